@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import lfd
-from lfd.loaders.sources import find_files, reader_of
+from lfd.loaders.discovery import find_files, reader_of
 
 PHASE = np.linspace(0.0, 1.0, 101)
 GIVEN = [0, 50, 100]

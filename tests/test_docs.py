@@ -1,5 +1,6 @@
 """The manual does what it says."""
 
+import inspect
 import re
 import shutil
 from pathlib import Path
@@ -42,6 +43,7 @@ def test_links_within_the_project_lead_to_files(page):
 
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    names = [name for name in lfd.__all__ if not inspect.ismodule(getattr(lfd, name))]
 
-    assert [name for name in lfd.__all__ if f"`{name}`" not in reference] == []
-    assert all(getattr(lfd, name) for name in lfd.__all__)
+    assert len(names) > 30
+    assert [name for name in names if f"`{name}`" not in reference] == []

@@ -16,7 +16,7 @@ from itertools import pairwise
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from lfd import __version__
-from lfd.cli.advice import respelled
+from lfd.cli.hints import respelled
 from lfd.cli.terminal import complain, reporting
 from lfd.errors import LfdError
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import lfd
-from lfd.cli import spelling
+from lfd.cli import option_syntax
 from lfd.cli.models import derive
 from lfd.cli.options import Output, Picture, Values
 
@@ -29,5 +29,5 @@ def blend(
         plot: A PNG, PDF or SVG file for a figure of the blend.
     """
     rows = " ".join(weights or ["1"] * len(models)).split(":")
-    table = [spelling.settings([row], "--weights") for row in rows]
+    table = [option_syntax.settings([row], "--weights") for row in rows]
     derive(partial(lfd.blend, weights=table), models, output, plot)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lfd.cli import spelling
+from lfd.cli import option_syntax
 from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Names, Overrides, Picture, config_in
 from lfd.cli.terminal import say, table
 from lfd.errors import listed
@@ -55,7 +55,7 @@ def compare(
     refuse_inputs(files, recordings.files())
     if output:
         refuse_as_demos([recordings], output.expanduser(), RESULTS)
-    done = Comparison.of(recordings.load(), model, methods and spelling.names(methods))
+    done = Comparison.of(recordings.load(), model, methods and option_syntax.names(methods))
     table(HEADER, done.rows())
     if done.ranking[0].n_folds:
         say("Errors are shares of each channel's range. Within 1%, the earlier backend leads.")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import lfd
-from lfd.cli import spelling
+from lfd.cli import option_syntax
 from lfd.cli.models import refuse_other_data
 from lfd.cli.options import (
     NO_LOAD_OPTIONS,
@@ -59,7 +59,7 @@ def fit(
         "align": align,
         "modes": modes,
         "frames": frames and _frames(frames),
-        "frame_channels": frame_channels and spelling.names(frame_channels),
+        "frame_channels": frame_channels and option_syntax.names(frame_channels),
     }
     data = overridden(flags, [each.removeprefix("model.") for each in overrides])
     model = Model.checked(
@@ -78,4 +78,4 @@ def fit(
 
 def _frames(words: list[str]) -> object:
     is_file = words[0].lower().endswith(SUFFIXES)
-    return " ".join(words) if is_file else spelling.settings(words, "--frames")
+    return " ".join(words) if is_file else option_syntax.settings(words, "--frames")

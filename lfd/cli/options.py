@@ -11,11 +11,11 @@ from typing import Annotated, Any, TypeAlias
 
 from cyclopts import Parameter, Token
 
-from lfd.cli import spelling
+from lfd.cli import option_syntax
 from lfd.errors import LfdError
 from lfd.motion import Demonstrations
 from lfd.runs.config import COMMAND_OF
-from lfd.runs.request import Bounds, Obstacle, Request
+from lfd.runs.request import LimitsConfig, Obstacle, RequestConfig
 from lfd.runs.schema import Section
 from lfd.runs.sources import Source
 from lfd.safe_yaml import Keys, read_yaml
@@ -81,7 +81,7 @@ class LoadOptions:
         """The ``demos`` section of a config that says the same."""
         data = vars(self) | {
             "source": [str(path) for path in source],
-            "channels": self.channels and spelling.names(self.channels),
+            "channels": self.channels and option_syntax.names(self.channels),
             "names": self.names and _renaming(self.names),
             "scale": values(self.scale, "--scale"),
             "kinds": values(self.kinds, "--kinds"),
@@ -114,7 +114,7 @@ class RequestOptions:
     def data(self) -> dict[str, Any]:
         """The options as the plain data of a config's reproduction."""
         return vars(self) | {
-            "via": [point for words in self.via or () for point in spelling.via_points(words)],
+            "via": [point for words in self.via or () for point in option_syntax.via_points(words)],
             "start": values(self.start, "--start"),
             "goal": values(self.goal, "--goal"),
             "limits": self.limits and _limits(self.limits),
@@ -123,7 +123,7 @@ class RequestOptions:
 
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for ``reproduce``, ``sample`` or a ``Player``."""
-        return Request.checked(self.data(), option_at).arguments()
+        return RequestConfig.checked(self.data(), option_at).arguments()
 
 
 NO_LOAD_OPTIONS = LoadOptions()
@@ -132,7 +132,7 @@ NO_REQUEST = RequestOptions()
 
 def values(words: Sequence[str] | None, option: str) -> Any:
     """What an option of the type ``Values`` holds: a number, a list, a dict, or ``None``."""
-    return spelling.settings(words, option) if words else None
+    return option_syntax.settings(words, option) if words else None
 
 
 def with_output(overrides: Sequence[str], output: Path | None) -> list[str]:
@@ -164,23 +164,25 @@ def option_at(keys: Keys) -> str:
 
 def _renaming(words: Sequence[str]) -> Any:
     by_name = any("=" in word or "{" in word for word in words)
-    return spelling.settings(words, "--names") if by_name else spelling.names(words)
+    return option_syntax.settings(words, "--names") if by_name else option_syntax.names(words)
 
 
 def keyed(words: Sequence[str], section: type[Section], option: str) -> Any:
     """An option that spells out a whole section, such as ``low=1,high.z=2``."""
-    return spelling.grouped(spelling.settings(words, option), list(section.model_fields), option)
+    return option_syntax.grouped(
+        option_syntax.settings(words, option), list(section.model_fields), option
+    )
 
 
 def _limits(words: Sequence[str]) -> Any:
     """Files come first; the values begin at the first word that has a key."""
     if words[0].startswith("{"):
-        return keyed(words, Bounds, "--limits")
+        return keyed(words, LimitsConfig, "--limits")
     n_files = next((n for n, word in enumerate(words) if "=" in word), len(words))
     files = [word for word in words if word.lower().endswith((".urdf", ".xml", ".yaml", ".yml"))]
     files = list(dict.fromkeys([*words[:n_files], *files]))
     inline = [word for word in words if word not in files]
-    bounds = keyed(inline, Bounds, "--limits") if inline else {}
+    bounds = keyed(inline, LimitsConfig, "--limits") if inline else {}
     if not isinstance(bounds, dict) or (files and "files" in bounds):
         raise LfdError("--limits takes files, and values by name, as in velocity=0.5.")
-    return {"files": spelling.names(files), **bounds}
+    return {"files": option_syntax.names(files), **bounds}

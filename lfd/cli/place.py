@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lfd.cli import spelling
+from lfd.cli import option_syntax
 from lfd.cli.models import derive
 from lfd.cli.options import Output, Picture, option_at
 from lfd.runs.composing import Composition
@@ -27,5 +27,5 @@ def place(
         frames: goal=0.5,0.3 and to turn it goal.rotation=1.57, or in space goal.qx=0,goal.qy=...
         plot: A PNG, PDF or SVG file for a figure of the placed skill.
     """
-    scene = Composition.checked({"frames": spelling.poses(frames)}, option_at)
+    scene = Composition.checked({"frames": option_syntax.poses(frames)}, option_at)
     derive(lambda skills: scene.composed(*skills), [model], output, plot)

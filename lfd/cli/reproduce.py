@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import lfd
-from lfd.cli import spelling
+from lfd.cli import option_syntax
 from lfd.cli.models import holds, model_file
 from lfd.cli.options import (
     NO_REQUEST,
@@ -53,7 +53,7 @@ def reproduce(
     """
     saving = {
         "formats": [output.suffix],
-        "frames": frames and spelling.poses(frames),
+        "frames": frames and option_syntax.poses(frames),
         "current": values(current, "--current"),
         "derivatives": derivatives,
         "topic": topic,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lfd.cli.advice import respelled
+from lfd.cli.hints import respelled
 from lfd.cli.options import Folder, Overrides, with_output
 from lfd.cli.terminal import complain, say, table
 from lfd.runs import sweeping

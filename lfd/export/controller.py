@@ -13,13 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd.arrays import Array
+from lfd.constraints import Limits
+from lfd.constraints.limit_checks import at_rest, beyond, matched
+from lfd.constraints.limits import RATES, Bounds, as_limits, quintic_seconds
+from lfd.control import lead_in
 from lfd.errors import InfeasibleError, LfdError, listed, warn
 from lfd.motion import Trajectory, find_layout
 from lfd.motion.rotations import TURN
 from lfd.motion.values import Values
-from lfd.reproduction import Limits, check_limits, lead_in
-from lfd.reproduction.limits import RATES, Bounds, as_limits, quintic_seconds
-from lfd.reproduction.limits.checking import at_rest, beyond, matched
+from lfd.reproduction import check_limits
 
 _UNNAMED = re.compile(r"x\d+")
 _CARTESIAN = re.compile(

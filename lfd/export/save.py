@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from lfd.constraints import Limits
+from lfd.control import lead_in
 from lfd.errors import LfdError, listed
 from lfd.export.controller import joint_trajectory
 from lfd.export.ros import WRITERS
@@ -9,7 +11,7 @@ from lfd.files import PathLike
 from lfd.loaders import save_demos
 from lfd.motion import Trajectory
 from lfd.motion.values import Values
-from lfd.reproduction import Limits, check_limits, lead_in
+from lfd.reproduction import check_limits
 
 SUFFIXES = (".csv", ".h5", ".hdf5", *WRITERS)
 

@@ -1,18 +1,7 @@
-"""Fitting, modes, evaluation and recognition."""
+"""Fitting, modes, frames and evaluation."""
 
-from lfd.learning.choice import compare
-from lfd.learning.completion import Completion, complete
 from lfd.learning.evaluation import Scores, evaluate
 from lfd.learning.fitting import fit
-from lfd.learning.recognition import Recognition, Recognizer
+from lfd.learning.model_selection import compare
 
-__all__ = [
-    "Completion",
-    "Recognition",
-    "Recognizer",
-    "Scores",
-    "compare",
-    "complete",
-    "evaluate",
-    "fit",
-]
+__all__ = ["Scores", "compare", "evaluate", "fit"]

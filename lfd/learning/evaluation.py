@@ -8,11 +8,11 @@ import numpy as np
 
 from lfd import preprocessing
 from lfd.arrays import count
-from lfd.learning import fitting
-from lfd.learning.frames import prepared_in_frames
+from lfd.learning.demo_frames import Frames, read_scenes
+from lfd.learning.metrics import Metrics
 from lfd.learning.modes import find_modes
-from lfd.learning.scenes import Frames, read_scenes
-from lfd.learning.yardstick import Yardstick
+from lfd.learning.pipeline import fit_backend
+from lfd.learning.task_frames import prepared_in_frames
 from lfd.motion import Demonstrations, Demos, Trajectory, find_layout
 from lfd.preprocessing.gaps import with_samples
 from lfd.progress import track
@@ -68,10 +68,10 @@ def evaluate(
         frames: As for ``fit``. The demos are compared as they would have been in the mean scene.
         options: As for ``fit``.
     """
-    return Trial(demos, align, folds, frames, frame_channels).score(method, options)
+    return CrossValidation(demos, align, folds, frames, frame_channels).score(method, options)
 
 
-class Trial:
+class CrossValidation:
     """Prepared demos and their folds, on which any number of backends can be scored."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Trial:
         picked = np.linspace(0, len(self.demos) - 1, n_scored).round().astype(int).tolist()
         self.folds = [picked[first::folds] for first in range(min(folds, n_scored))]
         scored = Demonstrations(self.demos[index] for index in picked)
-        self._yardstick = Yardstick(scored, find_layout(self.demos))
+        self._metrics = Metrics(scored, find_layout(self.demos))
 
     @one_thread
     def score(self, method: str, options: Mapping[str, Any]) -> Scores:
@@ -99,14 +99,14 @@ class Trial:
             # A fold may be left with too few demos for the modes that all of them allow.
             fewer = {"modes": len(kept)} if options.get("modes") == len(self.demos) else {}
             began = time.perf_counter()
-            skill = fitting.fit(kept, method, align=False, **{**options, **fewer})
+            skill = fit_backend(kept, method, align=False, **{**options, **fewer})
             seconds.append(time.perf_counter() - began)
-            verdicts += [self._yardstick.judge(skill, self.demos[index]) for index in fold]
+            verdicts += [self._metrics.judge(skill, self.demos[index]) for index in fold]
         rows, misses, means = map(np.array, zip(*verdicts, strict=True))
-        timed = self._yardstick.smoothness(means), float(np.median(seconds))
+        timed = self._metrics.smoothness(means), float(np.median(seconds))
         if len(self.demos) == 1:
             return Scores._make([method.lower(), *[None] * rows.shape[1], *timed, 0, {}])
-        by_channel = dict(zip(self._yardstick.names, misses.mean(axis=0).tolist(), strict=True))
+        by_channel = dict(zip(self._metrics.names, misses.mean(axis=0).tolist(), strict=True))
         averages = rows.mean(axis=0).tolist()
         return Scores._make([method.lower(), *averages, *timed, len(self.folds), by_channel])
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout
-from lfd.preprocessing.sampling import linear
+from lfd.motion.interpolation import linear
 from lfd.preprocessing.warping import warped
 
 MOST_MODES = 16

@@ -8,19 +8,19 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, listed
-from lfd.loaders import vocabulary
-from lfd.loaders.cells import cells, numbers
-from lfd.loaders.clock import find_clock, sampling_rate, seconds
+from lfd.loaders import column_names
 from lfd.loaders.empty_cells import fill_empty
-from lfd.loaders.recording import MAX_DEMOS, Recording, Request, Stored, check_size
+from lfd.loaders.numeric_cells import cells, numbers
+from lfd.loaders.recording import MAX_DEMOS, ReadOptions, Recording, Stored, check_size
 from lfd.loaders.selection import Channel, choose, time_axis, with_time_column
+from lfd.loaders.timestamps import find_clock, sampling_rate, seconds
 from lfd.motion import Trajectory
 
 _LARGEST = 1e100  # squares and products of larger values overflow
 _BLOCK = 8192  # rows that are turned from columns within the cache
 
 
-def assemble(recording: Recording, request: Request, n_loaded: int) -> Iterator[Trajectory]:
+def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Iterator[Trajectory]:
     """The demos of a recording, given that the load already holds ``n_loaded`` numbers."""
     recording = with_time_column(recording, request)
     channels = choose(recording, request)
@@ -131,7 +131,7 @@ def _demo_rows(
         if not signal.names
         and signal.shape == (n_steps,)
         and path not in chosen
-        and vocabulary.DEMO_LABEL.fullmatch(vocabulary.words(path))
+        and column_names.DEMO_LABEL.fullmatch(column_names.words(path))
     }
     if not labels:
         return [(recording.source, slice(None))]

@@ -17,8 +17,8 @@ import numpy as np
 from lfd.arrays import positive
 from lfd.errors import LfdError, listed, warn
 from lfd.loaders.assemble import assemble
-from lfd.loaders.recording import NoRecordingError, Request
-from lfd.loaders.sources import READERS, Source, find_recordings, reader_of
+from lfd.loaders.discovery import READERS, Source, find_recordings, reader_of
+from lfd.loaders.recording import NoRecordingError, ReadOptions
 from lfd.motion import Demonstrations, Trajectory, checked_kinds
 from lfd.motion.values import Values
 from lfd.progress import track
@@ -59,7 +59,7 @@ def load_demos(
     if isinstance(scale, Mapping) and "time" in scale:
         time_unit = positive(scale["time"], "The scale of time")
         scale = {name: factor for name, factor in scale.items() if name != "time"} or None
-    request = Request(
+    request = ReadOptions(
         source="",
         channels=None if channels is None else _texts(channels, "channels"),
         time=None if time is None else _texts([time], "time")[0],
@@ -76,7 +76,7 @@ def load_demos(
     return Demonstrations(_with_kinds(demo, declared) for demo in demos) if declared else demos
 
 
-def _read_all(paths: Mapping[Path, bool], request: Request) -> list[Trajectory]:
+def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajectory]:
     demos: list[Trajectory] = []
     passed_over: list[NoRecordingError] = []
     n_loaded = 0
@@ -103,7 +103,9 @@ def _read_all(paths: Mapping[Path, bool], request: Request) -> list[Trajectory]:
 def _reader(path: Path) -> str:
     if path.is_file() and not path.stat().st_size:
         raise LfdError(f"{path} is empty. Record it again, or remove it.")
-    reader = reader_of(path) or ("table" if path.suffix.lower() in ("", ".log") else None)
+    reader = reader_of(path) or (
+        "tables.delimited" if path.suffix.lower() in ("", ".log") else None
+    )
     if reader is None:
         raise LfdError(
             f"Cannot read {path}: {path.suffix} is not a known format. "

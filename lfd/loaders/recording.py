@@ -23,7 +23,7 @@ class NoRecordingError(LfdError):
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """What the caller of ``load_demos`` wants of one file.
 
     Args:

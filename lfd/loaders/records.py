@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lfd.errors import LfdError
-from lfd.loaders import vocabulary
+from lfd.loaders import column_names
 from lfd.loaders.recording import MATRICES, Signal, check_depth, check_size, unreadable
 from lfd.loaders.ros_messages import by_name
 
@@ -15,7 +15,7 @@ def as_tree(node: Any, source: str, depth: int = 0) -> Any:
     check_depth(source, depth)
     if isinstance(node, dict):
         if len(node) > 1 and all(key.isdecimal() for key in node):  # as pandas writes columns
-            node = [node[key] for key in sorted(node, key=vocabulary.natural_order)]
+            node = [node[key] for key in sorted(node, key=column_names.natural_order)]
         else:
             return {key: as_tree(child, source, depth + 1) for key, child in node.items()}
     if not isinstance(node, list) or not node:
@@ -57,7 +57,7 @@ def _leaves(record: Any, prefix: str = "") -> dict[str, Any]:
 def _are_demos(records: list[Any]) -> bool:
     """Whether each record holds a series of its own, and so is a demo and not a sample."""
     leaves = _leaves(records[len(records) // 2])
-    clocks = {path: v for path, v in leaves.items() if vocabulary.is_clock(path)}
+    clocks = {path: v for path, v in leaves.items() if column_names.is_clock(path)}
     if any(isinstance(stamps, list) and len(stamps) > 2 for stamps in clocks.values()):
         return True
     indices = [int(part) for path in leaves for part in path.split("/") if part.isdecimal()]

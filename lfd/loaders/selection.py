@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from lfd.errors import LfdError, unknown, warn
-from lfd.loaders import vocabulary
-from lfd.loaders.cells import cells, holds_numbers
-from lfd.loaders.headings import heading
-from lfd.loaders.recording import MAX_CHANNELS, Recording, Request
+from lfd.loaders import column_names
+from lfd.loaders.numeric_cells import cells, holds_numbers
+from lfd.loaders.recording import MAX_CHANNELS, ReadOptions, Recording
+from lfd.loaders.tables.headers import heading
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def matching_paths(recording: Recording, pattern: str) -> list[str]:
     )
 
 
-def with_time_column(recording: Recording, request: Request) -> Recording:
+def with_time_column(recording: Recording, request: ReadOptions) -> Recording:
     """Where ``time`` names a column of a lone matrix, the matrix is read as a table."""
     matrices = [path for path, signal in recording.signals.items() if len(signal.shape) == 2]
     if len(matrices) != 1 or not request.time or matching_paths(recording, request.time):
@@ -57,7 +57,7 @@ def with_time_column(recording: Recording, request: Request) -> Recording:
     return replace(recording, signals=signals, default=None)
 
 
-def default_paths(recording: Recording, request: Request) -> list[str]:
+def default_paths(recording: Recording, request: ReadOptions) -> list[str]:
     """What loads when the caller names nothing: a table's numbers, or a layout's positions."""
     if recording.default is not None:
         return list(recording.default)
@@ -72,8 +72,10 @@ def default_paths(recording: Recording, request: Request) -> list[str]:
     shapes = {recording.signals[path].shape for path in paths}
     if len(paths) == 1 or (len(shapes) == 1 and len(shapes.pop()) == 1):
         return paths
-    primary = [path for path in paths if not vocabulary.DERIVED.fullmatch(vocabulary.words(path))]
-    if len(primary) == 1 and vocabulary.POSITION.fullmatch(vocabulary.words(primary[0])):
+    primary = [
+        path for path in paths if not column_names.DERIVED.fullmatch(column_names.words(path))
+    ]
+    if len(primary) == 1 and column_names.POSITION.fullmatch(column_names.words(primary[0])):
         return primary
     raise _ambiguous(recording, primary or paths)
 
@@ -81,14 +83,14 @@ def default_paths(recording: Recording, request: Request) -> list[str]:
 def _ambiguous(recording: Recording, paths: list[str]) -> LfdError:
     """The error for a file that holds several things to learn from."""
     arrays = [path for path in paths if len(recording.signals[path].shape) > 1] or paths
-    example = min(arrays, key=lambda path: ("pos" not in vocabulary.words(path), "next" in path))
+    example = min(arrays, key=lambda path: ("pos" not in column_names.words(path), "next" in path))
     return LfdError(
         f"{recording.source} holds several signals: {recording.contents()}. "
         f"Choose among them with channels=, e.g. channels={example!r}."
     )
 
 
-def choose(recording: Recording, request: Request) -> list[Channel]:
+def choose(recording: Recording, request: ReadOptions) -> list[Channel]:
     """The channels to load, in the order that the caller names them."""
     if request.channels is None:
         return _named(recording, default_paths(recording, request))
@@ -113,7 +115,7 @@ def time_axis(recording: Recording, path: str) -> int:
     if signal.time_axis is not None or signal.names or len(signal.shape) != 2:
         return signal.time_axis or 0
     rows, columns = signal.shape
-    clocks = [s for p, s in recording.signals.items() if vocabulary.is_clock(p)]
+    clocks = [s for p, s in recording.signals.items() if column_names.is_clock(p)]
     lengths = {max(clock.shape, default=0) for clock in clocks}
     if rows in lengths or columns in lengths:
         return int(rows not in lengths)
@@ -125,7 +127,7 @@ def time_axis(recording: Recording, path: str) -> int:
     return int(rows == 1 or columns > max(rows, 16))
 
 
-def _find(recording: Recording, request: Request, pattern: str) -> list[str] | list[Channel]:
+def _find(recording: Recording, request: ReadOptions, pattern: str) -> list[str] | list[Channel]:
     """Whole signals by path, or else single columns by name."""
     for path in (heading(pattern), pattern):
         if path in recording.signals:
@@ -206,27 +208,27 @@ def _column_names(recording: Recording, path: str, label: str) -> list[str]:
 
 def _keeps_books(recording: Recording, path: str) -> bool:
     """Whether a signal is time, a rate, a counter or a demo's label, by name and by values."""
-    signal, name = recording.signals[path], vocabulary.words(path)
-    if signal.names or not vocabulary.is_bookkeeping(path):
+    signal, name = recording.signals[path], column_names.words(path)
+    if signal.names or not column_names.is_bookkeeping(path):
         return False
-    if signal.is_text or vocabulary.clock_rank(path) == 0 or vocabulary.PERIOD.fullmatch(name):
+    if signal.is_text or column_names.clock_rank(path) == 0 or column_names.PERIOD.fullmatch(name):
         return True
     if len(signal.shape) > 1 and min(signal.shape) > 2:
         return False
     values = cells(recording, path).ravel()[:1000].astype(np.float64)
     values = values[np.isfinite(values)]
-    if vocabulary.RATE.fullmatch(name):
+    if column_names.RATE.fullmatch(name):
         return name == "fps" or len(set(values)) == 1
-    if vocabulary.ticks_a_second(path) and vocabulary.clock_rank(path) == 1:
+    if column_names.ticks_a_second(path) and column_names.clock_rank(path) == 1:
         return True
-    if vocabulary.DEMO_LABEL.fullmatch(name) or name == "sub frame":
+    if column_names.DEMO_LABEL.fullmatch(name) or name == "sub frame":
         return bool((values % 1 == 0).all())
     if name in ("i", "k", "n") and len(set(values)) == 1:  # as a quaternion's parts may be
         return False
     if path.endswith("T") and len(name) == 1:  # beside a clock, a temperature, torque or thrust
-        return not any(vocabulary.is_clock(other) for other in recording.signals if other != path)
+        return not any(column_names.is_clock(other) for other in recording.signals if other != path)
     rises = np.sum(values[1:] < values[:-1]) <= len(values) / 4
-    return bool(rises and (vocabulary.clock_rank(path) is not None or (values % 1 == 0).all()))
+    return bool(rises and (column_names.clock_rank(path) is not None or (values % 1 == 0).all()))
 
 
 def _usable(recording: Recording, path: str) -> bool:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from lfd.errors import LfdError, listed
-from lfd.loaders import vocabulary
-from lfd.loaders.poses import with_pose_names
+from lfd.loaders import column_names
+from lfd.loaders.pose_names import with_pose_names
 from lfd.loaders.recording import (
     MATRICES,
     MAX_DEMOS,
     NoRecordingError,
+    ReadOptions,
     Recording,
-    Request,
     Signal,
     Stored,
     check_size,
@@ -33,7 +33,7 @@ class _Leaves:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def recordings(tree: Any, request: Request, rate: float | None = None) -> Iterator[Recording]:
+def recordings(tree: Any, request: ReadOptions, rate: float | None = None) -> Iterator[Recording]:
     """The demos in a tree of dicts, lists, arrays, signals and single values.
 
     A list holds one entry a demo, as do a 3-D array and numbered groups such as ``demo_3``.
@@ -44,7 +44,7 @@ def recordings(tree: Any, request: Request, rate: float | None = None) -> Iterat
     _collect(tree, "", shared, families, request)
     # A stack as long as the signals beside it holds a picture a sample, such as depth.
     beside = [
-        s for p, s in shared.signals.items() if len(s.shape) == 2 and not vocabulary.is_clock(p)
+        s for p, s in shared.signals.items() if len(s.shape) == 2 and not column_names.is_clock(p)
     ]
     lengths = {signal.shape[0] for signal in beside if signal.shape[0] > 16}
     families = {path: demos for path, demos in families.items() if len(demos) not in lengths}
@@ -60,7 +60,7 @@ def recordings(tree: Any, request: Request, rate: float | None = None) -> Iterat
 
 
 def _collect(
-    node: Any, path: str, into: _Leaves, families: dict[str, list[_Leaves]], request: Request
+    node: Any, path: str, into: _Leaves, families: dict[str, list[_Leaves]], request: ReadOptions
 ) -> None:
     members = _members(node, path, request) if not into.label or isinstance(node, list) else {}
     if len(members) > MAX_DEMOS:
@@ -80,15 +80,15 @@ def _collect(
         _add_leaf(node, path or "data", into)
 
 
-def _members(node: Any, path: str, request: Request) -> dict[str, Any]:
+def _members(node: Any, path: str, request: ReadOptions) -> dict[str, Any]:
     """The demos that a node holds: by label."""
     if isinstance(node, list):
         return {f"demo {index}": member for index, member in enumerate(node)}
     if isinstance(node, Mapping):
-        keys = [key for key in node if vocabulary.DEMO_GROUP.fullmatch(vocabulary.words(key))]
+        keys = [key for key in node if column_names.DEMO_GROUP.fullmatch(column_names.words(key))]
         if not all(isinstance(node[k], Mapping | list) or _rank(node[k]) == 2 for k in keys):
             keys = [key for key in keys if not key.isdigit()]
-        keys.sort(key=vocabulary.natural_order)
+        keys.sort(key=column_names.natural_order)
         return {key: node[key] for key in keys}
     if _rank(node) != 3 or isinstance(node, Signal) or not _is_stack(node, path):
         return {}
@@ -110,7 +110,7 @@ def _rank(node: Any) -> int:
 
 def _is_stack(array: Any, path: str) -> bool:
     """Whether a 3-D array is (n_demos, n_steps, n_channels), and not matrices or images."""
-    is_image = vocabulary.IMAGE.search(path) or array.dtype.kind not in "fi"
+    is_image = column_names.IMAGE.search(path) or array.dtype.kind not in "fi"
     return not is_image and array.shape[1:] not in MATRICES
 
 
@@ -119,14 +119,14 @@ def _add_leaf(node: Any, path: str, into: _Leaves) -> None:
         into.facts[path] = np.asarray(node)[()] if hasattr(node, "shape") else node
         return
     signal = node if isinstance(node, Signal) else Signal(node)
-    is_encoded = signal.values.dtype == np.uint8 and vocabulary.IMAGE.search(path)
+    is_encoded = signal.values.dtype == np.uint8 and column_names.IMAGE.search(path)
     is_image = is_encoded or (len(signal.shape) > 2 and np.prod(signal.shape[1:], dtype=float) > 16)
     if is_image or 0 in signal.shape or signal.values.dtype.kind not in "biufOUSMm":
         return
     if (
         signal.is_text
         and len(signal.shape) == 1
-        and vocabulary.NAME_LIST.fullmatch(vocabulary.words(path))
+        and column_names.NAME_LIST.fullmatch(column_names.words(path))
     ):
         check_size(path, *signal.shape)
         cells = np.asarray(signal.values)
@@ -137,7 +137,9 @@ def _add_leaf(node: Any, path: str, into: _Leaves) -> None:
         into.signals[path] = signal
 
 
-def _chosen(families: dict[str, list[_Leaves]], shared: _Leaves, request: Request) -> list[_Leaves]:
+def _chosen(
+    families: dict[str, list[_Leaves]], shared: _Leaves, request: ReadOptions
+) -> list[_Leaves]:
     """The demos that hold what is asked for. Lists of equal length are read side by side."""
 
     def wanted(demo: _Leaves, patterns: tuple[str, ...]) -> bool:
@@ -154,7 +156,7 @@ def _chosen(families: dict[str, list[_Leaves]], shared: _Leaves, request: Reques
     clocks = {
         path: demos
         for path, demos in families.items()
-        if vocabulary.is_clock(path) or path == request.time
+        if column_names.is_clock(path) or path == request.time
     }
     found = found or {path: families[path] for path in families.keys() - clocks.keys()} or clocks
     counts = {len(demos) for demos in found.values()}
@@ -182,7 +184,7 @@ def _share_out_stamps(shared: _Leaves, demos: list[_Leaves]) -> None:
     """Beside a stack of demos, a matrix of stamps has one row a demo."""
     for path, signal in shared.signals.items():
         if (
-            vocabulary.is_clock(path)
+            column_names.is_clock(path)
             and len(signal.shape) == 2
             and signal.shape[0] == len(demos) > 1
         ):
@@ -208,12 +210,14 @@ def _with_listed_names(signals: dict[str, Signal], facts: dict[str, Any]) -> dic
     """A list such as ``joint_names`` names the columns of the positions that it fits."""
     for names in (fact for fact in facts.values() if isinstance(fact, tuple)):
         fits = [p for p, s in signals.items() if len(s.shape) == 2 and len(names) in s.shape]
-        joints = [path for path in fits if vocabulary.POSITION.fullmatch(vocabulary.words(path))]
+        joints = [
+            path for path in fits if column_names.POSITION.fullmatch(column_names.words(path))
+        ]
         if len(joints or fits) != 1 or len(set(names)) < len(names):
             continue
         (path,) = joints or fits
         signal, axis = signals[path], int(signals[path].shape[1] != len(names))
-        if any(map(vocabulary.is_clock, names)):
+        if any(map(column_names.is_clock, names)):
             signals |= signals.pop(path).columns(names, axis)
         elif not signal.names:
             signals[path] = replace(signal, names=names, time_axis=axis)
@@ -223,7 +227,7 @@ def _with_listed_names(signals: dict[str, Signal], facts: dict[str, Any]) -> dic
 def _rate(facts: dict[str, Any]) -> float | None:
     """Hz, where a single value states it; a demo's own comes first."""
     rates = (
-        vocabulary.stated_rate(path, float(value))
+        column_names.stated_rate(path, float(value))
         for path, value in reversed(facts.items())
         if isinstance(value, int | float | np.integer | np.floating)
     )

@@ -8,10 +8,11 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import LfdError
+from lfd.model import Prediction
 from lfd.plotting import style
-from lfd.plotting.scene import PHASE, Scene
+from lfd.plotting.figure_data import PHASE, Scene
 from lfd.plotting.style import Axes
-from lfd.primitives import MovementPrimitive, Prediction
+from lfd.primitives import MovementPrimitive
 
 MAX_CHANNELS = 64
 

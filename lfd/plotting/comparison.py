@@ -11,8 +11,8 @@ from lfd.errors import LfdError
 from lfd.motion import Demos
 from lfd.plotting import style
 from lfd.plotting.channels import draw_channels, tighten
+from lfd.plotting.figure_data import Scene
 from lfd.plotting.paths import plot_path, spatial_channels
-from lfd.plotting.scene import Scene
 from lfd.primitives import MovementPrimitive
 
 COMPARED_CHANNELS = 4

@@ -14,9 +14,9 @@ from lfd.errors import unknown
 from lfd.files import PathLike, atomic
 from lfd.plotting import style
 from lfd.plotting.channels import MAX_CHANNELS, draw_channels, grid, tighten
+from lfd.plotting.figure_data import Scene
 from lfd.plotting.parameters import parameter_plot
 from lfd.plotting.paths import plot_path, spatial_channels
-from lfd.plotting.scene import Scene
 from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 

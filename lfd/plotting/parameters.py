@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from lfd.arrays import count
 from lfd.errors import LfdError, unknown
 from lfd.plotting import style
-from lfd.plotting.scene import PHASE, Scene
+from lfd.plotting.figure_data import PHASE, Scene
 from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 from lfd.stats import GaussianMixture
@@ -34,7 +34,7 @@ def plot_mixture(
         names = [f"x{dim}" for dim in range(model.means.shape[1])]
     else:
         scene = Scene.of(model, **shown)
-        mixture, chart = _parameter(scene.skill, "mixture"), scene.skill.likeliest.chart
+        mixture, chart = _parameter(scene.skill, "mixture"), scene.skill.likeliest.space
         names = ["phase", *map(chart.name, range(chart.n_coordinates))]
         tables = [np.c_[demo.at, chart.encode(demo.position, demo.at)] for demo in scene.demos]
     if len(dims) != 2:

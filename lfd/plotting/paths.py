@@ -9,12 +9,13 @@ from matplotlib.collections import PolyCollection
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from lfd.arrays import Array
+from lfd.constraints.obstacles import Region
 from lfd.errors import LfdError, listed
+from lfd.model import Prediction
 from lfd.plotting import style
-from lfd.plotting.scene import PHASE, Scene
+from lfd.plotting.figure_data import PHASE, Scene
 from lfd.plotting.style import Axes
-from lfd.primitives import MovementPrimitive, Prediction
-from lfd.reproduction.obstacles import Region
+from lfd.primitives import MovementPrimitive
 
 _FRAME_COLORS = ("#CC3311", "#009E73", "#332288")
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Layout, Trajectory
-from lfd.preprocessing.sampling import normalised, values_at
+from lfd.motion.interpolation import normalised, values_at
 
 _FEWEST = 8  # samples from which a recording shows a rhythm
 SLOWEST = 0.25  # seconds between samples; anything slower is keyframes, not a stream

@@ -3,11 +3,11 @@
 import numpy as np
 
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory
+from lfd.motion.interpolation import values_at
+from lfd.preprocessing.alignment import Phases, find_phases
 from lfd.preprocessing.gaps import bridged, find_gaps, with_samples, without_stale
-from lfd.preprocessing.glitches import without_glitches
-from lfd.preprocessing.holes import Hole, filled, long_gaps
-from lfd.preprocessing.phases import Phases, find_phases
-from lfd.preprocessing.sampling import values_at
+from lfd.preprocessing.imputation import Hole, filled, long_gaps
+from lfd.preprocessing.outliers import without_glitches
 from lfd.progress import track
 
 _DENSE = 101  # samples from which straight lines between them are as good as a curve

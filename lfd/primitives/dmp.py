@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array
+from lfd.model.mode import as_phase
 from lfd.primitives.examples import Examples
-from lfd.primitives.mode import as_phase
 from lfd.primitives.primitive import Learned, MovementPrimitive
-from lfd.primitives.radial import Radial, RadialOptions, choose_basis
+from lfd.primitives.rbf import RbfBasis, RbfOptions, choose_basis
 
 _OMEGA = 12.5  # per unit of phase; the customary α = 25, β = α / 4
 _NODES = 0.5 + np.sqrt(0.15) * np.array([-1.0, 0.0, 1.0])  # Gauss–Legendre on [0, 1]
@@ -25,13 +25,13 @@ class DMP(MovementPrimitive):
     """
 
     method = "dmp"
-    Options = RadialOptions
+    Options = RbfOptions
 
     stiffness = _OMEGA**2
     damping = 2 * _OMEGA
 
     @classmethod
-    def learn(cls, examples: Examples, options: RadialOptions) -> Learned:
+    def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
         """The system is linear, so the weights are fitted to positions, not to accelerations."""
         phase, progress = examples.phase, examples.progress
         start, goal = examples.curves[:, :1], examples.curves[:, -1:]
@@ -55,7 +55,7 @@ class DMP(MovementPrimitive):
 
     def basis(self, phase: ArrayLike) -> Array:
         """``Ψ``, shape (n_steps, n_basis)."""
-        return Radial.stored(self.likeliest.parameters)(as_phase(phase))
+        return RbfBasis.stored(self.likeliest.parameters)(as_phase(phase))
 
     def progress(self, phase: ArrayLike) -> Array:
         """``p``, shape (n_steps, n_coordinates)."""
@@ -83,7 +83,7 @@ class DMP(MovementPrimitive):
         return self.likeliest.parameters["launch"]
 
 
-def _response(phase: Array, radial: Radial) -> Array:
+def _response(phase: Array, radial: RbfBasis) -> Array:
     """The closed form: ``e`` for a unit of ``e(0)``, of ``e'(0) / ω``, and of each ``w / ω²``.
 
     A push at phase ``r`` has become ``(s − r) exp(−ω (s − r))`` by phase ``s``.

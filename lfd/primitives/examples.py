@@ -11,11 +11,11 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.errors import LfdError, listed, warn
+from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Demonstrations, Layout, quaternions
 from lfd.motion.resampling import resample
+from lfd.motion.smoothing import blur, common_grid, resolution, sensor_noise, smooth
 from lfd.motion.spline import Basis
-from lfd.primitives.chart import Chart, Reference
-from lfd.primitives.smoothing import blur, common_grid, resolution, sensor_noise, smooth
 
 _DETAIL = 0.003  # of a channel's range: the mean is followed this closely where the demos agree
 
@@ -32,7 +32,7 @@ class Examples:
         timing_slack: The least spread in phase to allow for, whatever the curves show.
     """
 
-    chart: Chart
+    space: TangentSpace
     curves: Array
     active: Indices
     offset: Array
@@ -71,10 +71,10 @@ class Examples:
                 "their fastest movements are smoothed away. Split them into shorter skills."
             )
 
-        chart = _chart(demos, layout, basis, values, mean_noise)
+        space = _chart(demos, layout, basis, values, mean_noise)
         if layout.rotations:
             turns = np.split(values[..., n_plain:], len(layout.rotations), axis=2)
-            tangents = [chart.to_tangent(index, each, grid) for index, each in enumerate(turns)]
+            tangents = [space.to_tangent(index, each, grid) for index, each in enumerate(turns)]
             values = np.concatenate([values[..., :n_plain], *tangents], axis=2)
             offset, scale, noise, mean_noise, tolerance = (
                 _for_tangents(each, n_plain)
@@ -84,7 +84,7 @@ class Examples:
         unit = np.where(scale > 0, scale, np.inf)
         coefficients = (smooth(basis, values, mean_noise) / unit)[..., active]
         return cls(
-            chart,
+            space,
             basis.grid_matrix @ coefficients,
             active,
             offset,
@@ -97,7 +97,7 @@ class Examples:
     @property
     def phase(self) -> Array:
         """Shape (n_steps,)."""
-        return self.chart.basis.grid
+        return self.space.basis.grid
 
     @cached_property
     def mean(self) -> Array:
@@ -109,11 +109,11 @@ class Examples:
     def velocity(self) -> Array:
         """Of the mean over phase, a rotation's reference included; shape (n_steps, n_active)."""
         turning = np.zeros((len(self.phase), len(self.scale)))
-        for index in range(len(self.chart.references)):
-            turns = self.chart.reference(index, self.phase)
+        for index in range(len(self.space.references)):
+            turns = self.space.reference(index, self.phase)
             change = np.gradient(turns, self.phase[1], axis=0)
             spin = 2 * quaternions.multiply(change, quaternions.inverse(turns))[:, :3]
-            turning[:, self.chart.tangent(index)] = spin
+            turning[:, self.space.tangent(index)] = spin
         turning /= np.where(self.scale > 0, self.scale, np.inf)
         velocity: Array = np.gradient(self.mean, self.phase[1], axis=0) + turning[:, self.active]
         return velocity
@@ -125,7 +125,7 @@ class Examples:
         Plain channels count their own travel and rotations count all, so that a turn on the spot
         happens wherever the goal is.
         """
-        plain = self.active < len(self.chart.layout.plain)
+        plain = self.active < len(self.space.layout.plain)
         square = self.velocity**2
         whole = np.sqrt(square.sum(axis=1)) + 1e-6
         speeds = np.column_stack([whole, np.sqrt(square[:, plain].sum(axis=1)) + 1e-3 * whole])
@@ -183,18 +183,18 @@ def _for_tangents(sizes: Array, n_plain: int) -> Array:
 
 def _chart(
     demos: Demonstrations, layout: Layout, basis: Basis, values: Array, noise: Array
-) -> Chart:
+) -> TangentSpace:
     references = []
     for index, rotation in enumerate(layout.rotations):
         columns = slice(len(layout.plain) + 4 * index, len(layout.plain) + 4 * index + 4)
         turns = quaternions.continuous(quaternions.mean(values[..., columns]))
         coefficients = smooth(basis, turns[None], noise[columns])[0]
-        references.append(Reference(coefficients, demos[0].position[0, list(rotation.columns)]))
+        references.append(MeanRotation(coefficients, demos[0].position[0, list(rotation.columns)]))
     flips = tuple(
         _typical([_flips(demo.time, demo.position[:, column] > sum(levels) / 2) for demo in demos])
         for column, levels in layout.switches.items()
     )
-    return Chart(layout, basis, tuple(references), flips)
+    return TangentSpace(layout, basis, tuple(references), flips)
 
 
 def _flips(time: Array, high: Mask) -> Array:

@@ -7,15 +7,15 @@ import numpy as np
 
 from lfd.arrays import Array, count
 from lfd.motion.spline import anchored_solver
+from lfd.primitives.covariance.estimation import CovarianceOptions
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
-from lfd.primitives.radial import BEND, Radial, fit_mixture, sizes
-from lfd.primitives.variation import VariationOptions
+from lfd.primitives.rbf import BEND, RbfBasis, fit_mixture, sizes
 from lfd.stats import GaussianMixture
 
 
 @dataclass(frozen=True)
-class GMROptions(VariationOptions):
+class GMROptions(CovarianceOptions):
     """``n_components`` is by default the fewest that hold the detail that the demos agree on."""
 
     n_components: int | None = None
@@ -41,7 +41,7 @@ class GMR(MovementPrimitive):
         """
         phase = examples.phase
         for size in sizes(examples, options.n_components, fewest=5):
-            radial = Radial.of(fit_mixture(examples, size), overlap=0.6)
+            radial = RbfBasis.of(fit_mixture(examples, size), overlap=0.6)
             shares = radial(phase)
             design = np.hstack([shares, shares * (phase[:, None] - radial.centers) / radial.widths])
             levels = shares.T @ examples.mean / shares.sum(axis=0)[:, None]
@@ -67,7 +67,7 @@ class GMR(MovementPrimitive):
         return GaussianMixture(**self.likeliest.parameters)
 
 
-def _joint(examples: Examples, radial: Radial, lines: Array, spread: Array) -> dict[str, Array]:
+def _joint(examples: Examples, radial: RbfBasis, lines: Array, spread: Array) -> dict[str, Array]:
     """The mixture, in the user's units, whose regression has these weights, lines and spreads."""
     levels, rises = np.split(lines, 2)
     along = np.column_stack([radial.widths, examples.in_units(rises, shifted=False)])

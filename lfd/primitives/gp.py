@@ -7,16 +7,16 @@ import numpy as np
 
 from lfd.arrays import positive
 from lfd.errors import unknown
+from lfd.primitives.covariance.estimation import CovarianceOptions
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
-from lfd.primitives.variation import VariationOptions
 from lfd.stats import GaussianProcess
 
 _KERNELS = ("matern52", "matern32", "rbf")
 
 
 @dataclass(frozen=True)
-class GPOptions(VariationOptions):
+class GPOptions(CovarianceOptions):
     """Options of the process that gives the mean.
 
     Args:

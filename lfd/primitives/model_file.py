@@ -15,6 +15,10 @@ from lfd.files import (
     write_facts,
     write_hdf5,
 )
+from lfd.model.factor import Factor
+from lfd.model.mode import Mode
+from lfd.model.tangent_space import MeanRotation, TangentSpace
+from lfd.model.task_parameters import FrameGaussians, TaskParameters
 from lfd.motion import Layout
 from lfd.motion.frame import Poses
 from lfd.motion.layout import PERIODS
@@ -22,10 +26,6 @@ from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.primitives.backends import BACKENDS
-from lfd.primitives.chart import Chart, Reference
-from lfd.primitives.factor import Factor
-from lfd.primitives.framing import Framing, Views
-from lfd.primitives.mode import Mode
 from lfd.primitives.primitive import MovementPrimitive, check_skill
 
 _VERSION = 1
@@ -59,9 +59,9 @@ def _write_mode(group: Any, mode: Mode) -> None:
         "right": mode.factor.right,
         "timing": mode.timing.knots,
     }
-    for index, reference in enumerate(mode.chart.references):
+    for index, reference in enumerate(mode.space.references):
         arrays |= {f"reference{index}": reference.coefficients, f"first{index}": reference.first}
-    arrays |= {f"flips{index}": flips for index, flips in enumerate(mode.chart.flips)}
+    arrays |= {f"flips{index}": flips for index, flips in enumerate(mode.space.flips)}
     arrays |= {f"parameter_{name}": values for name, values in mode.parameters.items()}
     write_arrays(group, arrays)
     facts = {"weight": mode.weight, "timed": mode.timed, "members": mode.members}
@@ -70,7 +70,7 @@ def _write_mode(group: Any, mode: Mode) -> None:
         _write_framing(group.create_group("frames"), mode.framing)
 
 
-def _write_framing(group: Any, framing: Framing) -> None:
+def _write_framing(group: Any, framing: TaskParameters) -> None:
     scenes = {"home": np.hstack(framing.home), "scene": np.hstack(framing.scene)}
     write_arrays(group, scenes | framing.views._asdict())
     channels = {key: value for key, value in vars(framing.channels).items() if key != "layout"}
@@ -82,7 +82,7 @@ def _read_mode(group: Any, layout: Layout) -> Mode:
     mean = read_array(group, "mean", (None, n_coordinates))
     size, facts = len(mean), read_facts(group)
     references = tuple(
-        Reference(
+        MeanRotation(
             read_array(group, f"reference{index}", (size, 4)),
             read_array(group, f"first{index}", (len(rotation.columns),)),
         )
@@ -103,9 +103,9 @@ def _read_mode(group: Any, layout: Layout) -> Mode:
         0 < facts["weight"] <= 1 and all(type(index) is int for index in facts["members"]),
         all(np.linalg.norm(each.coefficients, axis=1).min() > 1e-3 for each in references),
     )
-    chart = Chart(layout, Basis(size - 3), references, flips)
+    space = TangentSpace(layout, Basis(size - 3), references, flips)
     return Mode(
-        chart,
+        space,
         mean,
         read_array(group, "scale", (n_coordinates,)),
         Factor(blocks, left, right),
@@ -120,21 +120,21 @@ def _read_mode(group: Any, layout: Layout) -> Mode:
             if name.startswith("parameter_")
         },
         choices=dict(facts["choices"]),
-        framing=_read_framing(member(group, "frames"), chart) if "frames" in group else None,
+        framing=_read_framing(member(group, "frames"), space) if "frames" in group else None,
     )
 
 
-def _read_framing(group: Any, chart: Chart) -> Framing:
-    facts, layout = read_facts(group), chart.layout
+def _read_framing(group: Any, space: TangentSpace) -> TaskParameters:
+    facts, layout = read_facts(group), space.layout
     names, found = tuple(map(str, facts["names"])), facts["channels"]
     channels = PoseChannels(layout, **found | {"position": tuple(found["position"])})
-    n_dims, steps = len(channels.position), (len(names), len(chart.basis.grid))
+    n_dims, steps = len(channels.position), (len(names), len(space.basis.grid))
     home, scene = (
         Poses(*np.split(read_array(group, name, (len(names), n_dims + 4)), [n_dims], axis=1))
         for name in ("home", "scene")
     )
     shapes = {"points": (n_dims,), "precision": (n_dims, n_dims), "turns": (4,), "shares": ()}
-    views = Views(
+    views = FrameGaussians(
         **{name: read_array(group, name, steps + shape) for name, shape in shapes.items()}
     )
     turns = np.vstack([home.turn, scene.turn, *views.turns])
@@ -146,4 +146,4 @@ def _read_framing(group: Any, chart: Chart) -> Framing:
         np.allclose(np.linalg.norm(turns, axis=1), 1.0) and (views.shares > 0).all(),
         (np.linalg.eigvalsh(views.precision) > 0).all(),
     )
-    return Framing(names, channels, home, scene, views)
+    return TaskParameters(names, channels, home, scene, views)

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed, unknown
+from lfd.model.mode import Mode, Prediction
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import resample
 from lfd.motion.timing import TimeLaw
+from lfd.primitives.covariance.estimation import CovarianceOptions, learn_covariance
 from lfd.primitives.examples import Examples
-from lfd.primitives.mode import Mode, Prediction
-from lfd.primitives.variation import VariationOptions, learn_variation
 from lfd.stats.threads import one_thread
 
 _SCORED = np.linspace(0.0, 1.0, 51)
@@ -50,7 +50,7 @@ class MovementPrimitive:
     modes: tuple[Mode, ...]
 
     method: ClassVar[str] = "primitive"
-    Options: ClassVar[type[VariationOptions]] = VariationOptions
+    Options: ClassVar[type[CovarianceOptions]] = CovarianceOptions
 
     @classmethod
     @one_thread
@@ -62,14 +62,14 @@ class MovementPrimitive:
         return cls((cls.fit_mode(Examples.of(unwrap(demos, layout), layout), settings),))
 
     @classmethod
-    def fit_mode(cls, examples: Examples, options: VariationOptions) -> Mode:
+    def fit_mode(cls, examples: Examples, options: CovarianceOptions) -> Mode:
         """The backend's mean and spread, joined with the shared model of how demos vary."""
         learned = cls.learn(examples, options)
-        factor, choices = learn_variation(examples, learned.variance, options)
-        mean = examples.in_units(examples.chart.basis.project(learned.mean))
+        factor, choices = learn_covariance(examples, learned.variance, options)
+        mean = examples.in_units(examples.space.basis.project(learned.mean))
         timing = TimeLaw.eased(examples.duration, np.linalg.norm(examples.velocity, axis=1))
         return Mode(
-            examples.chart,
+            examples.space,
             mean,
             examples.scale,
             factor,
@@ -86,7 +86,7 @@ class MovementPrimitive:
         raise LfdError("MovementPrimitive is the interface. Use lfd.fit, or a backend's own fit.")
 
     @classmethod
-    def check_options(cls, options: Mapping[str, Any]) -> VariationOptions:
+    def check_options(cls, options: Mapping[str, Any]) -> CovarianceOptions:
         """The backend's ``Options``, or an error, before any work is done."""
         valid = [field.name for field in fields(cls.Options)]
         for name in options:
@@ -117,7 +117,7 @@ class MovementPrimitive:
     @property
     def layout(self) -> Layout:
         """The channels and their kinds."""
-        return self.modes[0].chart.layout
+        return self.modes[0].space.layout
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -174,8 +174,8 @@ def one_motion(motion: Demos, verb: str, layout: Layout | None = None) -> Trajec
 
 
 def _log_density(mode: Mode, values: Array) -> float:
-    layout = mode.chart.layout
-    residual = mode.chart.encode(values, _SCORED) - mode.path.coordinates(_SCORED)
+    layout = mode.space.layout
+    residual = mode.space.encode(values, _SCORED) - mode.path.coordinates(_SCORED)
     for column, period in layout.periods.items():
         angle = residual[:, layout.plain.index(column)]
         angle -= period * np.rint(angle.mean() / period)

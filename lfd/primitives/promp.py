@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, read_only
+from lfd.model.mode import as_phase
 from lfd.motion.spline import anchored_solver
 from lfd.primitives.examples import Examples
-from lfd.primitives.mode import as_phase
 from lfd.primitives.primitive import Learned, MovementPrimitive
-from lfd.primitives.radial import Radial, RadialOptions, choose_basis
+from lfd.primitives.rbf import RbfBasis, RbfOptions, choose_basis
 
 
 class ProMP(MovementPrimitive):
@@ -21,10 +21,10 @@ class ProMP(MovementPrimitive):
     """
 
     method = "promp"
-    Options = RadialOptions
+    Options = RbfOptions
 
     @classmethod
-    def learn(cls, examples: Examples, options: RadialOptions) -> Learned:
+    def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
         """Each demo's weights by least squares."""
         phase = examples.phase
         radial, design, solver = choose_basis(examples, options, lambda r: r(phase), examples.mean)
@@ -39,7 +39,7 @@ class ProMP(MovementPrimitive):
 
     def basis(self, phase: ArrayLike) -> Array:
         """``Ψ``, shape (n_steps, n_basis)."""
-        return Radial.stored(self.likeliest.parameters)(as_phase(phase))
+        return RbfBasis.stored(self.likeliest.parameters)(as_phase(phase))
 
     @property
     def weight_mean(self) -> Array:

@@ -10,13 +10,21 @@ from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError
+from lfd.model import Mode
+from lfd.model.factor import Factor
+from lfd.model.task_parameters import weighted_rotation
 from lfd.motion.resampling import resample
+from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis
-from lfd.primitives import Mode, MovementPrimitive
-from lfd.primitives.factor import Factor
-from lfd.primitives.framing import weighted_rotation
-from lfd.primitives.smoothing import COARSEST
-from lfd.reproduction.parts import charted, flips_of, is_high, matched, on_branch, on_one_scale
+from lfd.primitives import MovementPrimitive
+from lfd.reproduction.composition import (
+    charted,
+    flips_of,
+    is_high,
+    matched,
+    on_branch,
+    on_one_scale,
+)
 from lfd.stats.threads import one_thread
 
 Weights: TypeAlias = ArrayLike | Callable[[float], ArrayLike] | Sequence[Callable[[float], float]]
@@ -71,21 +79,21 @@ def _table(weights: Any, n_skills: int, phase: Array) -> Array:
 
 def _distance(mode: Mode, other: Mode) -> float:
     phase, scale = COARSEST.grid, np.maximum(mode.scale, other.scale)
-    apart = mode.path.coordinates(phase) - mode.chart.encode(other.path.position(phase), phase)
+    apart = mode.path.coordinates(phase) - mode.space.encode(other.path.position(phase), phase)
     return float(np.square(apart[:, scale > 0] / scale[scale > 0]).sum())
 
 
 def _blended(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:
-    grid, says, layout = basis.grid, table.mean(axis=1), modes[0].chart.layout
+    grid, says, layout = basis.grid, table.mean(axis=1), modes[0].space.layout
     modes = [on_branch(mode, modes[0].mean.mean(axis=0) - mode.mean.mean(axis=0)) for mode in modes]
     plain = np.array([mode.path.coordinates(grid)[:, : len(layout.plain)] for mode in modes])
     turns = [
         weighted_rotation(np.array([mode.path.rotation(index, grid) for mode in modes]), table)
         for index in range(len(layout.rotations))
     ]
-    flips = [_vote(each, table) for each in zip(*(m.chart.flips for m in modes), strict=True)]
+    flips = [_vote(each, table) for each in zip(*(m.space.flips for m in modes), strict=True)]
     average = plain[0] + (table[..., None] * (plain - plain[0])).sum(axis=0)
-    chart, mean = charted(modes[0].chart, basis, average, turns, flips)
+    space, mean = charted(modes[0].space, basis, average, turns, flips)
     # Squares that add up to 1 keep the spread of a demonstration; averaging would shrink it.
     gains = table / np.linalg.norm(table, axis=0)
     factors = [
@@ -96,7 +104,7 @@ def _blended(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:
     ]
     timing = modes[says.argmax()].timing.lasting(float(says @ [mode.duration for mode in modes]))
     noise = says @ np.array([mode.noise for mode in modes])
-    return Mode(chart, mean, modes[0].scale, Factor.summed(factors), noise, timing)
+    return Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing)
 
 
 def _vote(flips: Sequence[Array], table: Array) -> Array:

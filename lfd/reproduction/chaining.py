@@ -9,12 +9,20 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import InfeasibleError, LfdError
+from lfd.model import Mode, SplinePath
+from lfd.model.factor import Factor
 from lfd.motion import quaternions
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
-from lfd.primitives import Mode, MovementPrimitive, Path
-from lfd.primitives.factor import Factor
-from lfd.reproduction.parts import charted, flips_of, is_high, matched, on_branch, on_one_scale
+from lfd.primitives import MovementPrimitive
+from lfd.reproduction.composition import (
+    charted,
+    flips_of,
+    is_high,
+    matched,
+    on_branch,
+    on_one_scale,
+)
 from lfd.stats.threads import one_thread
 
 MAX_ROUTES = 32
@@ -48,9 +56,9 @@ def _log_chance(modes: Sequence[Mode]) -> float:
     return float(np.log([mode.weight for mode in modes]).sum() - 2 * np.log1p(gaps).sum())
 
 
-def _gap(before: Path, after: Mode) -> Array:
+def _gap(before: SplinePath, after: Mode) -> Array:
     """From a mode's start to a path's end, in the mode's coordinates."""
-    end = after.chart.encode(before.position(_END), _START)
+    end = after.space.encode(before.position(_END), _START)
     return np.ravel(end - after.path.coordinates(_START))
 
 
@@ -68,15 +76,15 @@ def _chained(modes: Sequence[Mode]) -> Mode:
     paths = [modes[0].path]
     for mode, gain in zip(modes[1:], gains[1:], strict=True):
         mode = on_branch(mode, _gap(paths[-1], mode))
-        paths.append(Path(mode.chart, mode.mean + gain * _gap(paths[-1], mode)))
-    layout, pieces = modes[0].chart.layout, list(zip(paths, phases, strict=True))
+        paths.append(SplinePath(mode.space, mode.mean + gain * _gap(paths[-1], mode)))
+    layout, pieces = modes[0].space.layout, list(zip(paths, phases, strict=True))
     plain = np.vstack([path.coordinates(phase)[:, : len(layout.plain)] for path, phase in pieces])
     turns = [
         quaternions.continuous(np.vstack([path.rotation(index, phase) for path, phase in pieces]))
         for index in range(len(layout.rotations))
     ]
     flips = [_flips(modes, index, starts, timing) for index in range(len(layout.switches))]
-    chart, mean = charted(modes[0].chart, basis, plain, turns, flips)
+    space, mean = charted(modes[0].space, basis, plain, turns, flips)
 
     fades = [design @ gain for design, gain in zip(designs, gains, strict=True)]
     factors = [
@@ -86,7 +94,7 @@ def _chained(modes: Sequence[Mode]) -> Mode:
         for index, mode in enumerate(modes)
     ]
     noise, timed = np.max([mode.noise for mode in modes], axis=0), any(m.timed for m in modes)
-    return Mode(chart, mean, modes[0].scale, Factor.summed(factors), noise, timing, timed)
+    return Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, timed)
 
 
 def _start_gain(mode: Mode) -> Array:
@@ -150,7 +158,7 @@ def _basis(modes: Sequence[Mode]) -> Basis:
 def _flips(modes: Sequence[Mode], switch: int, starts: Array, timing: TimeLaw) -> Array:
     times, high = [], []
     for mode, start in zip(modes, starts[:-1], strict=True):
-        flips = mode.chart.flips[switch]
+        flips = mode.space.flips[switch]
         phases = np.append(0.0, flips[flips > 0])
         times.append(start + mode.timing.time_at(phases))
         high.append(is_high(flips, phases))

@@ -7,12 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask, positive
+from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
 from lfd.errors import InfeasibleError, LfdError, listed
+from lfd.model import Mode, Observations
 from lfd.motion.values import Values
-from lfd.primitives import Mode, MovementPrimitive, Observations, check_skill
-from lfd.reproduction.demands import contradicted_switch, demand, likeliest_phase, phase_of
-from lfd.reproduction.restraint import restrained
-from lfd.reproduction.via import Target, Via, targets
+from lfd.primitives import MovementPrimitive, check_skill
+from lfd.reproduction.observation_model import (
+    contradicted_switch,
+    demand,
+    likeliest_phase,
+    phase_of,
+)
+from lfd.reproduction.overshoot import clamp_overshoot
 from lfd.stats.threads import one_thread
 
 _EXACT = 1e-7  # of a coordinate's range
@@ -69,7 +75,7 @@ def locate(
 @one_thread
 def condition_modes(
     skill: MovementPrimitive,
-    wanted: Sequence[Target],
+    wanted: Sequence[ResolvedViaPoint],
     duration: float | None = None,
     *,
     hold_ends: bool = False,
@@ -92,7 +98,7 @@ def condition_modes(
     return sorted(results, key=lambda result: -result.log_evidence - np.log(result.mode.weight))
 
 
-def _condition(prior: Mode, wanted: Sequence[Target], hold_ends: bool) -> Conditioned:
+def _condition(prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool) -> Conditioned:
     prior = _with_timing(prior, wanted)
     known = {index: phase_of(prior, target) for index, target in enumerate(wanted)}
     phases = {index: phase for index, phase in known.items() if phase is not None}
@@ -107,7 +113,7 @@ def _condition(prior: Mode, wanted: Sequence[Target], hold_ends: bool) -> Condit
         phases[surest] = guesses[surest][0]
 
 
-def _with_timing(mode: Mode, wanted: Sequence[Target]) -> Mode:
+def _with_timing(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> Mode:
     """The mode with no ramp at an end where a velocity is asked for."""
     if all(target.time is None and not target.has_velocity for target in wanted):
         return mode
@@ -123,7 +129,9 @@ def _with_timing(mode: Mode, wanted: Sequence[Target]) -> Mode:
     return replace(mode, timing=timing, timed=True)
 
 
-def _meet(prior: Mode, placed: list[tuple[Target, float]], hold_ends: bool) -> tuple[Mode, float]:
+def _meet(
+    prior: Mode, placed: list[tuple[ResolvedViaPoint, float]], hold_ends: bool
+) -> tuple[Mode, float]:
     if not placed:
         return prior, 0.0
     seen, owner = observations(prior, placed, hold_ends)
@@ -135,7 +143,7 @@ def _meet(prior: Mode, placed: list[tuple[Target, float]], hold_ends: bool) -> t
     unit = np.where(mode.scale > 0, mode.scale, np.inf)
     shift = mode.basis.grid_matrix @ (mode.mean - prior.mean) / unit
     if unusual := (np.abs(shift) > prior.reach).any():
-        mode = restrained(prior, mode, seen)
+        mode = clamp_overshoot(prior, mode, seen)
 
     miss = np.abs(seen.value - mode.expected(seen)) - 1e-12 * np.abs(seen.value)
     unmet = (seen.std == 0) & (miss > _EXACT * unit[seen.coordinate] * 100.0**seen.derivative)
@@ -179,18 +187,18 @@ def loosened(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mo
     moved = (mode.scale[coordinate] == 0) & (np.abs(offset) > 1e-12 * (1 + np.abs(value)))
     if not moved.any():
         return mode
-    n_plain, scale = len(mode.chart.layout.plain), mode.scale.copy()
+    n_plain, scale = len(mode.space.layout.plain), mode.scale.copy()
     borrowed = scale[coordinate[coordinate < n_plain]].max(initial=0.0)
     scale[coordinate[moved]] = borrowed or np.abs(offset[moved]).max()
-    for rotation in range(len(mode.chart.references)):
-        tangent = mode.chart.tangent(rotation)
+    for rotation in range(len(mode.space.references)):
+        tangent = mode.space.tangent(rotation)
         if scale[tangent].any() and not mode.scale[tangent].any():
             scale[tangent] = 1.0  # radian
     return replace(mode, scale=scale)
 
 
 def observations(
-    mode: Mode, placed: list[tuple[Target, float]], hold_ends: bool
+    mode: Mode, placed: list[tuple[ResolvedViaPoint, float]], hold_ends: bool
 ) -> tuple[Observations, Indices]:
     """All that the targets ask, and for each observation its target, or -1 if it is implied."""
     phase = np.array([*(phase for _, phase in placed), 0.0, 1.0])
@@ -202,7 +210,7 @@ def observations(
     for index, (target, _) in enumerate(placed):
         here = slice(index, index + 1)
         value[:, here], std[:, here] = demand(mode, target, phase[here], rate[here])
-        if mode.chart.flips:
+        if mode.space.flips:
             _check_switches(mode, target, phase[here])
 
     if any(at in (0.0, 1.0) for _, at in placed):
@@ -219,11 +227,11 @@ def observations(
     return seen, np.where(step < len(placed), step, -1)
 
 
-def _check_switches(mode: Mode, target: Target, phase: Array) -> None:
-    layout, wrong = mode.chart.layout, contradicted_switch(mode, target, phase)[0]
+def _check_switches(mode: Mode, target: ResolvedViaPoint, phase: Array) -> None:
+    layout, wrong = mode.space.layout, contradicted_switch(mode, target, phase)[0]
     if wrong.any():
         name = layout.names[list(layout.switches)[wrong.argmax()]]
-        flips = listed(f"{flip:.3f}" for flip in mode.chart.flips[wrong.argmax()] if flip >= 0)
+        flips = listed(f"{flip:.3f}" for flip in mode.space.flips[wrong.argmax()] if flip >= 0)
         raise InfeasibleError(
             f"The switch {name} has its other value at {target.label}: it flips at phase "
             f"{flips or 'none'}. Leave it out of the via-point, or choose another phase."
@@ -232,11 +240,11 @@ def _check_switches(mode: Mode, target: Target, phase: Array) -> None:
 
 def _blame(
     mode: Mode,
-    placed: list[tuple[Target, float]],
+    placed: list[tuple[ResolvedViaPoint, float]],
     seen: Observations,
     owner: Indices,
     guilty: Mask,
 ) -> tuple[list[str], str]:
     """The labels of the targets behind some observations, and the channels concerned."""
     labels = [placed[index][0].label for index in np.unique(owner[guilty]) if index >= 0]
-    return labels, listed(dict.fromkeys(map(mode.chart.name, seen.coordinate[guilty])))
+    return labels, listed(dict.fromkeys(map(mode.space.name, seen.coordinate[guilty])))

@@ -3,17 +3,17 @@
 import numpy as np
 
 from lfd.arrays import Seed, count
+from lfd.constraints.limits import Limits
+from lfd.constraints.obstacles import Obstacles
+from lfd.constraints.via_points import Via, targets
+from lfd.model.spline_path import clock, render
 from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
-from lfd.primitives.path import clock, render
 from lfd.progress import track
 from lfd.reproduction.conditioning import condition, condition_modes
-from lfd.reproduction.limits import Limits
-from lfd.reproduction.obstacles import Obstacles
 from lfd.reproduction.planning import plan, plans, varied
 from lfd.reproduction.request import Request
-from lfd.reproduction.via import Via, targets
 from lfd.stats import checks
 
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from lfd.constraints.limits import Limits
+from lfd.constraints.obstacles import Obstacles
+from lfd.constraints.via_points import Via, targets
 from lfd.errors import LfdError, listed
+from lfd.model.spline_path import clock
 from lfd.motion import Trajectory
 from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
-from lfd.primitives.path import clock
-from lfd.reproduction.limits import Limits
-from lfd.reproduction.obstacles import Obstacles
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
-from lfd.reproduction.via import Via, targets
 
 _LOOSE = 0.05  # of a coordinate's range: the least spread that earns the lowest gain
 
@@ -49,7 +49,7 @@ def stiffness(
     spread = np.zeros((len(time), len(names)))
     spread[:, list(layout.plain)] = np.sqrt(variance[:, : len(layout.plain)])
     for index, rotation in enumerate(layout.rotations):
-        turning = variance[:, mode.chart.tangent(index)].mean(axis=1, keepdims=True)
+        turning = variance[:, mode.space.tangent(index)].mean(axis=1, keepdims=True)
         spread[:, rotation.columns] = np.sqrt(turning)
     share = spread / np.maximum(spread.max(axis=0), _LOOSE)
     gains = (stiffest - share * (stiffest - softest)).clip(softest, stiffest)

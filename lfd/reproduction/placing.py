@@ -7,12 +7,13 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import LfdError, unknown
+from lfd.model import Mode
+from lfd.model.tangent_space import MeanRotation
+from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Frame, quaternions
 from lfd.motion.frame import Poses
-from lfd.primitives import Mode, MovementPrimitive, check_skill
-from lfd.primitives.chart import Reference
-from lfd.primitives.framing import Framing
-from lfd.reproduction.parts import rescaled
+from lfd.primitives import MovementPrimitive, check_skill
+from lfd.reproduction.composition import rescaled
 from lfd.stats.threads import one_thread
 
 
@@ -43,7 +44,7 @@ def place(skill: MovementPrimitive, frames: Mapping[str, Frame]) -> MovementPrim
     return MovementPrimitive.weighted(even, np.round(logs - logs.max(), 10))
 
 
-def _scene(framing: Framing, frames: Mapping[str, Frame]) -> Poses:
+def _scene(framing: TaskParameters, frames: Mapping[str, Frame]) -> Poses:
     if not isinstance(frames, Mapping) or not all(isinstance(f, Frame) for f in frames.values()):
         raise LfdError(
             f"place takes a dict such as {{{framing.names[-1]!r}: Frame(origin, rotation)}}, "
@@ -65,7 +66,7 @@ def _scene(framing: Framing, frames: Mapping[str, Frame]) -> Poses:
     return scene
 
 
-def _placed(mode: Mode, framing: Framing, scene: Poses) -> tuple[Mode, list[float]]:
+def _placed(mode: Mode, framing: TaskParameters, scene: Poses) -> tuple[Mode, list[float]]:
     """The mode in the scene, and how far its frames' views lie apart before and after."""
     channels, grid = framing.channels, mode.basis.grid
     values = mode.path.position(grid)
@@ -79,27 +80,27 @@ def _placed(mode: Mode, framing: Framing, scene: Poses) -> tuple[Mode, list[floa
     return replace(mode, framing=replace(framing, scene=scene, views=views), parameters={}), strain
 
 
-def _following(mode: Mode, framing: Framing, values: Array, turns: Array) -> Mode:
+def _following(mode: Mode, framing: TaskParameters, values: Array, turns: Array) -> Mode:
     """The mode whose mean has the pose in ``values``; its orientation becomes the reference."""
-    channels, chart, mean = framing.channels, mode.chart, mode.mean.copy()
+    channels, space, mean = framing.channels, mode.space, mode.mean.copy()
     curves = values[:, channels.plain]
-    coordinates = [chart.layout.plain.index(column) for column in channels.plain]
+    coordinates = [space.layout.plain.index(column) for column in channels.plain]
     mean[:, coordinates] = curves[0] + mode.basis.project(curves - curves[0])
     if channels.orientation and channels.rotation is not None:
-        references = list(chart.references)
+        references = list(space.references)
         first = values[0, list(channels.orientation.columns)]
-        references[channels.rotation] = Reference(mode.basis.project(turns), first)
-        mean[:, chart.tangent(channels.rotation)] = 0.0
-        chart = replace(chart, references=tuple(references))
-    return replace(mode, chart=chart, mean=mean)
+        references[channels.rotation] = MeanRotation(mode.basis.project(turns), first)
+        mean[:, space.tangent(channels.rotation)] = 0.0
+        space = replace(space, references=tuple(references))
+    return replace(mode, space=space, mean=mean)
 
 
-def _turned(mode: Mode, framing: Framing, turns: Array) -> Mode:
+def _turned(mode: Mode, framing: TaskParameters, turns: Array) -> Mode:
     """The mode with its spread turned at each step. Axes that mix must share one scale."""
     channels, matrix = framing.channels, quaternions.to_matrix(turns)
-    groups = [np.array([mode.chart.layout.plain.index(column) for column in channels.position])]
+    groups = [np.array([mode.space.layout.plain.index(column) for column in channels.position])]
     if channels.rotation is not None:
-        groups.append(np.arange(len(mode.scale))[mode.chart.tangent(channels.rotation)])
+        groups.append(np.arange(len(mode.scale))[mode.space.tangent(channels.rotation)])
     for group in groups:
         scale = mode.scale.copy()
         scale[group] = scale[group].max()

@@ -11,18 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.constraints.limits import Bounds, Limits
+from lfd.constraints.via_points import ResolvedViaPoint
 from lfd.errors import InfeasibleError
+from lfd.model import Mode
+from lfd.model.spline_path import SplinePath
 from lfd.motion.timing import TimeLaw
-from lfd.primitives import Mode, MovementPrimitive
-from lfd.primitives.path import Path
-from lfd.reproduction.bending import bend
+from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
-from lfd.reproduction.limits import Bounds, Limits
-from lfd.reproduction.refusal import too_fast
+from lfd.reproduction.infeasibility import too_fast
+from lfd.reproduction.optimisation import bend
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
-from lfd.reproduction.retiming.curve import Curve
-from lfd.reproduction.via import Target
+from lfd.reproduction.retiming.utilisation import Curve
 
 
 class Plan(NamedTuple):
@@ -33,7 +34,7 @@ class Plan(NamedTuple):
         score: The log of the mode's weight, times its evidence, times ``exp(−‖z‖² / 2)``.
     """
 
-    path: Path
+    path: SplinePath
     timing: TimeLaw
     bounds: Bounds
     posterior: Conditioned
@@ -126,7 +127,7 @@ def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
 def _attempt(prior: Mode, request: Request) -> Plan:
     """Condition, bend, retime."""
 
-    def posterior(wanted: Sequence[Target]) -> Conditioned:
+    def posterior(wanted: Sequence[ResolvedViaPoint]) -> Conditioned:
         alone = MovementPrimitive((prior,))
         return condition_modes(alone, wanted, request.duration, hold_ends=request.hold_ends)[0]
 
@@ -144,7 +145,7 @@ def _attempt(prior: Mode, request: Request) -> Plan:
     return _constrained(met, met.mode.path, bounds, request)
 
 
-def _constrained(met: Conditioned, path: Path, bounds: Bounds, request: Request) -> Plan:
+def _constrained(met: Conditioned, path: SplinePath, bounds: Bounds, request: Request) -> Plan:
     """Bend a path of the posterior, then retime it."""
     path, cost = bend(met.mode, path, bounds, request.regions, met.phases)
     if cost:
@@ -153,7 +154,7 @@ def _constrained(met: Conditioned, path: Path, bounds: Bounds, request: Request)
     return Plan(path, _timing(met, path, bounds, request), bounds, met, score)
 
 
-def _timing(met: Conditioned, path: Path, bounds: Bounds, request: Request) -> TimeLaw:
+def _timing(met: Conditioned, path: SplinePath, bounds: Bounds, request: Request) -> TimeLaw:
     """A law within the rate limits that keeps the request's times and velocities."""
     law = met.mode.timing
     if np.isinf(bounds.rates).all():
@@ -172,20 +173,20 @@ def _timing(met: Conditioned, path: Path, bounds: Bounds, request: Request) -> T
     return slowed
 
 
-def bounds_for(path: Path, limits: Limits) -> Bounds:
-    layout = path.chart.layout
+def bounds_for(path: SplinePath, limits: Limits) -> Bounds:
+    layout = path.space.layout
     simple = len(layout.plain) == len(layout.names)
-    values = path.coefficients if simple else path.position(path.chart.basis.grid)
+    values = path.coefficients if simple else path.position(path.space.basis.grid)
     return limits.bounds(layout, np.ptp(values, axis=0) > 1e-12)
 
 
-def _inside(ends: Array, bounds: Bounds) -> list[Target]:
+def _inside(ends: Array, bounds: Bounds) -> list[ResolvedViaPoint]:
     """Targets that hold at the limit those end values which would be held beyond it."""
     plain = list(bounds.layout.plain)
     inside, values = ends.clip(bounds.lower, bounds.upper), np.full(ends.shape, np.nan)
     values[:, plain] = np.where(np.abs(inside - ends) > 1e-9, inside, np.nan)[:, plain]
     return [
-        Target("a position limit", phase, None, row, row * np.nan, np.zeros(len(row)))
+        ResolvedViaPoint("a position limit", phase, None, row, row * np.nan, np.zeros(len(row)))
         for phase, row in zip((0.0, 1.0), values, strict=True)
         if not np.isnan(row).all()
     ]

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lfd.arrays import Array, positive
+from lfd.constraints.limit_checks import TOLERANCE, beyond
+from lfd.constraints.limits import Bounds, Limits, as_limits
+from lfd.constraints.obstacles import Obstacles, Region, regions
+from lfd.constraints.via_points import ResolvedViaPoint
 from lfd.errors import InfeasibleError
 from lfd.primitives import MovementPrimitive
-from lfd.reproduction.limits import Bounds, Limits, as_limits
-from lfd.reproduction.limits.checking import TOLERANCE, beyond
-from lfd.reproduction.obstacles import Obstacles, Region, regions
-from lfd.reproduction.via import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Request:
         hold_ends: Once a target names a value at either end, pin the end values that none names.
     """
 
-    wanted: Sequence[Target]
+    wanted: Sequence[ResolvedViaPoint]
     duration: float | None
     limits: Limits
     regions: Sequence[Region]
@@ -34,7 +34,7 @@ class Request:
     def of(
         cls,
         skill: MovementPrimitive,
-        wanted: Sequence[Target],
+        wanted: Sequence[ResolvedViaPoint],
         duration: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
@@ -47,7 +47,7 @@ class Request:
         return cls(wanted, duration, limits, regions(obstacles, skill.layout), hold_ends)
 
     @property
-    def timed(self) -> list[Target]:
+    def timed(self) -> list[ResolvedViaPoint]:
         """The targets that tie down the time law: by a time, or by a velocity other than rest."""
         return [target for target in self.wanted if target.time or target.moves]
 

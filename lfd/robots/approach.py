@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.constraints import Limits
+from lfd.constraints.limits import RATES, Bounds
+from lfd.constraints.obstacles import Obstacles, regions
+from lfd.control import lead_in
 from lfd.errors import InfeasibleError
+from lfd.kinematics.pose_path import POSE
 from lfd.motion import Layout, Trajectory
-from lfd.reproduction import Limits, lead_in, slow_down
-from lfd.reproduction.limits import RATES, Bounds
-from lfd.reproduction.obstacles import Obstacles, regions
+from lfd.reproduction import slow_down
 from lfd.robots.envelope import Envelope
-from lfd.robots.poses import POSE
 from lfd.robots.robot import Driver
 from lfd.robots.set_points import on_ticks
 
 if TYPE_CHECKING:
-    from lfd.robots.kinematics import Kinematics
+    from lfd.kinematics.solver import Kinematics
 
 LEAD_IN_LIMIT = 1.0
 """In rad/s or m/s. Nobody has shown the robot its lead-in, so that stays well below this speed."""

@@ -11,8 +11,8 @@ from PIL import Image
 from lfd.arrays import Array
 from lfd.errors import LfdError
 from lfd.files import PathLike, atomic
+from lfd.kinematics.description import mujoco
 from lfd.progress import track
-from lfd.robots.description import mujoco
 from lfd.robots.robot import Robot
 from lfd.robots.simulator import SimulatedArm, every
 

@@ -67,7 +67,7 @@ def _check_reading(driver: Driver, envelope: Envelope) -> str:
 
 
 def _check_description(driver: Driver) -> str:
-    from lfd.robots.description import load_description
+    from lfd.kinematics.description import load_description
 
     described = load_description(driver.description).joints
     if missing := [driver.joints[c] for c in driver.arm if driver.joints[c] not in described]:

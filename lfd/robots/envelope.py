@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lfd.arrays import Array, Mask
+from lfd.constraints import Limits
 from lfd.errors import LfdError, listed
 from lfd.motion import Layout
 from lfd.motion.rotations import TURN
-from lfd.reproduction import Limits
 from lfd.robots.robot import Driver
 
 RISE = (0.25, 0.05)

@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lfd.arrays import Array, positive
+from lfd.constraints import Limits
+from lfd.constraints.limits import as_limits
 from lfd.errors import InfeasibleError, LfdError, listed, warn
 from lfd.motion import Demonstrations, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
-from lfd.reproduction import Limits, check_limits, reproduce, slow_down
-from lfd.reproduction.limits import as_limits
+from lfd.reproduction import check_limits, reproduce, slow_down
 from lfd.robots.approach import Surroundings, approach, blocked
 from lfd.robots.envelope import Envelope
 from lfd.robots.robot import Driver
 from lfd.robots.set_points import between_rests, on_ticks, set_points
 
 if TYPE_CHECKING:
-    from lfd.robots.kinematics import Kinematics
+    from lfd.kinematics.solver import Kinematics
 
 HEADROOM = np.array([[0.98], [0.9], [0.9]])
 """The shares of the rate limits that a plan uses. The rest is for jitter, and for braking."""
@@ -156,7 +157,7 @@ def _through_kinematics(
             f"A Cartesian motion needs the robot's kinematics. Set {driver.name}.description to "
             "the path of its URDF or MJCF."
         )
-    from lfd.robots.kinematics import Kinematics
+    from lfd.kinematics.solver import Kinematics
 
     kinematics = Kinematics(driver.description, tool)
     _check_names([name for name in kinematics.joints if name not in driver.joints], driver)
@@ -201,8 +202,8 @@ def _check_range(motion: Trajectory, envelope: Envelope, driver: Driver) -> None
 
 def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver) -> None:
     """Shapes in a description are rough, so they forbid only the move that nobody has shown."""
-    from lfd.robots.collisions import first_collision
-    from lfd.robots.description import load_description
+    from lfd.kinematics.collisions import first_collision
+    from lfd.kinematics.description import load_description
 
     description = load_description(driver.description)
     hit = first_collision(description, driver.joints, whole.position, standing=True)

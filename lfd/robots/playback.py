@@ -13,8 +13,8 @@ from lfd.arrays import Array
 from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
 from lfd.reproduction import check_limits
-from lfd.robots.clock import Metronome
 from lfd.robots.planning import Plan
+from lfd.robots.rate_limiter import RateLimiter
 from lfd.robots.robot import Driver
 
 LATENCY = 0.1
@@ -55,7 +55,7 @@ class Playback:
         driver = self._driver
         with self._catching_signals():
             try:
-                metronome = Metronome(driver.clock, driver.rate)
+                metronome = RateLimiter(driver.clock, driver.rate)
                 for position, velocity in self._set_points():
                     driver.send(position, velocity)
                     self._observe(position)

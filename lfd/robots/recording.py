@@ -11,10 +11,10 @@ from itertools import chain
 from lfd.arrays import positive
 from lfd.errors import LfdError, listed, warn
 from lfd.files import PathLike
-from lfd.loaders import vocabulary
-from lfd.loaders.cells import number
+from lfd.loaders import column_names
+from lfd.loaders.numeric_cells import number
 from lfd.motion import Demonstrations, Trajectory
-from lfd.robots.clock import Metronome
+from lfd.robots.rate_limiter import RateLimiter
 from lfd.robots.robot import Driver, Robot
 from lfd.robots.takes import Takes, output_path
 
@@ -39,7 +39,7 @@ def record(
     last = math.inf if duration is None else positive(duration, "duration") - 0.5 / rate
     with Takes(path, driver.joints) as takes, suppress(KeyboardInterrupt):
         driver.read()  # a first reading may be slow, or stale
-        began, metronome = driver.clock.monotonic(), Metronome(driver.clock, rate)
+        began, metronome = driver.clock.monotonic(), RateLimiter(driver.clock, rate)
         while True:
             position = driver.read()
             elapsed = driver.clock.monotonic() - began
@@ -102,16 +102,16 @@ class _Table:
     def __init__(self, header: str) -> None:
         self._separator = _separator(header)
         self._names = names = _cells(header.lstrip("\ufeff"), self._separator)
-        ranks = [(vocabulary.clock_rank(name), index) for index, name in enumerate(names)]
+        ranks = [(column_names.clock_rank(name), index) for index, name in enumerate(names)]
         clocks = sorted((rank, index) for rank, index in ranks if rank is not None)
         self._clock = clocks[0][1] if clocks else None
         self._labels = [
             index
             for index, name in enumerate(names)
-            if vocabulary.DEMO_LABEL.fullmatch(vocabulary.words(name))
+            if column_names.DEMO_LABEL.fullmatch(column_names.words(name))
         ]
         # ROS splits a stamp into whole seconds and nanoseconds.
-        ticks = {vocabulary.ticks_a_second(names[index]): index for _, index in clocks}
+        ticks = {column_names.ticks_a_second(names[index]): index for _, index in clocks}
         self._nanoseconds = ticks.get(1e9) if ticks.get(1.0) == self._clock else None
         counter = 0 if names[:1] == [""] else None  # pandas leaves its row numbers unnamed
         others = (counter, self._clock, self._nanoseconds, *self._labels)
@@ -150,7 +150,7 @@ class _Table:
         if math.isnan(seconds):
             with suppress(ValueError, OverflowError):
                 return datetime.fromisoformat(cells[self._clock]).timestamp()
-        seconds /= vocabulary.ticks_a_second(self._names[self._clock]) or 1.0
+        seconds /= column_names.ticks_a_second(self._names[self._clock]) or 1.0
         while 1e11 < seconds < math.inf:  # since 1970, in milli-, micro- or nanoseconds
             seconds /= 1000
         return seconds + (

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from lfd.arrays import Array, positive
+from lfd.constraints import Limits
 from lfd.errors import LfdError, warn
 from lfd.files import PathLike
 from lfd.motion import Trajectory
 from lfd.primitives import MovementPrimitive
-from lfd.reproduction import Limits
 from lfd.robots.connect import opened
 from lfd.robots.planning import Plan, make_plan
 from lfd.robots.playback import Playback

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from lfd.arrays import Array, finite, positive
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
-from lfd.robots.clock import Clock
+from lfd.robots.rate_limiter import Clock
 
 if TYPE_CHECKING:
-    from lfd.reproduction import Limits
+    from lfd.constraints import Limits
 
 
 class Robot(Protocol):

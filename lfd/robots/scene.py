@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite
+from lfd.constraints import ViaPoint
 from lfd.errors import LfdError
+from lfd.kinematics.solver import Kinematics
 from lfd.motion import Trajectory
 from lfd.primitives import MovementPrimitive
-from lfd.reproduction import ViaPoint
-from lfd.robots.kinematics import Kinematics
 
 CUBE, TARGET = np.array([0.5, -0.2, 0.02]), np.array([0.5, 0.2, 0.02])
 GRASP_HEIGHT = 0.023

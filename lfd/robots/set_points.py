@@ -10,7 +10,7 @@ from lfd.arrays import Array
 from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
 from lfd.motion.resampling import resample
-from lfd.primitives.smoothing import sensor_noise
+from lfd.motion.smoothing import sensor_noise
 from lfd.reproduction import check_limits, slow_down
 from lfd.robots.envelope import Envelope
 

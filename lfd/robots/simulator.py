@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
+from lfd.kinematics.description import BANDWIDTH, TIMESTEP, is_urdf, load_description, mujoco
 from lfd.motion.values import Values, by_channel
-from lfd.robots.description import BANDWIDTH, TIMESTEP, is_urdf, load_description, mujoco
 from lfd.robots.window import Window
 
 if TYPE_CHECKING:
-    from lfd.reproduction import Limits
+    from lfd.constraints import Limits
 
 ASSUMED_VELOCITY = 1.0
 """Of a joint, in rad/s or m/s, where an MJCF gives none."""
@@ -66,7 +66,7 @@ class SimulatedArm:
     @cached_property
     def limits(self) -> Limits:
         """From the description. An MJCF gives rates as ``<numeric name="velocity">`` and so on."""
-        from lfd.reproduction import Limits
+        from lfd.constraints import Limits
 
         if is_urdf(self.description):
             return Limits.from_file(self.description)

@@ -9,8 +9,9 @@ from pathlib import Path
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed, warn
 from lfd.files import atomic, read_hdf5
-from lfd.loaders import load_demos, native, save_demos
-from lfd.loaders.headings import heading
+from lfd.loaders import load_demos, save_demos
+from lfd.loaders.formats import native
+from lfd.loaders.tables.headers import heading
 from lfd.motion import Trajectory
 
 

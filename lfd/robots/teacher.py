@@ -13,8 +13,8 @@ import numpy as np
 
 from lfd.arrays import Array, Seed
 from lfd.files import PathLike
+from lfd.kinematics.solver import Kinematics
 from lfd.motion import Demonstrations, Trajectory
-from lfd.robots.kinematics import Kinematics
 from lfd.robots.recording import record
 from lfd.robots.scene import CUBE, DOWNWARDS, TARGET
 from lfd.robots.simulator import SimulatedArm

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import lfd
 from lfd.errors import LfdWarning
 from lfd.learning import Scores, compare
-from lfd.learning.choice import options_for
+from lfd.learning.model_selection import options_for
 from lfd.runs.model import Model
 from lfd.runs.tables import SCORES, score_cells, write_table
 

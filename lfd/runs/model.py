@@ -10,7 +10,7 @@ import lfd
 from lfd.arrays import count
 from lfd.errors import LfdWarning, unknown
 from lfd.learning import Scores
-from lfd.learning.choice import options_for
+from lfd.learning.model_selection import options_for
 from lfd.motion import Demonstrations
 from lfd.primitives import BACKENDS, MovementPrimitive, backend
 from lfd.runs.frames import DemoFrames, demo_frames

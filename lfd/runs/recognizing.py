@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lfd.errors import LfdError
-from lfd.learning import Recognition, Recognizer
 from lfd.progress import track
+from lfd.recognition import Recognition, Recognizer
 from lfd.runs.completions import cut
 from lfd.runs.folder import RunFolder
 from lfd.runs.schema import FilePath, Positive, Section

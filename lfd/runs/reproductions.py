@@ -15,7 +15,7 @@ from lfd.export import SUFFIXES
 from lfd.export.ros import WRITERS
 from lfd.motion import Trajectory
 from lfd.runs.composing import Composition
-from lfd.runs.request import Request
+from lfd.runs.request import RequestConfig
 from lfd.runs.schema import Names, Problem, Section, Values
 
 STIFFNESS = ".stiffness.csv"
@@ -33,7 +33,7 @@ class Gains(Section):
         return {"low": data[0], "high": data[1]} if pair else data
 
 
-class Reproduction(Request, Composition):
+class Reproduction(RequestConfig, Composition):
     """The arguments of ``reproduce``, and then those of ``save_trajectory``."""
 
     formats: Names = []  # noqa: RUF012

@@ -47,7 +47,7 @@ class Obstacle(Section):
     check = build
 
 
-class Bounds(Section):
+class LimitsConfig(Section):
     """``Limits``: inline, from files, or the tightest of both."""
 
     files: Annotated[list[FilePath], OneOrMore] = []  # noqa: RUF012
@@ -71,7 +71,7 @@ class Bounds(Section):
     check = build
 
 
-class Request(Section):
+class RequestConfig(Section):
     """What a motion must do."""
 
     via: Annotated[list[Via], OneOrMore] = []  # noqa: RUF012
@@ -79,12 +79,12 @@ class Request(Section):
     goal: Values = None
     duration: Positive | None = None
     rate: Positive = 100.0
-    limits: Bounds | None = None
+    limits: LimitsConfig | None = None
     obstacles: Annotated[list[Obstacle], OneOrMore] = []  # noqa: RUF012
 
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for ``reproduce``, ``sample`` or a ``Player``."""
-        return {name: getattr(self, name) for name in Request.model_fields} | {
+        return {name: getattr(self, name) for name in RequestConfig.model_fields} | {
             "via": [point.build() for point in self.via],
             "limits": self.limits and self.limits.build(),
             "obstacles": [obstacle.build() for obstacle in self.obstacles],

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from lfd.errors import LfdError, unknown, warn
 from lfd.files import PathLike
-from lfd.learning.choice import options_for
+from lfd.learning.model_selection import options_for
 from lfd.primitives import BACKENDS
 from lfd.progress import track
 from lfd.runs import cells, workers

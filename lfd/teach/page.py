@@ -17,14 +17,14 @@ from lfd.runs.config import overridden
 from lfd.runs.schema import dotted
 from lfd.runs.sources import Source
 from lfd.teach.arm import TICK, Film, bodies
-from lfd.teach.inbox import Inbox
-from lfd.teach.lesson import Lesson
-from lfd.teach.notices import Notice
+from lfd.teach.events import EventQueue
+from lfd.teach.messages import Message
+from lfd.teach.model_state import ModelState
 from lfd.teach.panel import Panel
 from lfd.teach.server import LocalServer
 from lfd.teach.session import Session
 from lfd.teach.spaces import Point
-from lfd.teach.stage import Stage
+from lfd.teach.view import View
 
 _FRAME, _IDLE = 1 / 40, 0.25  # seconds between two steps, while the arm moves and while not
 _LONGEST_STEP = 1.0  # seconds; a computer that slept does not make up for it
@@ -41,11 +41,11 @@ class Page:
     """
 
     def __init__(self, session: Session, port: int = 0) -> None:
-        self.session, self.inbox, self.server = session, Inbox(), LocalServer(port)
-        self._stage, self._panel = Stage(self.server, session.arm.sim.model), Panel(self)
-        self._said: list[Notice] = []
-        self._problems: list[Notice] = []
-        self._drawn: tuple[Lesson | None, object] = (None, None)
+        self.session, self.inbox, self.server = session, EventQueue(), LocalServer(port)
+        self._stage, self._panel = View(self.server, session.arm.sim.model), Panel(self)
+        self._said: list[Message] = []
+        self._problems: list[Message] = []
+        self._drawn: tuple[ModelState | None, object] = (None, None)
         self._film: tuple[Film, float] | None = None
         self._then = time.monotonic()
         self.server.scene.on_click()(self._clicked)
@@ -162,7 +162,7 @@ class Page:
         return any(notice.kind == "error" for notice in self._problems)
 
     def _say(self, text: str) -> None:
-        self._said.append(Notice("note", text))
+        self._said.append(Message("note", text))
 
     def _draw(self) -> None:
         session = self.session
@@ -189,22 +189,22 @@ class Page:
         self._stage.show_arm(poses)
         self._stage.show_trail(self.session.take.trail if self.session.take else [])
 
-    def _messages(self) -> list[Notice]:
+    def _messages(self) -> list[Message]:
         messages = [*self._said, *self._problems]
         if take := self.session.take:
-            messages.append(Notice("note", f"Recording: {take.duration:.0f} s. Drag the gripper."))
-        return messages or [Notice("note", _ADAPT if self.session.lesson else _BEGIN)]
+            messages.append(Message("note", f"Recording: {take.duration:.0f} s. Drag the gripper."))
+        return messages or [Message("note", _ADAPT if self.session.lesson else _BEGIN)]
 
 
 @contextmanager
-def _reported(notices: list[Notice]) -> Iterator[None]:
+def _reported(notices: list[Message]) -> Iterator[None]:
     """Errors and warnings go to the page, and the session lives on."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", LfdWarning)
         try:
             yield
         except (LfdError, OSError) as error:
-            notices.append(Notice("error", str(error)))
+            notices.append(Message("error", str(error)))
         except Exception as error:
-            notices.append(Notice("error", f"A fault in lfd, worth reporting: {error!r}"))
-    notices += [Notice("warning", str(w.message)) for w in caught if w.category is LfdWarning]
+            notices.append(Message("error", f"A fault in lfd, worth reporting: {error!r}"))
+    notices += [Message("warning", str(w.message)) for w in caught if w.category is LfdWarning]

@@ -4,27 +4,46 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import viser
 
 from lfd.primitives.backends import BACKENDS
-from lfd.teach import notices, stage
-from lfd.teach.session import RADIUS
-from lfd.teach.stage import Handle
-
-if TYPE_CHECKING:
-    from lfd.teach.page import Page
+from lfd.teach import messages, view
+from lfd.teach.events import EventQueue
+from lfd.teach.server import LocalServer
+from lfd.teach.session import RADIUS, Session
+from lfd.teach.spaces import Point
+from lfd.teach.view import Handle
 
 Icon = viser.Icon
 _QUIET = (62, 66, 74)
 _METHODS = {learner.__name__: method for method, learner in BACKENDS.items()}
 
 
+class Actions(Protocol):
+    """What the widgets ask of the page."""
+
+    inbox: EventQueue
+    server: LocalServer
+    session: Session
+
+    def open(self, path: str, options: str = "") -> None: ...
+    def guide(self, place: Point) -> None: ...
+    def add_via(self) -> None: ...
+    def leave_out(self) -> None: ...
+    def save(self) -> None: ...
+    def start_afresh(self) -> None: ...
+    def toggle_film(self) -> None: ...
+    def toggle_gripper(self) -> None: ...
+    def toggle_obstacle(self) -> None: ...
+    def toggle_take(self) -> None: ...
+
+
 class Panel:
     """The widgets, and the handles in the view, kept in step with the session."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Actions) -> None:
         self._page, self._session, self._gui = page, page.session, page.server.gui
         self._gui.main_panel.dock_right()
         self._gui.main_panel.set_width(340)
@@ -41,15 +60,15 @@ class Panel:
         self._vias: dict[int, tuple[Handle, Any, Any, Any]] = {}
         self._ball: Handle | None = None
         self._grip = self._handle(
-            "gripper", self._session.arm.target, page.guide, color=stage.GRIP, radius=0.023
+            "gripper", self._session.arm.target, page.guide, color=view.GRIP, radius=0.023
         )
 
-    def refresh(self, messages: list[notices.Notice], *, playing: bool, feasible: bool) -> None:
+    def refresh(self, shown: list[messages.Message], *, playing: bool, feasible: bool) -> None:
         """Show the session as it is. viser sends only what has changed."""
         session, lesson = self._session, self._session.lesson
         recording = bool(session.take)
-        self._notices.content = notices.render(messages)
-        self._summary.content = notices.summary(lesson)
+        self._notices.content = messages.render(shown)
+        self._summary.content = messages.summary(lesson)
         self._record.label = "Finish the take" if recording else "Record a take"
         self._record.color = "red" if recording else None
         self._close.label = "Open the gripper" if session.arm.closed else "Close the gripper"
@@ -123,7 +142,7 @@ class Panel:
     def _via_widgets(self, number: int) -> tuple[Handle, Any, Any, Any]:
         session, name = self._session, f"via{number}"
         pin, move = session.pins[number], partial(session.move_via, number)
-        handle = self._handle(name, pin.place, move, color=stage.VIA, radius=0.017)
+        handle = self._handle(name, pin.place, move, color=view.VIA, radius=0.017)
         label = self._page.server.scene.add_label(
             f"/{name}/label", "", position=(0.0, -0.025, 0.0), anchor="bottom-right"
         )
@@ -137,7 +156,7 @@ class Panel:
     def _refresh_obstacle(self) -> None:
         ball = self._session.obstacle
         if ball and not self._ball:
-            look = {"color": stage.OBSTACLE, "radius": ball.radius}
+            look = {"color": view.OBSTACLE, "radius": ball.radius}
             self._ball = self._handle("obstacle", ball.place, self._session.move_obstacle, **look)
             self._radius.value = ball.radius
         elif ball and self._ball:

@@ -15,7 +15,7 @@ from lfd.files import PathLike
 from lfd.motion import Demonstrations, Trajectory, find_layout
 from lfd.primitives import backend
 from lfd.teach.arm import Film, GuidedArm
-from lfd.teach.lesson import Lesson
+from lfd.teach.model_state import ModelState
 from lfd.teach.spaces import (
     AXES,
     GRIPPER,
@@ -55,7 +55,7 @@ class Session:
 
     def __init__(self, folder: PathLike, method: str = "promp") -> None:
         self.method, self.storage, self.arm = backend(method).method, Storage(folder), GuidedArm()
-        self.lesson: Lesson | None = None
+        self.lesson: ModelState | None = None
         self.pins: dict[int, Pin] = {}
         self.obstacle: Ball | None = None
         self._numbers = count(1)
@@ -69,7 +69,7 @@ class Session:
     def open(self, demos: Demonstrations | None) -> None:
         """Start again, from these demos or from none. Earlier takes stay on disk."""
         self._not_recording()
-        self.lesson = Lesson.learn(demos, self.method, self.arm.kinematics) if demos else None
+        self.lesson = ModelState.learn(demos, self.method, self.arm.kinematics) if demos else None
         self.pins, self.obstacle, self._take_files = {}, None, []
         self.storage.new_set()
         self._park()
@@ -139,7 +139,7 @@ class Session:
     def learn_poses(self, wanted: bool) -> None:
         """Learn joint demos as poses of the tool, or as joints, which removes the obstacle."""
         if (lesson := self._lesson()).of_joints:
-            self.lesson = Lesson.learn(
+            self.lesson = ModelState.learn(
                 lesson.recorded, self.method, self.arm.kinematics, by_pose=wanted
             )
             self.obstacle = self.obstacle if wanted else None
@@ -242,7 +242,7 @@ class Session:
         """Write the demos, the model, the motion and its config to a new folder."""
         return self.storage.save(self._lesson(), self.request(), self.motion())
 
-    def _lesson(self) -> Lesson:
+    def _lesson(self) -> ModelState:
         if not self.lesson:
             raise LfdError("There are no demos yet. Record a take, or open some.")
         return self.lesson
@@ -261,7 +261,7 @@ class Session:
             self.lesson, self.pins, self.obstacle = None, {}, None
             return
         old = self.lesson
-        self.lesson = Lesson.learn(
+        self.lesson = ModelState.learn(
             Demonstrations(demos),
             method or self.method,
             self.arm.kinematics,

@@ -12,7 +12,7 @@ from lfd.errors import LfdError
 from lfd.files import PathLike, atomic
 from lfd.motion import Trajectory
 from lfd.safe_yaml import dump_yaml
-from lfd.teach.lesson import Lesson
+from lfd.teach.model_state import ModelState
 
 
 class Storage:
@@ -41,7 +41,7 @@ class Storage:
         aside.parent.mkdir(exist_ok=True)
         return take.rename(aside) if take.exists() and not aside.exists() else take
 
-    def save(self, lesson: Lesson, request: dict[str, Any], motion: Trajectory) -> Path:
+    def save(self, lesson: ModelState, request: dict[str, Any], motion: Trajectory) -> Path:
         """A new folder with the demos, the model, the motion and a config that repeats it."""
         config = {
             "demos": {"source": "demos.h5"},

@@ -10,7 +10,7 @@ from lfd.errors import LfdError, listed
 from lfd.motion import Trajectory
 from lfd.robots.takes import Takes
 from lfd.teach.arm import GuidedArm
-from lfd.teach.lesson import Lesson
+from lfd.teach.model_state import ModelState
 from lfd.teach.spaces import AXES, GRIPPER, Cartesian, Point, opens_in_metres
 from lfd.teach.storage import Storage
 
@@ -25,7 +25,7 @@ class Take:
         duration: Simulated seconds so far.
     """
 
-    def __init__(self, arm: GuidedArm, lesson: Lesson | None, storage: Storage) -> None:
+    def __init__(self, arm: GuidedArm, lesson: ModelState | None, storage: Storage) -> None:
         self._arm, self._lesson = arm, lesson
         self._channels = lesson.recorded.channels if lesson else (*AXES, GRIPPER)
         if foreign := [name for name in self._channels if not self._can_show(name)]:

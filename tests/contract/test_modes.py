@@ -57,7 +57,7 @@ def test_each_route_keeps_its_own_duration_rotation_and_switch(method):
     right = [demo(-bulge, 3.0, 2.0) for bulge in (0.28, 0.3, 0.32)]
     first, second = lfd.fit(left + right, method).modes
 
-    assert first.chart.layout is second.chart.layout
+    assert first.space.layout is second.space.layout
     assert (first.duration, second.duration) == pytest.approx((1.0, 3.0), rel=0.1)
     assert first.predict(1.0).mean[0, 4:] == pytest.approx([0.6, 1.0], abs=0.01)
     assert second.predict(1.0).mean[0, 4:] == pytest.approx([-0.6, 0.0], abs=0.01)

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 import lfd
 from lfd import LfdError, Trajectory
-from lfd.learning import compare, fitting
+from lfd.learning import compare, evaluation
 from lfd.primitives import BACKENDS, Learned, MovementPrimitive
 from tests.synthetic import M, T, five_reaches
 
@@ -71,7 +71,7 @@ def test_one_demo_leaves_nothing_to_hold_out():
 
 
 def test_many_demos_take_no_more_fits_than_folds(monkeypatch):
-    sizes, fit = [], fitting.fit
+    sizes, fit = [], evaluation.fit_backend
     monkeypatch.setattr(
         fitting, "fit", lambda demos, *a, **k: sizes.append(len(demos)) or fit(demos, *a, **k)
     )

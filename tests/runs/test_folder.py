@@ -112,7 +112,7 @@ def test_odd_names_stay_text_and_inside_the_folder(write_config, tmp_path):
 @pytest.fixture(scope="module")
 def processes():
     context = multiprocessing.get_context("forkserver")
-    slow = ["lfd.learning", "lfd.loaders.table", "dtaidistance", "h5py"]
+    slow = ["lfd.learning", "lfd.loaders.tables.delimited", "dtaidistance", "h5py"]
     context.set_forkserver_preload([__name__, *slow])
     return context
 

@@ -12,15 +12,15 @@ from websockets.sync.client import connect
 
 import lfd
 from lfd.cli import main
-from lfd.teach.inbox import Inbox
-from lfd.teach.notices import Notice, render
+from lfd.teach.events import EventQueue
+from lfd.teach.messages import Message, render
 from tests.teach.browser import CHROMIUM, serving, until, visiting
 
 MARKUP = "<b id=bold>*a*</b> {1+1}"
 
 
 def test_a_drag_keeps_only_its_latest_position_but_never_passes_a_click():
-    inbox, done = Inbox(), []
+    inbox, done = EventQueue(), []
     for value, key in [(1, "a"), (2, "b"), (3, "a"), ("save", None), (4, "a"), (5, "a")]:
         inbox.put(partial(done.append, value), key)
     for action in inbox.take(0):
@@ -31,7 +31,7 @@ def test_a_drag_keeps_only_its_latest_position_but_never_passes_a_click():
 
 
 def test_a_file_name_that_is_no_utf8_can_be_shown():
-    assert b"&lt;i&gt;" in render([Notice("error", "<i>\udcff.csv")]).encode()
+    assert b"&lt;i&gt;" in render([Message("error", "<i>\udcff.csv")]).encode()
 
 
 def test_only_the_page_itself_is_served_and_nothing_is_shared(session):

@@ -1,5 +1,5 @@
 """Rate limits change the time law."""
 
-from lfd.reproduction.retiming.search import Retiming
+from lfd.reproduction.retiming.time_law_search import Retiming
 
 __all__ = ["Retiming"]

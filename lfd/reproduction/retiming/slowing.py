@@ -3,17 +3,17 @@
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.constraints.limit_checks import at_rest, check_positions, matched, rate_breach
+from lfd.constraints.limits import Limits
 from lfd.errors import InfeasibleError
+from lfd.model.spline_path import SplinePath, render
+from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Layout, Trajectory, quaternions
 from lfd.motion.resampling import resample
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
-from lfd.primitives.chart import Chart, Reference
-from lfd.primitives.path import Path, render
-from lfd.reproduction.limits import Limits
-from lfd.reproduction.limits.checking import at_rest, check_positions, matched, rate_breach
 from lfd.reproduction.retiming import Retiming
-from lfd.reproduction.retiming.curve import Curve
+from lfd.reproduction.retiming.utilisation import Curve
 
 _FINEST = 100.0  # Hz; what is faster in a recording is noise, and following it would be a crawl
 _RAMP = 0.2  # seconds from rest, and to rest
@@ -52,7 +52,7 @@ def slow_down(trajectory: Trajectory, limits: Limits, *, rate: float | None = No
     return render([path], law, round(own_rate, 6) if rate is None else rate)[0]
 
 
-def _path(motion: Trajectory, layout: Layout) -> Path:
+def _path(motion: Trajectory, layout: Layout) -> SplinePath:
     """A spline with the samples as its control points, which therefore never overshoots them."""
     n_spans = min(len(motion) - 1, max(int(_FINEST * motion.duration), 400))
     basis = Basis(n_spans if n_spans >= 50 else 200)
@@ -66,11 +66,11 @@ def _path(motion: Trajectory, layout: Layout) -> Path:
     for rotation in layout.rotations:
         values = motion.position[:, rotation.columns]
         turns = quaternions.continuous(rotation.to_quaternion(values))
-        references.append(Reference(control(turns), values[0]))
+        references.append(MeanRotation(control(turns), values[0]))
     flips = []
     for column, (low, _) in layout.switches.items():
         changes = np.diff(motion.position[:, column] > low, prepend=False)
         flips.append(np.append(-1.0, phase[1:])[changes])
     tangents = np.zeros((basis.size, 3 * len(references)))
     coefficients = np.hstack([control(motion.position[:, layout.plain]), tangents])
-    return Path(Chart(layout, basis, tuple(references), tuple(flips)), coefficients)
+    return SplinePath(TangentSpace(layout, basis, tuple(references), tuple(flips)), coefficients)

@@ -1,0 +1,7 @@
+"""What a motion must meet: via-points, limits and obstacles."""
+
+from lfd.constraints.limits import Limits
+from lfd.constraints.obstacles import Box, Sphere
+from lfd.constraints.via_points import ViaPoint
+
+__all__ = ["Box", "Limits", "Sphere", "ViaPoint"]

@@ -1,0 +1,147 @@
+"""Whether any trajectory, recorded or generated, obeys limits."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.constraints.limits import Bounds, Limits, as_limits
+from lfd.errors import InfeasibleError, LfdError
+from lfd.motion import Layout, Trajectory, find_layout, quaternions, unwrap
+
+TOLERANCE = 1e-6
+"""The share of a rate limit by which rounding may exceed it."""
+
+NUDGES = np.array([[-1e-4], [0.0], [1e-4]])
+"""Seconds around a moment, to carry rates between a rotation's channels and its coordinates."""
+
+_EPSILON = np.finfo(float).eps
+
+
+def check_limits(trajectory: Trajectory, limits: Limits) -> None:
+    """Raise ``InfeasibleError`` at the worst breach of the limits, if there is one.
+
+    Rates are judged by finite differences, which no curve through the samples can undercut, and
+    by the trajectory's own derivatives where it has them.
+    """
+    motion, bounds = matched(trajectory, limits)
+    check_positions(motion, bounds)
+    if breach := rate_breach(motion, bounds):
+        raise InfeasibleError(
+            f"{breach}. Generate the motion with reproduce(..., limits=), or pass it through "
+            "slow_down(trajectory, limits)."
+        )
+
+
+def matched(trajectory: Trajectory, limits: Limits) -> tuple[Trajectory, Bounds]:
+    """The motion with its angles and rotations unwrapped, and the limits on its channels."""
+    if not isinstance(trajectory, Trajectory):
+        raise LfdError(f"A Trajectory is needed here, not {type(trajectory).__name__}.")
+    layout = find_layout(trajectory)
+    bounds = as_limits(limits).bounds(layout, np.ptp(trajectory.position, axis=0) > 0)
+    return unwrap(trajectory, layout)[0], bounds
+
+
+def check_positions(motion: Trajectory, bounds: Bounds) -> None:
+    """Raise ``InfeasibleError`` if a sample lies outside the position limits."""
+    position = motion.position
+    excess = np.maximum(bounds.lower - position, position - bounds.upper)
+    excess -= rounding(position)
+    step, column = np.unravel_index(excess.argmax(), excess.shape)
+    if excess[step, column] > 0:
+        value = position[step, column]
+        raise InfeasibleError(
+            f"{motion.channels[column]} reaches {value:.6g} at {motion.time[step]:.3f} s, "
+            f"{beyond(value, int(column), bounds)}. Generate the motion with "
+            "reproduce(..., limits=), which bends it to fit."
+        )
+
+
+def beyond(value: float, column: int, bounds: Bounds) -> str:
+    """The position limit that a value breaks, in words."""
+    if value > bounds.upper[column]:
+        return f"above its upper limit of {bounds.upper[column]:g}"
+    return f"below its lower limit of {bounds.lower[column]:g}"
+
+
+def rounding(position: Array) -> Array:
+    """For each column, how far rounding may carry a position that lies exactly on a limit."""
+    allowance: Array = 1e-9 * np.ptp(position, axis=0) + 1e-12 * np.abs(position).max(axis=0)
+    return allowance
+
+
+def rate_breach(motion: Trajectory, bounds: Bounds) -> str:
+    """The worst breach of a rate limit in words; empty if there is none."""
+    worst, words = 1 + TOLERANCE, ""
+    for order, time, sizes in _rates(motion, bounds):
+        loads = sizes / bounds.rates[order, :, None]
+        if loads.size and loads.max() > worst:
+            part, step = np.unravel_index(loads.argmax(), loads.shape)
+            worst = loads.max()
+            words = (
+                f"The motion breaks {bounds.describe(order, int(part))}: it reaches "
+                f"{sizes[part, step]:.5g} at {np.clip(time[step], 0, motion.duration):.3f} s"
+            )
+    return words
+
+
+def at_rest(motion: Trajectory, bounds: Bounds) -> tuple[bool, bool]:
+    """Whether a robot that stands still can join the start, and stand still after the end.
+
+    Estimated derivatives are never quite zero, so an end is at rest if it is slow and the limits
+    allow the step between it and standing.
+    """
+    verdicts = []
+    for end, samples in ((0, slice(3)), (-1, slice(-1, -4, -1))):
+        time, position = np.abs(motion.time[samples] - motion.time[end]), motion.position[samples]
+        joined = Trajectory(
+            np.append(-time[1] * np.array([2, 1]), time), np.vstack([position[[0, 0]], position])
+        )
+        slow = bounds.sizes(state_at(motion, end, bounds.layout)[0]) <= 0.02 * bounds.rates[0]
+        verdicts.append(bool(slow.all()) and not rate_breach(joined, bounds))
+    return verdicts[0], verdicts[1]
+
+
+def state_at(motion: Trajectory, step: int, layout: Layout) -> Array:
+    """The coordinates' velocity and acceleration at one sample, shape (2, n_coordinates)."""
+    rates = np.array([motion.velocity[step], motion.acceleration[step]])
+    near = motion.position[step] + np.hstack([NUDGES, NUDGES**2 / 2]) @ rates
+    state = differentiated(travel(near, layout))[1:]
+    state[:, : len(layout.plain)] = rates[:, layout.plain]
+    return state
+
+
+def differentiated(nudged: Array, step: float = NUDGES[-1, 0]) -> Array:
+    """A value and its two rates, from three values that lie ``step`` seconds apart."""
+    before, now, after = nudged
+    return np.array([now, (after - before) / (2 * step), (after - 2 * now + before) / step**2])
+
+
+def travel(position: Array, layout: Layout) -> Array:
+    """Coordinates whose rates the limits bound, shape (n_steps, n_coordinates).
+
+    A rotation gives the integral of its angular velocity, and so can be treated like any vector.
+    """
+    columns = [position[:, layout.plain]]
+    for rotation in layout.rotations:
+        turns = rotation.to_quaternion(position[:, rotation.columns])
+        before = quaternions.inverse(np.vstack([turns[:1], turns[:-1]]))
+        columns.append(np.cumsum(quaternions.log(quaternions.multiply(turns, before)), axis=0))
+    return np.hstack(columns)
+
+
+def _rates(motion: Trajectory, bounds: Bounds) -> Iterator[tuple[int, Array, Array]]:
+    """Orders, times, and magnitudes of shape (n_parts, n_times)."""
+    time, values = motion.time, travel(motion.position, bounds.layout).T
+    # Differences of close samples magnify rounding, which is no property of the motion.
+    noise = np.repeat(8 * _EPSILON * np.abs(values).max(axis=1, keepdims=True), len(time), axis=1)
+    for order in range(min(3, len(time) - 1)):
+        span = (time[order + 1 :] - time[: -order - 1]) / (order + 1)
+        values, noise = np.diff(values) / span, (noise[:, 1:] + noise[:, :-1]) / span
+        yield order, time[(order + 1) // 2 :], bounds.sizes(values) - bounds.sizes(noise)
+    plain = bounds.layout.plain
+    for order, known in enumerate(motion.known_derivatives):
+        if known is not None:
+            sizes = np.zeros((len(bounds.parts), len(motion)))
+            sizes[: len(plain)] = np.abs(known[:, plain].T)
+            yield order, motion.time, sizes

@@ -1,0 +1,120 @@
+"""What a user asks a motion to pass through."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.errors import LfdError, listed
+from lfd.motion.values import Values, by_channel, frozen_values
+
+MAX_VIA_POINTS = 1000
+_LARGEST = 1e30
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViaPoint:
+    """A position, a velocity or both, as a sequence for all channels or a dict for some.
+
+    Args:
+        phase: From 0 to 1. With neither phase nor time, the most probable phase is found.
+        time: Seconds from the start of the generated motion.
+        velocity: Per second.
+        std: How far off it may be, in each value's own unit (a quaternion's in radians). One
+            number, or by channel. 0 is exact.
+    """
+
+    phase: float | None = None
+    time: float | None = None
+    position: Values | None = None
+    velocity: Values | None = None
+    std: Values = 0.0
+
+    def __post_init__(self) -> None:
+        if self.phase is not None and self.time is not None:
+            raise LfdError("A via-point takes a phase or a time, not both.")
+        for name in ("phase", "time", "position", "velocity", "std"):
+            if getattr(self, name) is not None:
+                checked = frozen_values(getattr(self, name), f"A via-point's {name}")
+                object.__setattr__(self, name, checked)
+        if self.position in (None, {}, ()) and self.velocity in (None, {}, ()):
+            raise LfdError("A via-point needs a position or a velocity.")
+        if self.phase is not None and not (isinstance(self.phase, float) and 0 <= self.phase <= 1):
+            raise LfdError(
+                f"A via-point's phase runs from 0 to 1, not {self.phase}. For seconds, use time."
+            )
+        if self.time is not None and not (isinstance(self.time, float) and self.time >= 0):
+            raise LfdError(f"A via-point's time is in seconds from 0, not {self.time}.")
+        spreads = list(self.std.values()) if isinstance(self.std, dict) else self.std
+        if self.std is None or (np.array(spreads) < 0).any():
+            raise LfdError(f"A via-point's std cannot be negative or None, but is {self.std}.")
+
+    def __repr__(self) -> str:
+        given = (f"{key}={value}" for key, value in vars(self).items() if value is not None)
+        return f"ViaPoint({listed(each for each in given if each != 'std=0.0')})"
+
+
+Via: TypeAlias = ViaPoint | Iterable[ViaPoint] | None
+
+
+class ResolvedViaPoint(NamedTuple):
+    """A via-point matched to the channels: one value each, NaN where it names none."""
+
+    label: str
+    phase: float | None
+    time: float | None
+    position: Array
+    velocity: Array
+    std: Array
+
+    @property
+    def has_velocity(self) -> bool:
+        """Whether it names any."""
+        return not np.isnan(self.velocity).all()
+
+    @property
+    def moves(self) -> bool:
+        """Whether it asks for a velocity other than rest."""
+        return bool(np.nansum(np.abs(self.velocity)))
+
+
+def targets(
+    channels: Sequence[str], via: Via, start: Values | None = None, goal: Values | None = None
+) -> list[ResolvedViaPoint]:
+    """A whole request, checked against the channels: the via-points, then start and goal."""
+    several = isinstance(via, Iterable) and not isinstance(via, str | dict)
+    points = list(via) if several else [] if via is None else [via]  # type: ignore[arg-type]
+    if len(points) > MAX_VIA_POINTS:
+        raise LfdError(f"{len(points)} via-points were given; the limit is {MAX_VIA_POINTS}.")
+    found = []
+    for number, point in enumerate(points, 1):
+        if not isinstance(point, ViaPoint):
+            raise LfdError(f"via takes ViaPoint(phase=..., position=...) objects, not {point!r}.")
+        found.append(_target(f"via-point {number}, {point}", point, channels))
+    for label, phase, values in (("start", 0.0, start), ("goal", 1.0, goal)):
+        if values is not None:
+            position = by_channel(values, channels, f"The {label}")
+            named = frozen_values(values, label) if isinstance(values, dict) else position.tolist()
+            free, exact = np.full(len(channels), np.nan), np.zeros(len(channels))
+            found.append(
+                ResolvedViaPoint(f"the {label} {named}", phase, None, position, free, exact)
+            )
+    for target in found:
+        if (np.abs([target.position, target.velocity, target.std]) > _LARGEST).any():
+            raise LfdError(f"No value may exceed {_LARGEST:g}, but one does in {target.label}.")
+    return found
+
+
+def _target(label: str, point: ViaPoint, channels: Sequence[str]) -> ResolvedViaPoint:
+    position, velocity = (
+        np.full(len(channels), np.nan) if values is None else by_channel(values, channels, label)
+        for values in (point.position, point.velocity)
+    )
+    std = by_channel(point.std, channels, f"The std of {label}", broadcast=True)
+    return ResolvedViaPoint(
+        label, point.phase, point.time, position, velocity, np.where(std > 0, std, 0.0)
+    )

@@ -1,0 +1,6 @@
+"""A robot's description, its forward and inverse kinematics, and its collisions."""
+
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .solver import Kinematics as Kinematics

@@ -1,0 +1,68 @@
+"""Rank the backends on a set of demos, and choose one for ``method="auto"``."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from lfd.errors import LfdError, LfdWarning, listed
+from lfd.learning import evaluation
+from lfd.learning.pipeline import fit_backend
+from lfd.motion import Demonstrations, Demos
+from lfd.primitives import BACKENDS, MovementPrimitive, backend
+
+_OF_A_TRIAL = ("folds", "align", "frames", "frame_channels")
+_CLEAR_LEAD = 0.01  # of the error; a smaller one is luck, and may differ between machines
+
+
+def compare(
+    demos: Demos, methods: Sequence[str] | None = None, **options: Any
+) -> list[evaluation.Scores]:
+    """The scores of several backends on the same folds, the best first.
+
+    Args:
+        methods: All backends by default.
+        options: As for ``evaluate``. A backend's option goes only to the backends that have it.
+    """
+    shared = {key: options.pop(key) for key in _OF_A_TRIAL if key in options}
+    names = [methods] if isinstance(methods, str) else list(methods or BACKENDS)
+    own = {name.lower(): options_for(name, options) for name in map(str, names)}
+    if unused := [key for key in options if not any(key in each for each in own.values())]:
+        raise LfdError(f"None of {listed(own)} has the option {listed(unused)}.")
+    trial = evaluation.CrossValidation(demos, **shared)
+    return ranked(trial.score(name, each) for name, each in own.items())
+
+
+def fit_best(demos: Demos, **options: Any) -> MovementPrimitive:
+    """``fit`` with the backend that ranks first, among those that have all these options."""
+    demos, able = Demonstrations(demos), candidates(options)
+    with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports them
+        best = compare(demos, able, **options)[0].method if len(able) > 1 else able[0]
+    return fit_backend(demos, best, **options)
+
+
+def candidates(options: Mapping[str, Any]) -> list[str]:
+    """The backends that have all these options."""
+    able = [name for name in BACKENDS if len(options_for(name, options)) == len(options)]
+    if not able:
+        raise LfdError(f"No backend has all of the options {listed(options)}. Name a method.")
+    return able
+
+
+def ranked(scores: Iterable[evaluation.Scores]) -> list[evaluation.Scores]:
+    """By the sum of ``error`` and ``via_error``. Without a clear lead, the given order stays."""
+    left, order = list(scores), []
+    while left:
+        errors = [(each.error or 0.0) + (each.via_error or 0.0) for each in left]
+        bar = (1 + _CLEAR_LEAD) * min(errors) + 1e-9
+        order.append(left.pop(next(i for i, error in enumerate(errors) if error <= bar)))
+    return order
+
+
+def options_for(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options less those that only other backends have."""
+    every = {field.name for each in BACKENDS.values() for field in fields(each.Options)}
+    foreign = every - {field.name for field in fields(backend(method).Options)}
+    return {key: value for key, value in options.items() if key not in foreign}

@@ -1,0 +1,119 @@
+"""LeRobot datasets, v2.1 and v3.0, and plain Parquet tables. Images are never read."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lfd.errors import LfdError, needs_extra, warn
+from lfd.loaders.discovery import dataset_files, lerobot_root
+from lfd.loaders.recording import ReadOptions, Recording, Signal, Stored, check_size
+
+with needs_extra("lerobot", "Reading LeRobot data or Parquet"):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+_STATE, _ACTION = "observation.state", "action"
+_PLACEHOLDER = re.compile(r"(motor|dim|joint)?_?\d+")
+
+
+def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+    """One recording a data file, whose ``episode_index`` tells the episodes apart."""
+    try:
+        root = path if path.is_dir() else lerobot_root(path)
+        if root is None:
+            yield Recording(request.source, _signals(path, {}), is_table=True)
+        else:
+            yield from _dataset(root, path, request)
+    except pa.ArrowException as error:
+        raise ValueError(error) from error
+
+
+def _dataset(root: Path, path: Path, request: ReadOptions) -> Iterator[Recording]:
+    description, *files = dataset_files(root)
+    info = json.loads(description.read_bytes())
+    if not files:
+        raise LfdError(f"{root} has no Parquet files under data/. Download the episodes.")
+    default, episodes = None, set[int]()
+    for file in files if path.is_dir() else [path]:
+        signals = _signals(file, dict(info["features"]))
+        default = default or _default(signals)
+        if "timestamp" in signals:
+            signals["timestamp"] = replace(signals["timestamp"], unit="s")
+        if "episode_index" in signals:
+            episodes.update(np.unique(np.asarray(signals["episode_index"].values)))
+        source = str(file.relative_to(root / "data")) if path.is_dir() else request.source
+        yield Recording(source, signals, default, rate=float(info["fps"]), is_table=True)
+    if path.is_dir() and 0 < len(episodes) < info.get("total_episodes", 0):
+        warn(
+            f"{request.source} lists {info['total_episodes']} episodes; {len(episodes)} are there."
+        )
+
+
+def _signals(file: Path, features: dict[str, Any]) -> dict[str, Signal]:
+    parquet = pq.ParquetFile(file)
+    n_rows = parquet.metadata.num_rows
+    signals = {}
+    for field in parquet.schema_arrow:
+        kind, is_vector = field.type, hasattr(field.type, "value_field")
+        kind = kind.value_type if is_vector else kind
+        is_number = pa.types.is_primitive(kind) and not pa.types.is_temporal(kind)
+        if pa.types.is_nested(kind) or "binary" in str(kind) or not n_rows:
+            continue
+        width = _width(parquet, field.name) if is_vector else 1
+        shape = (n_rows, width) if width != 1 else (n_rows,)
+        values = cache(partial(_column, parquet, field.name, shape))
+        names = (
+            _names(dict(features.get(field.name, {})).get("names"), width) if is_vector else None
+        )
+        dtype = np.dtype(float if is_number else object)
+        if width:
+            signals[field.name] = Signal(Stored(shape, dtype, values), names, time_axis=0)
+    return signals
+
+
+def _width(parquet: Any, name: str) -> int:
+    return len(next(parquet.iter_batches(1, columns=[name]))[0][0].as_py() or ())
+
+
+def _column(parquet: Any, name: str, shape: tuple[int, ...]) -> Any:
+    check_size(name, *shape)
+    column = parquet.read(columns=[name], use_threads=False)[0].combine_chunks()
+    flat = column.flatten() if hasattr(column.type, "value_field") else column
+    if (pa.types.is_floating(flat.type) or pa.types.is_integer(flat.type)) and not flat.null_count:
+        return np.from_dlpack(flat).reshape(shape)  # to_numpy would import pandas
+    return flat.to_numpy(zero_copy_only=False).reshape(shape)
+
+
+def _names(names: Any, width: int) -> tuple[str, ...] | None:
+    """From a list, a list in a list, ``{"motors": [...]}`` or ``{name: index}``."""
+    if isinstance(names, dict):
+        indexed = all(isinstance(index, int) for index in names.values())
+        names = sorted(names, key=names.__getitem__) if indexed else list(names.values())
+    flat = [name for part in names or () for name in (part if isinstance(part, list) else [part])]
+    return tuple(map(str, flat)) if len(set(flat)) == len(flat) == width else None
+
+
+def _default(signals: dict[str, Signal]) -> list[str] | None:
+    """The commands, which keep the grip's squeeze, where they are for the measured joints."""
+    state, action = signals.get(_STATE), signals.get(_ACTION)
+    if state is None:
+        return None
+    if action is None or action.shape != state.shape:
+        return [_STATE]
+    if state.names and action.names and not all(map(_PLACEHOLDER.fullmatch, state.names)):
+        return [_ACTION if set(state.names) == set(action.names) else _STATE]
+    return [_ACTION if _move_together(state, action) else _STATE]
+
+
+def _move_together(state: Signal, action: Signal) -> bool:
+    """Commanded positions rise and fall with the state; commanded steps do not."""
+    a, b = (np.asarray(signal.values).astype(float) for signal in (state, action))
+    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+    correlation = np.atleast_1d((a * b).mean(axis=0) / (a.std(axis=0) * b.std(axis=0)))
+    return bool(np.sum(correlation > 0.7) > np.sum(correlation <= 0.7))

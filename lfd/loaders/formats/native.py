@@ -1,0 +1,63 @@
+"""Our own HDF5 file of demonstrations."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lfd.files import PathLike, member, read_hdf5, write_hdf5
+from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
+from lfd.motion import Demonstrations
+
+KIND, VERSION = "demos", 1
+_DERIVATIVES = ("velocity", "acceleration")
+
+
+def write(demos: Demonstrations, path: PathLike) -> None:
+    """One group a demo. Every dataset carries a checksum."""
+    description = {
+        "channels": demos.channels,
+        "demos": [{"source": demo.source, "kinds": dict(demo.kinds)} for demo in demos],
+    }
+    with write_hdf5(path, KIND, VERSION) as file:
+        # A dataset, because HDF5 keeps the text of attributes where no checksum covers it.
+        text = np.array([json.dumps(description).encode()])
+        file.create_dataset("description", data=text, fletcher32=True)
+        for index, demo in enumerate(demos):
+            group = file.create_group(f"demo_{index}")
+            arrays = dict(zip(_DERIVATIVES, demo.known_derivatives, strict=True))
+            for name, array in {"time": demo.time, "position": demo.position, **arrays}.items():
+                if array is not None:
+                    group.create_dataset(name, data=array, fletcher32=True)
+
+
+def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+    """The demos as they were saved."""
+    with read_hdf5(path, KIND, VERSION) as file:
+        description = json.loads(_array(file, "description", request)[0])
+        for index, entry in enumerate(description["demos"]):
+            group = member(file, f"demo_{index}")
+            velocity, acceleration = (
+                _array(group, name, request) if name in group else None for name in _DERIVATIVES
+            )
+            position = Signal(
+                _array(group, "position", request),
+                tuple(description["channels"]),
+                derivatives=(velocity, acceleration),
+            )
+            several = len(description["demos"]) > 1
+            yield Recording(
+                entry["source"] or request.source + several * f", demo {index}",
+                {"/time": Signal(_array(group, "time", request), unit="s"), "/position": position},
+                default=["/position"],
+                clock="/time",
+                kinds=entry["kinds"],
+            )
+
+
+def _array(group: Any, name: str, request: ReadOptions) -> Any:
+    dataset = member(group, name)
+    check_size(request.source, dataset.nbytes // 8)
+    return dataset[()]

@@ -1,0 +1,1 @@
+"""Tables of text: their dialects, their headers and the programs that export them."""

@@ -1,0 +1,217 @@
+"""Find a recording's time stamps and turn them into seconds."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.errors import LfdError, warn
+from lfd.loaders import column_names
+from lfd.loaders.numeric_cells import cells, holds_numbers, numbers
+from lfd.loaders.recording import ReadOptions, Recording, Signal
+from lfd.loaders.selection import matching_paths
+
+_DAY = 86_400
+_EPOCH = (3e8, 5e9)  # seconds since 1970 that lie between the years 1979 and 2128
+
+
+@dataclass(frozen=True)
+class Timestamps:
+    """One stamp a row, in ticks. ``per_second`` is ``None`` where the file states no unit."""
+
+    path: str
+    ticks: Any
+    per_second: float | None
+
+
+def find_clock(recording: Recording, request: ReadOptions, beside: str) -> Timestamps | None:
+    """The stamps of the signal ``beside``, if the file has any."""
+    if request.time is not None:
+        paths = matching_paths(recording, request.time)
+        if not paths:
+            raise LfdError(
+                f"{recording.source} has no time column {request.time!r} "
+                f"(found: {recording.contents()}). Name one of these with time=."
+            )
+    elif recording.clock is not None:
+        paths = [recording.clock]
+    else:
+        paths = _candidates(recording, beside)
+    if not paths:
+        return _from_periods(recording)
+    whole, fraction = _pair(recording, paths[0])
+    if fraction is not None:
+        return _from_pair(whole, numbers(recording, whole), *fraction)
+    return _from_signal(recording, whole)
+
+
+def seconds(
+    recording: Recording, request: ReadOptions, clock: Timestamps, rows: Indices | slice
+) -> Array:
+    """The times of one demo's rows, from 0."""
+    ticks = clock.ticks[rows]
+    _check_order(recording, clock, rows)
+    elapsed: Array = (ticks - ticks[0]).astype(np.float64, copy=False)
+    if request.time_unit:
+        return elapsed * request.time_unit
+    epochs = (unit for unit in (1, 1e3, 1e6, 1e9) if _EPOCH[0] < ticks[0] / unit < _EPOCH[1])
+    elapsed /= clock.per_second or next(epochs, 1)
+    if clock.per_second or len(ticks) < 2:
+        return elapsed
+    steps = np.sort(np.diff(elapsed[:1000]))
+    step = float(steps[len(steps) // 2])
+    is_whole = ticks.dtype.kind in "iu"
+    too_slow = (len(ticks) >= 20 and step >= 1) if is_whole else (len(ticks) >= 50 and step > 1.5)
+    in_days = 0 < step < 2e-5 and 1e4 < ticks[0] < 1e6  # as spreadsheets and MATLAB count dates
+    if not (too_slow or in_days or step >= 1000):
+        return elapsed
+    if request.rate:
+        return elapsed / step / request.rate
+    doubt = (
+        f"{recording.source}: {clock.path} has no unit, and read as seconds it puts samples "
+        f"{step:g} s apart. State its unit, e.g. scale={{'time': 0.001}} for milliseconds, "
+        "or give rate=."
+    )
+    if step != 1:
+        raise LfdError(doubt)
+    warn(doubt)
+    return elapsed
+
+
+def sampling_rate(recording: Recording, request: ReadOptions) -> float:
+    """The rate of a recording without stamps. It is never guessed."""
+    if recording.rate and request.rate and abs(recording.rate / request.rate - 1) > 0.01:
+        warn(f"{request.source} states {recording.rate:g} Hz, so rate={request.rate:g} is unused.")
+    rate = recording.rate or request.rate
+    if rate is None:
+        raise LfdError(
+            f"{recording.source} has no time column (found: {recording.contents()}). Give the "
+            "sampling rate, e.g. rate=100, or name the column with time=."
+        )
+    return rate
+
+
+def _candidates(recording: Recording, beside: str) -> list[str]:
+    """Signals named like time, best first: the right length, then nearest, then best named."""
+    lengths = set(recording.signals[beside].shape)
+    found: list[tuple[bool, int, int, int, str]] = []
+    for path, signal in recording.signals.items():
+        rank = None if signal.names else column_names.clock_rank(path)
+        if rank is None or (rank == column_names.GUESSED_CLOCK and not _runs(recording, path)):
+            continue
+        nearness = len(set(path.split("/")[:-1]) & set(beside.split("/")[:-1]))
+        unfit = lengths.isdisjoint(signal.shape) or (recording.is_table and _is_unset(signal, path))
+        found.append((unfit, -nearness, rank, len(found), path))
+    return [entry[-1] for entry in sorted(found)]
+
+
+def _is_unset(signal: Signal, path: str) -> bool:
+    """Whether a topic's own stamps are zero, or missing from the rows of other topics."""
+    if "/" not in path or signal.is_text:
+        return False
+    stamps = np.asarray(signal.values)
+    return bool(np.isnan(stamps).any() or not stamps.any())
+
+
+def _runs(recording: Recording, path: str) -> bool:
+    """Whether a signal mostly rises, as a clock does and a ``cycle_time`` does not."""
+    values = cells(recording, path).ravel()[:1000]
+    if recording.signals[path].is_text:
+        return len(set(map(str, values))) > len(values) / 2
+    return bool(np.sum(values[1:] > values[:-1]) > 4 * np.sum(values[1:] < values[:-1]))
+
+
+def _pair(recording: Recording, path: str) -> tuple[str, tuple[Any, float] | None]:
+    """The seconds of a (sec, nsec) pair of columns, and the fraction's values and unit."""
+    stem = column_names.words(path).split()[:-1]
+    parts = {
+        column_names.ticks_a_second(other): other
+        for other, signal in recording.signals.items()
+        if column_names.words(other).split()[:-1] == stem
+        and other.rpartition("/")[0] == path.rpartition("/")[0]
+        and not signal.is_text
+    }
+    for unit in (1e9, 1e6, 1e3):
+        if 1.0 in parts and unit in parts and path in (parts[1.0], parts[unit]):
+            whole, fraction = cells(recording, parts[1.0]), cells(recording, parts[unit])
+            if whole.shape == fraction.shape and not np.any((fraction >= unit) | (whole % 1 > 0)):
+                return parts[1.0], (fraction, unit)
+    return path, None
+
+
+def _from_pair(path: str, whole: Any, fraction: Any, unit: float) -> Timestamps:
+    whole = whole.astype(np.float64).ravel()
+    return Timestamps(path, (whole - whole[:1]) * unit + fraction.ravel(), unit)
+
+
+def _from_signal(recording: Recording, path: str) -> Timestamps:
+    if not holds_numbers(recording, path) or recording.signals[path].values.dtype.kind in "mM":
+        return Timestamps(path, _date_times(recording, path), 1.0)
+    ticks = np.atleast_1d(np.squeeze(numbers(recording, path)))
+    if ticks.ndim == 2 and 2 in ticks.shape:
+        whole, fraction = ticks if len(ticks) == 2 else ticks.T
+        return _from_pair(path, whole, fraction, 1e9)
+    if ticks.ndim != 1:
+        raise LfdError(
+            f"{recording.source}: {path} has shape {ticks.shape}, which is not one stamp a "
+            "sample. Name the time stamps with time=."
+        )
+    unit = column_names.ticks_a_second(recording.signals[path].unit)
+    ticks = ticks if ticks.dtype.kind in "iu" else ticks.astype(np.float64, copy=False)
+    return Timestamps(path, ticks, unit or column_names.ticks_a_second(path))
+
+
+def _from_periods(recording: Recording) -> Timestamps | None:
+    """Stamps from a ``dt`` or ``fps`` column, each value being the step that led to its row."""
+    for path, signal in recording.signals.items():
+        name = column_names.words(path)
+        if signal.names or signal.is_text or len(signal.shape) != 1:
+            continue
+        if name.split()[:1] == ["dt"] or name == "fps":
+            values = cells(recording, path).astype(np.float64)
+            if (values[1:] > 0).all():
+                steps = 1 / values[1:] if name == "fps" else values[1:]
+                ticks = np.append(0.0, np.cumsum(steps))
+                return Timestamps(path, ticks, column_names.ticks_a_second(path) or 1.0)
+    return None
+
+
+def _date_times(recording: Recording, path: str) -> Array:
+    """Seconds from dates with times, times of day, or durations such as ``01:02.5``."""
+    import pandas as pd
+
+    text = pd.Series(cells(recording, path).ravel()).astype(str).str.strip()
+    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    text = text.str.replace(r"^(\d+:\d\d(?:\.\d*)?)$", r"0:\1", regex=True)
+    is_dateless = bool(text.str.fullmatch(r"(\d+ days? )?\d+:\d\d?:[\d.]+").any())
+    with warnings.catch_warnings(action="ignore"):
+        readings = [pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")]
+        if is_dateless:
+            readings = [pd.to_timedelta(text, errors="coerce")]
+        elif readings[0].isna().any():
+            readings += [
+                pd.to_datetime(text, format="mixed", dayfirst=first, utc=True, errors="coerce")
+                for first in (False, True)
+            ]
+    # Day or month first matters only across midnight, where the wrong order adds a month.
+    spans = [(stamps - stamps.min()).dt.total_seconds().to_numpy(float) for stamps in readings]
+    best: Array = min(spans, key=lambda span: (np.isnan(span).sum(), np.nansum(span)))
+    midnights = np.cumsum(np.diff(best, prepend=best[0]) < -0.9 * _DAY)
+    return best + _DAY * midnights * is_dateless
+
+
+def _check_order(recording: Recording, clock: Timestamps, rows: Indices | slice) -> None:
+    ticks = clock.ticks[rows]
+    if np.isfinite(ticks[[0, -1]]).all() and (ticks[1:] >= ticks[:-1]).all():
+        return
+    missing, backwards = ~np.isfinite(ticks), np.append(False, ticks[1:] < ticks[:-1])
+    step = int((missing | backwards).argmax())
+    place = f"{recording.source}, {recording.place(int(np.arange(len(clock.ticks))[rows][step]))}"
+    if missing[step]:
+        raise LfdError(f"{place}: {clock.path} holds no readable time. Correct or delete that row.")
+    raise LfdError(
+        f"{place}: time runs backwards, from {ticks[step - 1]} to {ticks[step]} in {clock.path}. "
+        "Sort the rows by time or, if a new demo starts there, add a demo column."
+    )

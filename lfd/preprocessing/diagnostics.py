@@ -1,0 +1,73 @@
+"""The state of each recording, for a look before learning."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, Mask
+from lfd.motion import Demonstrations, Demos, Layout, Trajectory, quaternions
+from lfd.preprocessing.alignment import find_phases
+from lfd.preprocessing.gaps import find_gaps
+from lfd.preprocessing.outliers import without_glitches
+
+
+class Health(NamedTuple):
+    """One demo, as it was recorded.
+
+    Attributes:
+        duration: Seconds, as is ``longest_gap``, which is 0 where there are no ``gaps``.
+        rate: Samples a second, by the median time between them.
+        gaps: How many times frames are missing.
+        idle_share: The share of the duration that ``align`` trims from the ends.
+        flips: How many times a quaternion changes sign.
+        unlike: Whether its path is far from those of the rest, timing aside.
+    """
+
+    name: str
+    samples: int
+    duration: float
+    rate: float
+    gaps: int
+    longest_gap: float
+    idle_share: float
+    flips: int
+    unlike: bool
+
+
+def health(demos: Demos) -> list[Health]:
+    """A record for each demo. Holes are reported, not refused."""
+    demos = Demonstrations(demos)
+    sound, layout = without_glitches(demos)
+    phases = find_phases(sound, layout)
+    in_motion, unlike = np.diff(phases.activity.spans)[:, 0], _unlike(phases.shapes())
+    records = []
+    for index, demo in enumerate(demos):
+        steps = np.diff(demo.time)
+        gaps = steps[find_gaps(demo.time)[0]]
+        record = Health(
+            name=demos.name(index),
+            samples=len(demo),
+            duration=demo.duration,
+            rate=float(1 / np.median(steps)),
+            gaps=len(gaps),
+            longest_gap=float(gaps.max(initial=0.0)),
+            idle_share=float(1 - in_motion[index] / demo.duration),
+            flips=_flips(demo, layout),
+            unlike=bool(unlike[index]),
+        )
+        records.append(record)
+    return records
+
+
+def _flips(demo: Trajectory, layout: Layout) -> int:
+    series = (demo.position[:, r.columns] for r in layout.rotations if r.form == "quaternion")
+    return sum(int((quaternions.dot(q[1:], q[:-1]) < 0).sum()) for q in series)
+
+
+def _unlike(shapes: Array) -> Mask:
+    """Three times as far from the median path as is usual, and by more than a trifle."""
+    if len(shapes) < 3 or not shapes.size:
+        return np.zeros(len(shapes), bool)
+    distances = np.sqrt(((shapes - np.median(shapes, axis=0)) ** 2).mean(axis=1))
+    usual = np.sort(distances)[len(shapes) // 2]
+    return np.asarray(distances > max(3 * usual, 0.05))

@@ -1,0 +1,157 @@
+"""Which channels really move, and when: the idle ends of each demo."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, Indices, Mask
+from lfd.motion import Demonstrations, Layout, Trajectory
+from lfd.motion.interpolation import linear
+
+FEWEST = 12  # samples; a demo with fewer is keyframes, with no noise or timing to speak of
+_STILL = 0.005  # of a channel's range: closer than this to an end value, it has not yet moved
+_STRETCHES = 16  # of a demo, whose means show a drift beneath the noise
+_WORTH_CUTTING = 0.04  # of the time in motion
+
+
+class Activity(NamedTuple):
+    """How the demos move.
+
+    Attributes:
+        columns: The channels, switches aside, that show more than noise.
+        ranges: How far each of them typically moves, in its own unit.
+        noise: The standard deviation of their noise, as a share of that range.
+        spans: When each demo's motion begins and ends, shape (n_demos, 2).
+    """
+
+    columns: Indices
+    ranges: Array
+    noise: Array
+    spans: Array
+
+
+def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
+    """Tell motion from noise and from rest, whatever the units."""
+    durations = np.array([demo.duration for demo in demos])
+    enough = np.clip(20 * np.median(durations), 256, 16384)
+    n_steps = int(max(min(np.median([len(demo) for demo in demos]), enough), 2))
+    whole = np.stack([0 * durations, durations], axis=1)
+    curves = sampled(demos, whole, n_steps)
+    columns, ranges, noise = _moving(curves, layout)
+    if n_steps < FEWEST or not columns.size:
+        return Activity(columns, ranges, noise, whole)
+    curves = curves[:, columns] / ranges[:, None]
+    moving = np.stack([_onset(curves, noise), 1 - _onset(curves[..., ::-1], noise)], axis=1)
+    spans = [
+        _span(demo, layout, *share * demo.duration)
+        for demo, share in zip(demos, moving, strict=True)
+    ]
+    return Activity(columns, ranges, noise, np.array(spans))
+
+
+def sampled(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
+    """Each demo on an even grid over its span, shape (n_demos, n_channels, n_steps)."""
+    curves = np.empty((len(demos), len(demos.channels), n_steps))
+    grids = np.linspace(spans[:, 0], spans[:, 1], n_steps, axis=1)
+    for curve, demo, grid in zip(curves, demos, grids, strict=True):
+        curve[:] = linear(demo.time, demo.position, grid).T
+    return curves
+
+
+def _moving(curves: Array, layout: Layout) -> tuple[Indices, Array, Array]:
+    own = np.ptp(curves, axis=2).mean(axis=0)
+    own[list(layout.switches)] = 0.0
+    ranges = own.copy()
+    for rotation in layout.rotations:
+        ranges[list(rotation.columns)] = own[list(rotation.columns)].max()
+    noise = _roughness(curves, 1).mean(axis=(0, 2)) / 0.8
+    real = own > np.maximum(1e-12 * np.abs(curves[..., 0]).max(axis=0), 1e-6 * ranges)
+    clear = real & ~_only_noise(curves[:50], own, noise)
+    clear[clear] = ~_drifting(curves[:50, clear], ranges[clear], noise[clear])
+    columns = np.flatnonzero(clear if clear.any() else real)
+    return columns, ranges[columns], noise[columns] / ranges[columns]
+
+
+def _only_noise(curves: Array, ranges: Array, noise: Array) -> Mask:
+    """The channels of still sensors. Units are unknown, so size cannot tell; behaviour does."""
+    n_steps = curves.shape[2]
+    if n_steps < FEWEST:
+        return np.zeros(len(ranges), bool)
+    centred = curves - curves.mean(axis=2, keepdims=True)
+    steps, power = np.abs(np.diff(curves)), (centred**2).mean(axis=(0, 2))
+    hiss = (steps**2).mean(axis=(0, 2)) > power
+    # A random walk is twice as rough at four times the lag, and a smooth motion hundreds of times.
+    slower = np.median(_roughness(curves, 4), axis=(0, 2)) / 0.67
+    drift = (1.4 * noise < slower) & (slower < 3 * noise) & (ranges < 4 * n_steps**0.5 * slower)
+    # Vibration goes to and fro from the first sample to the last, in no phase that demos share.
+    speed, edge = steps.mean(axis=0), 1 + n_steps // 20
+    at_ends = np.minimum(speed[:, :edge].mean(axis=1), speed[:, -edge:].mean(axis=1))
+    restless = (at_ends > speed.mean(axis=1) / 3) & (speed.sum(axis=1) > 2.5 * ranges)
+    unshared = centred[..., [0, -1]].var(axis=0).mean(axis=1) > power / 10
+    return np.asarray(hiss | drift | (restless & unshared))
+
+
+def _drifting(curves: Array, ranges: Array, noise: Array) -> Mask:
+    """The still channels that creep from the first sample to the last, while others start and stop.
+
+    A sweep at constant speed does so too, so it takes one more sign: the demos creep in different
+    ways, the creep is hardly above the noise, or it is tiny beside two channels that do rest.
+    """
+    size = curves.shape[2] // _STRETCHES
+    if size < 3:
+        return np.zeros(len(ranges), bool)
+    stretches = curves[..., : size * _STRETCHES].reshape(*curves.shape[:2], _STRETCHES, size)
+    levels = stretches.mean(axis=3)
+    speed = np.abs(np.diff(levels)).mean(axis=0) - 1.2 * noise[:, None] / size**0.5
+    creeps = np.minimum(speed[:, 0], speed[:, -1]) > np.abs(speed).mean(axis=1) / 3
+    travel = levels[..., -1] - levels[..., 0]
+    resting = np.sort(ranges[~creeps])
+    if len(resting) < 2 and not (np.abs(travel).mean(axis=0) > ranges / 2)[~creeps].any():
+        return np.zeros(len(ranges), bool)  # a lone bump is a feature along the way
+    tiny = ranges < (0.01 * resting[-2] if len(resting) > 1 else 0)
+    return np.asarray(creeps & ((travel.std(axis=0) > ranges / 2) | (ranges < 50 * noise) | tiny))
+
+
+def _roughness(curves: Array, lag: int) -> Array:
+    """The size of fourth differences, scaled to be that of the samples for white noise."""
+    if curves.shape[2] < FEWEST * lag:
+        return np.zeros_like(curves[..., :1])
+    return np.asarray(np.abs(np.diff(curves[..., ::lag], 4)) / np.sqrt(70))
+
+
+def _onset(curves: Array, noise: Array) -> Array:
+    """The share of each demo that passes before it starts to move."""
+    n_steps = curves.shape[2]
+    away = np.abs(curves - curves[..., :1])
+    level = np.maximum(_STILL, 6 * noise)
+    levels_away = (away / level[:, None]).max(axis=1)
+    # A slow start is hidden below the level. Distance grows no slower than the cube of time, so
+    # eight levels take at least twice as long as one, and the start is no further back than that.
+    under_way = (levels_away > np.minimum(8, levels_away.max(axis=1, keepdims=True) / 2)).argmax(1)
+    stirring = _last_rest(levels_away <= 1, under_way)
+    # Nor is it further back than where the arm plainly stood.
+    standing = away <= np.clip(6 * noise, 1e-5, _STILL / 10)[:, None]
+    at_rest = _last_rest(np.asarray(standing.all(axis=1)), stirring)
+    return np.asarray(np.maximum(2 * stirring - under_way, at_rest) / (n_steps - 1))
+
+
+def _last_rest(near: Mask, latest: Indices) -> Indices:
+    """The last step of the last stay near the start. Passing through it is no stay."""
+    steps = np.arange(near.shape[1])
+    left = np.maximum.accumulate(np.where(near, -len(steps), steps), axis=1)
+    staying = (steps - left > len(steps) / 10) & (steps <= latest[:, None])
+    return np.asarray((staying * steps).max(axis=1))
+
+
+def _span(demo: Trajectory, layout: Layout, begin: float, end: float) -> tuple[float, float]:
+    """The time in motion, widened to hold every flip of a switch with some time to act."""
+    if len(demo) < FEWEST or end <= begin:
+        return 0.0, demo.duration
+    margin = min(0.5, 0.1 * (end - begin))
+    for column in layout.switches:
+        flips = np.flatnonzero(np.diff(demo.position[:, column]))
+        if flips.size:
+            begin = min(begin, demo.time[flips[0]] - margin)
+            end = max(end, demo.time[flips[-1] + 1] + margin)
+    least = _WORTH_CUTTING * (end - begin)
+    return begin if begin > least else 0.0, end if end < demo.duration - least else demo.duration

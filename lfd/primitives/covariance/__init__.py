@@ -1,0 +1,1 @@
+"""The covariance model that all backends share."""

@@ -1,0 +1,136 @@
+"""Normalised radial basis functions over phase, on an even grid or placed by a mixture."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lfd.arrays import Array, count
+from lfd.errors import unknown
+from lfd.motion.smoothing import COARSEST
+from lfd.motion.spline import anchored_solver
+from lfd.primitives.covariance.estimation import CovarianceOptions
+from lfd.primitives.examples import Examples
+from lfd.stats import GaussianMixture
+
+BEND = 25.0  # a ripple 14 steps long counts as much by its curvature as by its height
+_EM_STEPS = 3  # more would let components follow single demos instead of stretches of the motion
+_EM_DEMOS = 10
+
+
+@dataclass(frozen=True)
+class RbfOptions(CovarianceOptions):
+    """Options of the backends that weight radial basis functions.
+
+    Args:
+        n_basis: By default, the fewest that hold the detail that the demos agree on.
+        basis: "grid" spaces them evenly; "gmm" takes their places from a fitted mixture.
+    """
+
+    n_basis: int | None = None
+    basis: str = "grid"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_basis is not None:
+            count(self.n_basis, "n_basis", 2, 1000)
+        if self.basis not in ("grid", "gmm"):
+            raise unknown("basis", self.basis, ["grid", "gmm"])
+
+
+class RbfBasis(NamedTuple):
+    """``ψₖ(s) ∝ exp(−(s − centerₖ)² / 2 widthₖ²)``, summing to one at each phase."""
+
+    centers: Array
+    widths: Array
+
+    @classmethod
+    def even(cls, n_basis: int) -> Self:
+        """Evenly spaced, reaching past both ends so that a path may start and end in motion."""
+        margin = min(1.0, (n_basis - 2) / 4)
+        spacing = 1 / (n_basis - 1 - 2 * margin)
+        centers = spacing * (np.arange(n_basis) - margin)
+        return cls(centers, np.full(n_basis, spacing))
+
+    @classmethod
+    def of(cls, mixture: GaussianMixture, overlap: float) -> Self:
+        """At the components' phases, each ``overlap`` times as wide as its share of the way."""
+        centers = np.sort(mixture.means[:, 0])
+        mirrored = np.concatenate([[-centers[0]], centers, [2 - centers[-1]]])
+        shares = np.maximum((mirrored[2:] - mirrored[:-2]) / 2, 0.1 / len(centers))
+        return cls(centers, overlap * shares)
+
+    @classmethod
+    def stored(cls, parameters: Mapping[str, Array]) -> Self:
+        """From a mode's parameters."""
+        return cls(*(parameters[name] for name in cls._fields))
+
+    def __call__(self, phase: Array) -> Array:
+        """Shape (n_steps, n_basis)."""
+        logs = -0.5 * ((phase[:, None] - self.centers) / self.widths) ** 2
+        # The floor keeps denormal numbers, which are slow, out of the products that follow.
+        values = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100.0))
+        normalised: Array = values / values.sum(axis=1, keepdims=True)
+        return normalised
+
+
+def choose_basis(
+    examples: Examples,
+    options: RbfOptions,
+    response: Callable[[RbfBasis], Array],
+    target: Array,
+) -> tuple[RbfBasis, Array, Array]:
+    """The smallest basis whose weights can follow the target, its design matrix, and its solver.
+
+    Args:
+        response: The curves that the weights multiply, shape (n_steps, n_weights).
+        target: Shape (n_steps, n_active).
+    """
+    for size in sizes(examples, options.n_basis):
+        if options.basis == "gmm":
+            radial = RbfBasis.of(fit_mixture(examples, size), overlap=1.0)
+        else:
+            radial = RbfBasis.even(size)
+        design = response(radial)
+        solver = anchored_solver(design, ridge=1e-10, bend=BEND)
+        if examples.tolerates(design @ (solver @ target) - target):
+            break
+    return radial, design, solver
+
+
+def sizes(examples: Examples, given: int | None, fewest: int = 8) -> list[int]:
+    """The numbers of basis functions to try, up to the examples' own resolution."""
+    if given is not None:
+        return [given]
+    most = examples.space.basis.n_spans
+    # A finer spline was only chosen because a coarser one failed, and so would a small basis.
+    least = fewest if examples.space.basis == COARSEST else most / 3
+    n_sizes = 1 + round(np.log(most / least) / 0.45)
+    return [round(least * (most / least) ** (k / (n_sizes - 1))) for k in range(n_sizes)]
+
+
+def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
+    """EM over (phase, curves), from slices of time that are shorter where the mean bends more."""
+    phase = examples.phase
+    bend = np.linalg.norm(np.gradient(examples.velocity, phase[1], axis=0), axis=1) ** 0.5
+    effort = np.cumsum(np.convolve(bend + 0.5 * bend.mean() + 1e-9, np.hanning(9), "same"))
+    place = n_components * (effort - effort[0]) / (effort[-1] - effort[0])
+    shares = np.exp(-2 * np.minimum((place - np.arange(n_components)[:, None] - 0.5) ** 2, 50))
+    weights = shares.sum(axis=1)
+    shares /= weights[:, None]
+
+    curves = examples.curves[:: 1 + (len(examples.curves) - 1) // _EM_DEMOS]
+    rows = np.concatenate([np.broadcast_to(phase[:, None], (*curves.shape[:2], 1)), curves], axis=2)
+    means = shares @ rows.mean(axis=0)
+    moments = np.tensordot(shares, rows.transpose(1, 2, 0) @ rows.swapaxes(0, 1), 1) / len(rows)
+    floor = np.append(phase[1] ** 2, examples.curves.var(axis=0).mean(axis=0) + 0.02**2)
+    covariances = moments - means[:, :, None] * means[:, None] + np.diag(floor)
+    x = rows.reshape(-1, rows.shape[2])
+    return GaussianMixture.fit(
+        x,
+        init=GaussianMixture(weights, means, covariances),
+        max_iter=_EM_STEPS,
+        tol=None,
+        regularization=floor / np.maximum(x.var(axis=0), floor),
+    )

@@ -1,0 +1,56 @@
+"""A motion by the distance travelled, which is what stays the same at an unknown speed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.motion.interpolation import linear
+from lfd.motion.smoothing import sensor_noise
+
+_MOST_POINTS = 400
+_PAUSE = 2.0
+_DETAIL = 0.01  # of the path's extent
+
+
+class ArcLengthCurve(NamedTuple):
+    """A polyline, to whose length neither noise nor rest contributes.
+
+    Attributes:
+        time: When each point is first reached, shape (n_points,).
+        length: The distance travelled up to each point; it rises strictly.
+    """
+
+    time: Array
+    points: Array
+    length: Array
+
+    @classmethod
+    def of(cls, time: Array, curve: Array) -> "ArcLengthCurve":
+        """Of a curve (n_steps, n_columns) whose columns are in comparable units."""
+        starts = np.arange(0, len(time), math.ceil(len(time) / _MOST_POINTS))
+        sizes = np.diff(starts, append=len(time))
+        time = np.add.reduceat(time, starts) / sizes
+        curve = np.add.reduceat(curve, starts) / sizes[:, None]
+        noise = np.linalg.norm(sensor_noise([time / time[-1]], [curve]))
+        least = max(4 * noise, _DETAIL * np.linalg.norm(np.ptp(curve, axis=0)))
+        rows, kept = curve.tolist(), [0]
+        for step in range(1, len(rows) - 1):
+            if math.dist(rows[step], rows[kept[-1]]) > least:
+                kept.append(step)
+        kept.append(len(rows) - 1)
+        chords = np.linalg.norm(np.diff(curve[kept], axis=0), axis=1) + 1e-9
+        return cls(time[kept], curve[kept], np.append(0.0, np.cumsum(chords)))
+
+    def at(self, share: Array) -> Array:
+        """The points at these shares of the length, shape (n_shares, n_columns)."""
+        return linear(self.length, self.points, share * self.length[-1])
+
+    def rhythm(self, share: Array) -> Array:
+        """The logarithm of the time for a step there, against the usual; pauses are cut short."""
+        n_steps = max(len(self.time) - 2, 1)  # the last chord is only a remainder
+        slowness = np.log(np.diff(self.time) / np.diff(self.length))[:n_steps]
+        middles = (self.length[1:] + self.length[:-1])[:n_steps] / 2
+        rhythm = np.interp(share * self.length[-1], middles, slowness)
+        return np.asarray(np.minimum(rhythm - np.median(rhythm), _PAUSE))

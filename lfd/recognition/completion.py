@@ -1,0 +1,195 @@
+"""From the beginning of a motion to the rest of it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.errors import LfdError, listed
+from lfd.model import Mode, Observations
+from lfd.model.spline_path import render
+from lfd.motion import Layout, Trajectory
+from lfd.motion.rotations import TURN
+from lfd.motion.timing import TimeLaw
+from lfd.motion.values import column
+from lfd.primitives import MovementPrimitive, check_skill
+from lfd.primitives.primitive import one_motion
+from lfd.recognition.phase_estimation import SLACK, PartialObservation, PhaseEstimate
+from lfd.reproduction.composition import on_branch
+from lfd.reproduction.conditioning import loosened
+from lfd.stats.threads import one_thread
+
+_LATEST = 0.995  # phase; a motion that is over still has a rest, of a moment
+_MOST_VALUES = 72  # that a mode is conditioned on, unless that leaves fewer than three moments
+_FADE, _VEER = 0.15, 0.04  # the phase over which a miss in position, and in velocity, dies away
+_RAMP = 0.08  # of the whole motion's time
+_NUDGE = 1e-6
+
+
+class Completion(NamedTuple):
+    """What is expected of a motion that has begun.
+
+    Attributes:
+        phase: How far it has come.
+        rest: All the skill's channels, from the observation's last sample until they are at rest.
+        speed: Against the skill's own; 2 is twice as fast.
+        skill: The posterior, whose ``predict`` gives the spread of what is to come.
+    """
+
+    phase: float
+    rest: Trajectory
+    speed: float
+    skill: MovementPrimitive
+
+
+@one_thread
+def complete(skill: MovementPrimitive, observed: Trajectory, *, rate: float = 100.0) -> Completion:
+    """Estimate the phase and speed of a beginning, and predict the rest at ``rate`` Hz.
+
+    Args:
+        observed: From the start of the motion until now, in all of the skill's channels or some.
+    """
+    check_skill(skill, "complete")
+    observed = one_motion(observed, "complete")
+    values = _widened(observed, skill.layout)
+    sightings = [_sighting(mode, observed.time, values) for mode in skill.modes]
+    tracks = [sighting.track() for sighting in sightings]
+    modes, evidence = zip(*map(_conditioned, sightings, tracks), strict=True)
+    posterior = MovementPrimitive.weighted(modes, evidence)
+    best = int(posterior.mode_weights.argmax())
+    phase, speed = min(float(tracks[best].phase[-1]), _LATEST), tracks[best].speed
+
+    pace = speed / modes[best].duration
+    sighting = PartialObservation(modes[best], observed.time, sightings[best].values)
+    mode, first_pace = _joined(sighting, phase, pace)
+    mode = _on_branch(_switched(mode, values[-1], phase), values[-1], phase)
+    rest = render([mode.path], _timing(phase, first_pace, pace), rate)[0]
+    return Completion(phase, rest, speed, posterior)
+
+
+def _widened(observed: Trajectory, layout: Layout) -> Array:
+    """The observation in the skill's columns, NaN in those that it lacks."""
+    values = np.full((len(observed), len(layout.names)), np.nan)
+    values[:, [column(name, layout.names) for name in observed.channels]] = observed.position
+    for rotation in (each for each in layout.rotations if each.form == "quaternion"):
+        turns, names = values[:, rotation.columns], (layout.names[c] for c in rotation.columns)
+        if not (np.isnan(turns).all() or (np.abs(np.linalg.norm(turns, axis=1) - 1) < 0.5).all()):
+            raise LfdError(
+                f"Observe all of {listed(names)}, as a unit quaternion, or none of them."
+            )
+    return values
+
+
+def _sighting(mode: Mode, time: Array, values: Array) -> PartialObservation:
+    """With the observation's angles and rotations continuous, and on the mode's branch."""
+    layout, values = mode.space.layout, values.copy()
+    start = mode.path.position(np.zeros(1))[0] if layout.periods or layout.rotations else values[0]
+    periods = dict(layout.periods)
+    for rotation in layout.rotations:
+        columns = list(rotation.columns)
+        if not np.isnan(values[0, columns]).any():
+            turns = rotation.to_quaternion(values[:, columns])
+            values[:, columns] = rotation.along(turns, start[columns])
+        elif rotation.form == "euler":
+            periods |= dict.fromkeys(columns, TURN / rotation.unit)
+    for c, period in periods.items():
+        values[:, c] = np.unwrap(np.append(start[c], values[:, c]), period=period)[1:]
+    return PartialObservation(mode, time, values)
+
+
+def _conditioned(sighting: PartialObservation, track: PhaseEstimate) -> tuple[Mode, float]:
+    """The posterior given some of the tracked moments, and the log-density of the observation."""
+    mode, coordinates = sighting.mode, sighting.coordinates
+    if not coordinates.size:
+        return mode, track.log_prior
+    n_moments = int(np.clip(_MOST_VALUES // len(coordinates), 3, len(track.phase)))
+    steps = np.linspace(0, len(track.phase) - 1, n_moments).round().astype(np.intp)
+    phase = track.phase[steps]
+    value = sighting.encode(track.values[steps], phase)[:, coordinates].ravel()
+    offset = value - mode.path.coordinates(phase)[:, coordinates].ravel()
+    coordinate = np.tile(coordinates, n_moments)
+    mode = loosened(mode, coordinate, offset, value)
+    std = (mode.scale * np.hypot(SLACK, mode.noise))[coordinate]
+    seen = Observations(np.repeat(phase, len(coordinates)), coordinate, 0 * coordinate, value, std)
+    posterior, log_evidence = mode.observe(seen, offset)
+    return posterior, log_evidence + track.log_prior
+
+
+def _switched(mode: Mode, last: Array, phase: float) -> Mode:
+    """The mode with each observed switch as it was last seen, by moving its nearest flip."""
+    space, flips = mode.space, list(mode.space.flips)
+    expected = space.switches(np.array([phase]))[0]
+    for index, (c, (low, high)) in enumerate(space.layout.switches.items()):
+        if low < high and abs(last[c] - expected[index]) > (high - low) / 2:
+            gaps = np.where(flips[index] < 0, np.inf, np.abs(flips[index] - phase))
+            if np.isinf(gaps).all():  # it never flips, so it stays as it was seen
+                flips[index] = np.append(flips[index], -1.0)
+                continue
+            nearest = np.arange(len(gaps)) == gaps.argmin()
+            moved = np.where(flips[index] > phase, phase - _NUDGE, phase + (1 - _LATEST) / 2)
+            flips[index] = np.sort(np.where(nearest, moved, flips[index]))
+    return replace(mode, space=replace(space, flips=tuple(flips)))
+
+
+def _on_branch(mode: Mode, last: Array, phase: float) -> Mode:
+    """The mode with its angles and rotations written as the last sample has them."""
+    space, layout = mode.space, mode.space.layout
+    if not layout.periods and not layout.rotations:
+        return mode
+    here = mode.path.position(np.array([phase]))[0]
+    last, references = np.where(np.isnan(last), here, last), list(space.references)
+    spans = space.basis.n_spans
+    for index, rotation in enumerate(layout.rotations):
+        back = mode.path.rotation(index, space.basis.grid[round(2 * phase * spans) :: -1])
+        first = rotation.along(back, last[list(rotation.columns)])[-1]
+        references[index] = references[index]._replace(first=first)
+    turned = on_branch(mode, (last - here)[list(layout.plain)])
+    return replace(turned, space=replace(space, references=tuple(references)))
+
+
+def _joined(sighting: PartialObservation, phase: float, pace: float) -> tuple[Mode, float]:
+    """The mode bent locally to the observation's last position and velocity, and its first pace."""
+    mode, basis, seen = sighting.mode, sighting.mode.basis, sighting.coordinates
+    last, velocity = sighting.values[-1], _last_velocity(sighting, 0.05 / pace)
+    here = np.array([phase])
+    tangent = np.diff(mode.path.position(phase + np.array([0, _NUDGE])), axis=0)[0] / _NUDGE
+    tangent, moving = tangent * sighting.gain, np.nan_to_num(velocity) * sighting.gain
+    # Where the observed channels are meant to stand still, they say nothing about the pace.
+    first_pace = np.clip((moving @ tangent + 0.01 * pace) / (tangent @ tangent + 0.01), 0, 2 * pace)
+
+    moment = _NUDGE / pace
+    both = phase + np.array([0.0, first_pace * moment])
+    miss = sighting.encode(np.stack([last, last + moment * velocity]), both)
+    miss = (miss - mode.path.coordinates(both))[:, seen]
+    miss[1] = (miss[1] - miss[0]) / moment / max(first_pace, pace / 4)
+    away = basis.grid - phase
+    shapes = np.c_[np.exp(-((away / _FADE) ** 2)), away * np.exp(-((away / _VEER) ** 2))]
+    bumps, mean = basis.project(shapes), mode.mean.copy()
+    effect = np.vstack([basis.evaluate(bumps, here, derivative) for derivative in (0, 1)])
+    mean[:, seen] += bumps @ np.linalg.solve(effect, miss)
+    return replace(mode, mean=mean), float(first_pace)
+
+
+def _last_velocity(sighting: PartialObservation, window: float) -> Array:
+    """From a polynomial through the samples of the last ``window`` seconds."""
+    time = sighting.time
+    first = min(int(np.searchsorted(time, time[-1] - window)), len(time) - 2)
+    span = time[-1] - time[first]
+    powers = np.vander((time[first:] - time[-1]) / span, 3 if len(time) - first > 4 else 2)
+    velocity: Array = np.linalg.pinv(powers)[-2] @ sighting.values[first:] / span
+    return velocity
+
+
+def _timing(phase: float, first_pace: float, pace: float) -> TimeLaw:
+    """From ``phase`` at its first pace, on at the usual one, and to rest at the end."""
+    ramp = min(_RAMP, (1 - phase) / 2.5) / pace
+    begun, ending = phase + ramp * (first_pace + pace) / 2, 1 - ramp * pace / 2
+    braking = ramp + (ending - begun) / pace
+    knots = [
+        [0.0, phase, first_pace, 0.0],
+        [ramp, begun, pace, 0.0],
+        [braking, ending, pace, 0.0],
+        [braking + ramp, 1.0, 0.0, 0.0],
+    ]
+    return TimeLaw(np.array(knots))

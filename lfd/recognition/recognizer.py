@@ -1,0 +1,154 @@
+"""Which skill is this, if any?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from lfd.arrays import Array, Indices, read_only
+from lfd.errors import LfdError, listed
+from lfd.files import (
+    MAX_BYTES,
+    PathLike,
+    read_array,
+    read_facts,
+    read_hdf5,
+    require,
+    write_arrays,
+    write_facts,
+    write_hdf5,
+)
+from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
+from lfd.primitives.primitive import one_motion
+from lfd.recognition.features import ALONG, embedded, gains, shape_of
+from lfd.recognition.prefix_classifier import N_STAGES, PrefixClassifier, features, n_waves
+from lfd.stats.threads import one_thread
+
+Label: TypeAlias = str | int
+
+_VERSION = 1
+
+
+class Recognition(NamedTuple):
+    """What a motion was taken for.
+
+    Attributes:
+        label: ``None`` if it is like no class.
+        probabilities: By label, supposing that it is one of the classes.
+        distance: To the most probable class, in units of the farthest that is accepted.
+    """
+
+    label: Label | None
+    probabilities: dict[Label, float]
+    distance: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recognizer:
+    """Tells motions apart by their paths, whatever their speed and pauses. Make one with ``fit``.
+
+    Args:
+        gain: For each embedded column, the factor to the unit of ``shapes``.
+        shapes: The demos' paths and rhythms, shape (n_demos, n_points, n_columns + 1).
+        members: Each demo's place in ``labels``.
+    """
+
+    labels: tuple[Label, ...]
+    layout: Layout
+    gain: Array
+    shapes: Array
+    members: Indices
+
+    def __post_init__(self) -> None:
+        n_features = len(self.gain) * n_waves(len(self.gain))
+        if 24 * N_STAGES * len(self.labels) * n_features**2 > MAX_BYTES:
+            raise LfdError(
+                f"{len(self.labels)} classes of {len(self.channels)} channels would need more than "
+                "2 GiB, the limit. Select the channels that tell the classes apart."
+            )
+        for array in (self.gain, self.shapes, self.members):
+            read_only(array)
+
+    @classmethod
+    @one_thread
+    def fit(cls, classes: Mapping[Label, Demos]) -> Recognizer:
+        """Learn from ``{label: demos}``. All demos have the same channels."""
+        if not isinstance(classes, Mapping) or not classes:
+            raise LfdError(f"Recognizer.fit takes {{label: demos, ...}}, not {classes!r:.60}.")
+        labels = tuple(key.item() if isinstance(key, np.generic) else key for key in classes)
+        groups = [_group(*each) for each in zip(labels, classes.values(), strict=True)]
+        members = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        demos = Demonstrations(demo for group in groups for demo in group)
+        layout = find_layout(demos)
+        demos = unwrap(demos, layout)
+        gain = gains(demos, members, layout)
+        shapes = np.stack([shape_of(demo, layout, gain) for demo in demos])
+        return cls(labels, layout, gain, shapes, members)
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """What a motion must have to be classified; its other channels are ignored."""
+        return self.layout.names
+
+    @one_thread
+    def classify(self, trajectory: Trajectory, *, partial: bool = False) -> Recognition:
+        """The class of a motion.
+
+        Args:
+            partial: The motion may be only a beginning, of any length.
+        """
+        motion = one_motion(trajectory, "classify", self.layout)
+        seen = features(shape_of(motion, self.layout, self.gain)[None])
+        stages = self._stages if partial else self._stages[-1:]
+        scores = np.array(
+            [stage.log_densities(seen) + partial * stage.log_prior for stage in stages]
+        )
+        probabilities = np.exp(scores - scores.max()).sum(axis=0)
+        probabilities /= probabilities.sum()
+        best = int(probabilities.argmax())
+        stage = stages[scores[:, best].argmax()]
+        distance = float(np.sqrt(stage.distances(seen)[best] / stage.reach))
+        by_label = dict(zip(self.labels, probabilities.tolist(), strict=True))
+        return Recognition(self.labels[best] if distance <= 1 else None, by_label, distance)
+
+    def save(self, path: PathLike) -> None:
+        """Write an HDF5 file, atomically."""
+        with write_hdf5(path, "recognizer", _VERSION) as file:
+            write_facts(file, {"labels": self.labels, "layout": self.layout.to_dict()})
+            write_arrays(file, {"gain": self.gain, "shapes": self.shapes, "members": self.members})
+
+    @classmethod
+    def load(cls, path: PathLike) -> Recognizer:
+        """Read what ``save`` wrote."""
+        with read_hdf5(path, "recognizer", _VERSION) as file:
+            facts = read_facts(file)
+            labels, layout = tuple(facts["labels"]), Layout.from_dict(facts["layout"])
+            n_columns = embedded(np.ones((1, len(layout.names))), layout).shape[1]
+            gain = read_array(file, "gain", (n_columns,))
+            members = read_array(file, "members", (None,))
+            shapes = read_array(file, "shapes", (len(members), len(ALONG), n_columns + 1))
+            named = set(members.tolist()) == set(range(len(set(labels))))
+            require(file, labels, named, (np.diff(members) >= 0).all())
+            return cls(labels, layout, gain, shapes, members.astype(np.intp))
+
+    def __repr__(self) -> str:
+        return f"Recognizer({listed(self.labels)}; on {listed(self.channels)})"
+
+    @cached_property
+    def _stages(self) -> list[PrefixClassifier]:
+        """From the first small step to the whole motion. Each is fitted when it is first used."""
+        shares = np.linspace(0.5 / N_STAGES, 1.0, N_STAGES).tolist()
+        return [PrefixClassifier(self.shapes, self.members, share) for share in shares]
+
+
+def _group(label: object, demos: Demos) -> Demonstrations:
+    if not isinstance(label, str | int):
+        raise LfdError(f"A label is a name or a whole number, not {label!r:.60}.")
+    try:
+        return Demonstrations(demos)
+    except LfdError as error:
+        raise LfdError(f"Class {label!r}: {error}") from error

@@ -1,0 +1,73 @@
+"""Keep a posterior from swinging past what was asked.
+
+A Gaussian extrapolates: lift a path just before its goal by twenty standard deviations, and it
+expects the middle to lie twenty of its own, far larger, ones higher. So a path may only move within
+the demos' band, or about as far as the via-points themselves lie from it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.model import Mode, Observations
+from lfd.motion.smoothing import COARSEST
+
+_OVERSHOOT = 0.2  # of the span of the offsets that were asked for
+_COAST = 0.25  # of phase: for how long a velocity that was asked for may carry on
+_NEAR_END = 0.12  # of phase: an end follows a via-point that lies closer than this
+_STIFFEST = 1e-4  # of the largest spread: what varies less is not bent, since it would be jerky
+
+
+def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations) -> Mode:
+    """The posterior, with the most probable mean among those that do not swing."""
+    basis, steps = prior.basis, np.rint(COARSEST.grid * 2 * prior.basis.n_spans).astype(np.intp)
+    phase, design, band = basis.grid[steps], basis.grid_matrix[steps], prior.reach[steps]
+    unit = np.where(prior.scale > 0, prior.scale, np.inf)
+    shift = design @ (posterior.mean - prior.mean) / unit
+    offset = (posterior.expected(seen) - prior.expected(seen)) / unit[seen.coordinate]
+    mean = posterior.mean.copy()
+    for index in np.unique(seen.coordinate):
+        own, moved = seen.coordinate == index, shift[:, index]
+        low, high, margin = _room(phase, seen.phase[own], seen.derivative[own], offset[own])
+        low, high = np.minimum(low, -band[:, index]), np.maximum(high, band[:, index])
+        if ((moved < low) | (moved > high)).any():
+            # Holding it back in one place must not make it rebound in another.
+            low = np.maximum(low, np.minimum(moved, 0.0) - margin / 2)
+            high = np.minimum(high, np.maximum(moved, 0.0) + margin / 2)
+            root = posterior.factor.root(index)
+            mean[:, index] += unit[index] * _least_change(root, design, low - moved, high - moved)
+    return replace(posterior, mean=mean)
+
+
+def _room(
+    phase: Array, at: Array, derivative: Indices, offset: Array
+) -> tuple[Array, Array, float]:
+    """How far down and up a coordinate's offsets may carry it, and the margin in that."""
+    placed = offset * (derivative == 0)
+    low, high = placed.min(initial=0.0), placed.max(initial=0.0)
+    margin = _OVERSHOOT * (high - low) + _COAST * np.abs(offset - placed).max(initial=0.0)
+    lower, upper = np.full(len(phase), low - margin), np.full(len(phase), high + margin)
+    for end in (0, -1):
+        nearness = np.exp(-np.square((at - phase[end]) / _NEAR_END))
+        upper[end] = np.abs(placed * nearness).max(initial=0.0) + margin / 4
+        lower[end] = -upper[end]
+    return lower, upper, float(margin)
+
+
+def _least_change(root: Array, design: Array, low: Array, high: Array) -> Array:
+    """``root @ z`` for the shortest ``z`` that brings the curve within bounds; 0 if none does."""
+    import daqp
+
+    curves = design @ root
+    variance, axes = np.linalg.eigh(curves @ curves.T)
+    free = variance > _STIFFEST**2 * variance[-1]
+    # The solver's tolerances are absolute, so rows and bounds are brought near 1.
+    axes, spread = axes[:, free], np.sqrt(variance[free] / variance[-1])
+    n, unit = len(spread), np.maximum(low, -high).max()
+    rows = np.ascontiguousarray(axes * spread)
+    z, _, status, _ = daqp.solve(np.eye(n), np.zeros(n), rows, high / unit, low / unit)
+    if status <= 0:
+        return np.zeros(len(root))
+    change: Array = root @ (axes @ (z / spread) @ curves) * unit / variance[-1]
+    return change

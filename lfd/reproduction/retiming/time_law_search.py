@@ -1,0 +1,198 @@
+"""A new time law for a path: slower only where, and only as much as, the rate limits need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.constraints.limit_checks import TOLERANCE
+from lfd.constraints.limits import ORDERS, Bounds
+from lfd.constraints.obstacles import unit
+from lfd.motion.timing import TimeLaw
+from lfd.reproduction.retiming.topp import PhaseGrid, Problem, best_pace
+from lfd.reproduction.retiming.utilisation import Curve, Utilisation, binding_limit, loads
+
+_FEWEST_CELLS, _MOST_CELLS = 96, 2000
+_MOST_ROUNDS = 8
+_CORNERS = 10
+# The share of each limit that a pace aims at. A duration that we chose leaves more to spare than
+# one that is demanded, so it is sure to be accepted when it is demanded in turn.
+_AIM_FREE, _AIM_KEPT = 0.985, 0.995
+_AIM_ENDS = 0.9  # in the outermost cells, where a steep pace makes peaks between the points
+
+
+def _directions(n: int = 32) -> Array:
+    """Axes over a hemisphere, so long that a vector's projections bound its norm."""
+    height, angle = (np.arange(n) + 0.5) / n, np.arange(n) * np.pi * (3 - 5**0.5)
+    radius = np.sqrt(1 - height**2)
+    axes: Array = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
+    return axes / 0.93  # no direction is further from an axis than this cosine
+
+
+@dataclass(frozen=True, eq=False)
+class Retiming:
+    """The time laws that take a curve through the phases of ``law`` within the rate limits.
+
+    Args:
+        kept: Times of ``law`` whose phase must stay at that time; its duration, to keep that.
+        pinned: Times of ``law`` whose phase must be passed at its present rate.
+    """
+
+    curve: Curve
+    law: TimeLaw
+    bounds: Bounds
+    kept: Sequence[float] = ()
+    pinned: Sequence[float] = ()
+
+    def within_limits(self) -> TimeLaw | None:
+        """The checked law, which is ``law`` itself if that will do; ``None`` if there is none.
+
+        It is never faster than ``law``, except to make up for lost time before a kept one.
+        """
+        if self._loads.share.max() <= 1 + TOLERANCE:
+            return self.law
+        return self._search(np.unique([time for time in self.kept if time > 0]), hurry=False)
+
+    def fastest(self) -> TimeLaw | None:
+        """The quickest checked law, whatever the kept times and the pace of ``law``."""
+        return self._search(np.empty(0), hurry=True)
+
+    def culprit(self, law: TimeLaw | None = None) -> str:
+        """In words, the limit that holds a law back the longest, or that ours breaks the most."""
+        return binding_limit(self.curve, law or self.law, self.bounds)
+
+    @cached_property
+    def _loads(self) -> Utilisation:
+        return loads(self.curve, self.law, self.bounds)
+
+    def _search(self, kept: Array, hurry: bool) -> TimeLaw | None:
+        """Solve at a few points a cell, check everywhere, and add the points that failed."""
+        smooth = bool(np.isfinite(self.bounds.rates[2]).any())
+        grid = PhaseGrid(_edges(self.curve.times(self.law), kept, _FEWEST_CELLS * (1 + smooth)))
+        ends = np.abs(grid.edges - kept[:, None]).argmin(axis=1)
+        # Only jerk jumps between cells, and so needs a point at the far end of each as well.
+        thirds = np.linspace(1e-6, 1 - 1e-6, 4)[: 3 + smooth]
+        points = np.repeat(thirds[:, None], len(grid.width), axis=1)
+        aim = np.full((3, len(grid.width)), _AIM_KEPT if kept.size else _AIM_FREE)
+        aim[1:, [0, 1, -2, -1]] *= _AIM_ENDS
+        for _ in range(_MOST_ROUNDS):
+            pace = best_pace(self._problem(grid, points, aim, ends, hurry))
+            if pace is None:
+                return None
+            law, own_times = self._paced(grid, pace, ends)
+            share, time = loads(self.curve, law, self.bounds)
+            stretch = 1.001 * float((share ** (1 / ORDERS)).max())
+            if share.max() <= 1:
+                return law
+            rigid = kept.size or len(self.pinned)
+            if not rigid and stretch < 1.005:
+                return law.lasting(stretch * law.duration)
+            when = np.interp(time, law.knots[:, 0], own_times)
+            points, aim = _tightened(grid, points, aim, share, when)
+        return None if rigid else law.lasting(stretch * law.duration)
+
+    def _problem(
+        self, grid: PhaseGrid, points: Array, aim: Array, kept: Indices, hurry: bool
+    ) -> Problem:
+        rates = self.curve.rates(self.law, grid.edges[:-1] + points * grid.width)
+        x, dx, ddx = grid.basis(points)[:, :, None]
+        speed = (self.bounds.sizes(rates[0]) / self.bounds.rates[0, :, None, None]).max(axis=0)
+        first, second = self._shares(rates[:2]) / aim[1]
+        first, second = _outermost(first, second)
+        acceleration = second * x + first / 2 * dx
+        first, second, third = self._shares(rates) / aim[2]
+        jerk = third * x + 1.5 * second * dx + first / 2 * ddx
+
+        # Where little moves, only this keeps a hurried pace from growing without end.
+        stretch = (self._loads.share ** (1 / ORDERS)).max(axis=0)
+        unhurried = 50 / np.average(stretch, weights=np.diff(self.curve.times(self.law))) ** 2
+        ceiling = np.full(len(grid.width), unhurried if hurry else 1.0)
+        ceiling[: kept.max(initial=0)] = max(unhurried, 4.0)
+        cap, pins = ceiling.copy(), np.zeros((0, len(grid.edges) + 1))
+        if self.pinned:
+            pins = grid.matrices(np.array(self.pinned))[0]
+        for cell in np.searchsorted(grid.edges[1:-1], self.pinned):
+            near = slice(max(cell - 1, 0), cell + 2)
+            ceiling[near] = np.maximum(ceiling[near], 1.02)  # a pin needs room on both sides
+            cap[near] *= 2
+        ceiling = 1 / np.maximum(1 / ceiling, (speed / aim[0]) ** 2)
+        return Problem(grid, x[:, 0], ceiling, cap, acceleration, jerk, kept, pins)
+
+    def _shares(self, rates: Array) -> Array:
+        """Rates up to some order, along each limited axis that moves, over that order's limit."""
+        limits, n_plain = self.bounds.rates[len(rates) - 1], len(self.bounds.layout.plain)
+        moves = self.bounds.sizes(self.curve.slopes[0]).any(axis=1)
+        parts = np.flatnonzero(moves & np.isfinite(limits))
+        plain = parts[parts < n_plain]
+        shares = [rates[:, plain] / limits[plain, None, None]]
+        for part in parts[parts >= n_plain]:
+            turning = rates[:, 3 * part - 2 * n_plain :][:, :3] / limits[part]
+            shares.append(np.einsum("ac,kcpn->kapn", _directions(), turning))
+        return np.concatenate(shares, axis=1)
+
+    def _paced(self, grid: PhaseGrid, pace: Array, kept: Indices) -> tuple[TimeLaw, Array]:
+        """The law at this pace, and the time of each of its knots in the present law."""
+        time, own, x, slope = grid.halves(pace)
+        time[2 * kept] = grid.edges[kept]
+        phase, rate, change = self.law.at(own, 2)
+        # Exactly on the curve's breaks, so that nobody has to search for their times again.
+        breaks = self.curve.breaks
+        nearest = breaks[np.searchsorted(breaks[:-1], phase - 1e-13)]
+        phase = np.where(np.abs(nearest - phase) < 1e-13, nearest, phase)
+        knots = np.column_stack([time, phase, rate * np.sqrt(x), change * x + rate * slope / 2])
+        for end, inner in ((0, 1), (-1, -2)):  # a quintic must not leave rest by running backwards
+            step, (_, reached, speed, change) = time[inner] - time[end], knots[inner]
+            if not knots[end, 2]:
+                least = phase[end] + 0.4 * speed * step - 0.05 * change * step**2
+                knots[inner, 1] = min(reached, least) if end else max(reached, least)
+        return TimeLaw(knots), own
+
+
+def _edges(times: Array, kept: Array, fewest: int) -> Array:
+    """Cells that end at the kept times, and where they can at the motion's own corners."""
+    duration = times[-1]
+    times = times[:: 1 + len(times) // _MOST_CELLS]
+    usual = duration / max(len(times), fewest)
+    fixed = np.union1d([0.0, duration], kept)
+    times = times[np.diff(times, prepend=-np.inf) > 0.1 * usual]
+    coarse = np.union1d(fixed, times[np.abs(times - fixed[:, None]).min(axis=0) > 0.1 * usual])
+    n_cells = np.ceil(np.diff(coarse) / (1.25 * usual))
+    # The pace changes fastest where a motion starts and stops.
+    count = np.append(0.0, np.cumsum(n_cells))
+    places = np.union1d(np.arange(count[-1] + 1), [0.5, count[-1] - 0.5])
+    return np.asarray(np.interp(places, count, coarse))
+
+
+def _outermost(first: Array, second: Array) -> tuple[Array, Array]:
+    """Of many rows (n_rows, n_points, n_cells), the few at each point that bound the acceleration.
+
+    Each row is a point in the plane, and only the corners of their hull can bind. One that is
+    missed here is nearly as far in as those kept, and is left to the check.
+    """
+    if len(first) <= 1.5 * _CORNERS:
+        return first, second
+    a, b = unit(first.T), second.T
+    b = unit(b - a * (a * b).sum(axis=-1, keepdims=True))  # which makes the hull roughly round
+    angle = np.arange(_CORNERS) * np.pi / _CORNERS
+    reach = np.column_stack([np.cos(angle), np.sin(angle)]) @ np.stack([a, b], axis=-2)
+    corners = np.abs(reach).argmax(axis=-1).T
+    return np.take_along_axis(first, corners, 0), np.take_along_axis(second, corners, 0)
+
+
+def _tightened(
+    grid: PhaseGrid, points: Array, aim: Array, share: Array, when: Array
+) -> tuple[Array, Array]:
+    """One more point a cell, where its worst breach was, and a lower aim where there was one."""
+    cell = np.searchsorted(grid.edges[1:-1], when, side="right")
+    excess = np.ones_like(aim)
+    for order in range(3):
+        np.maximum.at(excess[order], cell[order], share[order])
+    ranked = np.argsort(share, axis=None)
+    extra = np.full(len(grid.width), 0.5)
+    extra[cell.flat[ranked]] = ((when - grid.edges[cell]) / grid.width[cell]).flat[ranked]
+    lowered = aim / np.where(excess > 1, 1.003 * np.minimum(excess, 1.1), 1.0)
+    return np.vstack([points, extra.clip(1e-6, 1 - 1e-6)]), lowered

@@ -1,0 +1,149 @@
+"""A path as rate limits see it, and how hard a time law drives it against them."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, read_only
+from lfd.constraints.limit_checks import travel
+from lfd.constraints.limits import Bounds
+from lfd.model.spline_path import SplinePath
+from lfd.motion.spline import POWERS
+from lfd.motion.timing import TimeLaw
+
+# Where each smooth piece is probed. Just inside its ends, since jerk jumps there.
+PROBES = np.linspace(1e-7, 1 - 1e-7, 5)[:, None]
+_THROUGH_FIFTHS = np.linalg.inv((np.arange(1, 6)[:, None] / 5) ** np.arange(1, 6))
+_ROTATION_ERROR = 1.002  # covers what a quintic on each span misses of a rotation's rates
+_BLOCK = 400_000  # numbers probed at once, which bounds the memory
+
+
+class Curve(NamedTuple):
+    """Piecewise polynomials over phase; a rotation's are its integrated angular velocity.
+
+    Args:
+        breaks: The phases at which pieces begin, and 1.
+        slopes: The derivatives where each piece begins; shape (degree, n_coordinates, n_pieces).
+    """
+
+    breaks: Array
+    slopes: Array
+
+    @classmethod
+    def of(cls, path: SplinePath) -> Curve:
+        """The curve of a primitive's path."""
+        n, layout = path.space.basis.n_spans, path.space.layout
+        n_plain = len(layout.plain)
+        coefficients = (path.coefficients - path.coefficients[0])[:, :n_plain].T
+        alive = np.stack([coefficients[:, lag : lag + n] for lag in range(4)])
+        powers = np.tensordot(POWERS[1:], alive, 1)
+        if layout.rotations:  # on each span, the quintic through six samples
+            turned = travel(path.position(np.linspace(0.0, 1.0, 5 * n + 1)), layout)[:, n_plain:].T
+            samples = np.stack([turned[:, k::5] - turned[:, :-1:5] for k in range(1, 6)])
+            quintics = np.tensordot(_ROTATION_ERROR * _THROUGH_FIFTHS, samples, 1)
+            powers = np.concatenate([np.pad(powers, [(0, 2), (0, 0), (0, 0)]), quintics], axis=1)
+        factors = np.cumprod(n * np.arange(1.0, len(powers) + 1))
+        return cls(np.arange(n + 1) / n, powers * factors[:, None, None])
+
+    def rates(self, law: TimeLaw, time: Array) -> Array:
+        """Velocity, acceleration and jerk, shape (3, n_coordinates, *time.shape)."""
+        phase, rate, change, jolt = law.at(time.ravel(), 3)
+        piece = np.searchsorted(self.breaks[1:-1], phase, side="right")
+        since = phase - self.breaks[piece]
+        slopes = self.slopes.take(piece, axis=2)
+        for order in range(min(3, len(slopes) - 1)):  # Taylor's series, by Horner
+            term = slopes[-1]
+            for higher in range(len(slopes) - 2, order - 1, -1):
+                term = slopes[higher] + term * (since / (higher + 1 - order))
+            slopes[order] = term
+        first, second, third = rates = slopes[:3]
+        third *= rate**3
+        third += second * (3 * rate * change) + first * jolt
+        second *= rate**2
+        second += first * change
+        first *= rate
+        return np.reshape(rates, (3, -1, *time.shape))
+
+    def times(self, law: TimeLaw) -> Array:
+        """The rising times between which the motion is smooth."""
+        return _corners(law, len(self.breaks) - 1)
+
+
+@lru_cache(maxsize=8)  # a skill's own law serves every request, and every sample
+def _corners(law: TimeLaw, n_spans: int) -> Array:
+    (time, phase), breaks = law.knots[:, :2].T, np.arange(n_spans + 1) / n_spans
+    apart = breaks[phase[np.searchsorted(phase[:-1], breaks)] != breaks]
+    return read_only(np.union1d(time, law.time_at(apart))) if apart.size else time
+
+
+class Utilisation(NamedTuple):
+    """The peak of each rate over its limit, on each smooth piece of a motion.
+
+    Args:
+        share: 1 is at the limit; shape (3, n_pieces).
+        time: When the peak comes, likewise.
+    """
+
+    share: Array
+    time: Array
+
+
+def loads(curve: Curve, law: TimeLaw, bounds: Bounds) -> Utilisation:
+    """Measure a motion against the rate limits at all times, whatever it is later sampled at."""
+    edges = curve.times(law)
+    start, width = edges[:-1], np.diff(edges)
+    share, time = _probed(curve, law, bounds, start, width)
+    # Where it is too close to call, look again at each eighth of the piece.
+    close = np.flatnonzero((np.abs(share - 1.005) < 0.015).any(axis=0))
+    if close.size and share.max() < 1.02:
+        eighths = start[close] + width[close] * np.arange(8)[:, None] / 8
+        fine = _probed(curve, law, bounds, eighths.ravel(), np.tile(width[close] / 8, 8))
+        share[:, close], time[:, close] = _worst(*np.reshape(fine, (2, 3, 8, -1)))
+    return Utilisation(share, time)
+
+
+def _probed(curve: Curve, law: TimeLaw, bounds: Bounds, start: Array, width: Array) -> Utilisation:
+    probes = start + PROBES * width
+    blocks = np.array_split(probes, 1 + probes.size * curve.slopes.shape[1] // _BLOCK, axis=1)
+    share = np.concatenate([_highest(shares(curve, law, bounds, each)) for each in blocks], axis=2)
+    return _worst(share, np.array([probes] * 3))
+
+
+def _worst(share: Array, time: Array) -> Utilisation:
+    """From shape (3, n_probes, n_pieces) to the highest of each piece."""
+    at = np.arange(3)[:, None], share.argmax(axis=1), np.arange(share.shape[2])
+    return Utilisation(share[at], time[at])
+
+
+def _highest(share: Array) -> Array:
+    """The highest of the parts' shares, with the peaks between probes where they could matter."""
+    part, order, piece = np.nonzero(share.max(axis=2) > 0.8)
+    share[part, order, :, piece] = topped(share[part, order, :, piece].T).T
+    return np.asarray(share.max(axis=0))
+
+
+def topped(share: Array) -> Array:
+    """Values at the ``PROBES``, shape (..., 5, n_pieces), raised to the peaks between them."""
+    # The parabola through three probes, at its highest between the outer two.
+    before, middle, after = share[..., :-2, :], share[..., 1:-1, :], share[..., 2:, :]
+    slope, bend = np.abs(after - before) / 2, np.maximum(2 * middle - before - after, 1e-300)
+    rise = np.where(slope < bend, slope * slope / np.maximum(2 * bend, slope), 0.0)
+    middle += 1.5 * rise  # with half as much again, for peaks that are no parabolas
+    return share
+
+
+def shares(curve: Curve, law: TimeLaw, bounds: Bounds, time: Array) -> Array:
+    """Each rate over its limit, shape (n_parts, 3, *time.shape)."""
+    sizes = bounds.sizes(curve.rates(law, time).swapaxes(0, 1))
+    sizes /= bounds.rates.T.reshape(-1, 3, *[1] * time.ndim)
+    return sizes
+
+
+def binding_limit(curve: Curve, law: TimeLaw, bounds: Bounds) -> str:
+    """In words, the limit that the motion presses hardest, over all its time."""
+    pressure = (shares(curve, law, bounds, np.linspace(0.0, law.duration, 1000)) ** 8).sum(axis=2)
+    part, order = np.unravel_index(pressure.argmax(), pressure.shape)
+    return bounds.describe(int(order), int(part))

@@ -1,0 +1,13 @@
+from .camera import film as film
+from .conformance import check_driver as check_driver
+from .connect import opened as opened
+from .kinematics import Kinematics as Kinematics
+from .mouse import record_mouse as record_mouse
+from .planning import Plan as Plan
+from .recording import record as record
+from .recording import record_stream as record_stream
+from .replaying import Replay as Replay
+from .replaying import StoppedError as StoppedError
+from .replaying import replay as replay
+from .robot import Robot as Robot
+from .simulator import SimulatedArm as SimulatedArm
