@@ -1,7 +1,7 @@
 """The backends and their model file."""
 
 from lfd.primitives.backends import BACKENDS, backend
-from lfd.primitives.covariance.estimation import CovarianceOptions
+from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.dmp import DMP
 from lfd.primitives.examples import Examples
 from lfd.primitives.gmr import GMR
@@ -15,11 +15,11 @@ __all__ = [
     "DMP",
     "GMR",
     "GP",
-    "CovarianceOptions",
     "Examples",
     "Learned",
     "MovementPrimitive",
     "ProMP",
+    "VariationOptions",
     "backend",
     "check_skill",
     "load_primitive",

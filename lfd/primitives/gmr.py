@@ -7,7 +7,7 @@ import numpy as np
 
 from lfd.arrays import Array, count
 from lfd.motion.spline import anchored_solver
-from lfd.primitives.covariance.estimation import CovarianceOptions
+from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
 from lfd.primitives.rbf import BEND, RbfBasis, fit_mixture, sizes
@@ -15,7 +15,7 @@ from lfd.stats import GaussianMixture
 
 
 @dataclass(frozen=True)
-class GMROptions(CovarianceOptions):
+class GMROptions(VariationOptions):
     """``n_components`` is by default the fewest that hold the detail that the demos agree on."""
 
     n_components: int | None = None

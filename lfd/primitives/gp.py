@@ -7,7 +7,7 @@ import numpy as np
 
 from lfd.arrays import positive
 from lfd.errors import unknown
-from lfd.primitives.covariance.estimation import CovarianceOptions
+from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
 from lfd.stats import GaussianProcess
@@ -16,7 +16,7 @@ _KERNELS = ("matern52", "matern32", "rbf")
 
 
 @dataclass(frozen=True)
-class GPOptions(CovarianceOptions):
+class GPOptions(VariationOptions):
     """Options of the process that gives the mean.
 
     Args:

@@ -15,7 +15,7 @@ from lfd.model.mode import Mode, Prediction
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import resample
 from lfd.motion.timing import TimeLaw
-from lfd.primitives.covariance.estimation import CovarianceOptions, learn_covariance
+from lfd.primitives.covariance.estimation import VariationOptions, learn_covariance
 from lfd.primitives.examples import Examples
 from lfd.stats.threads import one_thread
 
@@ -50,7 +50,7 @@ class MovementPrimitive:
     modes: tuple[Mode, ...]
 
     method: ClassVar[str] = "primitive"
-    Options: ClassVar[type[CovarianceOptions]] = CovarianceOptions
+    Options: ClassVar[type[VariationOptions]] = VariationOptions
 
     @classmethod
     @one_thread
@@ -62,7 +62,7 @@ class MovementPrimitive:
         return cls((cls.fit_mode(Examples.of(unwrap(demos, layout), layout), settings),))
 
     @classmethod
-    def fit_mode(cls, examples: Examples, options: CovarianceOptions) -> Mode:
+    def fit_mode(cls, examples: Examples, options: VariationOptions) -> Mode:
         """The backend's mean and spread, joined with the shared model of how demos vary."""
         learned = cls.learn(examples, options)
         factor, choices = learn_covariance(examples, learned.variance, options)
@@ -86,7 +86,7 @@ class MovementPrimitive:
         raise LfdError("MovementPrimitive is the interface. Use lfd.fit, or a backend's own fit.")
 
     @classmethod
-    def check_options(cls, options: Mapping[str, Any]) -> CovarianceOptions:
+    def check_options(cls, options: Mapping[str, Any]) -> VariationOptions:
         """The backend's ``Options``, or an error, before any work is done."""
         valid = [field.name for field in fields(cls.Options)]
         for name in options:

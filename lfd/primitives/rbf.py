@@ -10,7 +10,7 @@ from lfd.arrays import Array, count
 from lfd.errors import unknown
 from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import anchored_solver
-from lfd.primitives.covariance.estimation import CovarianceOptions
+from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
 from lfd.stats import GaussianMixture
 
@@ -20,7 +20,7 @@ _EM_DEMOS = 10
 
 
 @dataclass(frozen=True)
-class RbfOptions(CovarianceOptions):
+class RbfOptions(VariationOptions):
     """Options of the backends that weight radial basis functions.
 
     Args:

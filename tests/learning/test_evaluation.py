@@ -73,7 +73,9 @@ def test_one_demo_leaves_nothing_to_hold_out():
 def test_many_demos_take_no_more_fits_than_folds(monkeypatch):
     sizes, fit = [], evaluation.fit_backend
     monkeypatch.setattr(
-        fitting, "fit", lambda demos, *a, **k: sizes.append(len(demos)) or fit(demos, *a, **k)
+        evaluation,
+        "fit_backend",
+        lambda demos, *a, **k: sizes.append(len(demos)) or fit(demos, *a, **k),
     )
     bulges = np.random.default_rng(0).normal(0, 0.05, 300)
     demos = [Trajectory(T, M + a * np.sin(np.pi * T)) for a in bulges]

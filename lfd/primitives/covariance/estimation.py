@@ -26,7 +26,7 @@ _MOST_SHARED = 32  # columns that couple the coordinates
 
 
 @dataclass(frozen=True)
-class CovarianceOptions:
+class VariationOptions:
     """Overrides of what is otherwise chosen from the data.
 
     Args:
@@ -86,7 +86,7 @@ class _Deviations(NamedTuple):
 
 
 def learn_covariance(
-    examples: Examples, variance: Array, options: CovarianceOptions
+    examples: Examples, variance: Array, options: VariationOptions
 ) -> tuple[Factor, dict[str, Any]]:
     """The factor of the next demo's covariance, and the options that it settled on.
 
