@@ -5,6 +5,7 @@ from lfd.motion.branches import unwrap
 from lfd.motion.demonstrations import Demonstrations, Demos
 from lfd.motion.detection import find_layout
 from lfd.motion.frame import Frame
+from lfd.motion.keypoint import Keypoint
 from lfd.motion.kinds import checked_kinds
 from lfd.motion.layout import Layout
 from lfd.motion.rotations import RotationChannels
@@ -14,6 +15,7 @@ __all__ = [
     "Demonstrations",
     "Demos",
     "Frame",
+    "Keypoint",
     "Layout",
     "RotationChannels",
     "Trajectory",
