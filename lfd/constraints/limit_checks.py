@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limits import Bounds, Limits, as_limits
+from lfd.constraints.limits import Limits, as_limits
 from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Layout, Trajectory, find_layout, quaternions, unwrap
 
@@ -33,19 +33,19 @@ def check_limits(trajectory: Trajectory, limits: Limits) -> None:
         )
 
 
-def matched(trajectory: Trajectory, limits: Limits) -> tuple[Trajectory, Bounds]:
+def matched(trajectory: Trajectory, limits: Limits) -> tuple[Trajectory, Limits]:
     """The motion with its angles and rotations unwrapped, and the limits on its channels."""
     if not isinstance(trajectory, Trajectory):
         raise LfdError(f"A Trajectory is needed here, not {type(trajectory).__name__}.")
     layout = find_layout(trajectory)
-    bounds = as_limits(limits).bounds(layout, np.ptp(trajectory.position, axis=0) > 0)
+    bounds = as_limits(limits).match(layout, np.ptp(trajectory.position, axis=0) > 0)
     return unwrap(trajectory, layout)[0], bounds
 
 
-def check_positions(motion: Trajectory, bounds: Bounds) -> None:
+def check_positions(motion: Trajectory, bounds: Limits) -> None:
     """Raise ``InfeasibleError`` if a sample lies outside the position limits."""
     position = motion.position
-    excess = np.maximum(bounds.lower - position, position - bounds.upper)
+    excess = np.maximum(bounds.low - position, position - bounds.high)
     excess -= rounding(position)
     step, column = np.unravel_index(excess.argmax(), excess.shape)
     if excess[step, column] > 0:
@@ -57,11 +57,11 @@ def check_positions(motion: Trajectory, bounds: Bounds) -> None:
         )
 
 
-def beyond(value: float, column: int, bounds: Bounds) -> str:
+def beyond(value: float, column: int, bounds: Limits) -> str:
     """The position limit that a value breaks, in words."""
-    if value > bounds.upper[column]:
-        return f"above its upper limit of {bounds.upper[column]:g}"
-    return f"below its lower limit of {bounds.lower[column]:g}"
+    if value > bounds.high[column]:
+        return f"above its upper limit of {bounds.high[column]:g}"
+    return f"below its lower limit of {bounds.low[column]:g}"
 
 
 def rounding(position: Array) -> Array:
@@ -70,11 +70,11 @@ def rounding(position: Array) -> Array:
     return allowance
 
 
-def rate_breach(motion: Trajectory, bounds: Bounds) -> str:
+def rate_breach(motion: Trajectory, bounds: Limits) -> str:
     """The worst breach of a rate limit in words; empty if there is none."""
     worst, words = 1 + TOLERANCE, ""
     for order, time, sizes in _rates(motion, bounds):
-        loads = sizes / bounds.rates[order, :, None]
+        loads = sizes / bounds.derivatives[order, :, None]
         if loads.size and loads.max() > worst:
             part, step = np.unravel_index(loads.argmax(), loads.shape)
             worst = loads.max()
@@ -85,7 +85,7 @@ def rate_breach(motion: Trajectory, bounds: Bounds) -> str:
     return words
 
 
-def at_rest(motion: Trajectory, bounds: Bounds) -> tuple[bool, bool]:
+def at_rest(motion: Trajectory, bounds: Limits) -> tuple[bool, bool]:
     """Whether a robot that stands still can join the start, and stand still after the end.
 
     Estimated derivatives are never quite zero, so an end is at rest if it is slow and the limits
@@ -97,7 +97,7 @@ def at_rest(motion: Trajectory, bounds: Bounds) -> tuple[bool, bool]:
         joined = Trajectory(
             np.append(-time[1] * np.array([2, 1]), time), np.vstack([position[[0, 0]], position])
         )
-        slow = bounds.sizes(state_at(motion, end, bounds.layout)[0]) <= 0.02 * bounds.rates[0]
+        slow = bounds.sizes(state_at(motion, end, bounds.layout)[0]) <= 0.02 * bounds.derivatives[0]
         verdicts.append(bool(slow.all()) and not rate_breach(joined, bounds))
     return verdicts[0], verdicts[1]
 
@@ -130,7 +130,7 @@ def travel(position: Array, layout: Layout) -> Array:
     return np.hstack(columns)
 
 
-def _rates(motion: Trajectory, bounds: Bounds) -> Iterator[tuple[int, Array, Array]]:
+def _rates(motion: Trajectory, bounds: Limits) -> Iterator[tuple[int, Array, Array]]:
     """Orders, times, and magnitudes of shape (n_parts, n_times)."""
     time, values = motion.time, travel(motion.position, bounds.layout).T
     # Differences of close samples magnify rounding, which is no property of the motion.

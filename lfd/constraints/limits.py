@@ -3,40 +3,50 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from lfd.arrays import Array, Mask
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
 from lfd.motion import Layout
 from lfd.motion.rotations import TURN
-from lfd.motion.values import Values, by_channel, frozen_values
+from lfd.motion.values import Values, frozen_values
 
-RATES = ("velocity", "acceleration", "jerk")
+DERIVATIVES = ("velocity", "acceleration", "jerk")
 ORDERS = np.array([[1], [2], [3]])
-"""Of the rates: to go at some speed multiplies each by that power of it."""
+"""Of the derivatives: playing at some speed multiplies each by that power of it."""
 QUINTIC_PEAKS = np.array([[15 / 8], [10 / 3**0.5], [60.0]])
-"""The highest rates of a minimum-jerk unit move in unit time."""
+"""The peak velocity, acceleration and jerk of a minimum-jerk unit move in unit time."""
 
-_FIELDS = ("lower", "upper", *RATES)
-_NONE = 1e300  # stands for an infinite limit while values are matched to channels
+ALL = "*"
+"""In a limit's dict, the key of a number for all channels."""
+
+_FIELDS = ("lower", "upper", *DERIVATIVES)
+_HUGE = 1e300  # stands for an infinite limit while values are checked
+
+_Entries: TypeAlias = dict[str | int, float]  # by channel name, by column, or ALL
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Limits:
     """Each limit is one number for all channels, a sequence, or a dict for some; ``inf`` is none.
 
-    Rates are magnitudes, in the channels' units and seconds. On the channels of a rotation they
-    bound its angular speed, acceleration and jerk. Switches are exempt from them.
+    Derivative limits are magnitudes, in the channels' units and seconds. On the channels of a
+    rotation they bound its angular speed, acceleration and jerk. Switches are exempt from them.
     ``a & b`` keeps the tightest of each.
+
+    ``match`` gives the limits on one set of channels, which also have the arrays ``low``,
+    ``high``, ``derivatives`` and ``period``.
 
     Attributes:
         files: Where the limits were read. Such limits may name more joints than a motion has,
             but each one that moves must be named: by a file, or in a dict added with ``&``.
+        layout: The channels that the limits were matched to; none before that.
     """
 
     lower: Values | None = None
@@ -45,8 +55,9 @@ class Limits:
     acceleration: Values | None = None
     jerk: Values | None = None
     files: tuple[str, ...] = field(default=(), init=False)
-    _continuous: frozenset[str] = field(default=frozenset(), init=False)
-    _others: tuple[Limits, ...] = field(default=(), init=False)
+    layout: Layout = field(default=Layout(()), init=False, compare=False)
+    _optional: frozenset[str] = field(default=frozenset(), init=False)  # a motion may lack these
+    _periods: Mapping[str, float] = field(default_factory=dict, init=False, hash=False)
 
     def __post_init__(self) -> None:
         for name, given in self._given.items():
@@ -58,106 +69,169 @@ class Limits:
         from lfd.constraints.limit_files import read_limits
 
         tables = read_limits(paths)
-        continuous, limits = frozenset(tables.pop("continuous", ())), cls(**tables)
-        vars(limits).update(files=tuple(map(str, paths)), _continuous=continuous)
-        return limits
-
-    def bounds(self, layout: Layout, moving: Mask) -> Bounds:
-        """These limits matched to channels, of which those marked ``moving`` need cover."""
-        names, parts = layout.names, (self, *self._others)
-        table = np.min([part._table(names) for part in parts], axis=0)
-        lower, upper, rates = -table[0], table[1], table[2:]
-        for column in np.flatnonzero(lower > upper):
-            raise LfdError(
-                f"The lower limit of {names[column]}, {lower[column]:g}, is above its upper "
-                f"limit, {upper[column]:g}."
-            )
-        if any(part.files for part in parts):
-            _check_cover(parts, layout, moving)
-        continuous = {name for part in parts for name in part._continuous}
-        periods = [layout.periods.get(c, TURN * (n in continuous)) for c, n in enumerate(names)]
-        turning = [rates[:, r.columns].min(axis=1) * r.unit for r in layout.rotations]
-        rates = np.column_stack([rates[:, layout.plain], *turning])
-        return Bounds(layout, lower, upper, rates, np.isinf(table[:2]).all(axis=0) * periods)
+        periods, limits = dict.fromkeys(tables.pop("continuous", ()), TURN), cls(**tables)
+        return limits._with(files=tuple(map(str, paths)), _periods=periods, _optional=limits._named)
 
     def __and__(self, other: Limits) -> Limits:
-        both = copy.copy(self)
-        vars(both)["_others"] = (*self._others, as_limits(other), *other._others)
-        return both
+        other = as_limits(other)
+        required = (self._named - self._optional) | (other._named - other._optional)
+        return Limits()._with(
+            **{name: _tightest(name, vars(self)[name], vars(other)[name]) for name in _FIELDS},
+            files=tuple(dict.fromkeys(self.files + other.files)),
+            _optional=(self._optional | other._optional) - required,
+            _periods={**self._periods, **other._periods},
+        )
 
     def __repr__(self) -> str:
-        given = [", ".join(f"{k}={v}" for k, v in p._given.items()) for p in (self, *self._others)]
-        return " & ".join(f"Limits({each})" for each in given)
+        return f"Limits({', '.join(f'{name}={values}' for name, values in self._given.items())})"
 
-    @property
-    def _given(self) -> dict[str, Values]:
-        return {name: values for name in _FIELDS if (values := getattr(self, name)) is not None}
+    def match(
+        self, layout: Layout, moving: Mask | None = None, grippers: Collection[str] = ()
+    ) -> Limits:
+        """These limits on a set of channels. They can be matched again to any subset of it.
 
-    def _table(self, channels: tuple[str, ...]) -> Array:
-        """Shape (5, n_channels), with ``lower`` negated so that smaller is always tighter."""
-        table = np.full((len(_FIELDS), len(channels)), np.inf)
-        for name, values in self._given.items():
-            if self.files and isinstance(values, Mapping):
-                values = {joint: values[joint] for joint in channels if joint in values}
-            what = f"The {name} limit"
-            row = (
-                values if isinstance(values, float) else by_channel(_capped(values), channels, what)
+        Args:
+            moving: The channels for which limits from files must have an entry.
+            grippers: Channels that, like switches, move at their own pace.
+        """
+        names = layout.names
+        exempt = [*layout.switches, *(c for c, name in enumerate(names) if name in grippers)]
+        table = np.array([self._row(name, names, exempt) for name in _FIELDS])
+        table[2:, exempt] = np.inf
+        for column in np.flatnonzero(table[0] > table[1]):
+            raise LfdError(
+                f"The lower limit of {names[column]}, {table[0, column]:g}, is above its upper "
+                f"limit, {table[1, column]:g}."
             )
-            signed = -row if name == "lower" else row
-            table[_FIELDS.index(name)] = np.where(signed < _NONE, signed, np.inf)
-        return table
+        if self.files and moving is not None:
+            self._check_cover(names[c] for c in np.flatnonzero(moving) if c not in exempt)
+        periods = {**self._periods, **{names[c]: period for c, period in layout.periods.items()}}
+        return Limits()._with(layout=layout, _periods=periods)._with_table(table)
 
+    def with_derivatives(self, derivatives: Array) -> Limits:
+        """With other derivative limits, of shape (3, n_parts)."""
+        table = np.vstack([self.low, self.high, np.full((3, len(self.low)), np.inf)])
+        for columns, unit, values in zip(self.parts, self._units, derivatives.T, strict=True):
+            table[2:, columns] = values[:, None] / unit
+        return self._with_table(table)
 
-@dataclass(frozen=True, eq=False)
-class Bounds:
-    """Limits as arrays for one layout, infinite where there is none.
+    def scaled(self, shares: Array | float) -> Limits:
+        """With these shares of the derivative limits, broadcast to shape (3, n_parts)."""
+        return self.with_derivatives(self.derivatives * shares)
 
-    Rates apply to *parts*: the plain channels, then the rotations. They are measured on
-    *coordinates*: the plain channels, then three for each rotation, in radians.
+    def without_positions(self) -> Limits:
+        """The derivative limits alone."""
+        return self._with(lower=None, upper=None)
 
-    Args:
-        lower: Shape (n_channels,), as is ``upper``.
-        rates: Velocity, acceleration and jerk, shape (3, n_parts).
-        turn: The period of each channel that turns without end, and 0 for the others.
-    """
+    @cached_property
+    def low(self) -> Array:
+        """The lower limit of each channel, ``-inf`` where there is none."""
+        return self._row("lower", self.layout.names)
 
-    layout: Layout
-    lower: Array
-    upper: Array
-    rates: Array
-    turn: Array
+    @cached_property
+    def high(self) -> Array:
+        """The upper limit of each channel, ``inf`` where there is none."""
+        return self._row("upper", self.layout.names)
+
+    @cached_property
+    def derivatives(self) -> Array:
+        """Velocity, acceleration and jerk limits, shape (3, n_parts); rotations in radians."""
+        table = np.array([self._row(name, self.layout.names) for name in DERIVATIVES])
+        angular = [table[:, rotation.columns].min(axis=1) for rotation in self.layout.rotations]
+        return np.asarray(np.column_stack([table[:, self.layout.plain], *angular]) * self._units)
+
+    @cached_property
+    def period(self) -> Array:
+        """The period of each continuous channel that has no position limits; 0 for the others."""
+        periods = [self._periods.get(name, 0.0) for name in self.layout.names]
+        return np.asarray(np.isinf([self.low, self.high]).all(axis=0) * np.array(periods))
 
     @cached_property
     def parts(self) -> list[list[int]]:
-        """The columns of each part."""
+        """The columns of what each derivative limit bounds: plain channels, then rotations."""
         layout = self.layout
         return [[column] for column in layout.plain] + [list(r.columns) for r in layout.rotations]
+
+    def columns(self, names: Iterable[str]) -> list[int]:
+        """Where these channels are in ``low`` and ``high``."""
+        return [self.layout.names.index(name) for name in names]
 
     def name(self, part: int) -> str:
         """The channel or channels of a part, for messages."""
         return " ".join(self.layout.names[column] for column in self.parts[part])
 
     def describe(self, order: int, part: int) -> str:
-        """A rate limit in words; ``order`` indexes ``rates``."""
+        """A derivative limit in words; ``order`` indexes ``derivatives``."""
         unit = "" if part < len(self.layout.plain) else " rad/s" + ["", "²", "³"][order]
-        return f"the {RATES[order]} limit of {self.name(part)} ({self.rates[order, part]:g}{unit})"
+        value = self.derivatives[order, part]
+        return f"the {DERIVATIVES[order]} limit of {self.name(part)} ({value:g}{unit})"
 
     def sizes(self, vectors: Array) -> Array:
-        """Magnitudes, from shape (n_coordinates, ...) to (n_parts, ...)."""
-        plain, turning = np.split(vectors, [len(self.layout.plain)])
-        if not len(turning):
+        """Magnitudes, shape (n_parts, ...), of plain channels followed by rotation vectors."""
+        plain, angular = np.split(vectors, [len(self.layout.plain)])
+        if not len(angular):
             return np.abs(plain)
-        norms = np.linalg.norm(turning.reshape(-1, 3, *vectors.shape[1:]), axis=1)
+        norms = np.linalg.norm(angular.reshape(-1, 3, *vectors.shape[1:]), axis=1)
         return np.concatenate([np.abs(plain), norms])
 
-    def whole_turns(self, away: Array) -> Array:
+    def whole_turns(self, offset: Array) -> Array:
         """For each channel, the part of an offset that need not be travelled."""
-        return np.asarray(self.turn * np.rint(away / np.where(self.turn, self.turn, np.inf)))
+        period = self.period
+        return np.asarray(period * np.rint(offset / np.where(period, period, np.inf)))
+
+    @property
+    def _given(self) -> dict[str, Values]:
+        return {name: values for name in _FIELDS if (values := vars(self)[name]) is not None}
+
+    @property
+    def _named(self) -> frozenset[str]:
+        keys = (key for values in self._given.values() for key in _entries(values))
+        return frozenset(key for key in keys if isinstance(key, str) and key != ALL)
+
+    @property
+    def _units(self) -> list[float]:
+        return [1.0] * len(self.layout.plain) + [r.unit for r in self.layout.rotations]
+
+    def _with(self, **changes: Any) -> Limits:
+        changed = copy.copy(self)
+        vars(changed).clear()  # of the cached arrays
+        vars(changed).update({name: getattr(self, name) for name in self.__dataclass_fields__})
+        vars(changed).update(changes)
+        return changed
+
+    def _with_table(self, table: Array) -> Limits:
+        names = self.layout.names
+        rows = (dict(zip(names, row, strict=True)) for row in table.tolist())
+        return self._with(**dict(zip(_FIELDS, rows, strict=True)), _optional=frozenset(names))
+
+    def _row(self, limit: str, channels: tuple[str, ...], exempt: Collection[int] = ()) -> Array:
+        """One limit for each channel. A number for all channels skips the exempt ones."""
+        entries, tightest = _entries(vars(self)[limit]), max if limit == "lower" else min
+        none = -np.inf if limit == "lower" else np.inf
+        for key in entries.keys() - {ALL, *channels, *self._optional}:
+            if isinstance(key, str):
+                raise unknown("channel", key, channels)
+        if (n := sum(isinstance(key, int) for key in entries)) not in (0, len(channels)):
+            raise LfdError(
+                f"The {limit} limit has {n} values for the {len(channels)} channels "
+                f"{listed(channels)}. Give one for each, or a dict that names some."
+            )
+        keys = ((c, name, None if c in exempt else ALL) for c, name in enumerate(channels))
+        return np.array([tightest(entries.get(key, none) for key in each) for each in keys])  # type: ignore[arg-type]
+
+    def _check_cover(self, moving: Iterable[str]) -> None:
+        """A number for all channels is no cover: it would hide names that do not match."""
+        if bare := [name for name in moving if name not in self._named]:
+            raise LfdError(
+                f"{listed(self.files)}: no limits for {listed(bare)}, which the motion moves "
+                f"(there are limits for {listed(sorted(self._named))}). Rename the channels to "
+                "match, or add limits that name them; one number for all channels does not count."
+            )
 
 
-def quintic_seconds(distance: Array, rates: Array) -> float:
-    """How long a minimum-jerk move from rest to rest needs, within rates of shape (3, n_parts)."""
-    return float(((QUINTIC_PEAKS * distance / rates) ** (1 / ORDERS)).max(initial=0.0))
+def quintic_seconds(distance: Array, derivatives: Array) -> float:
+    """How long a minimum-jerk move from rest to rest needs, within limits of shape (3, n_parts)."""
+    return float(((QUINTIC_PEAKS * distance / derivatives) ** (1 / ORDERS)).max(initial=0.0))
 
 
 def as_limits(limits: object) -> Limits:
@@ -170,16 +244,36 @@ def as_limits(limits: object) -> Limits:
     return limits
 
 
+def _entries(values: Any) -> _Entries:
+    if values is None or isinstance(values, Mapping):
+        return dict(values or {})
+    return dict(enumerate(values)) if isinstance(values, tuple) else {ALL: values}
+
+
+def _tightest(limit: str, first: Values | None, second: Values | None) -> Any:
+    """One limit of ``a & b``: in the form that both have, or else as a dict of all entries."""
+    if first is None or second is None:
+        return second if first is None else first
+    if isinstance(first, tuple) and isinstance(second, tuple) and len(first) != len(second):
+        raise LfdError(f"One {limit} limit has {len(first)} values and the other {len(second)}.")
+    entries, tightest = _entries(first), max if limit == "lower" else min
+    for key, value in _entries(second).items():
+        entries[key] = tightest(entries.get(key, value), value)
+    if isinstance(first, dict) or type(first) is not type(second):
+        return entries
+    return tuple(entries.values()) if isinstance(first, tuple) else entries[ALL]
+
+
 def _checked(values: Values, name: str) -> Values:
     """An immutable copy, in which infinite values are allowed."""
     what = f"The {name} limit"
     checked = frozen_values(_capped(values), what)
     numbers = np.array(list(checked.values()) if isinstance(checked, Mapping) else checked)
-    if name in RATES and (numbers < 1e-12).any():
+    if name in DERIVATIVES and (numbers < 1e-12).any():
         raise LfdError(f"{what} is a magnitude and must be above zero, not {numbers.min():g}.")
     if ((numbers if name == "lower" else -numbers) > 1e50).any():
         raise LfdError(f"{what} is endlessly far on the wrong side, which leaves no room to move.")
-    restored = np.where(np.abs(numbers) < _NONE, numbers, np.copysign(np.inf, numbers)).tolist()
+    restored = np.where(np.abs(numbers) < _HUGE, numbers, np.copysign(np.inf, numbers)).tolist()
     if isinstance(checked, Mapping):
         return dict(zip(checked, restored, strict=True))
     return tuple(restored) if numbers.ndim else float(restored)
@@ -190,20 +284,6 @@ def _capped(values: Values) -> Values:
     if isinstance(values, Mapping):
         return {name: _capped(value) for name, value in values.items()}  # type: ignore[misc]
     try:
-        return np.asarray(np.clip(np.array(values, dtype=float), -_NONE, _NONE))
+        return np.asarray(np.clip(np.array(values, dtype=float), -_HUGE, _HUGE))
     except (TypeError, ValueError, OverflowError):
         return values
-
-
-def _check_cover(parts: Sequence[Limits], layout: Layout, moving: Mask) -> None:
-    """A number for all channels is no cover: it would hide names that do not match the files'."""
-    tables = [values for part in parts for values in part._given.values()]
-    named = {joint: None for table in tables if isinstance(table, Mapping) for joint in table}
-    needed = (layout.names[c] for c in np.flatnonzero(moving) if c not in layout.switches)
-    if bare := [name for name in needed if name not in named]:
-        raise LfdError(
-            f"{listed(file for part in parts for file in part.files)}: no limits for "
-            f"{listed(bare)}, which the motion moves (there are limits for {listed(named)}). "
-            "Rename the channels to match, or add limits that name them; one number for all "
-            "channels does not count."
-        )

@@ -7,10 +7,11 @@ retiming. It is brought down as early as they allow.
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.constraints.limits import Bounds
+from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import unit
 from lfd.control.pieces import Pieces
 from lfd.reproduction.retiming.topp import PhaseGrid
+from lfd.stats.qp import solve_qp
 
 _AIM = 0.99  # of the limits, which leaves room for peaks between the probes
 
@@ -22,7 +23,7 @@ def braked(
     grid: PhaseGrid,
     probes: Array,
     rates: Array,
-    bounds: Bounds,
+    bounds: Limits,
 ) -> Pieces | None:
     """A clock that falls from its ``state`` to a speed above zero, within the grid's moments.
 
@@ -50,13 +51,13 @@ def braked(
     return Pieces(now + time[: last + 1], states[:, None])
 
 
-def _rows(rates: Array, terms: list[Array], bounds: Bounds) -> tuple[Array, Indices]:
+def _rows(rates: Array, terms: list[Array], bounds: Limits) -> tuple[Array, Indices]:
     """The last of the rates over its limit, in ``x``; and the probe of each row.
 
     At each probe, only the parts that lead in one of the rates count. A rotation counts along each
     of its own rates. Whatever that misses is left to the governor's check.
     """
-    limits, n_plain = bounds.rates[len(rates) - 1], len(bounds.layout.plain)
+    limits, n_plain = bounds.derivatives[len(rates) - 1], len(bounds.layout.plain)
     parts = [rates[:, :n_plain] / limits[:n_plain, None]]
     for index, limit in enumerate(limits[n_plain:]):
         turning = rates[:, n_plain + 3 * index :][:, :3].swapaxes(1, 2)
@@ -69,9 +70,4 @@ def _rows(rates: Array, terms: list[Array], bounds: Bounds) -> tuple[Array, Indi
 
 def _least(rows: Array, lowest: Array, highest: Array) -> Array | None:
     """The smallest coefficients between two bounds for which ``rows @ pace ≤ _AIM``."""
-    import daqp
-
-    n, room = len(lowest), np.full(len(rows), _AIM)
-    upper, lower = np.append(highest, room), np.append(lowest, -1e30 * room)
-    pace, _, status, _ = daqp.solve(np.eye(n), np.ones(n), rows, upper, lower)
-    return np.asarray(pace) if status == 1 else None
+    return solve_qp(rows, upper=_AIM, gradient=np.ones(len(lowest)), box=(lowest, highest))

@@ -14,7 +14,7 @@ from lfd.constraints.limit_checks import (
     state_at,
     travel,
 )
-from lfd.constraints.limits import Bounds, Limits
+from lfd.constraints.limits import Limits
 from lfd.errors import InfeasibleError, LfdError, listed
 from lfd.model.spline_path import clock
 from lfd.motion import Layout, Trajectory, quaternions
@@ -88,10 +88,10 @@ def gentle_rates(rates: Array) -> Array:
     return np.array([_CRUISE * rates[0], acceleration, jerk])
 
 
-def _offsets(away: Array, arrival: Array, bounds: Bounds, step: float) -> tuple[Array, Array]:
+def _offsets(away: Array, arrival: Array, bounds: Limits, step: float) -> tuple[Array, Array]:
     """Times, and the offset from the start with its rates; shape (3, n_steps, n_coordinates)."""
     needed = bounds.sizes(np.vstack([away, arrival]).T).max(axis=1) > 1e-14
-    for part in np.flatnonzero(needed & np.isinf(bounds.rates[0])).tolist():
+    for part in np.flatnonzero(needed & np.isinf(bounds.derivatives[0])).tolist():
         raise LfdError(
             f"A lead-in has to move {bounds.name(part)}, and so needs its velocity limit. "
             "Give Limits(velocity=...), or add it to others with &."
@@ -100,12 +100,14 @@ def _offsets(away: Array, arrival: Array, bounds: Bounds, step: float) -> tuple[
         return np.array([0.0, step]), np.zeros((3, 2, len(away)))
     if arrival.any():  # each coordinate on its own; three share a rotation's limit
         n_plain = len(bounds.layout.plain)
-        shared = np.repeat(bounds.rates[:, n_plain:] / 3**0.5, 3, axis=1)
+        shared = np.repeat(bounds.derivatives[:, n_plain:] / 3**0.5, 3, axis=1)
         moves = np.vstack([away, arrival]).any(axis=0)
-        rates = np.hstack([bounds.rates[:, :n_plain], shared])[:, moves]
+        rates = np.hstack([bounds.derivatives[:, :n_plain], shared])[:, moves]
         axes, states = np.eye(len(away))[moves], np.vstack([away, arrival])[:, moves]
     else:  # one axis, along the line
-        rates = (bounds.rates[:, needed] / bounds.sizes(away)[needed]).min(axis=1, keepdims=True)
+        rates = (bounds.derivatives[:, needed] / bounds.sizes(away)[needed]).min(
+            axis=1, keepdims=True
+        )
         axes, states = away[None], np.array([[1.0], [0.0], [0.0]])
     time, profile = _profile(states / rates[0], rates / rates[0], step)
     return time, profile * rates[0] @ axes
@@ -155,10 +157,10 @@ def _channels(offsets: Array, start: Array, here: Array, layout: Layout) -> Arra
     return move
 
 
-def _check(whole: Trajectory, here: Array, bounds: Bounds) -> None:
+def _check(whole: Trajectory, here: Array, bounds: Limits) -> None:
     """A robot that stands outside its limits may move back in, but no further out."""
     position = whole.position
-    low, high = np.minimum(bounds.lower, here), np.maximum(bounds.upper, here)
+    low, high = np.minimum(bounds.low, here), np.maximum(bounds.high, here)
     excess = np.maximum(low - position, position - high).max(axis=0) - rounding(position)
     for column in np.flatnonzero(excess > 0):
         raise _too_sudden(f"the run-up would take {whole.channels[column]} past a position limit")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limits import Bounds
+from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Region
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations, SplinePath
@@ -15,13 +15,13 @@ from lfd.reproduction.optimisation import bend
 class PositionConstraints:
     """Where coordinates may be."""
 
-    def __init__(self, bounds: Bounds, regions: Sequence[Region]) -> None:
+    def __init__(self, bounds: Limits, regions: Sequence[Region]) -> None:
         self._bounds, self._regions = bounds, regions
         plain = list(bounds.layout.plain)
-        lower, upper = bounds.lower[plain], bounds.upper[plain]
+        lower, upper = bounds.low[plain], bounds.high[plain]
         # A goal may lie exactly on a limit, give or take rounding.
         self._lower, self._upper = lower - 1e-12 * np.abs(lower), upper + 1e-12 * np.abs(upper)
-        self._unbendable = np.isfinite(np.delete([bounds.lower, bounds.upper], plain, 1)).any()
+        self._unbendable = np.isfinite(np.delete([bounds.low, bounds.high], plain, 1)).any()
 
     def admits_box(self, points: Array) -> bool:
         """Whether all is allowed in the box around the points, shape (n, n_coordinates)."""
@@ -34,9 +34,7 @@ class PositionConstraints:
     def admits(self, path: SplinePath, points: Array, phase: Array) -> bool:
         """Whether the line through points near a path, given at these phases, is allowed."""
         values, bounds = path.decode(points, phase), self._bounds
-        beyond = np.delete(
-            (values < bounds.lower) | (values > bounds.upper), bounds.layout.plain, 1
-        )
+        beyond = np.delete((values < bounds.low) | (values > bounds.high), bounds.layout.plain, 1)
         return self._inside(points) and self.unobstructed(points) and not beyond.any()
 
     def unobstructed(self, points: Array) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.limit_checks import TOLERANCE
-from lfd.constraints.limits import ORDERS, Bounds
+from lfd.constraints.limits import ORDERS, Limits
 from lfd.control.braking import braked
 from lfd.control.pieces import Pieces
 from lfd.control.reference import Reference
@@ -29,14 +29,14 @@ _INWARDS = np.array([1.0, 0.0, 0.0, 0.0, -1.0])  # at each of a piece's probes
 class SpeedScaling:
     """Measures courses of one time law against the rate limits, at all times still to come."""
 
-    def __init__(self, course: Reference, bounds: Bounds) -> None:
+    def __init__(self, course: Reference, bounds: Limits) -> None:
         self.bounds = bounds
         self._latest: tuple[Reference | None, float, float] = (
             None,
             0.0,
             0.0,
         )  # a replan asks it again
-        self._limited = bool(np.isfinite(bounds.rates).any())
+        self._limited = bool(np.isfinite(bounds.derivatives).any())
         if self._limited:
             self._edges = Curve.of(course.path).times(course.law)
             self._stencil = course.stencil(_probes(self._edges))
@@ -117,7 +117,7 @@ class SpeedScaling:
         if not self._limited:
             return 0.0
         velocity = self.bounds.sizes(course.rates(course.stencil(np.array([moment])))[0, :, 0])
-        by_acceleration, by_jerk = (by * velocity / self.bounds.rates[1:]).max(axis=1)
+        by_acceleration, by_jerk = (by * velocity / self.bounds.derivatives[1:]).max(axis=1)
         return 1.03 * float(max(1.5 * by_acceleration, (6 * by_jerk) ** 0.5))
 
     def _shares(self, course: Reference, moment: float) -> Array:
@@ -146,7 +146,7 @@ class SpeedScaling:
         return np.append(moment, np.unique(later))
 
     def _peaks(self, rates: Array) -> Array:
-        shares = self.bounds.sizes(rates.swapaxes(0, 1)) / self.bounds.rates.T[..., None]
+        shares = self.bounds.sizes(rates.swapaxes(0, 1)) / self.bounds.derivatives.T[..., None]
         worst = shares.max(axis=0).reshape(3, -1, len(PROBES)).swapaxes(1, 2)
         peaks: Array = topped(np.ascontiguousarray(worst)).max(axis=(1, 2))
         return peaks

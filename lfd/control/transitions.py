@@ -39,7 +39,7 @@ class Transitions:
             course.path.coordinates(np.zeros(2)) + np.outer([1, 0], away)
         ):
             raise InfeasibleError("An obstacle lies between the current position and the start.")
-        rates = bounds.rates.copy()
+        rates = bounds.derivatives.copy()
         rates[0] = np.where(np.isinf(rates[0]), bounds.sizes(self.usual_speed), rates[0])
         rates[1:] = gentle_rates(rates)[1:]
         span = max(1.02 * quintic_seconds(bounds.sizes(away), rates), _SHORTEST_LEAD_IN)
@@ -84,7 +84,7 @@ class Transitions:
     def seconds(self, course: Reference, distance: Array) -> float:
         """For a move from rest to rest that is gentle and keeps the limits."""
         bounds = self.governor.bounds
-        shortest = 1.02 * quintic_seconds(bounds.sizes(distance), bounds.rates)
+        shortest = 1.02 * quintic_seconds(bounds.sizes(distance), bounds.derivatives)
         return max(self.gentle(course, distance), shortest)
 
     def gentle(self, course: Reference, distance: Array) -> float:

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd.arrays import Array
-from lfd.constraints import Limits
 from lfd.constraints.limit_checks import at_rest, beyond, matched
-from lfd.constraints.limits import RATES, Bounds, as_limits, quintic_seconds
+from lfd.constraints.limits import DERIVATIVES, Limits, as_limits, quintic_seconds
 from lfd.control import lead_in
 from lfd.errors import InfeasibleError, LfdError, listed, warn
 from lfd.motion import Trajectory, find_layout
@@ -48,7 +47,7 @@ def joint_trajectory(
     limits = Limits() if limits is None else as_limits(limits)
     _check_joints(trajectory, limits)
     motion, bounds = matched(trajectory, limits)
-    for name, rates in zip(RATES[:2], bounds.rates, strict=False):
+    for name, rates in zip(DERIVATIVES[:2], bounds.derivatives, strict=False):
         if missing := listed(map(bounds.name, np.flatnonzero(np.isinf(rates)).tolist())):
             raise LfdError(
                 f"A ROS trajectory needs velocity and acceleration limits, and there is no {name} "
@@ -94,7 +93,7 @@ def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
         raise LfdError(f"ROS takes radians, but {degrees} are in degrees. Convert them with scale.")
 
 
-def _stretch(motion: Trajectory, rates: Array, bounds: Bounds) -> float:
+def _stretch(motion: Trajectory, rates: Array, bounds: Limits) -> float:
     """By how much time must stretch for the controller's quintics to keep the limits too."""
     from scipy.interpolate import BPoly
 
@@ -106,7 +105,7 @@ def _stretch(motion: Trajectory, rates: Array, bounds: Bounds) -> float:
         for end, h in ((slice(-1), step / 5), (slice(1, None), -step / 5))
     ]
     curve = BPoly(np.array(halves[0] + halves[1][::-1]), motion.time.copy())  # must be writable
-    lower, upper = bounds.lower[plain], bounds.upper[plain]
+    lower, upper = bounds.low[plain], bounds.high[plain]
     # A robot that stands outside its limits may move back in.
     allowed = np.maximum(np.maximum(lower - p[0], p[0] - upper), 0.0) + _MICRORADIAN
     stretch = 1.0
@@ -120,7 +119,7 @@ def _stretch(motion: Trajectory, rates: Array, bounds: Bounds) -> float:
                 "Generate the motion at a higher rate, or further inside the limit."
             )
         for order in (1, 2):
-            share = np.abs(curve(time, order)) / bounds.rates[order - 1]
+            share = np.abs(curve(time, order)) / bounds.derivatives[order - 1]
             stretch = max(stretch, share.max(initial=0.0) ** (1 / order))
     if stretch <= 1 + 1e-6:
         return 1.0
@@ -131,11 +130,11 @@ def _stretch(motion: Trajectory, rates: Array, bounds: Bounds) -> float:
     return 1.002 * stretch  # the peak may lie between two probes
 
 
-def _time_to_reach(start: Array, bounds: Bounds) -> float:
+def _time_to_reach(start: Array, bounds: Limits) -> float:
     """Seconds that a quintic needs from the farthest end of each range, or from a turn away."""
-    room = np.array([start - bounds.lower, bounds.upper - start])[:, list(bounds.layout.plain)]
+    room = np.array([start - bounds.low, bounds.high - start])[:, list(bounds.layout.plain)]
     distance = np.where(np.isinf(room), TURN, room).max(axis=0)
-    return max(math.ceil(100 * quintic_seconds(distance, bounds.rates)), 1) / 100
+    return max(math.ceil(100 * quintic_seconds(distance, bounds.derivatives)), 1) / 100
 
 
 def _nanoseconds(time: Array) -> NDArray[np.int64]:

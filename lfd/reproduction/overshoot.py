@@ -12,6 +12,7 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.model import Mode, Observations
 from lfd.motion.smoothing import COARSEST
+from lfd.stats.qp import solve_qp
 
 _OVERSHOOT = 0.2  # of the span of the offsets that were asked for
 _COAST = 0.25  # of phase: for how long a velocity that was asked for may carry on
@@ -57,17 +58,13 @@ def _room(
 
 def _least_change(root: Array, design: Array, low: Array, high: Array) -> Array:
     """``root @ z`` for the shortest ``z`` that brings the curve within bounds; 0 if none does."""
-    import daqp
-
     curves = design @ root
     variance, axes = np.linalg.eigh(curves @ curves.T)
     free = variance > _STIFFEST**2 * variance[-1]
     # The solver's tolerances are absolute, so rows and bounds are brought near 1.
     axes, spread = axes[:, free], np.sqrt(variance[free] / variance[-1])
-    n, unit = len(spread), np.maximum(low, -high).max()
-    rows = np.ascontiguousarray(axes * spread)
-    z, _, status, _ = daqp.solve(np.eye(n), np.zeros(n), rows, high / unit, low / unit)
-    if status <= 0:
+    unit = np.maximum(low, -high).max()
+    if (z := solve_qp(axes * spread, low / unit, high / unit)) is None:
         return np.zeros(len(root))
     change: Array = root @ (axes @ (z / spread) @ curves) * unit / variance[-1]
     return change

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limits import Bounds, Limits
+from lfd.constraints.limits import Limits
 from lfd.constraints.via_points import ResolvedViaPoint
 from lfd.errors import InfeasibleError
 from lfd.model import Mode
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 
     path: SplinePath
     timing: TimeLaw
-    bounds: Bounds
+    bounds: Limits
     posterior: Conditioned
     score: float
 
@@ -145,7 +145,7 @@ def _attempt(prior: Mode, request: Request) -> Plan:
     return _constrained(met, met.mode.path, bounds, request)
 
 
-def _constrained(met: Conditioned, path: SplinePath, bounds: Bounds, request: Request) -> Plan:
+def _constrained(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> Plan:
     """Bend a path of the posterior, then retime it."""
     path, cost = bend(met.mode, path, bounds, request.regions, met.phases)
     if cost:
@@ -154,10 +154,10 @@ def _constrained(met: Conditioned, path: SplinePath, bounds: Bounds, request: Re
     return Plan(path, _timing(met, path, bounds, request), bounds, met, score)
 
 
-def _timing(met: Conditioned, path: SplinePath, bounds: Bounds, request: Request) -> TimeLaw:
+def _timing(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> TimeLaw:
     """A law within the rate limits that keeps the request's times and velocities."""
     law = met.mode.timing
-    if np.isinf(bounds.rates).all():
+    if np.isinf(bounds.derivatives).all():
         return law
     kept = [min(target.time, law.duration) for target in request.wanted if target.time]
     kept += [law.duration] if request.duration else []
@@ -173,17 +173,17 @@ def _timing(met: Conditioned, path: SplinePath, bounds: Bounds, request: Request
     return slowed
 
 
-def bounds_for(path: SplinePath, limits: Limits) -> Bounds:
+def bounds_for(path: SplinePath, limits: Limits) -> Limits:
     layout = path.space.layout
     simple = len(layout.plain) == len(layout.names)
     values = path.coefficients if simple else path.position(path.space.basis.grid)
-    return limits.bounds(layout, np.ptp(values, axis=0) > 1e-12)
+    return limits.match(layout, np.ptp(values, axis=0) > 1e-12)
 
 
-def _inside(ends: Array, bounds: Bounds) -> list[ResolvedViaPoint]:
+def _inside(ends: Array, bounds: Limits) -> list[ResolvedViaPoint]:
     """Targets that hold at the limit those end values which would be held beyond it."""
     plain = list(bounds.layout.plain)
-    inside, values = ends.clip(bounds.lower, bounds.upper), np.full(ends.shape, np.nan)
+    inside, values = ends.clip(bounds.low, bounds.high), np.full(ends.shape, np.nan)
     values[:, plain] = np.where(np.abs(inside - ends) > 1e-9, inside, np.nan)[:, plain]
     return [
         ResolvedViaPoint("a position limit", phase, None, row, row * np.nan, np.zeros(len(row)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from lfd.arrays import Array, positive
 from lfd.constraints.limit_checks import TOLERANCE, beyond
-from lfd.constraints.limits import Bounds, Limits, as_limits
+from lfd.constraints.limits import Limits, as_limits
 from lfd.constraints.obstacles import Obstacles, Region, regions
 from lfd.constraints.via_points import ResolvedViaPoint
 from lfd.errors import InfeasibleError
@@ -51,7 +51,7 @@ class Request:
         """The targets that tie down the time law: by a time, or by a velocity other than rest."""
         return [target for target in self.wanted if target.time or target.moves]
 
-    def check_targets(self, reached: Array, bounds: Bounds) -> None:
+    def check_targets(self, reached: Array, bounds: Limits) -> None:
         """Refuse an exact target that lies beyond a limit or in an obstacle.
 
         Args:
@@ -63,14 +63,14 @@ class Request:
             rounded = np.abs(met - target.position) < 1e-6 * (1 + np.abs(met))
             position = np.where(rounded, target.position, met)
             position[~exact | np.isnan(target.position)] = np.nan
-            excess = np.maximum(bounds.lower - position, position - bounds.upper)
+            excess = np.maximum(bounds.low - position, position - bounds.high)
             outside = excess > 1e-11 * np.abs(reached).max()  # rounding aside
             for column in np.flatnonzero(outside).tolist():
                 raise InfeasibleError(
                     f"{layout.names[column]} is {beyond(position[column], column, bounds)} at "
                     f"{target.label}. Move it inside the limits, or soften it with std."
                 )
-            shares = np.abs(target.velocity * exact)[plain] / bounds.rates[0, : len(plain)]
+            shares = np.abs(target.velocity * exact)[plain] / bounds.derivatives[0, : len(plain)]
             for part in np.flatnonzero(shares > 1 + TOLERANCE).tolist():
                 raise InfeasibleError(
                     f"No motion meets {target.label} within {bounds.describe(0, part)}. "

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints import Limits
-from lfd.constraints.limits import RATES, Bounds
+from lfd.constraints.limits import DERIVATIVES
 from lfd.constraints.obstacles import Obstacles, regions
 from lfd.control import lead_in
 from lfd.errors import InfeasibleError
 from lfd.kinematics.pose_path import POSE
 from lfd.motion import Layout, Trajectory
 from lfd.reproduction import slow_down
-from lfd.robots.envelope import Envelope
 from lfd.robots.robot import Driver
 from lfd.robots.set_points import on_ticks
 
@@ -27,15 +25,15 @@ LEAD_IN_LIMIT = 1.0
 """In rad/s or m/s. Nobody has shown the robot its lead-in, so that stays well below this speed."""
 
 
-def approach(here: Array, start: Array, envelope: Envelope, driver: Driver) -> Array:
+def approach(here: Array, start: Array, envelope: Limits, driver: Driver) -> Array:
     """The set-points before the motion's first. Grippers wait for the motion's own clock."""
     arm = np.isin(np.arange(len(here)), driver.arm)
     if np.array_equal(here[arm], start[arm]):
         return here[None]
-    rates = envelope.rates.copy()
+    rates = envelope.derivatives.copy()
     rates[0] = np.minimum(rates[0], LEAD_IN_LIMIT)
     waiting = on_ticks(np.tile(np.where(arm, start, here), (3, 1)), driver.joints, driver.rate)
-    gentle = replace(envelope, rates=rates).limits(positions=False)
+    gentle = envelope.with_derivatives(rates).without_positions()
     return np.vstack([here, lead_in(waiting, here, gentle).position[1:-3]])
 
 
@@ -51,7 +49,7 @@ class Surroundings(NamedTuple):
     on_tool: Limits | None
     obstacles: Obstacles
 
-    def kept_by(self, lead: Array, envelope: Envelope, driver: Driver) -> Array:
+    def kept_by(self, lead: Array, envelope: Limits, driver: Driver) -> Array:
         """The approach, slowed to the tool's limits; an error if anything is in its way."""
         layout, kinematics = self.layout, self.kinematics
         joints = on_ticks(lead, driver.joints, driver.rate)
@@ -62,26 +60,28 @@ class Surroundings(NamedTuple):
                 raise blocked(f"the robot would meet {region.label}")
         if not (kinematics and self.on_tool):
             return lead
-        bounds = self.on_tool.bounds(layout, np.array([False]))
+        bounds = self.on_tool.match(layout)
         return _within_tool_limits(joints, kinematics, bounds, envelope, driver.rate)
 
 
 def _within_tool_limits(
-    joints: Trajectory, kinematics: Kinematics, bounds: Bounds, envelope: Envelope, rate: float
+    joints: Trajectory, kinematics: Kinematics, bounds: Limits, envelope: Limits, rate: float
 ) -> Array:
     poses, layout = kinematics.to_poses(joints).select(POSE), bounds.layout
-    rates = dict(zip(joints.channels, envelope.rates.T, strict=True))
+    rates = dict(zip(joints.channels, envelope.derivatives.T, strict=True))
     for part, columns in enumerate(bounds.parts):
         name = layout.names[columns[0]]
         if len(columns) > 1:
-            rates["qw"] = bounds.rates[:, part]
+            rates["qw"] = bounds.derivatives[:, part]
         elif name in POSE:
-            rates[name], values = bounds.rates[:, part], poses.select(name).position
-            excess = np.maximum(bounds.lower[columns] - values, values - bounds.upper[columns])
+            rates[name], values = bounds.derivatives[:, part], poses.select(name).position
+            excess = np.maximum(bounds.low[columns] - values, values - bounds.high[columns])
             # A tool that stands outside its limits may move back in.
             if excess.max() > max(excess[0, 0], excess[-1, 0], 0.0) + 1e-4:
                 raise blocked(f"{name} of {kinematics.tool} would pass its limits")
-    tables = {kind: {name: row[k] for name, row in rates.items()} for k, kind in enumerate(RATES)}
+    tables = {
+        kind: {name: row[k] for name, row in rates.items()} for k, kind in enumerate(DERIVATIVES)
+    }
     both = Trajectory(
         joints.time,
         np.hstack([joints.position, poses.position]),

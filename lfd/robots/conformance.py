@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lfd.constraints import Limits
 from lfd.errors import LfdError, listed
 from lfd.motion import Trajectory
-from lfd.robots.envelope import Envelope
 from lfd.robots.planning import Plan
 from lfd.robots.replaying import STILL, replay
 from lfd.robots.robot import Driver, Robot
@@ -25,7 +25,7 @@ def check_driver(
         confirm: As for ``replay``.
     """
     driver = Driver(robot)
-    envelope = Envelope.of(driver)
+    envelope = driver.limits
     found = [_check_limits(driver, envelope), _check_reading(driver, envelope)]
     if driver.description is not None:
         found.append(_check_description(driver))
@@ -34,10 +34,10 @@ def check_driver(
     return found
 
 
-def _check_limits(driver: Driver, envelope: Envelope) -> str:
-    bounded = np.isfinite([envelope.lower, envelope.upper]).all(axis=0)
+def _check_limits(driver: Driver, envelope: Limits) -> str:
+    bounded = np.isfinite([envelope.low, envelope.high]).all(axis=0)
     wrong = np.array(driver.joints)[
-        bounded == (envelope.endless | np.isin(driver.joints, driver.continuous))
+        bounded == ((envelope.period > 0) | np.isin(driver.joints, driver.continuous))
     ]
     if wrong.size:
         raise LfdError(
@@ -47,12 +47,12 @@ def _check_limits(driver: Driver, envelope: Envelope) -> str:
     return f"Limits cover {listed(driver.joints)}."
 
 
-def _check_reading(driver: Driver, envelope: Envelope) -> str:
+def _check_reading(driver: Driver, envelope: Limits) -> str:
     driver.read()
     began = driver.clock.monotonic()
     readings = np.array([driver.read() for _ in range(20)])
     seconds = (driver.clock.monotonic() - began) / len(readings)
-    outside = (readings < envelope.lower - STILL) | (readings > envelope.upper + STILL)
+    outside = (readings < envelope.low - STILL) | (readings > envelope.high + STILL)
     for column in np.flatnonzero(outside.any(axis=0)):
         raise LfdError(
             f"{driver.joints[column]} reads {readings[-1, column]:g}, outside its limits. read() "
@@ -76,10 +76,10 @@ def _check_description(driver: Driver) -> str:
 
 
 def _check_following(
-    driver: Driver, envelope: Envelope, confirm: bool | Callable[[Plan], bool]
+    driver: Driver, envelope: Limits, confirm: bool | Callable[[Plan], bool]
 ) -> str:
-    here, arm = driver.read().clip(envelope.lower, envelope.upper), driver.arm
-    towards_room = np.where(envelope.upper - here > here - envelope.lower, NUDGE, -NUDGE)
+    here, arm = driver.read().clip(envelope.low, envelope.high), driver.arm
+    towards_room = np.where(envelope.high - here > here - envelope.low, NUDGE, -NUDGE)
     time = np.linspace(0.0, len(arm), 100 * len(arm) + 1)
     bumps = np.sin(np.pi * np.clip(time[:, None] - np.arange(len(arm)), 0, 1)) ** 4
     names = [driver.joints[column] for column in arm]

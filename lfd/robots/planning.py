@@ -17,7 +17,6 @@ from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction import check_limits, reproduce, slow_down
 from lfd.robots.approach import Surroundings, approach, blocked
-from lfd.robots.envelope import Envelope
 from lfd.robots.robot import Driver
 from lfd.robots.set_points import between_rests, on_ticks, set_points
 
@@ -70,17 +69,17 @@ def make_plan(
 ) -> Plan:
     """The checked set-points for a motion or a skill, from the robot's present position."""
     source, speed = _one(source, request), positive(speed, "speed")
-    envelope, here = Envelope.of(driver), driver.read()
+    envelope, here = driver.limits, driver.read()
     cartesian = _is_cartesian(source.channels, driver, tool)
     on_tool = limits if cartesian and limits is not None and not as_limits(limits).files else None
     if limits is not on_tool:
-        envelope = envelope.tightened(
-            as_limits(limits), driver.joints if cartesian else source.channels
-        )
+        names = driver.joints if cartesian else source.channels
+        added = as_limits(limits).match(Layout(names), np.full(len(names), True), driver.grippers)
+        envelope = (envelope & added).match(envelope.layout)
     usable = envelope.scaled(HEADROOM)
     if isinstance(source, MovementPrimitive):
         # A hair tighter, so that a duration that `reproduce` accepts also holds on our ticks.
-        own = on_tool if cartesian else usable.scaled(np.array(0.995)).limits(source.channels)
+        own = on_tool if cartesian else usable.scaled(0.995)
         source = reproduce(source, limits=own, **request)
     asked = source.duration / speed
     if on_tool is not None:
@@ -100,7 +99,7 @@ def make_plan(
     whole = on_ticks(np.vstack([lead, position]), driver.joints, driver.rate)
     if driver.description is not None:
         _check_clear(whole, len(lead), driver)
-    rate_limits = envelope.limits(positions=False)
+    rate_limits = envelope.without_positions()
     check_limits(on_ticks(between_rests(whole.position), driver.joints, driver.rate), rate_limits)
     tool = kinematics.tool if kinematics else None
     return Plan(_with_velocity(whole, driver), len(lead) / driver.rate, asked, rate_limits, tool)
@@ -167,12 +166,12 @@ def _through_kinematics(
     return solved, kinematics
 
 
-def _on_branch(motion: Trajectory, envelope: Envelope, here: Array) -> Trajectory:
+def _on_branch(motion: Trajectory, envelope: Limits, here: Array) -> Trajectory:
     """Without an encoder's jumps of 2π, and with endless joints on the turn that they are on."""
     jumps = {c: period for c, period in find_layout(motion).periods.items() if period == TURN}
     motion = unwrap(motion, Layout(motion.channels, periods=jumps))[0]
     columns = envelope.columns(motion.channels)
-    turns = np.round((here[columns] - motion.position[0]) / TURN) * envelope.endless[columns]
+    turns = np.round((here[columns] - motion.position[0]) / TURN) * (envelope.period[columns] > 0)
     velocity, acceleration = motion.known_derivatives
     return Trajectory(
         motion.time,
@@ -183,10 +182,10 @@ def _on_branch(motion: Trajectory, envelope: Envelope, here: Array) -> Trajector
     )
 
 
-def _check_range(motion: Trajectory, envelope: Envelope, driver: Driver) -> None:
+def _check_range(motion: Trajectory, envelope: Limits, driver: Driver) -> None:
     unchecked = []
     for column, values in zip(envelope.columns(motion.channels), motion.position.T, strict=True):
-        name, lower, upper = driver.joints[column], envelope.lower[column], envelope.upper[column]
+        name, lower, upper = driver.joints[column], envelope.low[column], envelope.high[column]
         excess = np.maximum(lower - values, values - upper)
         if excess[step := excess.argmax()] > 1e-9:
             raise InfeasibleError(
@@ -194,7 +193,7 @@ def _check_range(motion: Trajectory, envelope: Envelope, driver: Driver) -> None
                 f"limits of {lower:g} to {upper:g}. Robots take radians and metres (scale= "
                 "converts units); a model fitted to the motion is bent to fit the limits."
             )
-        if np.isinf([lower, upper]).any() and column in driver.arm and not envelope.endless[column]:
+        if np.isinf([lower, upper]).any() and column in driver.arm and not envelope.period[column]:
             unchecked.append(name)
     if unchecked:
         warn(f"{driver.name} gives no position limits for {listed(unchecked)}; none are checked.")

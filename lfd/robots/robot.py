@@ -5,17 +5,22 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from functools import cached_property
+from typing import Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite, positive
+from lfd.constraints import Limits
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
+from lfd.motion import Layout
+from lfd.motion.rotations import TURN
 from lfd.robots.rate_limiter import Clock
 
-if TYPE_CHECKING:
-    from lfd.constraints import Limits
+RISE = (0.25, 0.05)
+"""Where a robot states no limit: the seconds to its full speed, and to its full acceleration."""
 
 
 class Robot(Protocol):
@@ -70,6 +75,25 @@ class Driver:
         self.rate = positive(getattr(robot, "rate", 100.0), f"{self.name}.rate")
         self.description: PathLike | None = getattr(robot, "description", None)
         self.clock: Clock = getattr(robot, "clock", time)
+
+    @cached_property
+    def limits(self) -> Limits:
+        """The robot's limits, matched to its joints. A gripper has no derivative limits."""
+        given = self.robot.limits
+        if not isinstance(given, Limits):
+            raise LfdError(f"{self.name}.limits must be a Limits, not {type(given).__name__}.")
+        periods = {self.joints.index(name): TURN for name in self.continuous}
+        layout = Layout(self.joints, periods=periods)
+        limits = given.match(layout).match(layout, grippers=self.grippers)
+        table = limits.derivatives.copy()
+        if unbounded := [self.joints[c] for c in self.arm if np.isinf(table[0, c])]:
+            raise LfdError(
+                f"{self.name} has no velocity limit for {listed(unbounded)}, and nothing is "
+                "sent without one. Add it to the robot's limits."
+            )
+        for order, rise in enumerate(RISE, start=1):
+            table[order] = np.where(np.isinf(table[order]), table[order - 1] / rise, table[order])
+        return limits.with_derivatives(table)
 
     def read(self) -> Array:
         """One finite number a joint."""

@@ -7,12 +7,12 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from lfd.arrays import Array
+from lfd.constraints import Limits
 from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
 from lfd.motion.resampling import resample
 from lfd.motion.smoothing import sensor_noise
 from lfd.reproduction import check_limits, slow_down
-from lfd.robots.envelope import Envelope
 
 MAX_TICKS = 2_000_000
 FIDELITY = 2e-3
@@ -23,7 +23,7 @@ _MOST_ROUNDS = 16
 _CLOCK = "the motion's own time"
 
 
-def set_points(motion: Trajectory, envelope: Envelope, rate: float, speed: float) -> Array:
+def set_points(motion: Trajectory, envelope: Limits, rate: float, speed: float) -> Array:
     """Positions from rest to rest, shape (n_ticks, n_channels), slowed where the limits need it."""
     n_ticks = motion.duration / speed * rate
     if n_ticks > MAX_TICKS:
@@ -33,7 +33,7 @@ def set_points(motion: Trajectory, envelope: Envelope, rate: float, speed: float
         )
     clock = np.linspace(0.0, motion.duration, max(round(n_ticks), 3) + 1)
     columns = envelope.columns(motion.channels)
-    arm = np.isfinite(envelope.rates[0, columns])
+    arm = np.isfinite(envelope.derivatives[0, columns])
     position = np.empty((len(clock), len(columns)))
     if arm.any():
         moving = motion.select(np.array(motion.channels)[arm].tolist())
@@ -57,10 +57,10 @@ def between_rests(position: Array) -> Array:
 
 
 def _within_limits(
-    motion: Trajectory, clock: Array, envelope: Envelope, rate: float
+    motion: Trajectory, clock: Array, envelope: Limits, rate: float
 ) -> tuple[Array, Array]:
     """The arm's set-points, and the motion's own time at each."""
-    limits = envelope.limits(motion.channels)
+    limits = envelope
     noise = sensor_noise([motion.time], [motion.position])
     if noise.max() < FIDELITY / 100:  # as a generated motion is, which may need no change at all
         exact = CubicSpline(motion.time, motion.position, bc_type="clamped")(clock)
@@ -70,7 +70,7 @@ def _within_limits(
                 return exact, clock
     path, clock = _smoothed(motion, clock, rate, FIDELITY + 4 * noise)
     columns = envelope.columns(motion.channels)
-    path = np.column_stack([path.clip(envelope.lower[columns], envelope.upper[columns]), clock])
+    path = np.column_stack([path.clip(envelope.low[columns], envelope.high[columns]), clock])
     slowed = slow_down(on_ticks(path, (*motion.channels, _CLOCK), rate), limits, rate=rate)
     return slowed.position[:, :-1], slowed.position[:, -1]
 

@@ -180,3 +180,22 @@ def test_a_mangled_file_gives_limits_or_our_error(tmp_path, name, text):
         mangled = text[:start] + rng.choice(scraps) + text[start + rng.integers(12) :]
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(LfdError):
             check_limits(reach("shoulder"), Limits.from_file(written(tmp_path, name, mangled)))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "both"),
+    [
+        (1, 0.1, 0.1),
+        ([1, 0.2], [0.1, 3], (0.1, 0.2)),
+        ({"a": 1, "b": 0.2}, {"a": 0.1}, {"a": 0.1, "b": 0.2}),
+        ({"a": 0.1}, 1, {"a": 0.1, "*": 1}),
+    ],
+)
+def test_combined_limits_show_the_tightest_in_either_order(first, second, both):
+    a, b = Limits(velocity=first), Limits(velocity=second, lower=-1)
+
+    assert (a & b).velocity == both
+    assert (a & b).lower == -1
+    assert a & b == b & a
+    with pytest.raises(InfeasibleError, match=r"velocity limit of a \(0.1"):
+        check_limits(reach("a", "b"), b & a)

@@ -14,6 +14,7 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.model import Mode
 from lfd.model.spline_path import SplinePath
+from lfd.stats.qp import solve_qp
 
 _MARGIN = 1e-6  # of a coordinate's range: what rounding cannot eat
 _SLACK = 1e-10  # likewise: what rounding may take from a point that is pinned onto a plane
@@ -91,8 +92,6 @@ class BezierHulls:
         return None
 
     def _nearest(self, planes: HalfSpaces) -> Bent | None:
-        import daqp
-
         mode, start = self.mode, self.start
         size = np.maximum(np.abs(planes.normal) @ mode.scale, 1e-300)
         short = planes.offset - (planes.normal * start.points[planes.point]).sum(axis=1)
@@ -111,16 +110,8 @@ class BezierHulls:
         least = (need + _MARGIN * ~touching[free]) / spread[free]
         # The shortest z lies in the span of the rows, which is all that the solver has to see.
         span, design = np.linalg.qr(rows.T) if len(rows) < rows.shape[1] else (None, rows.T)
-        n, unit = len(design), max(least.max(), 1e-12)
-        y, _, status, _ = daqp.solve(
-            np.eye(n),
-            np.zeros(n),
-            np.ascontiguousarray(design.T),
-            np.full(len(rows), 1e30),
-            least / unit,
-            primal_tol=1e-11,
-        )
-        if status != 1:
+        unit = max(least.max(), 1e-12)
+        if (y := solve_qp(design.T, least / unit, tolerance=1e-11)) is None:
             return None
         z = unit * (y if span is None else span @ y)
         shift = mode.factor.apply(z[:, None])[:, :, 0].T

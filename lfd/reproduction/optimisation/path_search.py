@@ -12,7 +12,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.constraints.limit_checks import beyond, rounding
-from lfd.constraints.limits import Bounds
+from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Region, unit
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode
@@ -35,7 +35,7 @@ class _Branch(NamedTuple):
 def bend(
     mode: Mode,
     path: SplinePath,
-    bounds: Bounds,
+    bounds: Limits,
     regions: Sequence[Region],
     pins: Sequence[float] = (),
 ) -> tuple[SplinePath, float]:
@@ -47,7 +47,7 @@ def bend(
         pins: The phases of the via-points that the mode meets.
     """
     plain = list(bounds.layout.plain)
-    lower, upper = bounds.lower[plain], bounds.upper[plain]
+    lower, upper = bounds.low[plain], bounds.high[plain]
     # A spline lies within the hull of its coefficients, which settles most requests at once.
     coefficients = path.coefficients[:, : len(plain)]
     cost = 0.0
@@ -193,15 +193,15 @@ def _solved(hulls: BezierHulls, sides: dict[Region, Array]) -> _Branch | None:
     return None if bent is None else _Branch(bent, sides)
 
 
-def _check_unbendable(path: SplinePath, bounds: Bounds) -> None:
+def _check_unbendable(path: SplinePath, bounds: Limits) -> None:
     """Position limits on switches and on the channels of a rotation hold, or are an error."""
     layout = bounds.layout
-    limited = np.flatnonzero(np.isfinite(bounds.lower) | np.isfinite(bounds.upper)).tolist()
+    limited = np.flatnonzero(np.isfinite(bounds.low) | np.isfinite(bounds.high)).tolist()
     if columns := [column for column in limited if column not in layout.plain]:
         flips = [phases[phases >= 0] for phases in path.space.flips]
         phase = np.concatenate([np.linspace(0.0, 1.0, 64 * path.space.basis.n_spans), *flips])
         position = path.position(phase)
-        excess = np.maximum(bounds.lower - position, position - bounds.upper) - rounding(position)
+        excess = np.maximum(bounds.low - position, position - bounds.high) - rounding(position)
         for column in columns:
             if excess[:, column].max() > 0:
                 value = position[excess[:, column].argmax(), column]

@@ -10,7 +10,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.constraints.limit_checks import TOLERANCE
-from lfd.constraints.limits import ORDERS, Bounds
+from lfd.constraints.limits import ORDERS, Limits
 from lfd.constraints.obstacles import unit
 from lfd.motion.timing import TimeLaw
 from lfd.reproduction.retiming.topp import PhaseGrid, Problem, best_pace
@@ -44,7 +44,7 @@ class Retiming:
 
     curve: Curve
     law: TimeLaw
-    bounds: Bounds
+    bounds: Limits
     kept: Sequence[float] = ()
     pinned: Sequence[float] = ()
 
@@ -71,7 +71,7 @@ class Retiming:
 
     def _search(self, kept: Array, hurry: bool) -> TimeLaw | None:
         """Solve at a few points a cell, check everywhere, and add the points that failed."""
-        smooth = bool(np.isfinite(self.bounds.rates[2]).any())
+        smooth = bool(np.isfinite(self.bounds.derivatives[2]).any())
         grid = PhaseGrid(_edges(self.curve.times(self.law), kept, _FEWEST_CELLS * (1 + smooth)))
         ends = np.abs(grid.edges - kept[:, None]).argmin(axis=1)
         # Only jerk jumps between cells, and so needs a point at the far end of each as well.
@@ -100,7 +100,9 @@ class Retiming:
     ) -> Problem:
         rates = self.curve.rates(self.law, grid.edges[:-1] + points * grid.width)
         x, dx, ddx = grid.basis(points)[:, :, None]
-        speed = (self.bounds.sizes(rates[0]) / self.bounds.rates[0, :, None, None]).max(axis=0)
+        speed = (self.bounds.sizes(rates[0]) / self.bounds.derivatives[0, :, None, None]).max(
+            axis=0
+        )
         first, second = self._shares(rates[:2]) / aim[1]
         first, second = _outermost(first, second)
         acceleration = second * x + first / 2 * dx
@@ -124,7 +126,7 @@ class Retiming:
 
     def _shares(self, rates: Array) -> Array:
         """Rates up to some order, along each limited axis that moves, over that order's limit."""
-        limits, n_plain = self.bounds.rates[len(rates) - 1], len(self.bounds.layout.plain)
+        limits, n_plain = self.bounds.derivatives[len(rates) - 1], len(self.bounds.layout.plain)
         moves = self.bounds.sizes(self.curve.slopes[0]).any(axis=1)
         parts = np.flatnonzero(moves & np.isfinite(limits))
         plain = parts[parts < n_plain]

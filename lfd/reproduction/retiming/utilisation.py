@@ -9,7 +9,7 @@ import numpy as np
 
 from lfd.arrays import Array, read_only
 from lfd.constraints.limit_checks import travel
-from lfd.constraints.limits import Bounds
+from lfd.constraints.limits import Limits
 from lfd.model.spline_path import SplinePath
 from lfd.motion.spline import POWERS
 from lfd.motion.timing import TimeLaw
@@ -91,7 +91,7 @@ class Utilisation(NamedTuple):
     time: Array
 
 
-def loads(curve: Curve, law: TimeLaw, bounds: Bounds) -> Utilisation:
+def loads(curve: Curve, law: TimeLaw, bounds: Limits) -> Utilisation:
     """Measure a motion against the rate limits at all times, whatever it is later sampled at."""
     edges = curve.times(law)
     start, width = edges[:-1], np.diff(edges)
@@ -105,7 +105,7 @@ def loads(curve: Curve, law: TimeLaw, bounds: Bounds) -> Utilisation:
     return Utilisation(share, time)
 
 
-def _probed(curve: Curve, law: TimeLaw, bounds: Bounds, start: Array, width: Array) -> Utilisation:
+def _probed(curve: Curve, law: TimeLaw, bounds: Limits, start: Array, width: Array) -> Utilisation:
     probes = start + PROBES * width
     blocks = np.array_split(probes, 1 + probes.size * curve.slopes.shape[1] // _BLOCK, axis=1)
     share = np.concatenate([_highest(shares(curve, law, bounds, each)) for each in blocks], axis=2)
@@ -135,14 +135,14 @@ def topped(share: Array) -> Array:
     return share
 
 
-def shares(curve: Curve, law: TimeLaw, bounds: Bounds, time: Array) -> Array:
+def shares(curve: Curve, law: TimeLaw, bounds: Limits, time: Array) -> Array:
     """Each rate over its limit, shape (n_parts, 3, *time.shape)."""
     sizes = bounds.sizes(curve.rates(law, time).swapaxes(0, 1))
-    sizes /= bounds.rates.T.reshape(-1, 3, *[1] * time.ndim)
+    sizes /= bounds.derivatives.T.reshape(-1, 3, *[1] * time.ndim)
     return sizes
 
 
-def binding_limit(curve: Curve, law: TimeLaw, bounds: Bounds) -> str:
+def binding_limit(curve: Curve, law: TimeLaw, bounds: Limits) -> str:
     """In words, the limit that the motion presses hardest, over all its time."""
     pressure = (shares(curve, law, bounds, np.linspace(0.0, law.duration, 1000)) ** 8).sum(axis=2)
     part, order = np.unravel_index(pressure.argmax(), pressure.shape)
