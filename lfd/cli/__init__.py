@@ -16,7 +16,7 @@ from itertools import pairwise
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from lfd import __version__
-from lfd.cli.hints import respelled
+from lfd.cli.hints import as_keys, as_options
 from lfd.cli.terminal import complain, reporting
 from lfd.errors import LfdError
 
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     words = [str(word) for word in (sys.argv[1:] if argv is None else argv)]
-    reword = partial(respelled, as_keys=_runs_a_config(words))
+    reword = as_keys if _runs_a_config(words) else as_options
     try:
         with reporting(reword):
             code = _run(words)

@@ -1,54 +1,52 @@
-"""The library's remedies name Python arguments. Here they become options, or keys of a config."""
+"""How a message's options are spelled on the command line, and in a config."""
 
 import re
+import shlex
+from collections.abc import Mapping
 
-_READING = "channels|names|time|rate|topic|scale|kinds"
-# A value counts only after "e.g." or as a mapping; elsewhere "time=2" is the user's own text.
-_ARGUMENT = (
-    rf"(?<=[\s(])(?P<name>{_READING}|tool)="
-    r"(?:(?P<mapping>\{.*?\})|(?=[.,]?(?:\s|$)))"
-    rf"|(?<=e\.g\. )(?P<example>{_READING})="
-)
-_LIMITS = (
-    r"(?P<file>Limits\.from_file\(\.\.\.\) & )?(?:limits=)?Limits\((?P<values>[^()]*)\)"
-    r"(?:, or add it to others with &)?"
-)
-_CALLS = {
-    "load_demos(names=...) or trajectory.rename({...})": ("lfd fit --names", "demos.names"),
-    "fit(demos, frames=...)": ("lfd fit --frames", "model.frames"),
-    "reproduce(..., limits=)": ("lfd reproduce --limits", "limits"),
-    ", or pass it through slow_down(trajectory, limits)": ("", ""),
-    " or confirm=False": ("", ""),
-}
+from lfd.errors import Message, Option
+
+_PLAIN = re.compile(r"[^\W\d][\w./-]*")  # text that needs no quotes, in a shell or in YAML
 
 
-def respelled(message: object, *, as_keys: bool) -> str:
-    """The message with its remedies as options or, for a run of a config, as its keys."""
-    text = str(message)
-    for call, spellings in _CALLS.items():
-        text = text.replace(call, spellings[as_keys])
-    text = re.sub(_LIMITS, _limits_key if as_keys else _limits_option, text)
-    return re.sub(_ARGUMENT, _key if as_keys else _option, text)
+def as_options(message: object) -> str:
+    """A message for the user of a command."""
+    return message.spell(_option) if isinstance(message, Message) else str(message)
 
 
-def _option(found: re.Match[str]) -> str:
-    if found["example"]:
-        return f"--{found['example']} "
-    return f"--{found['name']}" + (f' "{found["mapping"]}"' if found["mapping"] else "")
+def as_keys(message: object) -> str:
+    """A message for the author of a config."""
+    return message.spell(_key) if isinstance(message, Message) else str(message)
 
 
-def _key(found: re.Match[str]) -> str:
-    if found["example"] or found["mapping"]:
-        return f"{found['example'] or found['name']}: {found['mapping'] or ''}"
-    return f"the key {found['name']}"
+def _option(hint: Option) -> str:
+    flag = f"lfd {hint.command} " * bool(hint.command) + "--" + hint.name.replace("_", "-")
+    value = hint.value
+    if isinstance(value, bool):
+        return flag if value else flag.replace("--", "--no-")
+    if value is None:
+        return flag
+    if isinstance(value, list | tuple):
+        return f"{flag} {shlex.quote(','.join(map(str, value)))}"
+    if not isinstance(value, Mapping):
+        return f"{flag} {shlex.quote(str(value))}"
+    pairs = {key: _yaml(item) for key, item in value.items()}
+    if all(re.fullmatch(r"[\w./-]+", word) for pair in pairs.items() for word in pair):
+        return f"{flag} {','.join(map('='.join, pairs.items()))}"
+    text = _yaml(value)
+    return f"{flag} {shlex.quote(text)}" if re.search(r'["$`\\!]', text) else f'{flag} "{text}"'
 
 
-def _limits_option(found: re.Match[str]) -> str:
-    values = found["values"].replace(" ", "").replace("...", "VALUE")
-    values = re.sub(r"=\{'([^']+)':(\w+)\}", r".\1=\2", values)
-    return f"--limits {'FILE ' if found['file'] else ''}{values}"
+def _key(hint: Option) -> str:
+    return f"the key {hint.name}" if hint.value is None else f"{hint.name}: {_yaml(hint.value)}"
 
 
-def _limits_key(found: re.Match[str]) -> str:
-    files = "files: ..., " if found["file"] else ""
-    return f"limits: {{{files}{found['values'].replace('=', ': ')}}}"
+def _yaml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_yaml(key)}: {_yaml(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, str):
+        is_plain = _PLAIN.fullmatch(value) and value.lower() not in ("true", "false", "null")
+        return value if is_plain else "'" + value.replace("'", "''") + "'"
+    return "VALUE" if value is ... else str(value).lower()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lfd.cli.hints import respelled
+from lfd.cli.hints import as_keys
 from lfd.cli.options import Folder, Overrides, with_output
 from lfd.cli.terminal import complain, say, table
 from lfd.runs import sweeping
@@ -38,9 +38,7 @@ def sweep(
         table(["skill", "model", *SCORES], rows)
     for cell in cells:
         if cell.failure:
-            complain(
-                "failed", f"{cell.skill}, {cell.variant}: {respelled(cell.failure, as_keys=True)}"
-            )
+            complain("failed", f"{cell.skill}, {cell.variant}: {as_keys(cell.failure)}")
     kept, failed = sum(cell.resumed for cell in cells), len(cells) - len(rows)
     say(f"{len(cells)} cells, {kept} done before, {failed} failed. Wrote {folder / 'summary.csv'}")
     return 1 if failed else 0

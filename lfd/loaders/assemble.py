@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
 from lfd.loaders.empty_cells import fill_empty
 from lfd.loaders.numeric_cells import cells, numbers
@@ -32,7 +32,9 @@ def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Itera
     if clock and len(clock.ticks) != n_steps:
         raise LfdError(
             f"{recording.source}: {clock.path} has {len(clock.ticks)} stamps, but "
-            f"{channels[0].path} has {n_steps} samples. Name its own stamps with time=."
+            f"{channels[0].path} has {n_steps} samples. Name its own stamps with ",
+            Option("time"),
+            ".",
         )
     derivatives = [_derivative(recording, channels, order) for order in (0, 1)]
     kinds = {name: kind for name, kind in recording.kinds.items() if name in names}
@@ -67,7 +69,9 @@ def _common_length(recording: Recording, channels: list[Channel]) -> int:
         found = listed(f"{path} has {length}" for path, length in lengths.items())
         raise LfdError(
             f"{recording.source}: the signals differ in their number of samples ({found}). "
-            "Choose ones that were sampled together with channels=."
+            "Choose ones that were sampled together with ",
+            Option("channels"),
+            ".",
         )
     n_steps = max(lengths.values(), default=0)
     if n_steps < 2:

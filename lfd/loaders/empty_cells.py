@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lfd.arrays import Array, Mask
-from lfd.errors import LfdError, listed, warn
+from lfd.errors import LfdError, Option, listed, warn
 
 _HOLE_SECONDS = 0.25
 _HOLE_STEPS = 5
@@ -16,7 +16,11 @@ def fill_empty(time: Array, position: Array, channels: Sequence[str], source: st
     empty = np.isnan(position)
     if empty.all(axis=0).any():
         names = np.compress(empty.all(axis=0), channels)
-        raise LfdError(f"{source} has no values for {listed(names)}. Choose others with channels=.")
+        raise LfdError(
+            f"{source} has no values for {listed(names)}. Choose others with ",
+            Option("channels"),
+            ".",
+        )
     together: dict[bytes, list[int]] = {}
     for column in np.flatnonzero(empty.any(axis=0)):
         together.setdefault(empty[:, column].tobytes(), []).append(int(column))

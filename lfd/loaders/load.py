@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from lfd.arrays import positive
-from lfd.errors import LfdError, listed, warn
+from lfd.errors import LfdError, Option, listed, warn
 from lfd.loaders.assemble import assemble
 from lfd.loaders.discovery import READERS, Source, find_recordings, reader_of
 from lfd.loaders.recording import NoRecordingError, ReadOptions
 from lfd.motion import Demonstrations, Trajectory, checked_kinds
+from lfd.motion.demonstrations import with_found_kinds
 from lfd.motion.values import Values
 from lfd.progress import track
 
@@ -73,7 +74,7 @@ def load_demos(
     if scale is not None:
         demos = demos.scale(scale)
     declared = checked_kinds(kinds, demos.channels)
-    return Demonstrations(_with_kinds(demo, declared) for demo in demos) if declared else demos
+    return with_found_kinds(Demonstrations(demo.with_kinds(declared) for demo in demos))
 
 
 def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajectory]:
@@ -96,7 +97,7 @@ def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajecto
     if passed_over and not demos:
         raise passed_over[0]
     for reason in passed_over:
-        warn(f"{reason} It is passed over.")
+        warn(reason, " It is passed over.")
     return demos
 
 
@@ -136,7 +137,7 @@ def _texts(value: object, what: str) -> tuple[str, ...]:
     items = [value] if isinstance(value, str) else items
     if not items or not all(isinstance(item, str) and item for item in items):
         raise LfdError(
-            f"{what}= takes names, not {value!r:.60}. Unnamed columns are called x0, x1, ..."
+            Option(what), f" takes names, not {value!r:.60}. Unnamed columns are called x0, x1, ..."
         )
     return tuple(map(str, items))
 
@@ -147,20 +148,10 @@ def _renaming(names: Sequence[str] | Mapping[str, str], old: Sequence[str]) -> M
     new = _texts(names, "names")
     if len(new) != len(old):
         raise LfdError(
-            f"names= gives {len(new)} names for the {len(old)} channels {listed(old)}. "
-            "Give one for each, or choose fewer channels with channels=."
+            Option("names"),
+            f" gives {len(new)} names for the {len(old)} channels {listed(old)}. "
+            "Give one for each, or choose fewer channels with ",
+            Option("channels"),
+            ".",
         )
     return dict(zip(old, new, strict=True))
-
-
-def _with_kinds(demo: Trajectory, kinds: Mapping[str, str]) -> Trajectory:
-    velocity, acceleration = demo.known_derivatives
-    return Trajectory(
-        demo.time,
-        demo.position,
-        demo.channels,
-        velocity=velocity,
-        acceleration=acceleration,
-        kinds={**demo.kinds, **kinds},
-        source=demo.source,
-    )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.errors import LfdError
+from lfd.errors import LfdError, Option
 from lfd.loaders.recording import Recording, check_size
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
@@ -54,7 +54,9 @@ def numbers(recording: Recording, path: str) -> Any:
         place = recording.place(index * len(values) // values.size)
         raise LfdError(
             f"{recording.source}, {place}: {path} holds {str(values.flat[index])[:40]!r}, which "
-            "is not a number. Correct or empty that cell, or choose other signals with channels=."
+            "is not a number. Correct or empty that cell, or choose other signals with ",
+            Option("channels"),
+            ".",
         )
     return np.array(parsed, dtype=np.float64).reshape(values.shape)
 

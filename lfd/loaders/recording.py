@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.files import MAX_BYTES
 
 MAX_CHANNELS = 10_000
@@ -140,5 +140,7 @@ def check_size(source: str, *shape: int) -> None:
     if 8 * math.prod(shape) > MAX_BYTES:
         raise LfdError(
             f"{source} takes the load to {math.prod(shape):,} numbers, past the limit of "
-            f"{MAX_BYTES >> 30} GiB. Load fewer files, or fewer signals with channels=."
+            f"{MAX_BYTES >> 30} GiB. Load fewer files, or fewer signals with ",
+            Option("channels"),
+            ".",
         )

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from lfd.errors import LfdError, unknown, warn
+from lfd.errors import LfdError, Option, unknown, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import cells, holds_numbers
 from lfd.loaders.recording import MAX_CHANNELS, ReadOptions, Recording
@@ -67,7 +67,9 @@ def default_paths(recording: Recording, request: ReadOptions) -> list[str]:
     if not paths:
         raise LfdError(
             f"{recording.source} holds no signal to learn from (found: {recording.contents()}). "
-            "If one of these is a signal, name it with channels=."
+            "If one of these is a signal, name it with ",
+            Option("channels"),
+            ".",
         )
     shapes = {recording.signals[path].shape for path in paths}
     if len(paths) == 1 or (len(shapes) == 1 and len(shapes.pop()) == 1):
@@ -86,7 +88,9 @@ def _ambiguous(recording: Recording, paths: list[str]) -> LfdError:
     example = min(arrays, key=lambda path: ("pos" not in column_names.words(path), "next" in path))
     return LfdError(
         f"{recording.source} holds several signals: {recording.contents()}. "
-        f"Choose among them with channels=, e.g. channels={example!r}."
+        f"Choose among them with ",
+        Option("channels", example),
+        ".",
     )
 
 
@@ -153,7 +157,7 @@ def _find(recording: Recording, request: ReadOptions, pattern: str) -> list[str]
         given = [c.name for c in columns if recording.signals[c.path].names]
         valid = [path for path, signal in recording.signals.items() if not signal.names] + given
         valid += [path for path, signal in recording.signals.items() if len(signal.names or ()) > 1]
-        raise LfdError(f"{recording.source}: {unknown('channel', pattern, dict.fromkeys(valid))}")
+        raise LfdError(f"{recording.source}: ", unknown("channel", pattern, dict.fromkeys(valid)))
     return _by_name(columns, pattern)
 
 
@@ -197,7 +201,9 @@ def _column_names(recording: Recording, path: str, label: str) -> list[str]:
     if width > MAX_CHANNELS:
         raise LfdError(
             f"{recording.source}: {path} has {width:,} columns, past the limit of "
-            f"{MAX_CHANNELS:,} channels. Choose another signal with channels=."
+            f"{MAX_CHANNELS:,} channels. Choose another signal with ",
+            Option("channels"),
+            ".",
         )
     if names := recording.signals[path].names:
         return list(names)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.errors import LfdError, warn
+from lfd.errors import LfdError, Option, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import cells, holds_numbers, numbers
 from lfd.loaders.recording import ReadOptions, Recording, Signal
@@ -33,7 +33,9 @@ def find_clock(recording: Recording, request: ReadOptions, beside: str) -> Times
         if not paths:
             raise LfdError(
                 f"{recording.source} has no time column {request.time!r} "
-                f"(found: {recording.contents()}). Name one of these with time=."
+                f"(found: {recording.contents()}). Name one of these with ",
+                Option("time"),
+                ".",
             )
     elif recording.clock is not None:
         paths = [recording.clock]
@@ -69,13 +71,16 @@ def seconds(
         return elapsed
     if request.rate:
         return elapsed / step / request.rate
-    doubt = (
+    doubt = LfdError(
         f"{recording.source}: {clock.path} has no unit, and read as seconds it puts samples "
-        f"{step:g} s apart. State its unit, e.g. scale={{'time': 0.001}} for milliseconds, "
-        "or give rate=."
+        f"{step:g} s apart. State its unit, e.g. ",
+        Option("scale", {"time": 0.001}),
+        " for milliseconds, or give ",
+        Option("rate"),
+        ".",
     )
     if step != 1:
-        raise LfdError(doubt)
+        raise doubt
     warn(doubt)
     return elapsed
 
@@ -83,12 +88,20 @@ def seconds(
 def sampling_rate(recording: Recording, request: ReadOptions) -> float:
     """The rate of a recording without stamps. It is never guessed."""
     if recording.rate and request.rate and abs(recording.rate / request.rate - 1) > 0.01:
-        warn(f"{request.source} states {recording.rate:g} Hz, so rate={request.rate:g} is unused.")
+        warn(
+            f"{request.source} states {recording.rate:g} Hz, so ",
+            Option("rate", request.rate),
+            " is unused.",
+        )
     rate = recording.rate or request.rate
     if rate is None:
         raise LfdError(
             f"{recording.source} has no time column (found: {recording.contents()}). Give the "
-            "sampling rate, e.g. rate=100, or name the column with time=."
+            "sampling rate, e.g. ",
+            Option("rate", 100),
+            ", or name the column with ",
+            Option("time"),
+            ".",
         )
     return rate
 
@@ -156,7 +169,9 @@ def _from_signal(recording: Recording, path: str) -> Timestamps:
     if ticks.ndim != 1:
         raise LfdError(
             f"{recording.source}: {path} has shape {ticks.shape}, which is not one stamp a "
-            "sample. Name the time stamps with time=."
+            "sample. Name the time stamps with ",
+            Option("time"),
+            ".",
         )
     unit = column_names.ticks_a_second(recording.signals[path].unit)
     ticks = ticks if ticks.dtype.kind in "iu" else ticks.astype(np.float64, copy=False)

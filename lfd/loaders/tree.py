@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
 from lfd.loaders.pose_names import with_pose_names
 from lfd.loaders.recording import (
@@ -163,7 +163,9 @@ def _chosen(
     if len(counts) > 1:
         held = listed(path for demos in found.values() for path in demos[0].signals)
         raise LfdError(
-            f"{request.source} holds several sets of demos: {held}. Choose one with channels=."
+            f"{request.source} holds several sets of demos: {held}. Choose one with ",
+            Option("channels"),
+            ".",
         )
     found |= {path: demos for path, demos in clocks.items() if len(demos) in counts}
     merged = [

@@ -2,8 +2,7 @@
 
 from lfd.motion import quaternions
 from lfd.motion.branches import unwrap
-from lfd.motion.demonstrations import Demonstrations, Demos
-from lfd.motion.detection import find_layout
+from lfd.motion.demonstrations import Demonstrations, Demos, find_layout
 from lfd.motion.frame import Frame
 from lfd.motion.keypoint import Keypoint
 from lfd.motion.kinds import checked_kinds

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.motion.demonstrations import Demonstrations, Demos
 from lfd.motion.layout import Layout
 from lfd.motion.quaternions import dot
@@ -64,5 +64,7 @@ def _check_length(demo: Trajectory, name: str, rotation: RotationChannels) -> No
         raise LfdError(
             f"{name}: the quaternion {listed(demo.channels[c] for c in rotation.columns)} is zero "
             f"at {demo.time[empty.argmax()]:.3f} s, which is no rotation. Remove those samples, or "
-            "declare the channels as plain with kinds=."
+            "declare the channels as plain with ",
+            Option("kinds"),
+            ".",
         )

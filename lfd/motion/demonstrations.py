@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias, overload
 
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
+from lfd.motion.detection import Samples, detect_layout
+from lfd.motion.kinds import Provisional, settled
+from lfd.motion.layout import Layout
 from lfd.motion.trajectory import Trajectory
 from lfd.motion.values import Values
 
 Demos: TypeAlias = Trajectory | Iterable[Trajectory]
+
+_PROVISIONAL = re.compile(r"plain|angle|switch inferred|quaternion \d")
 
 
 class Demonstrations(Sequence[Trajectory]):
@@ -77,6 +84,38 @@ class Demonstrations(Sequence[Trajectory]):
         if set(demo.channels) != set(self.channels):
             raise LfdError(
                 f"{self.name(index)} has the channels {listed(demo.channels)}, but {self.name(0)} "
-                f"has {listed(self.channels)}. Choose the ones that they share with channels=."
+                f"has {listed(self.channels)}. Choose the ones that they share with ",
+                Option("channels"),
+                ".",
             )
         return demo.select(self.channels)
+
+
+def find_layout(demos: Demos) -> Layout:
+    """The kinds that demos have together. One trajectory has those that it carries.
+
+    Declared kinds hold. Channels whose kind is provisional, or on which demos disagree, are
+    examined across all the demos.
+    """
+    if isinstance(demos, Trajectory):
+        return demos.layout
+    demos = Demonstrations(demos)
+    samples = Samples(demos.channels, [d.time for d in demos], [d.position for d in demos])
+    return detect_layout(samples, _agreed_kinds(demos))
+
+
+def with_found_kinds(demos: Demonstrations) -> Demonstrations:
+    """The demos, each carrying the kind of every channel."""
+    declared = _agreed_kinds(demos)
+    kinds = {
+        name: Provisional(text) if name not in declared and _PROVISIONAL.match(text) else text
+        for name, text in find_layout(demos).kinds.items()
+    }
+    return Demonstrations(demo.with_kinds(kinds) for demo in demos)
+
+
+def _agreed_kinds(demos: Demonstrations) -> dict[str, str]:
+    texts: dict[str, set[str]] = defaultdict(set)
+    for name, text in {item for demo in demos for item in settled(demo.kinds).items()}:
+        texts[name].add(text)
+    return {name: found.pop() for name, found in texts.items() if len(found) == 1}

@@ -2,29 +2,30 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.motion.demonstrations import Demonstrations, Demos
-from lfd.motion.kinds import UNORDERED, Kind, checked_kinds
+from lfd.motion.channel_names import find_forces, find_vectors, is_gripper
+from lfd.motion.kinds import UNORDERED, Kind
 from lfd.motion.layout import PERIODS, Layout
 from lfd.motion.rotations import ROLES, TURN, Form, RotationChannels, wrapped
 
-_GRIPPER = re.compile("grip|grasp|finger|jaw|claw|suction|vacuum|valve|switch|button|digital", re.I)
 _HELD = 5  # samples that a switch holds a value for, on average; fewer are keyframes or dither
 
 
-class _Samples:
+class Samples:
     """All demos end to end, one row a channel."""
 
-    def __init__(self, demos: Demonstrations) -> None:
-        self.names, self.n_demos = demos.channels, len(demos)
-        self._positions = [demo.position.T for demo in demos]
-        self._ends = np.cumsum([len(demo) for demo in demos])
+    def __init__(
+        self, names: tuple[str, ...], times: Sequence[Array], positions: Sequence[Array]
+    ) -> None:
+        self.names, self.n_demos = names, len(positions)
+        self._positions = [position.T for position in positions]
+        self._ends = np.cumsum([len(time) for time in times])
 
     @cached_property
     def rows(self) -> Array:
@@ -54,30 +55,58 @@ class _Samples:
         return bool(max(max(-self.low[c], self.high[c]) for c in columns) > 1.02 * TURN)
 
 
-def find_layout(demos: Demos) -> Layout:
-    """The kind of each channel: as the demos declare it, or else as names and values show it."""
-    demos = Demonstrations(demos)
-    samples, declared = _Samples(demos), _declared(demos)
-    rotations = list(_declared_rotations(declared, samples))
+def detect_layout(samples: Samples, kinds: Mapping[str, str]) -> Layout:
+    """The kind of each channel: as given, or else as names and values show it."""
+    names = samples.names
+    given = {c: Kind.parse(kinds[name]) for c, name in enumerate(names) if name in kinds}
+    rotations = list(_declared_rotations(given, samples))
     # What is left of a rotation after `select` is examined like any undeclared channel.
-    single = {column: kind for column, kind in declared.items() if kind.form not in ROLES}
-    free = [column for column in range(len(demos.channels)) if column not in single]
+    single = {column: kind for column, kind in given.items() if kind.form not in ROLES}
+    free = [column for column in range(len(names)) if column not in single]
+    forces = find_forces(names, free)
+    forces = forces if len(forces) < len(names) else []  # alone, they are the motion
+    free = [column for column in free if column not in forces]
     for find in (_named_rotations, _unnamed_quaternions):
         rotations += find(samples, _outside(rotations, free))
     free = _outside(rotations, free)
     periods = {column: period for column in free if (period := _period(samples, column))}
-    switches = _switches(samples, [column for column in free if column not in periods])
+    free = [column for column in free if column not in periods]
+    switches = _switches(samples, free)
+    grippers = [column for column in free if is_gripper(names[column], column in switches)]
+    derivatives = []
     for column, kind in single.items():
         if kind.form == "angle":
             periods[column] = PERIODS[_unit(kind, samples, [column])]
-        elif kind.form == "switch":
+        if kind.form == "switch" or (kind.form == "gripper" and _is_two_valued(samples, column)):
             switches.append(column)
+        if kind.form in ("switch", "gripper") and not kind.role:
+            grippers.append(column)
+        if kind.form == "force":
+            forces.append(column)
+        if kind.form == "derivative":
+            derivatives.append(column)
     return Layout(
-        demos.channels,
+        names,
         tuple(sorted(rotations, key=lambda rotation: min(rotation.columns))),
         dict(sorted(periods.items())),
         {column: _levels(samples, column) for column in sorted(switches)},
+        tuple(sorted(grippers)),
+        tuple(sorted(forces)),
+        _force_vectors(names, forces, single),
+        tuple(derivatives),
     )
+
+
+def _force_vectors(
+    names: Sequence[str], forces: list[int], given: Mapping[int, Kind]
+) -> tuple[tuple[int, ...], ...]:
+    groups: dict[int, dict[str, int]] = defaultdict(dict)
+    for column in forces:
+        if column in given and given[column].role:
+            groups[given[column].group][given[column].role] = column
+    vectors = [tuple(axes[axis] for axis in "xyz") for axes in groups.values() if len(axes) == 3]
+    rest = sorted(set(forces).difference(*vectors))
+    return tuple(sorted(vectors + find_vectors(names, rest)))
 
 
 def _outside(rotations: list[RotationChannels], columns: list[int]) -> list[int]:
@@ -85,21 +114,11 @@ def _outside(rotations: list[RotationChannels], columns: list[int]) -> list[int]
     return [column for column in columns if column not in taken]
 
 
-def _declared(demos: Demonstrations) -> dict[int, Kind]:
-    """The declarations on which no two demos disagree, by column."""
-    texts: dict[str, set[str]] = defaultdict(set)
-    for items in {tuple(demo.kinds.items()) for demo in demos}:
-        for name, text in checked_kinds(dict(items), demos.channels).items():
-            texts[name].add(text)
-    agreed = ((c, texts[name]) for c, name in enumerate(demos.channels) if len(texts[name]) == 1)
-    return {column: Kind.parse(*text) for column, text in agreed}
-
-
-def _unit(kind: Kind, samples: _Samples, columns: Sequence[int]) -> str:
+def _unit(kind: Kind, samples: Samples, columns: Sequence[int]) -> str:
     return kind.unit or ("degrees" if samples.in_degrees(columns) else "radians")
 
 
-def _declared_rotations(kinds: dict[int, Kind], samples: _Samples) -> Iterator[RotationChannels]:
+def _declared_rotations(kinds: dict[int, Kind], samples: Samples) -> Iterator[RotationChannels]:
     groups: dict[Kind, dict[str, int]] = defaultdict(dict)
     for column, kind in kinds.items():
         if kind.form in ROLES:
@@ -113,7 +132,7 @@ def _declared_rotations(kinds: dict[int, Kind], samples: _Samples) -> Iterator[R
 
 
 def _named(
-    samples: _Samples, free: list[int], pattern: str, roles: Sequence[str]
+    samples: Samples, free: list[int], pattern: str, roles: Sequence[str]
 ) -> dict[str, tuple[int, ...]]:
     """The columns of every full set of names that differ only in the pattern's group, by stem."""
     groups: dict[str, dict[str, int]] = defaultdict(dict)
@@ -125,7 +144,7 @@ def _named(
     return {stem: tuple(members[role] for role in roles) for stem, members in full.items()}
 
 
-def _named_rotations(samples: _Samples, free: list[int]) -> Iterator[RotationChannels]:
+def _named_rotations(samples: Samples, free: list[int]) -> Iterator[RotationChannels]:
     last_axis = r".*(?:(?<![a-z])|q|quat|quaternion|orientation|rot|rotation)([xyzw])(?![a-z])"
     for stem, columns in _named(samples, free, last_axis, "xyzw").items():
         norm = np.median(np.linalg.norm(samples.few[list(columns)], axis=0))
@@ -140,7 +159,7 @@ def _named_rotations(samples: _Samples, free: list[int]) -> Iterator[RotationCha
         yield RotationChannels(columns, "rotvec")
 
 
-def _unnamed_quaternions(samples: _Samples, free: list[int]) -> Iterator[RotationChannels]:
+def _unnamed_quaternions(samples: Samples, free: list[int]) -> Iterator[RotationChannels]:
     """Four adjacent columns that vary while their norm stays 1."""
     usable = {
         column
@@ -165,7 +184,7 @@ def _unnamed_quaternions(samples: _Samples, free: list[int]) -> Iterator[Rotatio
             yield RotationChannels(columns, ordered=False)
 
 
-def _period(samples: _Samples, column: int) -> float | None:
+def _period(samples: Samples, column: int) -> float | None:
     """2π or 360, if the channel jumps by that much in one step and then carries on as before."""
     low, high = samples.low[column], samples.high[column]
     for period in PERIODS.values():
@@ -183,7 +202,7 @@ def _period(samples: _Samples, column: int) -> float | None:
     return None
 
 
-def _switches(samples: _Samples, free: list[int]) -> list[int]:
+def _switches(samples: Samples, free: list[int]) -> list[int]:
     two_valued = [column for column in free if _is_two_valued(samples, column)]
     others = set(range(len(samples.names))) - set(two_valued)
     # Steps with no motion beside them are the motion, and must not be exempt from rate limits.
@@ -194,19 +213,19 @@ def _switches(samples: _Samples, free: list[int]) -> list[int]:
         low, high = samples.low[column], samples.high[column]
         held = samples.rows.shape[1] >= _HELD * (flips + samples.n_demos)
         one_count = high - low < 0.01 * max(-low, high)  # of a still joint's encoder
-        gripper = _GRIPPER.search(samples.names[column])
+        gripper = is_gripper(samples.names[column], two_state=True)
         if flips and (gripper or (held and beside_motion and not one_count)):
             switches.append(column)
     return switches
 
 
-def _is_two_valued(samples: _Samples, column: int) -> bool:
+def _is_two_valued(samples: Samples, column: int) -> bool:
     low, high = samples.low[column], samples.high[column]
     rows = (samples.few[column], samples.rows[column])
     return bool(low < high) and all(((row == low) | (row == high)).all() for row in rows)
 
 
-def _levels(samples: _Samples, column: int) -> tuple[float, float]:
+def _levels(samples: Samples, column: int) -> tuple[float, float]:
     """A switch's two values; for a measured one, the typical value on each side of the middle."""
     row, middle = samples.rows[column], (samples.low[column] + samples.high[column]) / 2
     return float(np.median(row[row <= middle])), float(np.median(row[row >= middle]))

@@ -23,12 +23,27 @@ _SPELLINGS = {
     "euler": "euler( angles?)?|rpy|roll pitch yaw",
     "rotvec": "rotvec|rotation vector|axis angle",
     "angle": "(wrapping |wrapped )?angles?|wrap(ping|ped)?|periodic|circular",
-    "switch": "switch|binary|gripper|bool(ean)?",
+    "switch": "switch|binary|bool(ean)?",
+    "gripper": "gripper",
+    "force": "forces?|torques?|wrench|efforts?",
+    "derivative": "derivative|velocity|acceleration",
+}
+_OTHER_ROLES = {
+    "quaternion": (*UNORDERED, "xyzw", "wxyz"),
+    "switch": ("inferred",),
+    "force": ("x", "y", "z"),
 }
 _DETAILS = (
-    r"(?: (?P<role>[xyzw1-4]|roll|pitch|yaw|xyzw|wxyz))?"
+    r"(?: (?P<role>[xyzw1-4]|roll|pitch|yaw|xyzw|wxyz|inferred))?"
     r"(?:(?: in)? (?P<unit>deg|rad)(?:rees?|ians?)?)?(?: #(?P<group>\d{1,4}))?"
 )
+
+
+class Provisional(str):
+    """A kind that rests on the values seen so far, and that other demos may overturn.
+
+    A check of one trajectory takes it as it stands. Learning examines all its demos anew.
+    """
 
 
 class Kind(NamedTuple):
@@ -47,8 +62,7 @@ class Kind(NamedTuple):
             if found := re.fullmatch(f"(?:{spelling}){_DETAILS}", words):
                 unit = {"deg": "degrees", "rad": "radians", None: ""}[found["unit"]]
                 role = found["role"] or ""
-                orders = (*UNORDERED, "xyzw", "wxyz") if form == "quaternion" else ()
-                if role in ("", *ROLES.get(form, ()), *orders):
+                if role in ("", *ROLES.get(form, ()), *_OTHER_ROLES.get(form, ())):
                     return cls(form, role, unit, int(found["group"] or 1))
         raise unknown("kind", text, [*_SPELLINGS, "quaternion wxyz", "euler degrees"])
 
@@ -66,8 +80,9 @@ def checked_kinds(kinds: Mapping[Any, str] | None, channels: Sequence[str]) -> d
     """
     if not isinstance(kinds, Mapping | None):
         raise LfdError(f"kinds must be a dict such as {{'gripper': 'switch'}}, not {kinds!r}.")
-    texts = tuple((key, str(text)) for key, text in (kinds or {}).items())
-    return dict(_checked(texts, tuple(channels)))
+    given = kinds or {}
+    checked = _checked(tuple((key, str(text)) for key, text in given.items()), tuple(channels))
+    return checked | {name: text for name, text in given.items() if isinstance(text, Provisional)}
 
 
 @lru_cache(maxsize=64)  # thousands of demos carry the same declaration
@@ -86,6 +101,11 @@ def _checked(texts: tuple[tuple[object, str], ...], channels: tuple[str, ...]) -
             for name, role in zip(members, roles, strict=True):
                 checked[name] = kind._replace(role=role, group=group)
     return {name: str(checked[name]) for name in channels if name in checked}
+
+
+def settled(kinds: Mapping[str, str]) -> dict[str, str]:
+    """The kinds that are not provisional."""
+    return {name: text for name, text in kinds.items() if not isinstance(text, Provisional)}
 
 
 def without_unit(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What each channel is: plain, part of a rotation, a wrapping angle or a switch."""
+"""What each channel is: plain, part of a rotation, a wrapping angle, a gripper, a force..."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lfd.errors import LfdError
+from lfd.motion.channel_names import is_gripper
 from lfd.motion.kinds import UNORDERED, Kind
 from lfd.motion.rotations import ROLES, TURN, RotationChannels
 
@@ -25,23 +26,45 @@ class Layout:
         periods: 2π or 360 for each wrapping angle, by column.
         switches: The low and the high value of each switch, by column. They are equal for a
             declared switch that never flips.
+        grippers: The columns that work a tool: declared switches and grippers, and channels
+            named as grippers, whether two-state or analogue.
+        forces: The columns of forces, torques and efforts.
+        force_vectors: The x, y and z columns of each force or torque that is a vector in space.
+        derivatives: The columns that hold a velocity or acceleration of other channels.
     """
 
     names: tuple[str, ...]
     rotations: tuple[RotationChannels, ...] = ()
     periods: dict[int, float] = field(default_factory=dict, hash=False)
     switches: dict[int, tuple[float, float]] = field(default_factory=dict, hash=False)
+    grippers: tuple[int, ...] = ()
+    forces: tuple[int, ...] = ()
+    force_vectors: tuple[tuple[int, ...], ...] = ()
+    derivatives: tuple[int, ...] = ()
+
+    @cached_property
+    def exempt_switches(self) -> tuple[int, ...]:
+        """The switches to which no limit applies. Any other may be a joint that stepped once."""
+        return tuple(column for column in self.switches if column in self.grippers)
 
     @cached_property
     def plain(self) -> tuple[int, ...]:
-        """The columns that are neither rotation nor switch, wrapping angles included."""
+        """The columns that are learned as they are: all but rotations and switches."""
         taken = {*self.switches, *(c for rotation in self.rotations for c in rotation.columns)}
         return tuple(column for column in range(len(self.names)) if column not in taken)
 
     @cached_property
     def kinds(self) -> dict[str, str]:
         """The kind of every channel. A trajectory that carries these needs no detection."""
-        kinds = dict.fromkeys(self.switches, Kind("switch"))
+        kinds = dict.fromkeys(self.grippers, Kind("gripper"))
+        kinds |= dict.fromkeys(self.switches, Kind("switch", "inferred"))
+        kinds |= dict.fromkeys(self.exempt_switches, Kind("switch"))
+        kinds |= dict.fromkeys(self.derivatives, Kind("derivative"))
+        kinds |= dict.fromkeys(self.forces, Kind("force"))
+        for group, vector in enumerate(self.force_vectors, start=1):
+            kinds |= {
+                c: Kind("force", axis, group=group) for c, axis in zip(vector, "xyz", strict=True)
+            }
         kinds |= {c: Kind("angle", unit=_unit(p == 360)) for c, p in self.periods.items()}
         for group, rotation in enumerate(self.rotations, start=1):
             roles = ROLES[rotation.form] if rotation.ordered else UNORDERED
@@ -51,7 +74,7 @@ class Layout:
         return {name: str(kinds.get(column, "plain")) for column, name in enumerate(self.names)}
 
     def describe(self) -> list[str]:
-        """One line for each rotation, wrapping angle and switch."""
+        """One line for each channel, or group of channels, that is not plain."""
         lines = []
         for rotation in self.rotations:
             names = " ".join(self.names[column] for column in rotation.columns)
@@ -62,6 +85,10 @@ class Layout:
             lines.append(f"{self.names[column]}: wrapping angle ({_unit(period == 360)})")
         for column, (low, high) in self.switches.items():
             lines.append(f"{self.names[column]}: switch ({low:g} or {high:g})")
+        analogue = [column for column in self.grippers if column not in self.switches]
+        groups = {"gripper": analogue, "force": self.forces, "derivative": self.derivatives}
+        for title, columns in groups.items():
+            lines += [f"{' '.join(self.names[c] for c in columns)}: {title}"] * bool(columns)
         return lines
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,11 +98,15 @@ class Layout:
             "rotations": [asdict(r) | {"columns": list(r.columns)} for r in self.rotations],
             "periods": [[column, period] for column, period in self.periods.items()],
             "switches": [[column, *values] for column, values in self.switches.items()],
+            "grippers": list(self.grippers),
+            "forces": list(self.forces),
+            "force_vectors": [list(vector) for vector in self.force_vectors],
+            "derivatives": list(self.derivatives),
         }
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Layout:
-        """The layout that ``to_dict`` described, checked."""
+        """The layout that ``to_dict`` described, checked. Version 1 files list no grippers."""
         try:
             layout = cls(
                 tuple(data["names"]),
@@ -85,6 +116,10 @@ class Layout:
                 ),
                 {column: float(period) for column, period in data["periods"]},
                 {column: (float(low), float(high)) for column, low, high in data["switches"]},
+                tuple(data["grippers"] if "grippers" in data else _named_grippers(data)),
+                tuple(data.get("forces", ())),
+                tuple(map(tuple, data.get("force_vectors", ()))),
+                tuple(data.get("derivatives", ())),
             )
             layout._check()
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -93,7 +128,9 @@ class Layout:
 
     def _check(self) -> None:
         used = [*self.periods, *self.switches, *(c for r in self.rotations for c in r.columns)]
+        used += [*self.forces, *self.derivatives, *(set(self.grippers) - set(self.switches))]
         rules = {
+            "forces": all(len(v) == len({*v} & {*self.forces}) == 3 for v in self.force_vectors),
             "names": all(isinstance(name, str) and name for name in self.names)
             and 0 < len(self.names) == len(set(self.names)),
             "columns": all(type(c) is int and 0 <= c < len(self.names) for c in used)
@@ -108,6 +145,13 @@ class Layout:
         for part, holds in rules.items():
             if not holds:
                 raise ValueError(f"invalid {part}")
+
+
+def _named_grippers(data: Mapping[str, Any]) -> list[int]:
+    taken = {c for c, _ in data["periods"]} | {c for r in data["rotations"] for c in r["columns"]}
+    switches = {column for column, *_ in data["switches"]}
+    names = enumerate(data["names"])
+    return [c for c, name in names if c not in taken and is_gripper(name, c in switches)]
 
 
 def _unit(degrees: bool) -> str:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite, read_only
 from lfd.errors import LfdError, listed, warn
-from lfd.motion.kinds import checked_kinds, without_unit
+from lfd.motion.detection import Samples, detect_layout
+from lfd.motion.kinds import checked_kinds, settled, without_unit
+from lfd.motion.layout import Layout
 from lfd.motion.values import Values, by_channel, column
 
 
@@ -101,6 +104,11 @@ class Trajectory:
         return float(self.time[-1])
 
     @cached_property
+    def layout(self) -> Layout:
+        """The kinds that it carries. Those of a channel that has none are found from its values."""
+        return detect_layout(Samples(self.channels, [self.time], [self.position]), self.kinds)
+
+    @cached_property
     def known_derivatives(self) -> tuple[Array | None, Array | None]:
         """Velocity and acceleration where they were given or are analytic, else ``None``."""
         return self._derivatives() if self._derivatives else (None, None)
@@ -127,22 +135,39 @@ class Trajectory:
         """The same motion with some channels renamed, ``{old: new}``."""
         for name in mapping:
             column(name, self.channels)
-        return self._mapped(lambda s: s, {name: mapping.get(name, name) for name in self.channels})
+        renamed = self._mapped(
+            lambda s: s, {name: mapping.get(name, name) for name in self.channels}
+        )
+        return renamed._without_provisional(mapping.values())
 
     def scale(self, factors: Values) -> Trajectory:
         """The same motion in other units: one factor, one a channel, or a dict for some."""
         gain = np.nan_to_num(by_channel(factors, self.channels, "scale", broadcast=True), nan=1.0)
         scaled = self._mapped(lambda signal: signal * gain, {name: name for name in self.channels})
         changed = [name for name, factor in zip(self.channels, gain, strict=True) if factor != 1]
-        unitless = {name: without_unit(self.kinds[name]) for name in changed if name in self.kinds}
-        vars(scaled)["kinds"] = {**self.kinds, **unitless}
-        return scaled
+        kinds = settled(self.kinds)
+        unitless = {name: without_unit(kinds[name]) for name in changed if name in kinds}
+        return scaled._without_provisional(changed).with_kinds(unitless)
+
+    def with_kinds(self, kinds: Mapping[Any, str]) -> Trajectory:
+        """The same motion, with these kinds in place of those that it has for their channels."""
+        return self._carrying({**self.kinds, **checked_kinds(kinds, self.channels)})
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __repr__(self) -> str:
         return f"Trajectory({len(self)} steps, {self.duration:.3g} s, {listed(self.channels)})"
+
+    def _carrying(self, kinds: Mapping[str, str]) -> Trajectory:
+        other = object.__new__(type(self))
+        vars(other).update({each.name: vars(self)[each.name] for each in fields(self)}, kinds=kinds)
+        return other
+
+    def _without_provisional(self, names: Iterable[str]) -> Trajectory:
+        """With these channels open to be examined anew, as a new name or unit may tell more."""
+        dropped = set(names).difference(settled(self.kinds))
+        return self._carrying({n: kind for n, kind in self.kinds.items() if n not in dropped})
 
     def _mapped(self, change: Callable[[Array], Array], names: Mapping[str, str]) -> Trajectory:
         velocity, acceleration = (None if d is None else change(d) for d in self.known_derivatives)
@@ -158,7 +183,7 @@ class Trajectory:
 
     def _rate_of(self, signal: Array) -> Array:
         rate: Array = np.gradient(signal, self.time, axis=0, edge_order=2 if len(self) > 2 else 1)
-        rate[:, [self.kinds.get(name) == "switch" for name in self.channels]] = 0.0
+        rate[:, [self.kinds.get(name, "").startswith("switch") for name in self.channels]] = 0.0
         return rate
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lfd import __version__
-from lfd.errors import LfdWarning
+from lfd.errors import LfdError, LfdWarning, Part
 from lfd.files import atomic
 from lfd.learning import Scores
 from lfd.motion import Demonstrations
@@ -26,7 +26,7 @@ class Cell:
     options: dict[str, Any]
     scores: Scores | None = None
     model: Path | None = None
-    failure: str | None = None
+    failure: LfdError | None = None
     resumed: bool = False
 
     @property
@@ -57,12 +57,14 @@ def digest(demos: Demonstrations) -> str:
 
 def work(
     demos: Demonstrations, settings: dict[str, Any]
-) -> tuple[MovementPrimitive, Scores, list[str]]:
+) -> tuple[MovementPrimitive, Scores, list[Part]]:
     """What a worker does, and its warnings. It needs no disk in common with the sweep."""
     model = Model.checked(settings, lambda keys: str(keys[0]) if keys else "options")
     with warnings.catch_warnings(record=True, action="always", category=LfdWarning) as caught:
         skill = model.fit(demos)
-    return skill, model.evaluate(demos, skill), [str(each.message) for each in caught]
+    messages = (each.message for each in caught)
+    notes: list[Part] = [m if isinstance(m, LfdWarning) else str(m) for m in messages]
+    return skill, model.evaluate(demos, skill), notes
 
 
 def store(path: Path, cell: Cell, skill: MovementPrimitive, scores: Scores) -> None:

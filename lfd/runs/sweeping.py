@@ -98,7 +98,7 @@ def _run(grid: Grid, store: Path) -> list[Cell]:
         try:
             demos = grid.skills[skill].load()
         except LfdError as error:
-            results += [replace(cell, failure=str(error)) for cell in group]
+            results += [replace(cell, failure=error) for cell in group]
             continue
         data = cells.digest(demos)
         for cell in group:
@@ -115,13 +115,13 @@ def _run(grid: Grid, store: Path) -> list[Cell]:
     for (name, result), _ in zip(finished, track(range(len(jobs)), "Sweeping"), strict=True):
         cell = results[places[name]]
         if isinstance(result, LfdError):
-            results[places[name]] = replace(cell, failure=str(result))
+            results[places[name]] = replace(cell, failure=result)
         else:
             fitted, scores, notes = result
             cells.store(store / name, cell, fitted, scores)
             results[places[name]] = replace(cell, scores=scores, model=store / name)
             for note in notes:
-                warn(f"{cell.skill}: {note}")
+                warn(f"{cell.skill}: ", note)
     return results
 
 
@@ -155,7 +155,7 @@ def _summarise(results: Sequence[Cell], path: Path) -> None:
             *map(cell.options.get, options),
             *score_cells(cell.scores),
             cell.model and f"{CELLS}/{cell.model.name}",
-            cell.failure,
+            cell.failure and str(cell.failure),
         ]
         for cell in results
     ]

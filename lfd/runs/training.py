@@ -1,12 +1,11 @@
 """From a config to a run folder."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lfd.errors import LfdError
+from lfd.errors import located
 from lfd.files import PathLike, as_path
 from lfd.motion import Demonstrations
 from lfd.primitives import MovementPrimitive, save_primitive
@@ -62,7 +61,7 @@ def _reproduce(config: Config, skill: MovementPrimitive, scratch: Path) -> dict[
     figures = {}
     for name, reproduction in track(config.reproductions.items(), "Reproducing"):
         paths = [scratch / (file_stem(name) + end) for end in reproduction.endings()]
-        with _blamed_on(f"reproductions.{name}"):
+        with located(f"reproductions.{name}"):
             figures[name] = reproduction.save(skill, paths)
     return figures
 
@@ -71,7 +70,7 @@ def _complete(config: Config, skill: MovementPrimitive, scratch: Path) -> dict[s
     figures = {}
     for name, beginning in config.completions.items():
         rest, picture = (scratch / (file_stem(name) + end) for end in (".csv", ".png"))
-        with _blamed_on(f"completions.{name}"):
+        with located(f"completions.{name}"):
             figures[name] = beginning.save(skill, rest, picture if config.plots else None)
     return figures
 
@@ -90,12 +89,3 @@ def _plot(config: Config, skill: MovementPrimitive, demos: Demonstrations, scrat
             title=name,
             **reproduction.arguments(),
         )
-
-
-@contextmanager
-def _blamed_on(place: str) -> Iterator[None]:
-    try:
-        yield
-    except LfdError as error:
-        error.args = (f"{place}: {error}",)
-        raise

@@ -1,11 +1,16 @@
 """Remedies are spelled as the user would type them: as options, or as keys of a config."""
 
+import pickle
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from lfd.cli.hints import respelled
+from lfd.cli import option_syntax
+from lfd.cli.hints import as_keys, as_options
+from lfd.errors import InPython, LfdError, Option
+from lfd.safe_yaml import parse_yaml
 
 
 @pytest.fixture(autouse=True)
@@ -43,8 +48,27 @@ def test_the_way_to_a_ros_trajectory_is_shown_without_python(run):
     assert "--limits velocity=VALUE,acceleration=VALUE" in run(export, code=2)
 
 
-@pytest.mark.parametrize("as_keys", [False, True])
-def test_the_users_own_words_stay(as_keys):
-    message = "--via time=2 rate=3 is not in 'tool=' or my_time=."
+@pytest.mark.parametrize("spell", [as_options, as_keys])
+def test_the_users_own_words_stay(spell):
+    text = "The file 'e.g. rate=3' has no column tool= or Limits(a)."
 
-    assert respelled(message, as_keys=as_keys) == message
+    assert spell(LfdError(text)) == text
+
+
+@pytest.mark.parametrize(
+    "value", [{"time": 0.001}, {"a b c": "euler degrees"}, {'$x it\'s "y"': "plain", "on": "null"}]
+)
+def test_a_shown_value_reads_back_as_itself(value):
+    error = LfdError(Option("kinds", value))
+    flag, *words = shlex.split(as_options(error))
+
+    assert option_syntax.settings(words, flag) == value
+    assert parse_yaml(as_keys(error), "config") == {"kinds": value}
+
+
+def test_hints_survive_a_wrapping_error_and_a_worker_process():
+    inner = LfdError("Give ", Option("rate", 50), InPython(" or resample()"), ".")
+    error = pickle.loads(pickle.dumps(LfdError("Class a: ", inner)))
+
+    assert str(error) == "Class a: Give rate=50 or resample()."
+    assert as_options(error) == "Class a: Give --rate 50."

@@ -61,7 +61,7 @@ def test_a_folder_of_one_subfolder_a_take_is_searched(tmp_path):
 def test_scale_and_kinds_go_by_the_final_names(load_text):
     (demo,) = load_text(TABLE, names={"y": "grip"}, scale={"x": 10}, kinds={"gr*": "switch"})
     assert_array_equal(demo.position, [[10, 2], [30, 4]])
-    assert demo.kinds == {"grip": "switch"}
+    assert demo.kinds == {"x": "plain", "grip": "switch"}
 
 
 @pytest.mark.parametrize(

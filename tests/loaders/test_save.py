@@ -65,7 +65,7 @@ def test_no_heading_is_a_formula_in_a_spreadsheet(tmp_path):
 def test_the_stored_file_of_version_1_opens():
     first, second = lfd.load_demos(Path(__file__).with_name("demos_v1.h5"))
     assert first.channels == ("x", "grip")
-    assert (first.source, first.kinds) == ("take_1.csv", {"grip": "switch"})
+    assert (first.source, first.kinds) == ("take_1.csv", {"x": "plain", "grip": "switch"})
     assert_array_equal(first.time, [0, 0.5, 1])
     assert_array_equal(first.position, [[0, 0], [0.25, 1], [1, 1]])
     assert_array_equal(first.velocity, [[0, 0], [1, 0], [2, 0]])

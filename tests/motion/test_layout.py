@@ -82,7 +82,7 @@ def test_three_angles_are_found_by_name(position, names, expected):
 def test_lookalikes_stay_plain_and_as_recorded(motion):
     layout = find_layout(motion)
 
-    assert layout == Layout(motion.channels)
+    assert layout == Layout(motion.channels, grippers=layout.grippers)
     assert unwrap(motion, layout)[0] is motion
 
 

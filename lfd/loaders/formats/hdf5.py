@@ -8,7 +8,7 @@ from typing import Any
 
 import h5py
 
-from lfd.errors import LfdError, warn
+from lfd.errors import LfdError, Option, warn
 from lfd.files import format_of, member
 from lfd.loaders import column_names
 from lfd.loaders.formats import native
@@ -140,6 +140,10 @@ def _aloha(recording: Recording, request: ReadOptions) -> Recording:
             signals[path] = Signal(signals[path].values, signals[path].names or _ALOHA_JOINTS)
         timed = request.time or any(column_names.clock_rank(path) is not None for path in signals)
         if not (rate or request.rate or timed):
-            warn("ALOHA files state no rate, so ALOHA's 50 Hz is used. Give rate= for another.")
+            warn(
+                "ALOHA files state no rate, so ALOHA's 50 Hz is used. Give ",
+                Option("rate"),
+                " for another.",
+            )
             rate = _ALOHA_RATE
     return replace(recording, signals=signals, default=[default], rate=rate)

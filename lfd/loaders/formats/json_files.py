@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from lfd.errors import LfdError
+from lfd.errors import LfdError, Option
 from lfd.loaders import column_names
 from lfd.loaders.recording import NoRecordingError, ReadOptions, Recording, Signal
 from lfd.loaders.records import as_tree
@@ -27,7 +27,9 @@ def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
         if not timed and all(map(_is_setting, recording.signals.items())):
             raise NoRecordingError(
                 f"{request.source} holds settings ({recording.contents()}) and no time. "
-                "If it is a recording, give rate=."
+                "If it is a recording, give ",
+                Option("rate"),
+                ".",
             )
         yield recording
 

@@ -10,6 +10,7 @@ import numpy as np
 from lfd.files import PathLike, member, read_hdf5, write_hdf5
 from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
 from lfd.motion import Demonstrations
+from lfd.motion.kinds import settled
 
 KIND, VERSION = "demos", 1
 _DERIVATIVES = ("velocity", "acceleration")
@@ -19,7 +20,7 @@ def write(demos: Demonstrations, path: PathLike) -> None:
     """One group a demo. Every dataset carries a checksum."""
     description = {
         "channels": demos.channels,
-        "demos": [{"source": demo.source, "kinds": dict(demo.kinds)} for demo in demos],
+        "demos": [{"source": demo.source, "kinds": settled(demo.kinds)} for demo in demos],
     }
     with write_hdf5(path, KIND, VERSION) as file:
         # A dataset, because HDF5 keeps the text of attributes where no checksum covers it.

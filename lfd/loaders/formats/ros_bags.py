@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.errors import LfdError, listed, needs_extra
+from lfd.errors import LfdError, Option, listed, needs_extra
 from lfd.loaders.pose_names import POSE
 from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
 from lfd.loaders.ros_messages import by_name, message_stamps
@@ -39,7 +39,11 @@ def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
                 check_size(request.source, (n_bytes := n_bytes + len(raw)) // 8)
                 messages.append((received, bag.deserialize(raw, link.msgtype)))
         if not messages:
-            raise LfdError(f"{request.source} has no messages on {topic}. Choose another topic=.")
+            raise LfdError(
+                f"{request.source} has no messages on {topic}. Choose another ",
+                Option("topic"),
+                ".",
+            )
         yield from _CONVERTERS[kind](messages, request)
     except (LfdError, Warning, PermissionError):
         raise
@@ -64,8 +68,9 @@ def _topic(topics: dict[str, Any], request: ReadOptions) -> str:
     if len(found) != 1:
         held = listed((f"{name} ({_kind(topic)})" for name, topic in topics.items()), most=60)
         raise LfdError(
-            f"{request.source} {problem} (found: {held}). "
-            f"With topic=, choose one of these types: {listed(_CONVERTERS)}."
+            f"{request.source} {problem} (found: {held}). With ",
+            Option("topic"),
+            f", choose one of these types: {listed(_CONVERTERS)}.",
         )
     return found[0]
 
@@ -98,7 +103,11 @@ def _joint_states(messages: Messages, request: ReadOptions) -> Iterator[Recordin
         if signal.names:
             signals[field] = replace(signal, names=tuple(name + suffix for name in signal.names))
     if "position" not in signals:
-        raise LfdError(f"{request.source}: the joint states hold no positions. Try another topic=.")
+        raise LfdError(
+            f"{request.source}: the joint states hold no positions. Try another ",
+            Option("topic"),
+            ".",
+        )
     yield _recording(_stamps(messages), signals, ["position"], request.source)
 
 
@@ -152,7 +161,9 @@ def _transforms(messages: Messages, request: ReadOptions) -> Iterator[Recording]
     if len(chosen) != 1:
         raise LfdError(
             f"{request.source} holds the transforms of {listed(chosen, 60) or 'no frame'}. "
-            "Name one child frame with channels=."
+            "Name one child frame with ",
+            Option("channels"),
+            ".",
         )
     for recording in _poses(frames[chosen[0]], request):
         signals = {

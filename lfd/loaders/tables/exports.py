@@ -68,7 +68,7 @@ def vicon_section(text: str, request: ReadOptions) -> str:
     sections = {match[1]: (match.start(), end) for match, end in zip(found, ends, strict=True)}
     name = request.topic or next((s for s in ("Trajectories", "Objects") if s in sections), None)
     if name not in sections:
-        raise LfdError(f"{request.source}: {unknown('topic=', name, sections)}")
+        raise LfdError(f"{request.source}: {unknown('topic', name, sections)}")
     start, end = sections[name]
     return "\n" * text.count("\n", 0, start) + text[start:end]
 
