@@ -6,7 +6,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.limits import Limits, as_limits
-from lfd.errors import InfeasibleError, LfdError
+from lfd.errors import InfeasibleError, InPython, LfdError, Option
 from lfd.motion import Layout, Trajectory, find_layout, quaternions, unwrap
 
 TOLERANCE = 1e-6
@@ -16,6 +16,8 @@ NUDGES = np.array([[-1e-4], [0.0], [1e-4]])
 """Seconds around a moment, to carry rates between a rotation's channels and its coordinates."""
 
 _EPSILON = np.finfo(float).eps
+
+_WITH_LIMITS = Option("limits", python="reproduce(..., limits=)", command="reproduce")
 
 
 def check_limits(trajectory: Trajectory, limits: Limits) -> None:
@@ -28,8 +30,10 @@ def check_limits(trajectory: Trajectory, limits: Limits) -> None:
     check_positions(motion, bounds)
     if breach := rate_breach(motion, bounds):
         raise InfeasibleError(
-            f"{breach}. Generate the motion with reproduce(..., limits=), or pass it through "
-            "slow_down(trajectory, limits)."
+            f"{breach}. Generate the motion with ",
+            _WITH_LIMITS,
+            InPython(", or pass it through slow_down(trajectory, limits)"),
+            ".",
         )
 
 
@@ -52,8 +56,9 @@ def check_positions(motion: Trajectory, bounds: Limits) -> None:
         value = position[step, column]
         raise InfeasibleError(
             f"{motion.channels[column]} reaches {value:.6g} at {motion.time[step]:.3f} s, "
-            f"{beyond(value, int(column), bounds)}. Generate the motion with "
-            "reproduce(..., limits=), which bends it to fit."
+            f"{beyond(value, int(column), bounds)}. Generate the motion with ",
+            _WITH_LIMITS,
+            ", which bends it to fit.",
         )
 
 

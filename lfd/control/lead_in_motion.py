@@ -15,7 +15,7 @@ from lfd.constraints.limit_checks import (
     travel,
 )
 from lfd.constraints.limits import Limits
-from lfd.errors import InfeasibleError, LfdError, listed
+from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.model.spline_path import clock
 from lfd.motion import Layout, Trajectory, quaternions
 from lfd.motion.values import Values, by_channel
@@ -75,8 +75,9 @@ def standing(current: Values, start: Array, layout: Layout) -> Array:
             name = layout.names[column]
             raise LfdError(
                 f"{name} takes only the values {low:g} and {high:g}, so it counts as a switch, and "
-                f"would jump there from {here[column]:g}. If it is a joint, load it with "
-                f"kinds={{{name!r}: 'plain'}}."
+                f"would jump there from {here[column]:g}. If it is a joint, load it with ",
+                Option("kinds", {name: "plain"}),
+                ".",
             )
     return np.where(np.isnan(here), start, here)
 

@@ -16,7 +16,7 @@ from lfd.arrays import Array
 from lfd.constraints.limit_checks import at_rest, beyond, matched
 from lfd.constraints.limits import DERIVATIVES, Limits, as_limits, quintic_seconds
 from lfd.control import lead_in
-from lfd.errors import InfeasibleError, LfdError, listed, warn
+from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed, warn
 from lfd.motion import Trajectory, find_layout
 from lfd.motion.rotations import TURN
 from lfd.motion.values import Values
@@ -51,8 +51,15 @@ def joint_trajectory(
         if missing := listed(map(bounds.name, np.flatnonzero(np.isinf(rates)).tolist())):
             raise LfdError(
                 f"A ROS trajectory needs velocity and acceleration limits, and there is no {name} "
-                f"limit for {missing}. Give limits=Limits(velocity=..., acceleration=...), or add "
-                f"to a file's: Limits.from_file(...) & Limits({name}=...)."
+                f"limit for {missing}. Give ",
+                Option(
+                    "limits",
+                    {"velocity": ..., "acceleration": ...},
+                    python="limits=Limits(velocity=..., acceleration=...)",
+                ),
+                ", which may stand beside a file's",
+                InPython(f": Limits.from_file(...) & Limits({name}=...)"),
+                ".",
             )
     check_limits(motion, limits)
     if current is not None:
@@ -80,8 +87,10 @@ def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
     doubtful = [name for name in layout.names if name not in described]
     if unnamed := listed(name for name in doubtful if _UNNAMED.fullmatch(name)):
         raise LfdError(
-            f"A ROS trajectory needs the joints' names, but {unnamed} are unnamed. "
-            "Name them with load_demos(names=...) or trajectory.rename({...})."
+            f"A ROS trajectory needs the joints' names, but {unnamed} are unnamed. Name them with ",
+            Option("names", python="load_demos(names=...)", command="fit"),
+            InPython(" or trajectory.rename({...})"),
+            ".",
         )
     turning = [layout.names[column] for rotation in layout.rotations for column in rotation.columns]
     if pose := listed([name for name in doubtful if _CARTESIAN.fullmatch(name)] + turning):

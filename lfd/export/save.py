@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lfd.constraints import Limits
 from lfd.control import lead_in
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.export.controller import joint_trajectory
 from lfd.export.ros import WRITERS
 from lfd.files import PathLike
@@ -50,7 +50,11 @@ def save_trajectory(
         return
     if limits is None:
         if current is not None:
-            raise LfdError("A lead-in from current needs limits: add limits=Limits(velocity=...).")
+            raise LfdError(
+                "A lead-in from current needs limits: add ",
+                Option("limits", {"velocity": ...}, python="limits=Limits(velocity=...)"),
+                ".",
+            )
     elif current is None:
         check_limits(trajectory, limits)
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.motion import Trajectory, find_layout, quaternions, unwrap
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
@@ -30,7 +30,11 @@ class PosePath:
         if not axes or len(layout.rotations) > 1:
             raise LfdError(
                 "A Cartesian motion has the channels x, y, z and at most one rotation, not "
-                f"{listed(motion.channels)}. Choose and name them with channels= and names=."
+                f"{listed(motion.channels)}. Choose and name them with ",
+                Option("channels"),
+                " and ",
+                Option("names"),
+                ".",
             )
         self._rotations, self.turns = layout.rotations, bool(layout.rotations)
         turning = [motion.channels[c] for rotation in layout.rotations for c in rotation.columns]
@@ -38,7 +42,9 @@ class PosePath:
         if self.turns and not layout.rotations[0].ordered:
             raise LfdError(
                 f"{listed(turning)} are a quaternion of unknown order. Name them qx, qy, qz and "
-                "qw, in the order in which they were recorded, with names=."
+                "qw, in the order in which they were recorded, with ",
+                Option("names"),
+                ".",
             )
         motion = unwrap(motion, layout)[0]
         held = [c for c in layout.switches if motion.channels[c] not in axes]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import InfeasibleError, LfdError, listed, needs_extra, unknown
+from lfd.errors import InfeasibleError, LfdError, Option, listed, needs_extra, unknown
 from lfd.files import PathLike
 from lfd.kinematics.collisions import first_collision
 from lfd.kinematics.description import load_description, mujoco
@@ -141,7 +141,9 @@ class Kinematics:
     def _out_of_reach(self, path: PosePath, step: int) -> InfeasibleError:
         return InfeasibleError(
             f"{self.tool} cannot reach its pose{path.describe(step)}. Poses must be in metres in "
-            "the robot's base frame (scale= converts units), and within its joints' limits."
+            "the robot's base frame (",
+            Option("scale"),
+            " converts units), and within its joints' limits.",
         )
 
     def _filled(self, position: Values | None) -> Array:
@@ -184,7 +186,11 @@ def _tool(frames: list[str], tool: str | None) -> str:
         found = [name for name in frames if re.fullmatch(pattern, name, re.IGNORECASE)]
         if len(found) == 1:
             return found[0]
-    raise LfdError(f"Name the end-effector's frame with tool=. Choose from: {listed(frames, 40)}.")
+    raise LfdError(
+        "Name the end-effector's frame with ",
+        Option("tool"),
+        f". Choose from: {listed(frames, 40)}.",
+    )
 
 
 def _swapped(

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from lfd.errors import LfdError, listed
-from lfd.motion import Demonstrations, Frame, Layout, find_layout, quaternions
+from lfd.motion import Demonstrations, Frame, find_layout, quaternions
 from lfd.motion.frame import Poses
 from lfd.motion.pose_channels import PoseChannels, matching
 
@@ -132,8 +132,8 @@ def _from_channels(
 def _recorded(demos: Demonstrations, name: str) -> list[Frame]:
     """An object's pose as each recording begins, before the robot has moved it."""
     found = find_layout(demos)
-    layout = Layout(found.names, found.rotations, found.periods)  # a step is no switch here
-    remedy = f"Give the frame {name!r} a position, and a quaternion, a yaw or a rotation in kinds=."
+    layout = replace(found, switches={}, grippers=())  # a step is no switch here
+    remedy = f"Give the frame {name!r} a position, and a quaternion, a yaw or a declared rotation."
     channels = PoseChannels.find(demos, layout, None, layout.names, remedy)
     channels.check_order()
     poses = [channels.read(demo.position[:1]) for demo in demos]

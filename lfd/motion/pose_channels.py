@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, listed, unknown
+from lfd.errors import LfdError, Option, listed, unknown
 from lfd.motion import quaternions
 from lfd.motion.demonstrations import Demonstrations
 from lfd.motion.frame import Poses
@@ -97,8 +97,9 @@ class PoseChannels:
         if self.orientation and not self.orientation.ordered:
             names = " ".join(self.layout.names[column] for column in self.orientation.columns)
             raise LfdError(
-                f"A turned frame needs the order of the quaternion {names}. Declare it with "
-                f"kinds={{'{names}': 'quaternion xyzw'}} or 'quaternion wxyz'."
+                f"A turned frame needs the order of the quaternion {names}. Declare it with ",
+                Option("kinds", {names: "quaternion xyzw"}),
+                " or 'quaternion wxyz'.",
             )
 
     def read(self, values: Array) -> tuple[Array, Array]:

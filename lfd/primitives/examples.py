@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
-from lfd.errors import LfdError, listed, warn
+from lfd.errors import LfdError, Option, listed, warn
 from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Demonstrations, Layout, quaternions
 from lfd.motion.resampling import resample
@@ -48,7 +48,9 @@ class Examples:
         if not layout.plain and not layout.rotations:
             raise LfdError(
                 f"Every channel ({listed(layout.names)}) is a two-valued switch, so there is no "
-                "motion to learn. If one is continuous, declare it with kinds={name: 'plain'}."
+                "motion to learn. If one is continuous, declare it with ",
+                Option("kinds", {layout.names[0]: "plain"}),
+                ".",
             )
         phases = [demo.time / demo.duration for demo in demos]
         signals = [_signals(demo.position, layout) for demo in demos]

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lfd.arrays import Array, Indices, read_only
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, listed, located
 from lfd.files import (
     MAX_BYTES,
     PathLike,
@@ -148,7 +148,5 @@ class Recognizer:
 def _group(label: object, demos: Demos) -> Demonstrations:
     if not isinstance(label, str | int):
         raise LfdError(f"A label is a name or a whole number, not {label!r:.60}.")
-    try:
+    with located(f"Class {label!r}"):
         return Demonstrations(demos)
-    except LfdError as error:
-        raise LfdError(f"Class {label!r}: {error}") from error

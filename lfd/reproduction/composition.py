@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lfd.arrays import Array, Mask, read_only
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.model import Mode
 from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Layout
@@ -97,7 +97,9 @@ def _common_layout(layouts: Sequence[Layout]) -> Layout:
         if set(_rotations(layout)) != set(_rotations(first)):
             raise LfdError(
                 f"Skills 1 and {number} disagree on which channels are a rotation. Declare the "
-                "same kinds= for both."
+                "same ",
+                Option("kinds"),
+                " for both.",
             )
         column = [first.names.index(name) for name in layout.names]
         periods |= {column[own]: period for own, period in layout.periods.items()}
@@ -142,6 +144,8 @@ def _as_switch(mode: Mode, column: int, levels: tuple[float, float]) -> Array:
         raise LfdError(
             f"{layout.names[column]} is a switch between {levels[0]:g} and {levels[1]:g} in one "
             f"skill, but takes values from {values.min():g} to {values.max():g} in another. Give "
-            "it the same values in both, or declare it plain with kinds=."
+            "it the same values in both, or declare it plain with ",
+            Option("kinds"),
+            ".",
         )
     return flips_of(phases, values > sum(levels) / 2)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, unknown
+from lfd.errors import LfdError, Option, unknown
 from lfd.model import Mode
 from lfd.model.tangent_space import MeanRotation
 from lfd.model.task_parameters import TaskParameters
@@ -28,8 +28,9 @@ def place(skill: MovementPrimitive, frames: Mapping[str, Frame]) -> MovementPrim
     framings = [mode.framing for mode in skill.modes if mode.framing]
     if len(framings) < len(skill.modes):
         raise LfdError(
-            "This skill has no frames to place. Learn it with fit(demos, frames=...), and place it "
-            "before it is blended or chained."
+            "This skill has no frames to place. Learn it with ",
+            Option("frames", python="fit(demos, frames=...)", command="fit"),
+            ", and place it before it is blended or chained.",
         )
     scene = _scene(framings[0], frames)
     pairs = zip(skill.modes, framings, strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 from lfd.arrays import Array, positive
 from lfd.constraints import Limits
 from lfd.constraints.limits import as_limits
-from lfd.errors import InfeasibleError, LfdError, listed, warn
+from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
 from lfd.motion import Demonstrations, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
@@ -144,7 +144,11 @@ def _check_names(foreign: list[str], driver: Driver) -> None:
         raise LfdError(
             f"The robot has no joint {listed(foreign)}; its joints are {listed(driver.joints)}. "
             "Channels are matched by name, and a tool's pose is x, y, z, qx, qy, qz, qw. Rename "
-            "them with names=, or leave some out with channels=."
+            "them with ",
+            Option("names"),
+            ", or leave some out with ",
+            Option("channels"),
+            ".",
         )
 
 
@@ -190,8 +194,9 @@ def _check_range(motion: Trajectory, envelope: Limits, driver: Driver) -> None:
         if excess[step := excess.argmax()] > 1e-9:
             raise InfeasibleError(
                 f"{name} reaches {values[step]:.5g} at {motion.time[step]:.2f} s, outside its "
-                f"limits of {lower:g} to {upper:g}. Robots take radians and metres (scale= "
-                "converts units); a model fitted to the motion is bent to fit the limits."
+                f"limits of {lower:g} to {upper:g}. Robots take radians and metres (",
+                Option("scale"),
+                " converts units); a model fitted to the motion is bent to fit the limits.",
             )
         if np.isinf([lower, upper]).any() and column in driver.arm and not envelope.period[column]:
             unchecked.append(name)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array, positive
 from lfd.constraints import Limits
-from lfd.errors import LfdError, warn
+from lfd.errors import InPython, LfdError, warn
 from lfd.files import PathLike
 from lfd.motion import Trajectory
 from lfd.primitives import MovementPrimitive
@@ -128,7 +128,9 @@ def _confirmed(plan: Plan, confirm: object, driver: Driver) -> bool:
     except (EOFError, OSError):
         raise LfdError(
             "A real robot moves only after a yes, and there is no terminal to ask on. To move "
-            "without asking, pass --yes or confirm=False."
+            "without asking, pass --yes",
+            InPython(" or confirm=False"),
+            ".",
         ) from None
 
 

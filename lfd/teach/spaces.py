@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import InfeasibleError, LfdError, listed
+from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.motion import Demonstrations, Trajectory, find_layout
 from lfd.plotting.paths import spatial_channels
 from lfd.primitives import MovementPrimitive
@@ -134,7 +134,11 @@ def space_of(skill: MovementPrimitive, demos: Demonstrations, kinematics: Kinema
         return Joints(kinematics)
     raise LfdError(
         f"The channels {listed(skill.channels)} give no path to draw. That takes x y z, x y, or "
-        f"the arm's {listed(kinematics.joints)}. Choose and name them with channels= and names=."
+        f"the arm's {listed(kinematics.joints)}. Choose and name them with ",
+        Option("channels"),
+        " and ",
+        Option("names"),
+        ".",
     )
 
 
