@@ -5,6 +5,7 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Trajectory, find_layout, quaternions, unwrap
+from lfd.motion.resampling import resample
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 
@@ -76,8 +77,6 @@ class PosePath:
 
 
 def _resampled(motion: Trajectory, time: Array, held: list[int]) -> Trajectory:
-    from scipy.interpolate import PchipInterpolator
-
-    position = PchipInterpolator(motion.time, motion.position)(time)
+    position = np.array(resample(motion.time, motion.position, time))
     position[:, held] = motion.position[motion.time.searchsorted(time + 1e-9) - 1][:, held]
     return Trajectory(time, position, motion.channels, kinds=motion.kinds, source=motion.source)

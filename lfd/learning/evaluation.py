@@ -1,21 +1,24 @@
 """How well a backend predicts demonstrations that it has not seen."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lfd import preprocessing
 from lfd.arrays import count
-from lfd.learning.demo_frames import Frames, read_scenes
+from lfd.errors import LfdWarning
 from lfd.learning.metrics import Metrics
-from lfd.learning.modes import find_modes
-from lfd.learning.pipeline import fit_backend
-from lfd.learning.task_frames import prepared_in_frames
-from lfd.motion import Demonstrations, Demos, Trajectory, find_layout
+from lfd.learning.pipeline import Preparation, Route, learn, prepare
+from lfd.motion import Demonstrations, Demos, Frame, Trajectory
+from lfd.motion.resampling import values_at
 from lfd.preprocessing.gaps import with_samples
+from lfd.primitives import backend
 from lfd.progress import track
+from lfd.reproduction import place
 from lfd.stats.threads import one_thread
 
 FOLDS = 10
@@ -50,88 +53,92 @@ class Scores(NamedTuple):
     channel_errors: dict[str, float]
 
 
-def evaluate(
-    demos: Demos,
-    method: str = "promp",
-    *,
-    align: bool = True,
-    folds: int = FOLDS,
-    frames: Frames = None,
-    frame_channels: str | Sequence[str] | None = None,
-    **options: Any,
-) -> Scores:
-    """Leave each demo out in turn, fit the others, and score the prediction of it.
+def evaluate(demos: Demos, method: str = "promp", *, folds: int = FOLDS, **options: Any) -> Scores:
+    """Cross-validate: leave each demo out in turn, ``fit`` the others, and score its prediction.
 
     Args:
-        align: Compare on the common phase of all the demos, which forgives their timing.
         folds: The most fits to make. With more demos than that, each fit leaves out up to five.
-        frames: As for ``fit``. The demos are compared as they would have been in the mean scene.
-        options: As for ``fit``.
+        options: As for ``fit``. With ``align``, a held-out demo is compared on the skill's phase,
+            which forgives its timing; with ``frames``, as it would have been in the mean scene.
     """
-    return CrossValidation(demos, align, folds, frames, frame_channels).score(method, options)
+    preparation, options = Preparation.split(options)
+    backend(method).check_options(options)
+    return CrossValidation(demos, preparation, folds).score(method, options)
+
+
+class _Fold(NamedTuple):
+    routes: list[Route]
+    held_out: list[Trajectory]
 
 
 class CrossValidation:
-    """Prepared demos and their folds, on which any number of backends can be scored."""
+    """Folds, each prepared as ``fit`` prepares it, on which any backend can be scored."""
 
-    def __init__(
-        self,
-        demos: Demos,
-        align: bool = True,
-        folds: int = FOLDS,
-        frames: Frames = None,
-        frame_channels: str | Sequence[str] | None = None,
-    ) -> None:
+    def __init__(self, demos: Demos, preparation: Preparation, folds: int = FOLDS) -> None:
         folds = count(folds, "folds", 2)
-        self.demos = _prepared(Demonstrations(demos), align, frames, frame_channels)
-        n_scored = min(len(self.demos), _SCORED_A_FOLD * folds)
-        picked = np.linspace(0, len(self.demos) - 1, n_scored).round().astype(int).tolist()
-        self.folds = [picked[first::folds] for first in range(min(folds, n_scored))]
-        scored = Demonstrations(self.demos[index] for index in picked)
-        self._metrics = Metrics(scored, find_layout(self.demos))
+        demos, layout = preprocessing.repair_demos(demos)
+        # With declared kinds, a fold without the one demo that shows a kind still has it.
+        self._demos = [with_samples(demo, layout, demo.time, demo.position) for demo in demos]
+        self._preparation, self._routes = preparation, prepare(self._demos, preparation)
+        self._places = {
+            member: (route, row)
+            for route in self._routes
+            for row, member in enumerate(route.members)
+        }
+        members = sorted(self._places)
+        n_scored = min(len(members), _SCORED_A_FOLD * folds)
+        scored = [members[round(i)] for i in np.linspace(0, len(members) - 1, n_scored)]
+        shown = Demonstrations(route.demos[row] for route, row in (self._places[i] for i in scored))
+        self._metrics = Metrics(shown, self._routes[0].layout)
+        self._folds = [self._fold(scored[first::folds]) for first in range(min(folds, n_scored))]
 
     @one_thread
     def score(self, method: str, options: Mapping[str, Any]) -> Scores:
         """Fit and score every fold."""
-        seconds, verdicts = [], []
-        for fold in track(self.folds, f"Evaluating {method}"):
-            kept = [demo for i, demo in enumerate(self.demos) if i not in fold] or self.demos
-            # A fold may be left with too few demos for the modes that all of them allow.
-            fewer = {"modes": len(kept)} if options.get("modes") == len(self.demos) else {}
+        seconds, scores = [], []
+        for fold in track(self._folds, f"Evaluating {method}"):
             began = time.perf_counter()
-            skill = fit_backend(kept, method, align=False, **{**options, **fewer})
+            with warnings.catch_warnings(action="ignore", category=LfdWarning):
+                skill = learn(fold.routes, method, options)
             seconds.append(time.perf_counter() - began)
-            verdicts += [self._metrics.judge(skill, self.demos[index]) for index in fold]
-        rows, misses, means = map(np.array, zip(*verdicts, strict=True))
+            if scenes := self._routes[0].scenes:
+                home = map(Frame, scenes.mean.origin, scenes.mean.matrix)
+                skill = place(skill, dict(zip(scenes.names, home, strict=True)))
+            scores += [self._metrics.score(skill, demo) for demo in fold.held_out]
+        rows, misses, means = map(np.array, zip(*scores, strict=True))
         timed = self._metrics.smoothness(means), float(np.median(seconds))
-        if len(self.demos) == 1:
+        if len(self._places) == 1:
             return Scores._make([method.lower(), *[None] * rows.shape[1], *timed, 0, {}])
         by_channel = dict(zip(self._metrics.names, misses.mean(axis=0).tolist(), strict=True))
         averages = rows.mean(axis=0).tolist()
-        return Scores._make([method.lower(), *averages, *timed, len(self.folds), by_channel])
+        return Scores._make([method.lower(), *averages, *timed, len(self._folds), by_channel])
+
+    def _fold(self, held_out: list[int]) -> _Fold:
+        kept = [index for index in sorted(self._places) if index not in held_out] or held_out
+        options = self._preparation
+        if isinstance(options.modes, int):  # too few demos may be left for that many
+            options = replace(options, modes=min(options.modes, len(kept)))
+        if isinstance(options.frames, Sequence) and not isinstance(options.frames, str):
+            options = replace(options, frames=[options.frames[index] for index in kept])
+        with warnings.catch_warnings(action="ignore", category=LfdWarning):  # given once, above
+            routes = prepare([self._demos[index] for index in kept], options)
+        routes = [replace(r, members=tuple(kept[m] for m in r.members)) for r in routes]
+        return _Fold(routes, [_on_phase_of(routes, *self._places[index]) for index in held_out])
 
 
-def _prepared(
-    demos: Demonstrations, align: bool, frames: Frames, channels: str | Sequence[str] | None
-) -> Demonstrations:
-    """The demos as a backend is given them, with each route aligned on its own.
+def _on_phase_of(routes: list[Route], whole: Route, row: int) -> Trajectory:
+    """A demo of a route that was aligned with all demos, on the phase that a fold has for it.
 
-    They declare their kinds, so that a fold without the one demo that shows a kind still has it.
+    The demos that are in both tell how the two phases correspond.
     """
-    demos, layout = preprocessing.repaired(demos)
-    if frames is None:
-        ready = preprocessing.aligned(demos, layout) if align else demos
-    else:
-        prepare = preprocessing.align if align else preprocessing.repair
-        demos, scenes = read_scenes(demos, frames, channels)
-        demos = ready = prepared_in_frames(demos, scenes, range(len(demos)), prepare)[0]
-        layout = find_layout(ready)
-
-    def declared(some: Iterable[Trajectory]) -> Demonstrations:
-        return Demonstrations(with_samples(d, layout, d.time, d.position) for d in some)
-
-    routes = find_modes(ready, layout, None) if align else []
-    if len(routes) < 2:
-        return declared(ready)
-    apart = (Demonstrations(demos[index] for index in route) for route in routes)
-    return declared(demo for some in apart for demo in preprocessing.aligned(some, layout))
+    demo = whole.demos[row]
+    route = max(routes, key=lambda each: len(set(each.members) & set(whole.members)))
+    shared = sorted(set(route.members) & set(whole.members))
+    if route.times is None or whole.times is None or not shared:
+        return demo
+    pairs = (
+        (route.times[route.members.index(m)], whole.times[whole.members.index(m)]) for m in shared
+    )
+    at = np.mean([np.interp(ours, theirs, demo.time) for ours, theirs in pairs], axis=0)
+    position = values_at(demo, whole.layout, at, smooth=False)
+    return with_samples(demo, whole.layout, route.demos[0].time, position)

@@ -1,13 +1,13 @@
-"""The front door: from raw demonstrations to a primitive."""
+"""Learn a primitive from raw demonstrations."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from lfd.learning import model_selection
 from lfd.learning.demo_frames import Frames
-from lfd.learning.pipeline import fit_backend
-from lfd.motion import Demos
-from lfd.primitives import MovementPrimitive
+from lfd.learning.model_selection import select_backend
+from lfd.learning.pipeline import Preparation, learn, prepare
+from lfd.motion import Demonstrations, Demos
+from lfd.primitives import MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
 
@@ -34,15 +34,9 @@ def fit(
         frame_channels: The position and orientation that frames move, where names do not tell.
         options: The backend's; each is chosen from the data unless given.
     """
+    preparation = Preparation(align, modes, frames, frame_channels)
+    demos = Demonstrations(demos)
     if str(method).lower() == "auto":
-        options |= {"frames": frames, "frame_channels": frame_channels}
-        return model_selection.fit_best(demos, align=align, modes=modes, **options)
-    return fit_backend(
-        demos,
-        method,
-        align=align,
-        modes=modes,
-        frames=frames,
-        frame_channels=frame_channels,
-        **options,
-    )
+        method = select_backend(demos, preparation, options)
+    backend(method).check_options(options)  # before the work, not after it
+    return learn(prepare(demos, preparation), method, options)

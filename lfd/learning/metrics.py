@@ -10,7 +10,7 @@ from lfd.constraints import ViaPoint
 from lfd.errors import InfeasibleError
 from lfd.model import Mode
 from lfd.motion import Demonstrations, Layout, Trajectory
-from lfd.motion.interpolation import values_at
+from lfd.motion.resampling import values_at
 from lfd.preprocessing.onset import find_activity
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction import condition
@@ -24,7 +24,7 @@ class FoldScore(NamedTuple):
 
     Attributes:
         scores: Error, via-point error, the coverage of each, and log-likelihood.
-        channel_errors: In the order of ``Yardstick.names``.
+        channel_errors: In the order of ``Metrics.names``.
         adapted: The mean through the demo's via-points, shape (n_steps, n_channels).
     """
 
@@ -38,7 +38,7 @@ class Metrics:
 
     def __init__(self, demos: Demonstrations, layout: Layout) -> None:
         self.layout = layout
-        self._curves = np.stack([self._sampled(demo) for demo in demos])
+        self._curves = np.stack([self._sample(demo) for demo in demos])
         self._extent = np.ptp(self._curves, axis=(0, 1))
         groups = [[column] for column in layout.plain]
         ranges = self._extent[list(layout.plain)].tolist()
@@ -62,9 +62,9 @@ class Metrics:
         groups = [*zip(layout.plain), *(r.columns for r in layout.rotations), *zip(layout.switches)]
         return [" ".join(layout.names[column] for column in sorted(group)) for group in groups]
 
-    def judge(self, skill: MovementPrimitive, demo: Trajectory) -> FoldScore:
+    def score(self, skill: MovementPrimitive, demo: Trajectory) -> FoldScore:
         """How well the skill predicts a demo, before and after it is given three of its points."""
-        truth = self._sampled(demo)
+        truth = self._sample(demo)
         adapted = nearest = min(skill.modes, key=lambda mode: self._error(_residual(mode, truth)))
         with suppress(InfeasibleError):  # a model that refuses the points is scored without them
             adapted = condition(skill, self._via_points(truth)).likeliest
@@ -89,7 +89,7 @@ class Metrics:
         )
         return float(shown / made)
 
-    def _sampled(self, demo: Trajectory) -> Array:
+    def _sample(self, demo: Trajectory) -> Array:
         return values_at(demo, self.layout, _PHASE * demo.duration, smooth=len(demo) < len(_PHASE))
 
     def _via_points(self, truth: Array) -> list[ViaPoint]:

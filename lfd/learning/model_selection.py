@@ -8,39 +8,39 @@ from dataclasses import fields
 from typing import Any
 
 from lfd.errors import LfdError, LfdWarning, listed
-from lfd.learning import evaluation
-from lfd.learning.pipeline import fit_backend
-from lfd.motion import Demonstrations, Demos
-from lfd.primitives import BACKENDS, MovementPrimitive, backend
+from lfd.learning.evaluation import FOLDS, CrossValidation, Scores
+from lfd.learning.pipeline import Preparation
+from lfd.motion import Demos
+from lfd.primitives import BACKENDS, backend
 
-_OF_A_TRIAL = ("folds", "align", "frames", "frame_channels")
 _CLEAR_LEAD = 0.01  # of the error; a smaller one is luck, and may differ between machines
 
 
-def compare(
-    demos: Demos, methods: Sequence[str] | None = None, **options: Any
-) -> list[evaluation.Scores]:
+def compare(demos: Demos, methods: Sequence[str] | None = None, **options: Any) -> list[Scores]:
     """The scores of several backends on the same folds, the best first.
 
     Args:
         methods: All backends by default.
         options: As for ``evaluate``. A backend's option goes only to the backends that have it.
     """
-    shared = {key: options.pop(key) for key in _OF_A_TRIAL if key in options}
+    folds = options.pop("folds", FOLDS)
+    preparation, options = Preparation.split(options)
     names = [methods] if isinstance(methods, str) else list(methods or BACKENDS)
     own = {name.lower(): options_for(name, options) for name in map(str, names)}
     if unused := [key for key in options if not any(key in each for each in own.values())]:
         raise LfdError(f"None of {listed(own)} has the option {listed(unused)}.")
-    trial = evaluation.CrossValidation(demos, **shared)
-    return ranked(trial.score(name, each) for name, each in own.items())
+    validation = CrossValidation(demos, preparation, folds)
+    return rank(validation.score(name, each) for name, each in own.items())
 
 
-def fit_best(demos: Demos, **options: Any) -> MovementPrimitive:
-    """``fit`` with the backend that ranks first, among those that have all these options."""
-    demos, able = Demonstrations(demos), candidates(options)
+def select_backend(demos: Demos, preparation: Preparation, options: Mapping[str, Any]) -> str:
+    """The backend that ranks first by cross-validation, among those that have all these options."""
+    able = candidates(options)
+    if len(able) == 1:
+        return able[0]
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports them
-        best = compare(demos, able, **options)[0].method if len(able) > 1 else able[0]
-    return fit_backend(demos, best, **options)
+        validation = CrossValidation(demos, preparation)
+        return rank(validation.score(name, options) for name in able)[0].method
 
 
 def candidates(options: Mapping[str, Any]) -> list[str]:
@@ -51,7 +51,7 @@ def candidates(options: Mapping[str, Any]) -> list[str]:
     return able
 
 
-def ranked(scores: Iterable[evaluation.Scores]) -> list[evaluation.Scores]:
+def rank(scores: Iterable[Scores]) -> list[Scores]:
     """By the sum of ``error`` and ``via_error``. Without a clear lead, the given order stays."""
     left, order = list(scores), []
     while left:

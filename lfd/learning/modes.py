@@ -16,8 +16,8 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout
-from lfd.motion.interpolation import linear
-from lfd.preprocessing.warping import warped
+from lfd.motion.resampling import linear
+from lfd.preprocessing.warping import apply_warps
 
 MOST_MODES = 16
 _PHASE = np.linspace(0.0, 1.0, 48)
@@ -62,7 +62,7 @@ def find_modes(
     views = [_curves(each, layout) for each in (demos, shown) if each]
     groups = _split(views, np.arange(len(demos)))
     if len(groups) != (n_modes or min(len(groups), MOST_MODES)):
-        groups = _clustered(views[0], n_modes or MOST_MODES)
+        groups = _cluster(views[0], n_modes or MOST_MODES)
     return sorted((group.tolist() for group in groups), key=lambda group: (-len(group), group))
 
 
@@ -83,15 +83,15 @@ def _curves(demos: Demonstrations, layout: Layout) -> _Curves:
         ranges = np.append(ranges, [max(extent, 0.5)] * 4)  # a wrist wobbles by a few degrees
         sizes = np.append(sizes, [min(extent, 1.0)] * 4)
     values, sizes = values[ranges > 0] / ranges[ranges > 0, None, None], sizes[ranges > 0]
-    return _Curves(_by_distance(values, sizes), sizes)
+    return _Curves(_by_arc_length(values, sizes), sizes)
 
 
-def _by_distance(values: Array, sizes: Array) -> Array:
+def _by_arc_length(values: Array, sizes: Array) -> Array:
     """Each demo at even steps along its own path, which no pace or time warp can change."""
     steps = np.sqrt(np.einsum("c,cmn->mn", sizes**2, np.diff(values) ** 2)) + 1e-9
     done = np.column_stack([np.zeros(len(steps)), steps.cumsum(axis=1)])
     places = np.array([np.interp(_PHASE * each[-1], each, _PHASE) for each in done])
-    return warped(values.swapaxes(0, 1), places).swapaxes(0, 1)
+    return apply_warps(values.swapaxes(0, 1), places).swapaxes(0, 1)
 
 
 def _split(views: list[_Curves], members: Indices) -> list[Indices]:
@@ -99,9 +99,9 @@ def _split(views: list[_Curves], members: Indices) -> list[Indices]:
         own = [_Curves(values[:, members], sizes) for values, sizes in views]
         values, sizes = own[0]
         for labels in chain(
-            *(_candidates(*view) for view in own), _sides(own[0]), _islands(own[0])
+            *(_gap_cuts(*view) for view in own), _side_cuts(own[0]), _spanning_tree_cuts(own[0])
         ):
-            groups = _without_strays(own[0], labels)
+            groups = _merge_strays(own[0], labels)
             if len(groups) < 2 or _on_a_grid(values, sizes, groups):
                 continue
             if _apart_at_any_pace(values, groups):
@@ -109,7 +109,7 @@ def _split(views: list[_Curves], members: Indices) -> list[Indices]:
     return [members]
 
 
-def _sides(curves: _Curves) -> Iterator[Indices]:
+def _side_cuts(curves: _Curves) -> Iterator[Indices]:
     """Left and right of the line from start to goal, if every demo stays far from that line.
 
     This takes no test of chance, which few demos cannot pass: the mean would go where none went.
@@ -127,7 +127,7 @@ def _sides(curves: _Curves) -> Iterator[Indices]:
             yield left.astype(np.intp)
 
 
-def _islands(curves: _Curves) -> Iterator[Indices]:
+def _spanning_tree_cuts(curves: _Curves) -> Iterator[Indices]:
     """Many groups, which overlap along any one direction, by the long edges of a spanning tree."""
     rows = curves.rows
     if len(rows) < 9:
@@ -147,7 +147,7 @@ def _islands(curves: _Curves) -> Iterator[Indices]:
             yield labels
 
 
-def _candidates(values: Array, sizes: Array) -> Iterator[Indices]:
+def _gap_cuts(values: Array, sizes: Array) -> Iterator[Indices]:
     """Labels of each grouping that is unlikely to be an accident, the least likely first."""
     n_demos = values.shape[1]
     if n_demos < 4:
@@ -236,7 +236,7 @@ def _fewest(n_demos: int) -> int:
     return 2 if n_demos <= 8 else 3
 
 
-def _without_strays(curves: _Curves, labels: Indices) -> list[Indices]:
+def _merge_strays(curves: _Curves, labels: Indices) -> list[Indices]:
     """Demos that are too few for a route join the nearest, unless they pass on its other side."""
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     groups.sort(key=len, reverse=True)
@@ -284,7 +284,7 @@ def _apart_at_any_pace(values: Array, groups: list[Indices]) -> bool:
     return True
 
 
-def _clustered(curves: _Curves, n_modes: int) -> list[Indices]:
+def _cluster(curves: _Curves, n_modes: int) -> list[Indices]:
     """Exactly so many groups, by Ward's method."""
     from scipy.cluster.hierarchy import cut_tree, ward
 

@@ -1,15 +1,14 @@
-"""From raw demonstrations to a primitive of one backend."""
+"""The stages from raw demonstrations to a primitive: ``prepare``, then ``learn``."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 from lfd import preprocessing
-from lfd.arrays import count
+from lfd.arrays import Array, count
 from lfd.errors import LfdError
-from lfd.learning.demo_frames import Frames, read_scenes
+from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
-from lfd.learning.phase_variance import residual_phase_variance
 from lfd.learning.task_frames import framed, prepared_in_frames
 from lfd.model.task_parameters import FrameGaussians
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, unwrap
@@ -17,54 +16,98 @@ from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
 
+@dataclass(frozen=True)
+class Preparation:
+    """The options of ``fit`` that belong to no backend."""
+
+    align: bool = True
+    modes: int | str = "auto"
+    frames: Frames = None
+    frame_channels: str | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.frames is None and self.frame_channels is not None:
+            raise LfdError(
+                "frame_channels has no effect without frames. Give frames too, such as 'ends'."
+            )
+
+    @classmethod
+    def split(cls, options: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """These among the keyword arguments of ``fit``, and the rest, which are the backend's."""
+        names = {field.name for field in fields(cls)}
+        own = {key: value for key, value in options.items() if key in names}
+        return cls(**own), {key: value for key, value in options.items() if key not in own}
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """The demos of one mode, ready for any backend.
+
+    Args:
+        members: Their indices in the input.
+        demos: On the common phase and, with frames, in the mean scene.
+        times: Each one's own time at each step of phase, if they were aligned.
+        timing_slack: The spread in phase that the model allows for.
+    """
+
+    members: tuple[int, ...]
+    demos: Demonstrations
+    layout: Layout
+    times: Array | None = None
+    timing_slack: float = 0.0
+    scenes: Scenes | None = None
+    views: FrameGaussians | None = None
+
+
 @one_thread
-def fit_backend(
-    demos: Demos,
-    method: str = "promp",
-    *,
-    align: bool = True,
-    modes: int | str = "auto",
-    frames: Frames = None,
-    frame_channels: str | Sequence[str] | None = None,
-    **options: Any,
-) -> MovementPrimitive:
-    """``fit`` with a named backend."""
+def prepare(demos: Demos, options: Preparation) -> list[Route]:
+    """Repair the demos, separate their routes, and align each route on its own."""
+    # All together, so that each hole has every donor, whichever mode it ends up in.
+    (demos, layout), scenes = preprocessing.repair_demos(demos), None
+    n_modes = _n_modes(options.modes, len(demos))
+    if options.frames is not None:
+        demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
+        layout = scenes.channels.layout
+        demos = unwrap(demos, layout)
+    whole = _align_route(demos, layout, range(len(demos)), scenes, options)
+    groups = find_modes(whole.demos, layout, n_modes, demos if scenes else None)
+    if len(groups) == 1:
+        return [whole]
+    return [_align_route(demos, layout, members, scenes, options) for members in groups]
+
+
+@one_thread
+def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> MovementPrimitive:
+    """Fit one mode to each route, with a backend and its options."""
     learner = backend(method)
     settings = learner.check_options(options)
-    if frames is None and frame_channels is not None:
-        raise LfdError(
-            "frame_channels has no effect without frames. Give frames too, such as 'ends'."
+    n_demos, modes = sum(len(route.members) for route in routes), []
+    for route in routes:
+        examples = Examples.of(route.demos, route.layout)
+        mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
+        mode = replace(mode, weight=len(route.members) / n_demos, members=route.members)
+        modes.append(
+            framed(mode, route.scenes, route.views) if route.scenes and route.views else mode
         )
-    # Among all demos, so that each hole has every donor, whichever mode it ends up in.
-    (demos, layout), scenes = preprocessing.repaired(demos), None
-    n_modes = _n_modes(modes, len(demos))
-    if frames is not None:
-        demos, scenes = read_scenes(demos, frames, frame_channels)
-        layout = scenes.channels.layout
+    return learner(tuple(modes))
 
-    def prepared(
-        some: Demonstrations, members: list[int]
-    ) -> tuple[Demonstrations, FrameGaussians | None]:
-        if scenes:
-            prepare = preprocessing.align if align else preprocessing.repair
-            return prepared_in_frames(some, scenes, members, prepare)
-        return preprocessing.aligned(some, layout) if align else some, None
 
-    ready, views = prepared(demos, list(range(len(demos))))
-    shown = unwrap(demos, layout) if scenes else None
-    groups, fitted = find_modes(ready, layout, n_modes, shown), []
-    for members in groups:
-        own = demos
-        if len(groups) > 1:  # routes that differ say nothing about each other's timing
-            own = _some(shown or demos, layout, set(members))
-            ready, views = prepared(own, members)
-        examples = Examples.of(ready, layout)
-        if align and not scenes:
-            examples = replace(examples, timing_slack=residual_phase_variance(own, ready))
-        mode = learner.fit_mode(examples, settings)
-        mode = replace(mode, weight=len(members) / len(demos), members=tuple(members))
-        fitted.append(framed(mode, scenes, views) if scenes and views else mode)
-    return learner(tuple(fitted))
+def _align_route(
+    demos: Demonstrations,
+    layout: Layout,
+    members: Sequence[int],
+    scenes: Scenes | None,
+    options: Preparation,
+) -> Route:
+    own, members = _subset(demos, layout, members), tuple(members)
+    if scenes:
+        step = preprocessing.align if options.align else preprocessing.repair
+        carried, views = prepared_in_frames(own, scenes, members, step)
+        return Route(members, carried, layout, scenes=scenes, views=views)
+    if not options.align:
+        return Route(members, own, layout)
+    alignment = preprocessing.align_demos(own, layout)
+    return Route(members, alignment.demos, layout, alignment.times, alignment.phase_spread)
 
 
 def _n_modes(modes: int | str, n_demos: int) -> int | None:
@@ -73,10 +116,11 @@ def _n_modes(modes: int | str, n_demos: int) -> int | None:
     return count(modes, f"With {n_demos} demos, modes, unless 'auto',", 1, min(n_demos, MOST_MODES))
 
 
-def _some(demos: Demonstrations, layout: Layout, members: set[int]) -> Demonstrations:
-    """Some of the unwrapped demos, with the names and the kinds that they have among all."""
+def _subset(demos: Demonstrations, layout: Layout, members: Sequence[int]) -> Demonstrations:
+    """Some of the demos, with the names and the kinds that they have among all."""
+    if len(members) == len(demos):
+        return demos
     return Demonstrations(
         Trajectory(d.time, d.position, d.channels, kinds=layout.kinds, source=demos.name(index))
-        for index, d in enumerate(demos)
-        if index in members
+        for index, d in ((index, demos[index]) for index in members)
     )

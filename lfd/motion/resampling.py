@@ -1,13 +1,18 @@
-"""A smooth curve through samples."""
+"""Values between samples: linear, and monotone cubic."""
 
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.motion.layout import Layout
+from lfd.motion.trajectory import Trajectory
 
 
 def resample(phase: Array, values: Array, grid: Array) -> Array:
-    """Values (n_steps, n_columns) on the grid, by cubic pieces that never overshoot the samples."""
-    if len(phase) == len(grid) and np.abs(phase - grid).max() < 1e-3 / len(grid):
+    """Monotone cubic Hermite interpolation of values (n_steps, n_columns) at the grid.
+
+    Slopes are limited to three times the secants (Hyman, 1983), so it never overshoots a sample.
+    """
+    if len(phase) == len(grid) and np.abs(phase - grid).max() < 1e-3 * np.ptp(grid) / len(grid):
         return values
     width = np.diff(phase)[:, None]
     secant = np.diff(values, axis=0) / width
@@ -21,3 +26,30 @@ def resample(phase: Array, values: Array, grid: Array) -> Array:
     bulge = (1 - u) * ((1 - u) * (slope[piece] - chord) - u * (slope[piece + 1] - chord))
     resampled: Array = values[piece] + since * (chord + bulge)
     return resampled
+
+
+def linear(time: Array, values: Array, at: Array) -> Array:
+    """Rows of ``values`` at the times ``at``, on straight lines between the samples."""
+    left = np.searchsorted(time[1:-1], at, side="right")
+    share = ((at - time[left]) / (time[left + 1] - time[left]))[:, None]
+    before = values.take(left, axis=0)
+    return np.asarray(before + share * (values.take(left + 1, axis=0) - before))
+
+
+def values_at(demo: Trajectory, layout: Layout, at: Array, *, smooth: bool) -> Array:
+    """A demo's position at other times, with unit quaternions and with switches that hold."""
+    position = np.array((resample if smooth else linear)(demo.time, demo.position, at))
+    if layout.switches:
+        columns = list(layout.switches)
+        # A time that is a rounding error short of a sample means that sample.
+        rows = np.searchsorted(demo.time, at + 1e-12 * demo.duration, side="right") - 1
+        position[:, columns] = demo.position[:, columns][rows]
+    return normalise_quaternions(position, layout)
+
+
+def normalise_quaternions(position: Array, layout: Layout) -> Array:
+    """The same array, after its quaternions were scaled to unit norm in place."""
+    for rotation in layout.rotations:
+        if rotation.form == "quaternion":
+            position[:, rotation.columns] = rotation.to_quaternion(position[:, rotation.columns])
+    return position

@@ -6,9 +6,9 @@ import numpy as np
 
 from lfd.arrays import Array, Mask
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, quaternions
-from lfd.preprocessing.alignment import find_phases
 from lfd.preprocessing.gaps import find_gaps
-from lfd.preprocessing.outliers import without_glitches
+from lfd.preprocessing.outliers import remove_glitches
+from lfd.preprocessing.phases import find_phases
 
 
 class Health(NamedTuple):
@@ -37,7 +37,7 @@ class Health(NamedTuple):
 def health(demos: Demos) -> list[Health]:
     """A record for each demo. Holes are reported, not refused."""
     demos = Demonstrations(demos)
-    sound, layout = without_glitches(demos)
+    sound, layout = remove_glitches(demos)
     phases = find_phases(sound, layout)
     in_motion, unlike = np.diff(phases.activity.spans)[:, 0], _unlike(phases.shapes())
     records = []

@@ -4,7 +4,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Layout, Trajectory
-from lfd.motion.interpolation import normalised, values_at
+from lfd.motion.resampling import normalise_quaternions, values_at
 
 _FEWEST = 8  # samples from which a recording shows a rhythm
 SLOWEST = 0.25  # seconds between samples; anything slower is keyframes, not a stream
@@ -15,7 +15,7 @@ def with_samples(demo: Trajectory, layout: Layout, time: Array, position: Array)
     return Trajectory(time, position, demo.channels, kinds=layout.kinds, source=demo.source)
 
 
-def without_stale(demo: Trajectory, layout: Layout) -> Trajectory:
+def remove_stale(demo: Trajectory, layout: Layout) -> Trajectory:
     """The demo without the readings that a logger repeated while the motion went on."""
     changed = demo.position[1:] != demo.position[:-1]
     if len(demo) < _FEWEST or changed.all():
@@ -37,7 +37,9 @@ def without_stale(demo: Trajectory, layout: Layout) -> Trajectory:
         position[:, column] = np.interp(demo.time, demo.time[fresh], position[fresh, column])
     if keep.all() and np.array_equal(position, demo.position):
         return demo
-    return with_samples(demo, layout, demo.time[keep], normalised(position[keep], layout))
+    return with_samples(
+        demo, layout, demo.time[keep], normalise_quaternions(position[keep], layout)
+    )
 
 
 def _stale(demo: Trajectory, changed: Mask, columns: Indices) -> Mask:
@@ -69,7 +71,7 @@ def find_gaps(time: Array) -> tuple[Indices, float]:
     return np.flatnonzero((steps > 1.75 * usual) & streamed), float(usual)
 
 
-def bridged(demo: Trajectory, layout: Layout, gaps: Indices, usual: float) -> Trajectory:
+def bridge_gaps(demo: Trajectory, layout: Layout, gaps: Indices, usual: float) -> Trajectory:
     """The demo with samples on a smooth curve through each gap."""
     lengths = demo.time[gaps + 1] - demo.time[gaps]
     # A clock that leaps by a year must not fill the memory.

@@ -7,10 +7,10 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.errors import LfdError, warn
 from lfd.motion import Demonstrations, Layout, Trajectory
-from lfd.motion.interpolation import linear, normalised
-from lfd.preprocessing.alignment import Phases, find_phases
+from lfd.motion.resampling import linear, normalise_quaternions
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.onset import Activity
+from lfd.preprocessing.phases import Phases, find_phases
 
 # How much a long gap may hide, as a share of each channel's range.
 _MOTION = 0.02  # less in every channel is rest, and is simply bridged
@@ -38,7 +38,7 @@ def long_gaps(index: int, demo: Trajectory, gaps: Indices, usual: float) -> list
     return [Hole(index, *demo.time[row : row + 2]) for row in long]
 
 
-def filled(demos: Demonstrations, layout: Layout, gaps: list[Hole]) -> Demonstrations:
+def fill_holes(demos: Demonstrations, layout: Layout, gaps: list[Hole]) -> Demonstrations:
     """Bridged demos, with the others' motion in those of the long gaps that hide any."""
     phases = find_phases(demos, layout)
     hidden = {gap: _hidden_motion(demos[gap.demo], gap, phases.activity) for gap in gaps}
@@ -46,8 +46,8 @@ def filled(demos: Demonstrations, layout: Layout, gaps: list[Hole]) -> Demonstra
     if not holes:
         return demos
     # The bridges mislead the first alignment; the second has a better guess in the holes.
-    phases = find_phases(_supplied(demos, layout, holes, phases)[0], layout)
-    demos, uncovered = _supplied(demos, layout, holes, phases)
+    phases = find_phases(_impute(demos, layout, holes, phases)[0], layout)
+    demos, uncovered = _impute(demos, layout, holes, phases)
     for hole in sorted(holes, key=lambda hole: hole not in uncovered):
         problem = (
             f"{demos.name(hole.demo)} has no samples from {hole.begin:.2f} s to {hole.end:.2f} s, "
@@ -78,10 +78,10 @@ def _hidden_motion(demo: Trajectory, gap: Hole, activity: Activity) -> Array:
     return np.asarray(np.maximum(across, 4 * np.minimum(before, after)).clip(0))
 
 
-def _supplied(
+def _impute(
     demos: Demonstrations, layout: Layout, holes: list[Hole], phases: Phases
 ) -> tuple[Demonstrations, list[Hole]]:
-    """The demos with their holes filled, and the holes that the others do not cover."""
+    """The demos with their holes fill_holes, and the holes that the others do not cover."""
     result, uncovered, shapes = list(demos), [], phases.shapes()
     for hole in holes:
         demo = result[hole.demo]
@@ -93,7 +93,7 @@ def _supplied(
         steps, weights = np.zeros((last - first, len(demos.channels))), np.zeros((last - first, 1))
         for donor in [index for index in np.argsort(distances) if index != hole.demo][:_DONORS]:
             other = demos[donor]
-            at = _matched(demo, other, hole, phases.times(donor, phase), phases.activity)
+            at = _match_donor(demo, other, hole, phases.times(donor, phase), phases.activity)
             weight = _recorded(at, [h for h in holes if h.demo == donor]) / distances[donor] ** 2
             steps += weight * np.diff(linear(other.time, other.position, at), axis=0)
             weights += weight
@@ -109,7 +109,7 @@ def _supplied(
     return Demonstrations(result), uncovered
 
 
-def _matched(
+def _match_donor(
     demo: Trajectory, donor: Trajectory, hole: Hole, at: Array, activity: Activity
 ) -> Array:
     """The donor's times for a hole, shifted so that it continues what was recorded on each side.
@@ -147,4 +147,4 @@ def _splice(rows: Array, steps: Array, layout: Layout) -> None:
     for column, (low, high) in layout.switches.items():
         borrowed = np.where(path[:-1, column] > (low + high) / 2, high, low)
         inside[:, column] = borrowed if abs(miss[column]) < (high - low) / 2 else rows[0, column]
-    rows[1:-1] = normalised(inside, layout)
+    rows[1:-1] = normalise_quaternions(inside, layout)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout, Trajectory
-from lfd.motion.interpolation import linear
+from lfd.motion.resampling import linear
 
 FEWEST = 12  # samples; a demo with fewer is keyframes, with no noise or timing to speak of
 _STILL = 0.005  # of a channel's range: closer than this to an end value, it has not yet moved
@@ -36,8 +36,8 @@ def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
     enough = np.clip(20 * np.median(durations), 256, 16384)
     n_steps = int(max(min(np.median([len(demo) for demo in demos]), enough), 2))
     whole = np.stack([0 * durations, durations], axis=1)
-    curves = sampled(demos, whole, n_steps)
-    columns, ranges, noise = _moving(curves, layout)
+    curves = sample_evenly(demos, whole, n_steps)
+    columns, ranges, noise = _find_moving_channels(curves, layout)
     if n_steps < FEWEST or not columns.size:
         return Activity(columns, ranges, noise, whole)
     curves = curves[:, columns] / ranges[:, None]
@@ -49,7 +49,7 @@ def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
     return Activity(columns, ranges, noise, np.array(spans))
 
 
-def sampled(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
+def sample_evenly(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
     """Each demo on an even grid over its span, shape (n_demos, n_channels, n_steps)."""
     curves = np.empty((len(demos), len(demos.channels), n_steps))
     grids = np.linspace(spans[:, 0], spans[:, 1], n_steps, axis=1)
@@ -58,7 +58,7 @@ def sampled(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
     return curves
 
 
-def _moving(curves: Array, layout: Layout) -> tuple[Indices, Array, Array]:
+def _find_moving_channels(curves: Array, layout: Layout) -> tuple[Indices, Array, Array]:
     own = np.ptp(curves, axis=2).mean(axis=0)
     own[list(layout.switches)] = 0.0
     ranges = own.copy()

@@ -14,23 +14,26 @@ _ABRUPT = 10  # a leap is this many times a channel's usual step, and the steps 
 _SLIGHT = 0.02  # of a channel's range; a smaller leap does no harm
 
 
-def without_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout]:
+def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout]:
     """The demos unwrapped and without their wild samples, and the kinds that they then show."""
     layout = find_layout(demos)
-    demos = _without(
+    demos = _remove_rows(
         demos, [_zero_quaternions(demo, layout) for demo in demos], "have a zero quaternion"
     )
     smooth = unwrap(demos, layout)
-    wild = [_wild(demo, unwrapped, layout) for demo, unwrapped in zip(demos, smooth, strict=True)]
+    wild = [
+        _find_glitches(demo, unwrapped, layout)
+        for demo, unwrapped in zip(demos, smooth, strict=True)
+    ]
     if not any(rows.any() for rows in wild):
         return smooth, layout
     # A glitch may have passed for a wrap or a switch, so kinds and branches are found anew.
-    demos = _without(demos, wild, "leap away from the motion")
+    demos = _remove_rows(demos, wild, "leap away from the motion")
     layout = find_layout(demos)
     return unwrap(demos, layout), layout
 
 
-def _without(demos: Demonstrations, wild: list[Mask], symptom: str) -> Demonstrations:
+def _remove_rows(demos: Demonstrations, wild: list[Mask], symptom: str) -> Demonstrations:
     kept = list(demos)
     for index, (demo, rows) in enumerate(zip(demos, wild, strict=True)):
         if rows.any():
@@ -54,7 +57,7 @@ def _zero_quaternions(demo: Trajectory, layout: Layout) -> Mask:
     return zero if zero.mean() < 0.5 else np.zeros_like(zero)
 
 
-def _wild(recorded: Trajectory, unwrapped: Trajectory, layout: Layout) -> Mask:
+def _find_glitches(recorded: Trajectory, unwrapped: Trajectory, layout: Layout) -> Mask:
     """Which rows are glitches."""
     wild = np.zeros(len(recorded), bool)
     if len(recorded) < _FEWEST or recorded.duration > SLOWEST * len(recorded):

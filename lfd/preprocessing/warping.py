@@ -50,14 +50,14 @@ def find_warps(curves: Array, noise: Array) -> Array:
         noise: Its standard deviation, by channel.
     """
     grid = _grid((curves.shape[2] + 1) // 2)
-    curves = _unmirrored(curves)
+    curves = _unmirror(curves)
     curves = curves - (curves.max(axis=2, keepdims=True) + curves.min(axis=2, keepdims=True)) / 2
     # Refinement is local. Dynamic time warping finds distant matches but also invents some, so it
     # has to beat the demos' own timing.
-    matched = _matched_paces(curves[..., ::2], noise, grid)
+    matched = _dtw_paces(curves[..., ::2], noise, grid)
     equal = np.ones((*curves.shape[:2], 1))
-    unwarped, guess = (_compared(curves, noise, grid, p, equal) for p in (0 * matched, matched))
-    fits = [_refined(curves, noise, grid, start) for start in (unwarped, guess)]
+    unwarped, guess = (_compare(curves, noise, grid, p, equal) for p in (0 * matched, matched))
+    fits = [_refine(curves, noise, grid, start) for start in (unwarped, guess)]
     best = min(fits, key=lambda fit: fit.cost)
     # A warp can mimic part of any deviation. Where demos are close already, timing has to explain
     # most of their difference before it is believed.
@@ -76,7 +76,7 @@ def warp_at(coefficients: Array, phase: Array) -> Array:
     return Basis(len(columns) - 1).evaluate(padded, phase).T
 
 
-def warped(curves: Array, warps: Array) -> Array:
+def apply_warps(curves: Array, warps: Array) -> Array:
     """Each curve at its own row of phases, shape (n_demos, n_channels, n_phases)."""
     n_demos, n_channels, n_steps = curves.shape
     place = warps[:, None] * (n_steps - 1)
@@ -86,7 +86,7 @@ def warped(curves: Array, warps: Array) -> Array:
     return np.asarray(before + (place - left) * (curves.take(flat + 1) - before))
 
 
-def _unmirrored(curves: Array) -> Array:
+def _unmirror(curves: Array) -> Array:
     """Where each demo swings out to one side or the other, all to the same side.
 
     Passing a post on the left or on the right takes the same timing, whereas opposite swings would
@@ -121,19 +121,19 @@ def _paces(coefficients: Array) -> Array:
     return np.asarray(paces - paces.mean(axis=1, keepdims=True))
 
 
-def _centred(paces: Array) -> Array:
+def _centre(paces: Array) -> Array:
     """The same matches on the phase that has the demos' typical timing.
 
     That is their geometric mean, in which a pause that all share stays and one demo's fades.
     """
     even = np.linspace(0, 1, paces.shape[1] + 1)
     knots = np.interp(even, _coefficients(paces.mean(axis=0, keepdims=True))[0], even)
-    return _paces(warped(_coefficients(paces)[:, None], knots[None])[:, 0])
+    return _paces(apply_warps(_coefficients(paces)[:, None], knots[None])[:, 0])
 
 
-def _compared(curves: Array, noise: Array, grid: _Grid, paces: Array, weights: Array) -> _Fit:
+def _compare(curves: Array, noise: Array, grid: _Grid, paces: Array, weights: Array) -> _Fit:
     """The warped curves' weighted mean, and how each of them departs from it."""
-    aligned = warped(curves, _coefficients(paces) @ grid.basis.T)
+    aligned = apply_warps(curves, _coefficients(paces) @ grid.basis.T)
     white = (aligned.reshape(-1, len(grid.basis)) @ grid.whiten).reshape(*curves.shape[:2], -1)
     shares = weights / weights.sum(axis=0)
     template, shape = (shares * aligned).sum(axis=0), (shares * white).sum(axis=0)
@@ -152,10 +152,10 @@ def _compared(curves: Array, noise: Array, grid: _Grid, paces: Array, weights: A
     return _Fit(paces, template, gain, residual - along * gain, weights, misfit / size, float(cost))
 
 
-def _refined(curves: Array, noise: Array, grid: _Grid, fit: _Fit) -> _Fit:
+def _refine(curves: Array, noise: Array, grid: _Grid, fit: _Fit) -> _Fit:
     """Gauss-Newton steps on the paces, in turn with the template and the weights."""
     for _ in range(_ROUNDS):
-        fit = _compared(curves, noise, grid, _centred(fit.paces - _step(fit, grid)), fit.weights)
+        fit = _compare(curves, noise, grid, _centre(fit.paces - _step(fit, grid)), fit.weights)
     return fit
 
 
@@ -180,7 +180,7 @@ def _step(fit: _Fit, grid: _Grid) -> Array:
     return np.asarray(step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True)))
 
 
-def _matched_paces(curves: Array, noise: Array, grid: _Grid) -> Array:
+def _dtw_paces(curves: Array, noise: Array, grid: _Grid) -> Array:
     """Paces from dynamic time warping of each curve to the most central one."""
     from dtaidistance import dtw_ndim
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.motion.interpolation import linear
+from lfd.motion.resampling import linear
 from lfd.motion.smoothing import sensor_noise
 
 _MOST_POINTS = 400

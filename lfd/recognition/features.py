@@ -6,7 +6,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.motion import Layout, Trajectory, quaternions
-from lfd.motion.interpolation import linear
+from lfd.motion.resampling import linear
 from lfd.motion.smoothing import sensor_noise
 from lfd.recognition.arc_length import ArcLengthCurve
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model import Mode
-from lfd.motion.interpolation import linear
+from lfd.motion.resampling import linear
 from lfd.recognition.arc_length import ArcLengthCurve
 
 SLACK = 0.01

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.motion.interpolation import linear
+from lfd.motion.resampling import linear
 from lfd.recognition.features import ALONG
 from lfd.stats import GaussianDiscriminant
 from lfd.stats.algebra import Densities

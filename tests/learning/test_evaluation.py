@@ -38,6 +38,17 @@ def test_the_log_likelihood_is_that_of_held_out_demos():
     assert lfd.evaluate(demos, align=False).log_likelihood == pytest.approx(np.mean(each))
 
 
+def test_each_fold_is_the_model_that_fit_gives(monkeypatch):
+    demos, skills, learn = lfd.load_demos("demos_data/letter"), [], evaluation.learn
+    monkeypatch.setattr(evaluation, "learn", lambda *a: skills.append(learn(*a)) or skills[-1])
+
+    lfd.evaluate(demos)
+
+    scored, fitted = skills[0].predict(T), lfd.fit(demos[1:]).predict(T)
+    assert scored.mean == pytest.approx(fitted.mean)
+    assert scored.std == pytest.approx(fitted.std)
+
+
 def test_units_and_channels_of_mere_noise_do_not_change_the_errors():
     rng = np.random.default_rng(0)
     demos = [
@@ -71,11 +82,11 @@ def test_one_demo_leaves_nothing_to_hold_out():
 
 
 def test_many_demos_take_no_more_fits_than_folds(monkeypatch):
-    sizes, fit = [], evaluation.fit_backend
+    sizes, learn = [], evaluation.learn
     monkeypatch.setattr(
         evaluation,
-        "fit_backend",
-        lambda demos, *a, **k: sizes.append(len(demos)) or fit(demos, *a, **k),
+        "learn",
+        lambda routes, *a: sizes.append(len(routes[0].members)) or learn(routes, *a),
     )
     bulges = np.random.default_rng(0).normal(0, 0.05, 300)
     demos = [Trajectory(T, M + a * np.sin(np.pi * T)) for a in bulges]

@@ -1,0 +1,44 @@
+"""Repair of recordings: glitches, wraps, stale readings, gaps and holes."""
+
+import numpy as np
+
+from lfd.motion import Demonstrations, Demos, Layout, Trajectory
+from lfd.preprocessing.gaps import bridge_gaps, find_gaps, remove_stale, with_samples
+from lfd.preprocessing.imputation import Hole, fill_holes, long_gaps
+from lfd.preprocessing.outliers import remove_glitches
+
+
+def repair(demos: Demos) -> Demonstrations:
+    """The demos unwrapped, with no glitches, stale samples or gaps. Clean ones stay as they are.
+
+    A long gap during motion is supplied by the other demos, with a warning. If none of them
+    covers it, that is an error.
+    """
+    return repair_demos(demos)[0]
+
+
+def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
+    """What ``repair`` gives, and the kinds of its channels."""
+    demos, layout = remove_glitches(Demonstrations(demos))
+    mended: list[Trajectory] = []
+    holes: list[Hole] = []
+    for index, demo in enumerate(demos):
+        demo = remove_stale(_snap_switches(demo, layout), layout)
+        gaps, usual = find_gaps(demo.time)
+        if gaps.size:
+            holes += long_gaps(index, demo, gaps, usual)
+            demo = bridge_gaps(demo, layout, gaps, usual)
+        mended.append(demo)
+    demos = Demonstrations(mended)
+    return fill_holes(demos, layout, holes) if holes else demos, layout
+
+
+def _snap_switches(demo: Trajectory, layout: Layout) -> Trajectory:
+    """With exactly two values in each switch, also in a measured channel declared as one."""
+    if not layout.switches:
+        return demo
+    position = demo.position.copy()
+    for column, (low, high) in layout.switches.items():
+        position[:, column] = np.where(position[:, column] > (low + high) / 2, high, low)
+    same = np.array_equal(position, demo.position)
+    return demo if same else with_samples(demo, layout, demo.time, position)
