@@ -9,11 +9,11 @@ import numpy as np
 from lfd.errors import LfdError
 from lfd.files import PathLike
 from lfd.motion import Demonstrations
-from lfd.robots.recording import finished
+from lfd.robots.recording import collect_takes
 from lfd.robots.takes import Takes
 
 _UNDO_KEYS = ("u", "backspace", "ctrl+z", "cmd+z")
-_STILL = 0.02  # seconds between the samples of a mouse that rests, and so sends no events
+_RESTING_PERIOD = 0.02  # seconds between the samples of a mouse that rests, and so sends no events
 
 
 def record_mouse(path: PathLike | None = None) -> Demonstrations:
@@ -33,7 +33,7 @@ def record_mouse(path: PathLike | None = None) -> Demonstrations:
             pad.release()
     finally:
         plt.close(figure)
-    return finished(takes)
+    return collect_takes(takes)
 
 
 class Sketchpad:
@@ -71,7 +71,9 @@ class Sketchpad:
     def _move(self, event: Any) -> None:
         if self._stroke:
             now, (then, x, y) = time.monotonic() - self._began, self._stroke[-1]
-            for rested in np.arange(then + _STILL, now - _STILL, _STILL).tolist():
+            for rested in np.arange(
+                then + _RESTING_PERIOD, now - _RESTING_PERIOD, _RESTING_PERIOD
+            ).tolist():
                 self._add(rested, x, y)
             self._add(now, *self._axes.transData.inverted().transform((event.x, event.y)).tolist())
             self._axes.lines[-1].set_data(*np.transpose(self._stroke)[1:])

@@ -39,15 +39,15 @@ def record(
     last = math.inf if duration is None else positive(duration, "duration") - 0.5 / rate
     with Takes(path, driver.joints) as takes, suppress(KeyboardInterrupt):
         driver.read()  # a first reading may be slow, or stale
-        began, metronome = driver.clock.monotonic(), RateLimiter(driver.clock, rate)
+        began, limiter = driver.clock.monotonic(), RateLimiter(driver.clock, rate)
         while True:
             position = driver.read()
             elapsed = driver.clock.monotonic() - began
             takes.add(round(elapsed, 6), position.tolist())
             if elapsed >= last or (until and until()):
                 break
-            metronome.wait()
-    return finished(takes)[0]
+            limiter.wait()
+    return collect_takes(takes)[0]
 
 
 def record_stream(lines: Iterable[str], path: PathLike | None = None) -> Demonstrations:
@@ -61,10 +61,10 @@ def record_stream(lines: Iterable[str], path: PathLike | None = None) -> Demonst
         output_path(path)  # say so now, not when the header arrives
     numbered = ((n, line.strip()) for n, line in enumerate(lines, 1))
     filled = ((n, line) for n, line in numbered if line.strip(",;") and line[0] != "#")
-    table, rows = _under_header(filled)
+    table, rows = _find_header(filled)
     previous = (-math.inf, "")
     with Takes(path, table.channels) as takes, suppress(KeyboardInterrupt):
-        for line_number, stamp, label, values in table.samples(rows):
+        for line_number, stamp, label, values in table.parse_rows(rows):
             if label != previous[1]:
                 takes.end_take()
             elif stamp < previous[0]:
@@ -76,45 +76,47 @@ def record_stream(lines: Iterable[str], path: PathLike | None = None) -> Demonst
         warn(f"{table.n_unreadable} unreadable rows were left out in all.")
     if any(take.duration > len(take) > 10 for take in takes.finished):
         warn("Samples are over a second apart. If time is in milliseconds, head it time_ms.")
-    return finished(takes)
+    return collect_takes(takes)
 
 
-def finished(takes: Takes) -> Demonstrations:
-    """What a recorder has to show."""
+def collect_takes(takes: Takes) -> Demonstrations:
+    """The finished takes, of which there must be one."""
     if not takes.finished:
         raise LfdError("Nothing was recorded: a take needs samples at two different times.")
     return Demonstrations(takes.finished)
 
 
-def _under_header(lines: Iterator[tuple[int, str]]) -> tuple["_Table", Iterable[tuple[int, str]]]:
+def _find_header(
+    lines: Iterator[tuple[int, str]],
+) -> tuple["_StreamTable", Iterable[tuple[int, str]]]:
     """The header is the last line before the first that holds a number; others are a title."""
     header = next(lines, (0, ""))[1]
     for line_number, line in lines:
-        if any(map(_is_number, _cells(line, _separator(line)))):
-            return _Table(header), chain([(line_number, line)], lines)
+        if any(map(_is_number, _split_cells(line, _find_separator(line)))):
+            return _StreamTable(header), chain([(line_number, line)], lines)
         header = line
-    return _Table(header), ()
+    return _StreamTable(header), ()
 
 
-class _Table:
+class _StreamTable:
     """The columns that a stream's header announces."""
 
     def __init__(self, header: str) -> None:
-        self._separator = _separator(header)
-        self._names = names = _cells(header.lstrip("\ufeff"), self._separator)
+        self._separator = _find_separator(header)
+        self._names = names = _split_cells(header.lstrip("\ufeff"), self._separator)
         ranks = [(column_names.clock_rank(name), index) for index, name in enumerate(names)]
-        clocks = sorted((rank, index) for rank, index in ranks if rank is not None)
-        self._clock = clocks[0][1] if clocks else None
+        time_columns = sorted((rank, index) for rank, index in ranks if rank is not None)
+        self._time_column = time_columns[0][1] if time_columns else None
         self._labels = [
             index
             for index, name in enumerate(names)
             if column_names.DEMO_LABEL.fullmatch(column_names.words(name))
         ]
         # ROS splits a stamp into whole seconds and nanoseconds.
-        ticks = {column_names.ticks_a_second(names[index]): index for _, index in clocks}
-        self._nanoseconds = ticks.get(1e9) if ticks.get(1.0) == self._clock else None
+        ticks = {column_names.ticks_a_second(names[index]): index for _, index in time_columns}
+        self._nanoseconds = ticks.get(1e9) if ticks.get(1.0) == self._time_column else None
         counter = 0 if names[:1] == [""] else None  # pandas leaves its row numbers unnamed
-        others = (counter, self._clock, self._nanoseconds, *self._labels)
+        others = (counter, self._time_column, self._nanoseconds, *self._labels)
         self._columns = [c for c in range(len(names)) if c not in others]
         self.channels = [names[column] for column in self._columns]
         self.n_unreadable, self._began = 0, time.monotonic()
@@ -125,14 +127,17 @@ class _Table:
                 f"time,x,y,z. It began with: {listed(names) or 'nothing':.200}."
             )
 
-    def samples(
+    def parse_rows(
         self, lines: Iterable[tuple[int, str]]
     ) -> Iterator[tuple[int, float, str, list[float]]]:
         """The line number, seconds, demo label and values of each readable row."""
         for line_number, line in lines:
-            cells = _cells(line, self._separator)
+            cells = _split_cells(line, self._separator)
             if len(cells) == len(self._names):
-                stamp, values = self._stamp(cells), [_value(cells[c]) for c in self._columns]
+                stamp, values = (
+                    self._parse_stamp(cells),
+                    [_parse_number(cells[c]) for c in self._columns],
+                )
                 if math.isfinite(stamp + sum(values)):
                     yield line_number, stamp, " ".join(cells[c] for c in self._labels), values
                     continue
@@ -143,27 +148,27 @@ class _Table:
                     f"{listed(self._names)}, but {line!r:.100}."
                 )
 
-    def _stamp(self, cells: list[str]) -> float:
-        if self._clock is None:
+    def _parse_stamp(self, cells: list[str]) -> float:
+        if self._time_column is None:
             return round(time.monotonic() - self._began, 9)
-        seconds = _value(cells[self._clock])
+        seconds = _parse_number(cells[self._time_column])
         if math.isnan(seconds):
             with suppress(ValueError, OverflowError):
-                return datetime.fromisoformat(cells[self._clock]).timestamp()
-        seconds /= column_names.ticks_a_second(self._names[self._clock]) or 1.0
+                return datetime.fromisoformat(cells[self._time_column]).timestamp()
+        seconds /= column_names.ticks_a_second(self._names[self._time_column]) or 1.0
         while 1e11 < seconds < math.inf:  # since 1970, in milli-, micro- or nanoseconds
             seconds /= 1000
         return seconds + (
-            0.0 if self._nanoseconds is None else _value(cells[self._nanoseconds]) / 1e9
+            0.0 if self._nanoseconds is None else _parse_number(cells[self._nanoseconds]) / 1e9
         )
 
 
-def _separator(line: str) -> str:
+def _find_separator(line: str) -> str:
     return next((mark for mark in ";\t," if mark in line), " ")
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    """Without the empty one that a separator at the end of the line leaves."""
+def _split_cells(line: str, separator: str) -> list[str]:
+    """The cells of a line, without the empty one that a separator at the end of the line leaves."""
     try:
         rows = csv.reader(
             [line.removesuffix(separator)], delimiter=separator, skipinitialspace=True
@@ -174,9 +179,9 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_number(cell: str) -> bool:
-    return not math.isnan(_value(cell))
+    return not math.isnan(_parse_number(cell))
 
 
-def _value(cell: str) -> float:
+def _parse_number(cell: str) -> float:
     value = number(cell.replace(",", "."))
     return math.nan if value is None else value

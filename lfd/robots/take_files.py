@@ -1,4 +1,4 @@
-"""The two kinds of file that takes are added to. Each can be opened at every moment."""
+"""Crash-safe CSV and HDF5 files that takes are added to. Each opens at every moment."""
 
 import csv
 import io
@@ -22,12 +22,12 @@ class CsvFile:
         self._path, self._starts, self._n_saved = path, list[int](), 0
         names = [heading(name) for name in channels]
         text = path.read_bytes() if _holds_data(path) else b""
-        first, *rows = text.splitlines() or [_line(["time", *names, "demo"])]
+        first, *rows = text.splitlines() or [_encode_row(["time", *names, "demo"])]
         header = next(csv.reader([first.decode("utf-8-sig", "replace")[:100_000]]), [])
         numbered = header[-1:] == ["demo"]
         found = header[1 : -1 if numbered else None]
         if header[:1] != ["time"] or sorted(found) != sorted(names):
-            raise _other_channels(path, header, channels)
+            raise _channel_mismatch(path, header, channels)
         self._columns = [0, *(1 + names.index(name) for name in found)]
         rows = [row for row in rows if row.strip()]
         if rows and not text.endswith(b"\n") and _is_torn(rows, len(header), numbered):
@@ -39,7 +39,7 @@ class CsvFile:
         self._label = 1 + max((int(label) for label in labels if label.isdigit()), default=-1)
         # A new or mended file is written only together with its first new rows.
         mended = b"\n".join([first, *rows, b""])
-        self._prologue = None if mended == text else mended
+        self._pending_head = None if mended == text else mended
 
     def save(self, take: Array) -> None:
         """Bring the current take, rows of a stamp and the channels, up to date."""
@@ -47,7 +47,7 @@ class CsvFile:
         label = self._label + len(self._starts) - bool(self._n_saved)
         lines = [f"{','.join(map(repr, row))},{label}\n".encode() for row in rows]
         if not self._n_saved:
-            self._begin(b"".join(lines[:2]))
+            self._begin_take(b"".join(lines[:2]))
             self._n_saved, lines = 2, lines[2:]
         self._append(b"".join(lines), divisible=True)
         self._n_saved = len(take)
@@ -60,17 +60,17 @@ class CsvFile:
         """Remove the last finished take."""
         os.truncate(self._path, self._starts.pop())
         if not self._starts and not self._label:
-            self._prologue = self._path.read_bytes()
+            self._pending_head = self._path.read_bytes()
             self._path.unlink()
 
-    def _begin(self, two_rows: bytes) -> None:
+    def _begin_take(self, two_rows: bytes) -> None:
         """One row is no demo, so a take's first two are written together or not at all."""
-        if self._prologue is None:
+        if self._pending_head is None:
             self._append(two_rows, divisible=False)
         else:
             with atomic(self._path) as scratch:
-                scratch.write_bytes(self._prologue + two_rows)
-            self._prologue = None
+                scratch.write_bytes(self._pending_head + two_rows)
+            self._pending_head = None
         self._starts.append(self._path.stat().st_size - len(two_rows))
 
     def _append(self, lines: bytes, *, divisible: bool) -> None:
@@ -95,7 +95,7 @@ class Hdf5File:
             with read_hdf5(path, native.KIND, native.VERSION):  # never rewrite a stranger's file
                 self._demos = list(load_demos(path))
             if set(self._demos[0].channels) != set(channels):
-                raise _other_channels(path, self._demos[0].channels, channels)
+                raise _channel_mismatch(path, self._demos[0].channels, channels)
 
     def save(self, take: Array) -> None:
         """Bring the current take, rows of a stamp and the channels, up to date."""
@@ -124,7 +124,7 @@ def _holds_data(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _line(cells: Sequence[str]) -> bytes:
+def _encode_row(cells: Sequence[str]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerow(cells)
     return text.getvalue().rstrip("\r\n").encode()
@@ -136,7 +136,7 @@ def _is_torn(rows: list[bytes], n_cells: int, numbered: bool) -> bool:
     return rows[-1].count(b",") + 1 < n_cells or (numbered and len(labels) > 1)
 
 
-def _other_channels(path: Path, found: Sequence[str], channels: Sequence[str]) -> LfdError:
+def _channel_mismatch(path: Path, found: Sequence[str], channels: Sequence[str]) -> LfdError:
     return LfdError(
         f"{path} holds {listed(found):.300}, so takes of {listed(channels)} cannot be added to it. "
         "It is left as it is; record to another file."

@@ -42,7 +42,7 @@ class Takes:
         with ExitStack() as stack:
             if self.path is not None:
                 self._file = self._open(output_path(self.path), stack)
-                writer = threading.Thread(target=self._keep_saving, daemon=True)
+                writer = threading.Thread(target=self._save_periodically, daemon=True)
                 writer.start()
                 stack.callback(writer.join)
                 stack.callback(self._closing.set)
@@ -73,7 +73,7 @@ class Takes:
 
     def undo(self) -> None:
         """Remove this recorder's last take. Those of earlier runs are never removed."""
-        with self._writing, self._reporting():
+        with self._writing, self._reporting_write_errors():
             self.end_take()
             if self.finished and self.finished.pop() and self._file:
                 self._file.drop_take()
@@ -81,7 +81,7 @@ class Takes:
     def _open(self, path: Path, stack: ExitStack) -> CsvFile | Hdf5File:
         from filelock import FileLock, Timeout
 
-        with self._reporting():
+        with self._reporting_write_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 stack.enter_context(FileLock(path.with_name(f".{path.name}.lock"), timeout=0))
@@ -101,12 +101,12 @@ class Takes:
         if self._failure:
             raise self._failure
         if self._file and len(take) > self._n_saved:
-            with self._reporting():
+            with self._reporting_write_errors():
                 self._file.save(take)
             self._n_saved = len(take)
         return take
 
-    def _keep_saving(self) -> None:
+    def _save_periodically(self) -> None:
         while not self._closing.wait(SAVE_INTERVAL) and not self._failure:
             with self._writing:
                 try:
@@ -115,7 +115,7 @@ class Takes:
                     self._failure = error
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _reporting_write_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, RuntimeError) as error:  # h5py reports a full disk as either
