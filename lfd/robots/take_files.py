@@ -11,6 +11,7 @@ from lfd.errors import LfdError, listed, warn
 from lfd.files import atomic, read_hdf5
 from lfd.loaders import load_demos, save_demos
 from lfd.loaders.formats import native
+from lfd.loaders.tables.delimited import is_torn
 from lfd.loaders.tables.headers import heading
 from lfd.motion import Trajectory
 
@@ -30,7 +31,8 @@ class CsvFile:
             raise _channel_mismatch(path, header, channels)
         self._columns = [0, *(1 + names.index(name) for name in found)]
         rows = [row for row in rows if row.strip()]
-        if rows and not text.endswith(b"\n") and _is_torn(rows, len(header), numbered):
+        unended = [] if text.endswith(b"\n") else [row.decode(errors="replace") for row in rows]
+        if unended and is_torn(unended, ",", header[-1]):
             warn(f"The last row of {path} was cut short, and is removed.")
             rows.pop()
         if not numbered:
@@ -128,12 +130,6 @@ def _encode_row(cells: Sequence[str]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerow(cells)
     return text.getvalue().rstrip("\r\n").encode()
-
-
-def _is_torn(rows: list[bytes], n_cells: int, numbered: bool) -> bool:
-    """Whether a last row that lacks its line end also lacks cells, or part of its demo number."""
-    labels = {row.rpartition(b",")[2] for row in rows[-2:]}
-    return rows[-1].count(b",") + 1 < n_cells or (numbered and len(labels) > 1)
 
 
 def _channel_mismatch(path: Path, found: Sequence[str], channels: Sequence[str]) -> LfdError:

@@ -58,7 +58,9 @@ def _read_clean(path: Path, request: ReadOptions) -> Columns | None:
             size > MAX_BYTES
             or "Sub Frame" in layout.header
             or any(line.count('"') % 2 for line in lines[: layout.start])
-            or (not is_ended and _is_torn(lines[layout.start :], layout))
+            or (
+                not is_ended and is_torn(lines[layout.start :], layout.separator, layout.header[-1])
+            )
         ):
             return None
         types = _types(lines[layout.start], lines[-1], layout)
@@ -127,7 +129,11 @@ def _read_any(path: Path, request: ReadOptions) -> Columns:
     layout = find_table_layout(text, request.source)
     check_size(request.source, text.count("\n"), len(layout.header))
     lines, place = _rows(text, layout)
-    if not text.endswith("\n") and text.endswith(lines[-1]) and _is_torn(lines, layout):
+    if (
+        not text.endswith("\n")
+        and text.endswith(lines[-1])
+        and is_torn(lines, layout.separator, layout.header[-1])
+    ):
         raise LfdError(
             f"{request.source}, {place(len(lines) - 1)} is cut short: {lines[-1][-60:]!r}. Close "
             "the program that records it and copy it again, or delete that line if no more is lost."
@@ -176,15 +182,15 @@ def _parse(source: Path | io.StringIO, layout: TableLayout) -> list[Any]:
     return [frame[name].to_numpy() for name in frame]
 
 
-def _is_torn(lines: list[str], layout: TableLayout) -> bool:
+def is_torn(lines: list[str], separator: str, last_heading: str) -> bool:
     """Whether an unended last line has too few cells, or a last cell unlike those above it."""
     sample = lines[: -2 : 1 + len(lines) // 30] + lines[-2:]
-    *above, last = (split(line, layout.separator) for line in sample)
+    *above, last = (split(line, separator) for line in sample)
     if len(above) < 2:
         return False
     if len(last) != len(above[-1]):
         return len(last) < len(above[-1])
-    if column_names.DEMO_LABEL.fullmatch(column_names.words(layout.header[-1])):
+    if column_names.DEMO_LABEL.fullmatch(column_names.words(last_heading)):
         return last[-1] != above[-1][-1] and above[-1][-1].startswith(last[-1])
     cells = [row[-1].replace(",", ".") for row in (*above, last)]
     if any(not cell or number(cell) is None for cell in cells[:-1]):
