@@ -7,10 +7,10 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.constraints.limits import Limits, as_limits
 from lfd.errors import InfeasibleError, InPython, LfdError, Option
-from lfd.motion import Layout, Trajectory, find_layout, quaternions, unwrap
+from lfd.motion import Layout, Trajectory, quaternions, unwrap
 
 TOLERANCE = 1e-6
-"""The share of a rate limit by which rounding may exceed it."""
+"""The share of a derivative limit by which rounding may exceed it."""
 
 NUDGES = np.array([[-1e-4], [0.0], [1e-4]])
 """Seconds around a moment, to carry rates between a rotation's channels and its coordinates."""
@@ -23,12 +23,12 @@ _WITH_LIMITS = Option("limits", python="reproduce(..., limits=)", command="repro
 def check_limits(trajectory: Trajectory, limits: Limits) -> None:
     """Raise ``InfeasibleError`` at the worst breach of the limits, if there is one.
 
-    Rates are judged by finite differences, which no curve through the samples can undercut, and
+    Derivatives are judged by finite differences, which no curve through the samples can undercut, and
     by the trajectory's own derivatives where it has them.
     """
-    motion, bounds = matched(trajectory, limits)
-    check_positions(motion, bounds)
-    if breach := rate_breach(motion, bounds):
+    motion, limits = matched(trajectory, limits)
+    check_positions(motion, limits)
+    if breach := rate_breach(motion, limits):
         raise InfeasibleError(
             f"{breach}. Generate the motion with ",
             _WITH_LIMITS,
@@ -41,32 +41,31 @@ def matched(trajectory: Trajectory, limits: Limits) -> tuple[Trajectory, Limits]
     """The motion with its angles and rotations unwrapped, and the limits on its channels."""
     if not isinstance(trajectory, Trajectory):
         raise LfdError(f"A Trajectory is needed here, not {type(trajectory).__name__}.")
-    layout = find_layout(trajectory)
-    bounds = as_limits(limits).match(layout, np.ptp(trajectory.position, axis=0) > 0)
-    return unwrap(trajectory, layout)[0], bounds
+    limits = as_limits(limits).match(trajectory.layout, np.ptp(trajectory.position, axis=0) > 0)
+    return unwrap(trajectory, trajectory.layout)[0], limits
 
 
-def check_positions(motion: Trajectory, bounds: Limits) -> None:
+def check_positions(motion: Trajectory, limits: Limits) -> None:
     """Raise ``InfeasibleError`` if a sample lies outside the position limits."""
     position = motion.position
-    excess = np.maximum(bounds.low - position, position - bounds.high)
+    excess = np.maximum(limits.low - position, position - limits.high)
     excess -= rounding(position)
     step, column = np.unravel_index(excess.argmax(), excess.shape)
     if excess[step, column] > 0:
         value = position[step, column]
         raise InfeasibleError(
             f"{motion.channels[column]} reaches {value:.6g} at {motion.time[step]:.3f} s, "
-            f"{beyond(value, int(column), bounds)}. Generate the motion with ",
+            f"{beyond(value, int(column), limits)}. Generate the motion with ",
             _WITH_LIMITS,
             ", which bends it to fit.",
         )
 
 
-def beyond(value: float, column: int, bounds: Limits) -> str:
+def beyond(value: float, column: int, limits: Limits) -> str:
     """The position limit that a value breaks, in words."""
-    if value > bounds.high[column]:
-        return f"above its upper limit of {bounds.high[column]:g}"
-    return f"below its lower limit of {bounds.low[column]:g}"
+    if value > limits.high[column]:
+        return f"above its upper limit of {limits.high[column]:g}"
+    return f"below its lower limit of {limits.low[column]:g}"
 
 
 def rounding(position: Array) -> Array:
@@ -75,22 +74,22 @@ def rounding(position: Array) -> Array:
     return allowance
 
 
-def rate_breach(motion: Trajectory, bounds: Limits) -> str:
-    """The worst breach of a rate limit in words; empty if there is none."""
+def rate_breach(motion: Trajectory, limits: Limits) -> str:
+    """The worst breach of a derivative limit in words; empty if there is none."""
     worst, words = 1 + TOLERANCE, ""
-    for order, time, sizes in _rates(motion, bounds):
-        loads = sizes / bounds.derivatives[order, :, None]
-        if loads.size and loads.max() > worst:
-            part, step = np.unravel_index(loads.argmax(), loads.shape)
-            worst = loads.max()
+    for order, time, sizes in _derivatives(motion, limits):
+        shares = sizes / limits.derivatives[order, :, None]
+        if shares.size and shares.max() > worst:
+            part, step = np.unravel_index(shares.argmax(), shares.shape)
+            worst = shares.max()
             words = (
-                f"The motion breaks {bounds.describe(order, int(part))}: it reaches "
+                f"The motion breaks {limits.describe(order, int(part))}: it reaches "
                 f"{sizes[part, step]:.5g} at {np.clip(time[step], 0, motion.duration):.3f} s"
             )
     return words
 
 
-def at_rest(motion: Trajectory, bounds: Limits) -> tuple[bool, bool]:
+def at_rest(motion: Trajectory, limits: Limits) -> tuple[bool, bool]:
     """Whether a robot that stands still can join the start, and stand still after the end.
 
     Estimated derivatives are never quite zero, so an end is at rest if it is slow and the limits
@@ -102,8 +101,8 @@ def at_rest(motion: Trajectory, bounds: Limits) -> tuple[bool, bool]:
         joined = Trajectory(
             np.append(-time[1] * np.array([2, 1]), time), np.vstack([position[[0, 0]], position])
         )
-        slow = bounds.sizes(state_at(motion, end, bounds.layout)[0]) <= 0.02 * bounds.derivatives[0]
-        verdicts.append(bool(slow.all()) and not rate_breach(joined, bounds))
+        slow = limits.sizes(state_at(motion, end, limits.layout)[0]) <= 0.02 * limits.derivatives[0]
+        verdicts.append(bool(slow.all()) and not rate_breach(joined, limits))
     return verdicts[0], verdicts[1]
 
 
@@ -129,24 +128,26 @@ def travel(position: Array, layout: Layout) -> Array:
     """
     columns = [position[:, layout.plain]]
     for rotation in layout.rotations:
-        turns = rotation.to_quaternion(position[:, rotation.columns])
-        before = quaternions.inverse(np.vstack([turns[:1], turns[:-1]]))
-        columns.append(np.cumsum(quaternions.log(quaternions.multiply(turns, before)), axis=0))
+        orientation = rotation.to_quaternion(position[:, rotation.columns])
+        before = quaternions.inverse(np.vstack([orientation[:1], orientation[:-1]]))
+        columns.append(
+            np.cumsum(quaternions.log(quaternions.multiply(orientation, before)), axis=0)
+        )
     return np.hstack(columns)
 
 
-def _rates(motion: Trajectory, bounds: Limits) -> Iterator[tuple[int, Array, Array]]:
+def _derivatives(motion: Trajectory, limits: Limits) -> Iterator[tuple[int, Array, Array]]:
     """Orders, times, and magnitudes of shape (n_parts, n_times)."""
-    time, values = motion.time, travel(motion.position, bounds.layout).T
+    time, values = motion.time, travel(motion.position, limits.layout).T
     # Differences of close samples magnify rounding, which is no property of the motion.
     noise = np.repeat(8 * _EPSILON * np.abs(values).max(axis=1, keepdims=True), len(time), axis=1)
     for order in range(min(3, len(time) - 1)):
         span = (time[order + 1 :] - time[: -order - 1]) / (order + 1)
         values, noise = np.diff(values) / span, (noise[:, 1:] + noise[:, :-1]) / span
-        yield order, time[(order + 1) // 2 :], bounds.sizes(values) - bounds.sizes(noise)
-    plain = bounds.layout.plain
+        yield order, time[(order + 1) // 2 :], limits.sizes(values) - limits.sizes(noise)
+    plain = limits.layout.plain
     for order, known in enumerate(motion.known_derivatives):
         if known is not None:
-            sizes = np.zeros((len(bounds.parts), len(motion)))
+            sizes = np.zeros((len(limits.parts), len(motion)))
             sizes[: len(plain)] = np.abs(known[:, plain].T)
             yield order, motion.time, sizes

@@ -41,14 +41,16 @@ def too_fast(
 def _relaxations(request: Request, retiming: Retiming, fastest: TimeLaw) -> Iterator[Request]:
     """The request with a longer duration, then with later via-points as well."""
     if request.duration:
-        for duration in _from(max(fastest.duration, request.duration)):
+        for duration in _durations_from(max(fastest.duration, request.duration)):
             yield replace(request, duration=duration)
     if any(target.time for target in request.wanted):
         law, times = retiming.law, np.unique([0.0, *retiming.kept])
         stretch = np.diff(fastest.time_at(law.at(times)[0])) / np.diff(times)
-        for duration in _from(law.duration * max(stretch.max(), fastest.duration / law.duration)):
+        for duration in _durations_from(
+            law.duration * max(stretch.max(), fastest.duration / law.duration)
+        ):
             later = [
-                each._replace(time=min(_rounded_up(each.time * duration / law.duration), duration))
+                each._replace(time=min(_round_up(each.time * duration / law.duration), duration))
                 if each.time
                 else each
                 for each in request.wanted
@@ -56,11 +58,11 @@ def _relaxations(request: Request, retiming: Retiming, fastest: TimeLaw) -> Iter
             yield replace(request, wanted=later, duration=duration)
 
 
-def _from(shortest: float) -> list[float]:
+def _durations_from(shortest: float) -> list[float]:
     """Durations to try. The path may depend on the duration, so the first can just fail."""
-    return [_rounded_up(shortest * more) for more in (1.0, 1.01, 1.03, 1.1, 1.3, 2.0)]
+    return [_round_up(shortest * more) for more in (1.0, 1.01, 1.03, 1.1, 1.3, 2.0)]
 
 
-def _rounded_up(seconds: float) -> float:
+def _round_up(seconds: float) -> float:
     digits = 3 - math.floor(math.log10(seconds))
     return float(round(math.ceil(seconds * 10.0**digits) / 10.0**digits, digits))

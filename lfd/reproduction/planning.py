@@ -56,7 +56,7 @@ def plan(skill: MovementPrimitive, request: Request) -> Plan:
 
 def plans(skill: MovementPrimitive, request: Request) -> list[Plan]:
     """One plan for each mode that can meet the request, the most probable first."""
-    found, failures = _each_mode(skill, request)
+    found, failures = _plan_modes(skill, request)
     if found:
         found.sort(key=lambda each: -each.score)
         if skill.likeliest.timed and found[0].timing is not found[0].posterior.mode.timing:
@@ -66,7 +66,7 @@ def plans(skill: MovementPrimitive, request: Request) -> list[Plan]:
             )
         return found
     if failed := [error.retiming for error in failures if isinstance(error, _NoTimingError)]:
-        raise too_fast(request, failed, lambda relaxed: bool(_each_mode(skill, relaxed)[0]))
+        raise too_fast(request, failed, lambda relaxed: bool(_plan_modes(skill, relaxed)[0]))
     raise failures[0]
 
 
@@ -76,11 +76,11 @@ def varied(likeliest: Plan, request: Request, z: Array) -> Plan:
     for share in (1.0, 0.7, 0.4, 0.2, 0.05):
         with suppress(InfeasibleError):
             path = posterior.mode.paths(share * z[None])[0]
-            return _constrained(posterior, path, likeliest.bounds, request)
+            return _constrain(posterior, path, likeliest.bounds, request)
     return likeliest
 
 
-def _each_mode(
+def _plan_modes(
     skill: MovementPrimitive, request: Request
 ) -> tuple[list[Plan], list[InfeasibleError]]:
     found: list[Plan] = []
@@ -138,23 +138,23 @@ def _attempt(prior: Mode, request: Request) -> Plan:
     if (
         request.hold_ends
         and {0.0, 1.0} & set(met.phases)
-        and (ends := _inside(reached[-2:], bounds))
+        and (ends := _clip_ends(reached[-2:], bounds))
     ):
         met = posterior([*request.wanted, *ends])
         met = met._replace(phases=met.phases[: len(request.wanted)])
-    return _constrained(met, met.mode.path, bounds, request)
+    return _constrain(met, met.mode.path, bounds, request)
 
 
-def _constrained(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> Plan:
+def _constrain(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> Plan:
     """Bend a path of the posterior, then retime it."""
     path, cost = bend(met.mode, path, bounds, request.regions, met.phases)
     if cost:
         bounds = bounds_for(path, request.limits)  # a constant channel may move now
     score = math.log(met.mode.weight) + met.log_evidence - cost
-    return Plan(path, _timing(met, path, bounds, request), bounds, met, score)
+    return Plan(path, _retime(met, path, bounds, request), bounds, met, score)
 
 
-def _timing(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> TimeLaw:
+def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> TimeLaw:
     """A law within the rate limits that keeps the request's times and velocities."""
     law = met.mode.timing
     if np.isinf(bounds.derivatives).all():
@@ -180,7 +180,7 @@ def bounds_for(path: SplinePath, limits: Limits) -> Limits:
     return limits.match(layout, np.ptp(values, axis=0) > 1e-12)
 
 
-def _inside(ends: Array, bounds: Limits) -> list[ResolvedViaPoint]:
+def _clip_ends(ends: Array, bounds: Limits) -> list[ResolvedViaPoint]:
     """Targets that hold at the limit those end values which would be held beyond it."""
     plain = list(bounds.layout.plain)
     inside, values = ends.clip(bounds.low, bounds.high), np.full(ends.shape, np.nan)

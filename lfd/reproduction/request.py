@@ -1,4 +1,4 @@
-"""All that is asked of a motion, and the demands in it that no path can meet."""
+"""All that is asked of a motion, matched to a skill's channels."""
 
 from __future__ import annotations
 
@@ -51,29 +51,29 @@ class Request:
         """The targets that tie down the time law: by a time, or by a velocity other than rest."""
         return [target for target in self.wanted if target.time or target.moves]
 
-    def check_targets(self, reached: Array, bounds: Limits) -> None:
+    def check_targets(self, reached: Array, limits: Limits) -> None:
         """Refuse an exact target that lies beyond a limit or in an obstacle.
 
         Args:
             reached: The position at each target, which has wrapping angles on the path's branch.
         """
-        layout, plain = bounds.layout, list(bounds.layout.plain)
+        layout, plain = limits.layout, list(limits.layout.plain)
         for target, met in zip(self.wanted, reached, strict=True):
             exact = target.std == 0
             rounded = np.abs(met - target.position) < 1e-6 * (1 + np.abs(met))
             position = np.where(rounded, target.position, met)
             position[~exact | np.isnan(target.position)] = np.nan
-            excess = np.maximum(bounds.low - position, position - bounds.high)
+            excess = np.maximum(limits.low - position, position - limits.high)
             outside = excess > 1e-11 * np.abs(reached).max()  # rounding aside
             for column in np.flatnonzero(outside).tolist():
                 raise InfeasibleError(
-                    f"{layout.names[column]} is {beyond(position[column], column, bounds)} at "
+                    f"{layout.names[column]} is {beyond(position[column], column, limits)} at "
                     f"{target.label}. Move it inside the limits, or soften it with std."
                 )
-            shares = np.abs(target.velocity * exact)[plain] / bounds.derivatives[0, : len(plain)]
+            shares = np.abs(target.velocity * exact)[plain] / limits.derivatives[0, : len(plain)]
             for part in np.flatnonzero(shares > 1 + TOLERANCE).tolist():
                 raise InfeasibleError(
-                    f"No motion meets {target.label} within {bounds.describe(0, part)}. "
+                    f"No motion meets {target.label} within {limits.describe(0, part)}. "
                     "Ask for less speed there."
                 )
             for region in self.regions:

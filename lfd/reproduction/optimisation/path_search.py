@@ -35,19 +35,19 @@ class _Branch(NamedTuple):
 def bend(
     mode: Mode,
     path: SplinePath,
-    bounds: Limits,
+    limits: Limits,
     regions: Sequence[Region],
     pins: Sequence[float] = (),
 ) -> tuple[SplinePath, float]:
     """A path of the mode, moved as little as the mode's spread measures it, and ``‖z‖² / 2``.
 
-    Its start and goal stay, except for values that are themselves out of bounds or in a region.
+    Its start and goal stay, except for values that are themselves out of limits or in a region.
 
     Args:
         pins: The phases of the via-points that the mode meets.
     """
-    plain = list(bounds.layout.plain)
-    lower, upper = bounds.low[plain], bounds.high[plain]
+    plain = list(limits.layout.plain)
+    lower, upper = limits.low[plain], limits.high[plain]
     # A spline lies within the hull of its coefficients, which settles most requests at once.
     coefficients = path.coefficients[:, : len(plain)]
     cost = 0.0
@@ -57,17 +57,17 @@ def bend(
         unbent = _Branch(hulls.start, {})
         hit = [region for region in regions if _colliding(hulls, unbent, region).any()]
         if hit or broken.point.size:
-            mode = _movable(mode, broken, hulls.start.points, regions)
-            mode = _with_ends_held(mode, broken, hulls.start.points, hit)
+            mode = _loosen(mode, broken, hulls.start.points, regions)
+            mode = _hold_ends(mode, broken, hulls.start.points, hit)
             bent = _search(BezierHulls(mode, path, pins, lower, upper), regions)
             if bent is None:
-                raise _no_way(mode, broken, hit)
+                raise _no_path(mode, broken, hit)
             path, _, cost = bent
-    _check_unbendable(path, bounds)
+    _check_unbendable(path, limits)
     return path, cost
 
 
-def _movable(mode: Mode, broken: HalfSpaces, points: Array, regions: Sequence[Region]) -> Mode:
+def _loosen(mode: Mode, broken: HalfSpaces, points: Array, regions: Sequence[Region]) -> Mode:
     """The mode with a scale for each constant coordinate that may have to move."""
     scale = mode.scale.copy()
     for region in regions:
@@ -79,7 +79,7 @@ def _movable(mode: Mode, broken: HalfSpaces, points: Array, regions: Sequence[Re
     return loosened(replace(mode, scale=scale), coordinate, short, broken.offset)
 
 
-def _with_ends_held(mode: Mode, broken: HalfSpaces, points: Array, hit: Sequence[Region]) -> Mode:
+def _hold_ends(mode: Mode, broken: HalfSpaces, points: Array, hit: Sequence[Region]) -> Mode:
     """The mode without spread at its ends, since stopping short of a wall is no way round it."""
     held = np.ones((2, len(mode.scale)), dtype=bool)
     for row, end in zip(held, (0, len(points) - 1), strict=True):
@@ -104,7 +104,7 @@ def _search(hulls: BezierHulls, regions: Sequence[Region]) -> Bent | None:
         *_, depth, branch = heapq.heappop(branches)
         collisions = {region: _colliding(hulls, branch, region) for region in regions}
         if not any(cells.any() for cells in collisions.values()):
-            return _relaxed(hulls, branch, regions) if depth else branch.bent
+            return _refine(hulls, branch, regions) if depth else branch.bent
         region, cells = max(collisions.items(), key=lambda pair: pair[1].sum())
         run = _run(cells, cells & (cells.cumsum() == 1))
         points = hulls.of_cells(branch.bent, region.coordinates)[:, run]
@@ -127,7 +127,7 @@ def _dodge(
     normals, done = branch.sides.get(region, np.zeros((len(run), len(way)))).copy(), run
     while run.any():
         normals[run] = _side(hulls, branch.bent, region, np.flatnonzero(run), way)
-        if not (moved := _solved(hulls, branch.sides | {region: normals})):
+        if not (moved := _solve(hulls, branch.sides | {region: normals})):
             return None
         branch = moved
         run = _run(_colliding(hulls, branch, region) | done, done) & ~done
@@ -155,7 +155,7 @@ def _run(cells: Mask, seeds: Mask) -> Mask:
     return cells & np.isin(labels, labels[cells & seeds])
 
 
-def _relaxed(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> Bent:
+def _refine(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> Bent:
     """Turn the planes to face the clear path, and solve again, while that still pays."""
     for _ in range(12):
         sides = {}
@@ -164,7 +164,7 @@ def _relaxed(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> 
             normals, gaps = region.separate(points, branch.sides.get(region))
             moved = np.abs(points - hulls.of_cells(hulls.start, region.coordinates)).max()
             sides[region] = normals * (gaps < moved)[:, None]
-        better = _solved(hulls, sides)
+        better = _solve(hulls, sides)
         if not better or any(_colliding(hulls, better, region).any() for region in regions):
             break
         branch, cost = better, branch.bent.cost
@@ -180,7 +180,7 @@ def _colliding(hulls: BezierHulls, branch: _Branch, region: Region) -> Mask:
     return np.asarray(gaps < -hulls.slack[region.coordinates].sum())
 
 
-def _solved(hulls: BezierHulls, sides: dict[Region, Array]) -> _Branch | None:
+def _solve(hulls: BezierHulls, sides: dict[Region, Array]) -> _Branch | None:
     """Put each cell's four points beyond the plane that touches a region with the cell's normal."""
     planes = []
     for region, normals in sides.items():
@@ -193,26 +193,26 @@ def _solved(hulls: BezierHulls, sides: dict[Region, Array]) -> _Branch | None:
     return None if bent is None else _Branch(bent, sides)
 
 
-def _check_unbendable(path: SplinePath, bounds: Limits) -> None:
+def _check_unbendable(path: SplinePath, limits: Limits) -> None:
     """Position limits on switches and on the channels of a rotation hold, or are an error."""
-    layout = bounds.layout
-    limited = np.flatnonzero(np.isfinite(bounds.low) | np.isfinite(bounds.high)).tolist()
+    layout = limits.layout
+    limited = np.flatnonzero(np.isfinite(limits.low) | np.isfinite(limits.high)).tolist()
     if columns := [column for column in limited if column not in layout.plain]:
         flips = [phases[phases >= 0] for phases in path.space.flips]
         phase = np.concatenate([np.linspace(0.0, 1.0, 64 * path.space.basis.n_spans), *flips])
         position = path.position(phase)
-        excess = np.maximum(bounds.low - position, position - bounds.high) - rounding(position)
+        excess = np.maximum(limits.low - position, position - limits.high) - rounding(position)
         for column in columns:
             if excess[:, column].max() > 0:
                 value = position[excess[:, column].argmax(), column]
                 raise InfeasibleError(
-                    f"{layout.names[column]} reaches {value:.6g}, {beyond(value, column, bounds)}. "
+                    f"{layout.names[column]} reaches {value:.6g}, {beyond(value, column, limits)}. "
                     "A switch or a rotation is not bent to fit: steer it with via-points, or give "
                     "the limit for other channels only, in a dict."
                 )
 
 
-def _no_way(mode: Mode, broken: HalfSpaces, hit: list[Region]) -> InfeasibleError:
+def _no_path(mode: Mode, broken: HalfSpaces, hit: list[Region]) -> InfeasibleError:
     names = dict.fromkeys(map(mode.space.name, np.abs(broken.normal).argmax(axis=1).tolist()))
     tasks = [f"clears {listed((region.label for region in hit), 3)}"] if hit else []
     tasks += [f"keeps {listed(names)} within the position limits"] if names else []
