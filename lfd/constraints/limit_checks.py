@@ -6,7 +6,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.limits import Limits, as_limits
-from lfd.errors import InfeasibleError, InPython, LfdError, Option
+from lfd.errors import InfeasibleError, InPython, LfdError, Option, Part
 from lfd.motion import Layout, Trajectory, quaternions, unwrap
 
 TOLERANCE = 1e-6
@@ -15,6 +15,9 @@ TOLERANCE = 1e-6
 NUDGES = np.array([[-1e-4], [0.0], [1e-4]])
 """Seconds around a moment, to carry rates between a rotation's channels and its coordinates."""
 
+_STILL = 0.005  # of the room between the limits: a channel that loses less rests at its stop
+_ANGLE_UNITS = [("degrees", "radians", 0.0174533)]
+_LENGTH_UNITS = [("centimetres", "metres", 0.01), ("millimetres", "metres", 0.001)]
 _EPSILON = np.finfo(float).eps
 
 _WITH_LIMITS = Option("limits", python="reproduce(..., limits=)", command="reproduce")
@@ -23,8 +26,8 @@ _WITH_LIMITS = Option("limits", python="reproduce(..., limits=)", command="repro
 def check_limits(trajectory: Trajectory, limits: Limits) -> None:
     """Raise ``InfeasibleError`` at the worst breach of the limits, if there is one.
 
-    Derivatives are judged by finite differences, which no curve through the samples can undercut, and
-    by the trajectory's own derivatives where it has them.
+    Derivatives are judged by finite differences, which no curve through the samples can undercut,
+    and by the trajectory's own derivatives where it has them.
     """
     motion, limits = matched(trajectory, limits)
     check_positions(motion, limits)
@@ -55,10 +58,57 @@ def check_positions(motion: Trajectory, limits: Limits) -> None:
         value = position[step, column]
         raise InfeasibleError(
             f"{motion.channels[column]} reaches {value:.6g} at {motion.time[step]:.3f} s, "
-            f"{beyond(value, int(column), limits)}. Generate the motion with ",
-            _WITH_LIMITS,
-            ", which bends it to fit.",
+            f"{beyond(value, int(column), limits)}. ",
+            *(
+                _unit_advice(position, limits)
+                or ["Generate the motion with ", _WITH_LIMITS, ", which bends it to fit."]
+            ),
         )
+
+
+def check_trimming(position: Array, limits: Limits) -> None:
+    """Refuse position limits that would replace a path, shape (n_steps, n_channels), not trim it.
+
+    That is so where they remove over half of a moving channel's range, or would shift any channel
+    by more than the whole motion's size.
+    """
+    low, high = position.min(axis=0), position.max(axis=0)
+    if ((low >= limits.low) & (high <= limits.high)).all():
+        return
+    layout, span = limits.layout, high - low
+    apart = {*layout.grippers, *layout.forces}
+    size = span[[column for column in layout.plain if column not in apart]].max(initial=0.0)
+    room = limits.high - limits.low
+    removed = span - (high.clip(limits.low, limits.high) - low.clip(limits.low, limits.high))
+    moving = removed > _STILL * np.where(np.isfinite(room), room, size)
+    shift = np.maximum(limits.low - high, low - limits.high)
+    replaced = (moving & (removed > span / 2)) | (shift > size + span)
+    for column in (column for column in layout.plain if replaced[column]):
+        raise InfeasibleError(
+            f"{layout.names[column]} runs from {low[column]:.4g} to {high[column]:.4g}, and its "
+            f"limits of {limits.low[column]:g} to {limits.high[column]:g} would leave under half "
+            "of that. Limits trim a motion, and never replace it. ",
+            *(_unit_advice(position, limits) or ["Check the units and zero positions of both."]),
+        )
+
+
+def _unit_advice(position: Array, limits: Limits) -> list[Part]:
+    """If a path lies far outside its limits, the likely unit: the first under which it fits."""
+    largest, limit = np.abs(position).max(axis=0), np.abs([limits.low, limits.high])
+    columns = np.flatnonzero(largest > 2 * limit.max(axis=0))
+    if not columns.size:
+        return []
+    names = [limits.layout.names[column] for column in columns]
+    lengths = all(name[-1].lower() in "xyz" for name in names)
+    for found, wanted, factor in _LENGTH_UNITS if lengths else _ANGLE_UNITS:
+        if (factor * largest < 2 * limit.max(axis=0))[columns].all():
+            return [
+                f"The motion seems to be in {found} and the limits in {wanted}. Convert each "
+                "such channel when the demos are read, as with ",
+                Option("scale", {names[0]: factor}, command="fit"),
+                ".",
+            ]
+    return []
 
 
 def beyond(value: float, column: int, limits: Limits) -> str:

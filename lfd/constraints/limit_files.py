@@ -1,4 +1,4 @@
-"""Joint limits from a URDF, and from the ``joint_limits.yaml`` of MoveIt or Universal Robots."""
+"""Joint limits from a URDF, an MJCF, or the ``joint_limits.yaml`` of MoveIt or UR."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,11 +25,13 @@ _KEYS = {
 _KNOWN = [
     *(key for keys in _KEYS.values() for key in keys),
     *(f"has_{flag}_limits" for flag in _KEYS),
-    *("max_effort", "angle_wraparound", "k_position", "k_velocity"),  # none bounds a motion
+    *("max_effort", "k_position", "k_velocity"),  # none bounds a motion
+    "angle_wraparound",
 ]
 _ATTRIBUTES = {name: name for name in ("velocity", "acceleration", "jerk")} | {
     "deceleration": "acceleration"
 }
+_SIDES = {"min": "lower", "max": "upper"}
 
 
 class _Entry(NamedTuple):
@@ -41,10 +43,10 @@ class _Entry(NamedTuple):
 def read_limits(paths: Sequence[PathLike]) -> dict[str, dict[str, float]]:
     """The tightest value of each limit in the files, by limit and then by joint.
 
-    The joints that a URDF calls continuous are listed under that word.
+    Continuous joints are listed under that word.
     """
     if not paths:
-        raise LfdError("Limits.from_file needs a path: a URDF or a joint_limits.yaml.")
+        raise LfdError("Limits.from_file needs a path: a URDF, MJCF or joint_limits.yaml.")
     limits: dict[str, dict[str, float]] = {}
     for path in paths:
         entries = _read(path)
@@ -56,20 +58,57 @@ def read_limits(paths: Sequence[PathLike]) -> dict[str, dict[str, float]]:
     return limits
 
 
+def is_description(path: PathLike) -> bool:
+    """Whether a file is named as a URDF or an MJCF. Its root element says which."""
+    return Path(str(path)).suffix.lower() in (".urdf", ".xml", ".mjcf")
+
+
 def _read(path: PathLike) -> list[_Entry]:
-    suffix = Path(str(path)).suffix.lower()
-    if suffix in (".yaml", ".yml"):
+    if Path(str(path)).suffix.lower() in (".yaml", ".yml"):
         return list(_yaml(path))
-    if suffix in (".urdf", ".xml"):
-        return list(_urdf(path))
-    raise LfdError(
-        f"Cannot read limits from {path}: give a .urdf or a joint_limits.yaml, each as its own "
-        "argument. Expand a xacro file first: xacro robot.urdf.xacro > robot.urdf."
-    )
+    if not is_description(path):
+        raise LfdError(
+            f"Cannot read limits from {path}: give a .urdf, an MJCF or a joint_limits.yaml, each "
+            "as its own argument. Expand a xacro file first: xacro robot.urdf.xacro > robot.urdf."
+        )
+    root = read_xml(path)
+    if root.tag == "mujoco":
+        return list(_mjcf(path))
+    return [*_urdf(root, path), *_ros2_control(root, path)]
 
 
-def _urdf(path: PathLike) -> Iterator[_Entry]:
-    for joint in _xml(path).iterfind("{*}joint"):
+def _mjcf(path: PathLike) -> Iterator[_Entry]:
+    """Only MuJoCo's compiler knows what the includes, defaults and angle units add up to."""
+    from lfd.constraints.mjcf import joint_limits, mujoco
+
+    try:
+        model = mujoco.MjModel.from_xml_path(str(as_path(path)))
+    except (ValueError, mujoco.FatalError) as error:
+        raise LfdError(f"{path} cannot be read as an MJCF: {str(error).strip()}") from error
+    for limit, table in joint_limits(model).items():
+        yield from (_Entry(joint, limit, value) for joint, value in table.items())
+
+
+def _ros2_control(root: ElementTree.Element, path: PathLike) -> Iterator[_Entry]:
+    """The bounds of the command interfaces. They can only tighten a joint's own limits."""
+    for joint in root.iterfind("{*}ros2_control/{*}joint"):
+        name = joint.get("name", "")
+        for interface in joint.iterfind("{*}command_interface"):
+            kind = interface.get("name", "").strip().lower()
+            switches = (*joint.iterfind("{*}limits"), *interface.iterfind("{*}limits"))
+            if any(switch.get("enable", "").strip().lower() == "false" for switch in switches):
+                continue
+            for param in interface.iterfind("{*}param"):
+                key = param.get("name", "").strip().lower()
+                if key in _SIDES and kind in ("position", *_ATTRIBUTES):
+                    where = f"{path}, <ros2_control> joint {name}, {kind} {key}"
+                    entry = _entry(name, _ATTRIBUTES.get(kind, _SIDES[key]), param.text, where)
+                    if entry.value or kind == "position":
+                        yield entry
+
+
+def _urdf(root: ElementTree.Element, path: PathLike) -> Iterator[_Entry]:
+    for joint in root.iterfind("{*}joint"):
         name, kind = joint.get("name", ""), joint.get("type", "").strip().lower()
         where = f"{path}, joint {name}"
         if kind in ("fixed", "floating", "planar"):
@@ -99,7 +138,8 @@ def _urdf(path: PathLike) -> Iterator[_Entry]:
                 warn(f"{where}: {key} is 0, which is taken as no {key} limit.")
 
 
-def _xml(path: PathLike) -> ElementTree.Element:
+def read_xml(path: PathLike) -> ElementTree.Element:
+    """The root element of a URDF or an MJCF."""
     try:
         with as_path(path).open("rb") as file:
             text = file.read(MAX_URDF_BYTES + 1)
@@ -109,7 +149,7 @@ def _xml(path: PathLike) -> ElementTree.Element:
     except OSError as error:
         raise LfdError(f"Cannot read {path}: {error.strerror}.") from error
     except (ElementTree.ParseError, ValueError, LookupError, RuntimeError) as error:
-        raise LfdError(f"{path} is not a well-formed URDF: {error}.") from error
+        raise LfdError(f"{path} is not a well-formed URDF or MJCF: {error}.") from error
 
 
 def _yaml(path: PathLike) -> Iterator[_Entry]:
@@ -147,6 +187,10 @@ def _joint(joint: str, given: Mapping[str, Any], where: str) -> Iterator[_Entry]
     for key in given:
         if key not in _KNOWN:
             raise LfdError(f"{where}: {unknown('key', key, _KNOWN)}")
+    if given.get("angle_wraparound", False) not in (True, False):
+        raise LfdError(f"{where}: angle_wraparound must be true or false.")
+    if given.get("angle_wraparound"):
+        yield _Entry(joint, "continuous", 1.0)
     for kind, keys in _KEYS.items():
         flag = f"has_{kind}_limits"
         enabled = given.get(flag, "unsaid")

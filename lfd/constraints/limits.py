@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -25,6 +26,8 @@ QUINTIC_PEAKS = np.array([[15 / 8], [10 / 3**0.5], [60.0]])
 
 ALL = "*"
 """In a limit's dict, the key of a number for all channels."""
+UNNAMED = re.compile(r"x\d+")
+"""The names that channels get when a recording has none."""
 
 _FIELDS = ("lower", "upper", *DERIVATIVES)
 _HUGE = 1e300  # stands for an infinite limit while values are checked
@@ -37,7 +40,8 @@ class Limits:
     """Each limit is one number for all channels, a sequence, or a dict for some; ``inf`` is none.
 
     Derivative limits are magnitudes, in the channels' units and seconds. On the channels of a
-    rotation they bound its angular speed, acceleration and jerk. Switches are exempt from them.
+    rotation they bound its angular speed, acceleration and jerk. Declared switches and two-state
+    grippers are exempt from them. One number for all channels skips those, and forces.
     ``a & b`` keeps the tightest of each.
 
     ``match`` gives the limits on one set of channels, which also have the arrays ``low``,
@@ -65,7 +69,7 @@ class Limits:
 
     @classmethod
     def from_file(cls, *paths: PathLike) -> Limits:
-        """The tightest limits in URDFs and in ``joint_limits.yaml`` files of MoveIt or UR."""
+        """The tightest limits in URDFs, MJCFs and ``joint_limits.yaml`` files of MoveIt or UR."""
         from lfd.constraints.limit_files import read_limits
 
         tables = read_limits(paths)
@@ -90,13 +94,18 @@ class Limits:
     ) -> Limits:
         """These limits on a set of channels. They can be matched again to any subset of it.
 
+        A channel that merely has two values may be a joint that stepped once. If it has a
+        derivative limit, it is a plain channel in the result's ``layout``.
+
         Args:
-            moving: The channels for which limits from files must have an entry.
-            grippers: Channels that, like switches, move at their own pace.
+            moving: The channels that move, for which limits from files must have an entry.
+            grippers: Channels that, like declared switches, move at their own pace.
         """
         names = layout.names
-        exempt = [*layout.switches, *(c for c, name in enumerate(names) if name in grippers)]
-        table = np.array([self._row(name, names, exempt) for name in _FIELDS])
+        exempt = [*layout.exempt_switches, *(c for c, n in enumerate(names) if n in grippers)]
+        unnamed = [column for column in layout.switches if UNNAMED.fullmatch(names[column])]
+        skipped = {*exempt, *unnamed, *layout.forces, *layout.derivatives}
+        table = np.array([self._row(name, names, skipped) for name in _FIELDS])
         table[2:, exempt] = np.inf
         for column in np.flatnonzero(table[0] > table[1]):
             raise LfdError(
@@ -104,7 +113,11 @@ class Limits:
                 f"limit, {table[1, column]:g}."
             )
         if self.files and moving is not None:
-            self._check_cover(names[c] for c in np.flatnonzero(moving) if c not in exempt)
+            self._check_cover(names[c] for c in np.flatnonzero(moving) if c not in skipped)
+        stepping = np.isfinite(table[2:]).any(axis=0) & (True if moving is None else moving)
+        if any(stepping[column] for column in layout.switches):
+            kept = {column: v for column, v in layout.switches.items() if not stepping[column]}
+            layout = replace(layout, switches=kept)
         periods = {**self._periods, **{names[c]: period for c, period in layout.periods.items()}}
         return Limits()._with(layout=layout, _periods=periods)._with_table(table)
 
@@ -204,8 +217,8 @@ class Limits:
         rows = (dict(zip(names, row, strict=True)) for row in table.tolist())
         return self._with(**dict(zip(_FIELDS, rows, strict=True)), _optional=frozenset(names))
 
-    def _row(self, limit: str, channels: tuple[str, ...], exempt: Collection[int] = ()) -> Array:
-        """One limit for each channel. A number for all channels skips the exempt ones."""
+    def _row(self, limit: str, channels: tuple[str, ...], skipped: Collection[int] = ()) -> Array:
+        """One limit for each channel. A number for all channels leaves out the skipped ones."""
         entries, tightest = _entries(vars(self)[limit]), max if limit == "lower" else min
         none = -np.inf if limit == "lower" else np.inf
         for key in entries.keys() - {ALL, *channels, *self._optional}:
@@ -216,7 +229,7 @@ class Limits:
                 f"The {limit} limit has {n} values for the {len(channels)} channels "
                 f"{listed(channels)}. Give one for each, or a dict that names some."
             )
-        keys = ((c, name, None if c in exempt else ALL) for c, name in enumerate(channels))
+        keys = ((c, name, None if c in skipped else ALL) for c, name in enumerate(channels))
         return np.array([tightest(entries.get(key, none) for key in each) for each in keys])  # type: ignore[arg-type]
 
     def _check_cover(self, moving: Iterable[str]) -> None:

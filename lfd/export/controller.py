@@ -6,15 +6,15 @@ points, and the robot's state to the first of them, by quintics.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Indices
 from lfd.constraints.limit_checks import at_rest, beyond, matched
-from lfd.constraints.limits import DERIVATIVES, Limits, as_limits, quintic_seconds
+from lfd.constraints.limits import DERIVATIVES, UNNAMED, Limits, as_limits, quintic_seconds
 from lfd.control import lead_in
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed, warn
 from lfd.motion import Trajectory
@@ -22,12 +22,15 @@ from lfd.motion.rotations import TURN
 from lfd.motion.values import Values
 from lfd.reproduction import check_limits
 
-_UNNAMED = re.compile(r"x\d+")
+GOAL_DECIMALS = (8, 6, 4)
+"""Of positions, velocities and accelerations, in a YAML goal that has to be kept short."""
+
 _CARTESIAN = re.compile(
     r"[xyz]|(.*[\W_])?(p|pos|position|pose|translation|tcp|ee|eef|tool|cart)[\W_]*[xyz]|.*pose_\d",
     re.IGNORECASE,
 )
 _MICRORADIAN = 1e-6
+_FAITHFUL = 1e-3  # radians or metres that the controller's curve may stray from a dropped point
 
 
 class JointTrajectory(NamedTuple):
@@ -41,10 +44,22 @@ class JointTrajectory(NamedTuple):
 
 
 def joint_trajectory(
-    trajectory: Trajectory, limits: Limits | None, current: Values | None
+    trajectory: Trajectory,
+    limits: Limits | None,
+    current: Values | None,
+    max_bytes: float = math.inf,
 ) -> JointTrajectory:
-    """The checked message for a motion, which starts at ``current`` or else late enough."""
+    """The checked message for a motion, which starts at ``current`` or else late enough.
+
+    Args:
+        max_bytes: Points that the controller's interpolation can spare are dropped to fit a YAML
+            goal of this size.
+    """
     limits = Limits() if limits is None else as_limits(limits)
+    layout = trajectory.layout
+    if extra := {*layout.forces, *layout.derivatives}:  # a position controller takes neither
+        limits = limits.match(layout, np.ptp(trajectory.position, axis=0) > 0)
+        trajectory = trajectory.select([n for c, n in enumerate(layout.names) if c not in extra])
     _check_joints(trajectory, limits)
     motion, limits = matched(trajectory, limits)
     for name, derivatives in zip(DERIVATIVES[:2], limits.derivatives, strict=False):
@@ -73,19 +88,27 @@ def joint_trajectory(
     velocity, acceleration = derivatives = np.array([motion.velocity, motion.acceleration])
     derivatives[:, [0, -1]] = 0.0
     derivatives[:, :, list(limits.layout.switches)] = 0.0
-    stretch = _stretch(motion, derivatives, limits)
+    points = np.array([motion.position, velocity, acceleration])
+    kept = _thin(motion.time, points, limits, max_bytes / goal_bytes_per_point(len(limits.low)))
+    time, (position, velocity, acceleration) = motion.time[kept], points[:, kept]
+    stretch = _stretch(time, points[:, kept], limits)
     wait = _time_to_reach(motion.position[0], limits) if current is None else 0.0
-    nanoseconds = _nanoseconds(wait + stretch * motion.time)
+    nanoseconds = _nanoseconds(wait + stretch * time)
     return JointTrajectory(
-        motion.channels, nanoseconds, motion.position, velocity / stretch, acceleration / stretch**2
+        motion.channels, nanoseconds, position, velocity / stretch, acceleration / stretch**2
     )
+
+
+def goal_bytes_per_point(n_joints: int) -> int:
+    """The most that one point takes in a YAML goal, with its numbers cut to ``GOAL_DECIMALS``."""
+    return 110 + n_joints * sum(len("-10., ") + decimals for decimals in GOAL_DECIMALS)
 
 
 def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
     layout = trajectory.layout
     described = limits.velocity if limits.files and isinstance(limits.velocity, Mapping) else {}
     doubtful = [name for name in layout.names if name not in described]
-    if unnamed := listed(name for name in doubtful if _UNNAMED.fullmatch(name)):
+    if unnamed := listed(name for name in doubtful if UNNAMED.fullmatch(name)):
         raise LfdError(
             f"A ROS trajectory needs the joints' names, but {unnamed} are unnamed. Name them with ",
             Option("names", python="load_demos(names=...)", command="fit"),
@@ -102,24 +125,58 @@ def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
         raise LfdError(f"ROS takes radians, but {degrees} are in degrees. Convert them with scale.")
 
 
-def _stretch(motion: Trajectory, derivatives: Array, limits: Limits) -> float:
-    """By how much time must stretch for the controller's quintics to keep the limits too."""
+def _quintics(time: Array, points: Array) -> Callable[..., Array]:
+    """The controller's curve through points of shape (3, n_points, n_joints)."""
     from scipy.interpolate import BPoly
 
-    plain = list(limits.layout.plain)
-    step = np.diff(motion.time)[:, None]
-    p, (v, a) = motion.position[:, plain], derivatives[:, :, plain]
+    step, (p, v, a) = np.diff(time)[:, None], points
     halves = [
         [p[end], p[end] + h * v[end], p[end] + 2 * h * v[end] + 1.25 * h**2 * a[end]]
         for end, h in ((slice(-1), step / 5), (slice(1, None), -step / 5))
     ]
-    curve = BPoly(np.array(halves[0] + halves[1][::-1]), motion.time.copy())  # must be writable
+    curve: Callable[..., Array] = BPoly(np.array(halves[0] + halves[1][::-1]), time.copy())
+    return curve
+
+
+def _thin(time: Array, points: Array, limits: Limits, most: float) -> Indices:
+    """At most so many points, through which the controller's curve is the same motion.
+
+    The interval that strays furthest from the path, or past a limit, is halved first.
+    """
+    if len(time) <= most:
+        return np.arange(len(time))
+    plain, kept = list(limits.layout.plain), np.array([0, len(time) - 1])
+    while True:
+        curve = _quintics(time[kept], points[:, kept])
+        position = curve(time)
+        error = np.abs(position - points[0]).max(axis=1) / _FAITHFUL
+        breach = np.maximum(limits.low - position, position - limits.high).max(axis=1) > 0
+        shares = [np.abs(curve(time, k)[:, plain]) / limits.derivatives[k - 1] for k in (1, 2)]
+        breach |= np.hstack(shares).max(axis=1, initial=0.0) > 1
+        badness = np.maximum.reduceat(error + breach, kept[:-1]) * (np.diff(kept) > 1)
+        worst = np.argsort(-badness)[: min(len(kept) // 4 + 1, int(most) - len(kept))]
+        if not (worst := worst[badness[worst] > 0]).size:
+            break
+        kept = np.union1d(kept, (kept[worst] + kept[worst + 1]) // 2)
+    if error.max() < 1:
+        return kept
+    warn(
+        "This goal has too much detail to fit one argument of ros2 action send_goal. Send it with "
+        "--stdin or from a program, or save it as .mcap."
+    )
+    return np.arange(len(time))
+
+
+def _stretch(stamps: Array, points: Array, limits: Limits) -> float:
+    """By how much time must stretch for the controller's quintics to keep the limits too."""
+    plain = list(limits.layout.plain)
+    curve, first = _quintics(stamps, points[:, :, plain]), points[0, 0, plain]
     lower, upper = limits.low[plain], limits.high[plain]
     # A robot that stands outside its limits may move back in.
-    allowed = np.maximum(np.maximum(lower - p[0], p[0] - upper), 0.0) + _MICRORADIAN
+    allowed = np.maximum(np.maximum(lower - first, first - upper), 0.0) + _MICRORADIAN
     stretch = 1.0
     for fraction in np.linspace(0.0, 1.0, 17)[1:-1]:
-        time = motion.time[:-1] + fraction * step[:, 0]
+        time = stamps[:-1] + fraction * np.diff(stamps)
         position = curve(time)
         for point, index in np.argwhere(np.maximum(lower - position, position - upper) > allowed):
             raise InfeasibleError(

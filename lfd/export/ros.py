@@ -1,17 +1,22 @@
 """A ``trajectory_msgs/JointTrajectory`` as an action goal in YAML, a ROS 1 bag or an MCAP file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from lfd.arrays import Array
 from lfd.errors import LfdError, needs_extra
-from lfd.export.controller import JointTrajectory
+from lfd.export.controller import GOAL_DECIMALS, JointTrajectory
 from lfd.files import PathLike, atomic
 from lfd.safe_yaml import dump_yaml
+
+MAX_GOAL_BYTES = 128 * 1024 - 2048
+"""Linux allows one command-line argument 128 KiB, and a goal is sent as one; less its header."""
 
 _TYPE = "trajectory_msgs/msg/JointTrajectory"
 _RECORDED = 10**9  # nanoseconds; ROS 1 takes a bag's time 0 for no time at all
@@ -21,18 +26,25 @@ def _write_goal(motion: JointTrajectory, path: PathLike, topic: str) -> None:
     """The goal of a ``control_msgs/action/FollowJointTrajectory``, which has no topic."""
     header = {"stamp": {"sec": 0, "nanosec": 0}, "frame_id": ""}
     head = dump_yaml({"trajectory": {"header": header, "joint_names": list(motion.joints)}})
+    points = _points(motion.nanoseconds, motion[2:])
+    if len(points) > MAX_GOAL_BYTES:  # towards zero, so that no magnitude grows past its limit
+        units = (10.0**decimals for decimals in GOAL_DECIMALS)
+        short = [np.trunc(x * unit) / unit for x, unit in zip(motion[2:], units, strict=True)]
+        points = _points(motion.nanoseconds, short)
+    with atomic(path) as scratch:
+        scratch.write_text(f"{head}  points:\n{points}", encoding="utf-8")
+
+
+def _points(nanoseconds: NDArray[np.int64], signals: Iterable[Array]) -> str:
     points = "".join(
         f"  - {{positions: {position}, velocities: {velocity}, accelerations: {acceleration}, "
         f"time_from_start: {{sec: {time // 10**9}, nanosec: {time % 10**9}}}}}\n"
         for time, position, velocity, acceleration in zip(
-            *(signal.tolist() for signal in motion[1:]),
-            strict=True,
+            nanoseconds.tolist(), *(signal.tolist() for signal in signals), strict=True
         )
     )
     # ROS reads YAML 1.1, in which 1e-05 is text and only 1.0e-05 is a number.
-    points = re.sub(r"e(?<=[ \[-]\de)", ".0e", points)
-    with atomic(path) as scratch:
-        scratch.write_text(f"{head}  points:\n{points}", encoding="utf-8")
+    return re.sub(r"e(?<=[ \[-]\de)", ".0e", points)
 
 
 def _write_bag(motion: JointTrajectory, path: PathLike, topic: str) -> None:

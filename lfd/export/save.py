@@ -1,12 +1,13 @@
 """``save_trajectory``: one motion out, in the format of the path's suffix."""
 
+import math
 from pathlib import Path
 
 from lfd.constraints import Limits
 from lfd.control import lead_in
 from lfd.errors import LfdError, Option, listed
 from lfd.export.controller import joint_trajectory
-from lfd.export.ros import WRITERS
+from lfd.export.ros import MAX_GOAL_BYTES, WRITERS
 from lfd.files import PathLike
 from lfd.loaders import save_demos
 from lfd.motion import Trajectory
@@ -46,7 +47,8 @@ def save_trajectory(
             "Write several with save_demos."
         )
     if suffix in WRITERS:
-        WRITERS[suffix](joint_trajectory(trajectory, limits, current), path, topic)
+        size = MAX_GOAL_BYTES if suffix in (".yaml", ".yml") else math.inf
+        WRITERS[suffix](joint_trajectory(trajectory, limits, current, size), path, topic)
         return
     if limits is None:
         if current is not None:

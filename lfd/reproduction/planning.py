@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.constraints.limit_checks import check_trimming
 from lfd.constraints.limits import Limits
 from lfd.constraints.via_points import ResolvedViaPoint
-from lfd.errors import InfeasibleError
+from lfd.errors import InfeasibleError, Option, listed
 from lfd.model import Mode
 from lfd.model.spline_path import SplinePath
 from lfd.motion.timing import TimeLaw
@@ -134,6 +135,10 @@ def _attempt(prior: Mode, request: Request) -> Plan:
     met = posterior(request.wanted)
     bounds = bounds_for(met.mode.path, request.limits)
     reached = met.mode.path.position(np.array([*met.phases, 0.0, 1.0]))
+    try:
+        check_trimming(met.mode.path.position(met.mode.basis.grid), bounds)
+    except InfeasibleError:  # what only the request pushed out may be pushed back
+        check_trimming(prior.path.position(prior.basis.grid), bounds)
     request.check_targets(reached[:-2], bounds)
     if (
         request.hold_ends
@@ -174,10 +179,23 @@ def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request
 
 
 def bounds_for(path: SplinePath, limits: Limits) -> Limits:
+    """The limits matched to a path. No time law can slow a switch, so a limit on one is refused."""
     layout = path.space.layout
     simple = len(layout.plain) == len(layout.names)
     values = path.coefficients if simple else path.position(path.space.basis.grid)
-    return limits.match(layout, np.ptp(values, axis=0) > 1e-12)
+    moving = np.ptp(values, axis=0) > 1e-12
+    moving[list(layout.switches)] = [(flips >= 0).any() for flips in path.space.flips]
+    matched = limits.match(layout, moving)
+    if names := [layout.names[c] for c in layout.switches if c not in matched.layout.switches]:
+        raise InfeasibleError(
+            f"{listed(names)} has two values in the demos and was learned as a step, which breaks "
+            "its limits at any speed. If it is a joint, read the demos with ",
+            Option("kinds", {names[0]: "plain"}, command="fit"),
+            "; if it is a switch, with ",
+            Option("kinds", {names[0]: "switch"}, command="fit"),
+            ".",
+        )
+    return matched
 
 
 def _clip_ends(ends: Array, bounds: Limits) -> list[ResolvedViaPoint]:

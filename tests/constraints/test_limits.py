@@ -199,3 +199,92 @@ def test_combined_limits_show_the_tightest_in_either_order(first, second, both):
     assert a & b == b & a
     with pytest.raises(InfeasibleError, match=r"velocity limit of a \(0.1"):
         check_limits(reach("a", "b"), b & a)
+
+
+def stepping(name, **kinds):
+    return Trajectory(T, np.column_stack([M, 1.57 * (T > 0.5)]), ["a", name], kinds=kinds)
+
+
+@pytest.mark.parametrize("velocity", [2, {"a": 2, "elbow": 2}])
+def test_a_joint_that_steps_once_is_no_switch(velocity):
+    with pytest.raises(InfeasibleError, match="velocity limit of elbow"):
+        check_limits(stepping("elbow"), Limits(velocity=velocity))
+    with pytest.raises(InfeasibleError, match="elbow"):
+        lfd.reproduce(lfd.fit([stepping("elbow")]), limits=Limits(velocity=velocity))
+
+
+def test_the_advice_for_a_joint_that_steps_once_works():
+    skill = lfd.fit([stepping("elbow", elbow="plain")])
+
+    motion = lfd.reproduce(skill, limits=Limits(velocity={"elbow": 1}))
+
+    assert np.abs(np.diff(motion.position[:, 1])).max() <= 0.01
+    assert motion.position[-1, 1] == pytest.approx(1.57, abs=0.01)
+
+
+@pytest.mark.parametrize("motion", [stepping("gripper"), stepping("out", out="switch")])
+def test_a_gripper_or_a_declared_switch_is_exempt(motion):
+    check_limits(motion, Limits(velocity=dict.fromkeys(motion.channels, 2), upper=1.1))
+
+
+@pytest.mark.parametrize("force", ["fz", "force_z"])
+def test_one_number_skips_a_force_but_its_own_limit_holds(force):
+    motion = Trajectory(T, np.outer(M, [0.1, 40]), ["z", force])
+
+    check_limits(motion, Limits(velocity=0.5, upper=1))
+    with pytest.raises(InfeasibleError, match=force):
+        check_limits(motion, Limits(velocity={force: 50}) & Limits(velocity=0.5))
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "unit"), [("elbow", 180 / np.pi, "degrees"), ("x", 1000, "millimetres")]
+)
+def test_limits_in_another_unit_are_refused_with_the_scale_that_mends_it(name, factor, unit):
+    skill = lfd.fit([Trajectory(T, factor * (M - 0.3), [name])])
+
+    with pytest.raises(InfeasibleError, match=unit) as caught:
+        lfd.reproduce(skill, limits=Limits(lower=-1.7, upper=1.7))
+
+    assert caught.value.hints[0].value[name] == pytest.approx(1 / factor, rel=1e-5)
+
+
+def test_limits_may_trim_up_to_half_of_a_range():
+    skill = lfd.fit([reach("a")])
+
+    assert lfd.reproduce(skill, limits=Limits(upper=0.55)).position.max() <= 0.55
+    with pytest.raises(InfeasibleError, match="never replace"):
+        lfd.reproduce(skill, limits=Limits(upper=0.45))
+
+
+def test_the_command_interfaces_of_ros2_control_tighten_a_urdf(tmp_path):
+    control = """<ros2_control name="h" type="system"><joint name="shoulder">
+      <command_interface name="position"><param name="max">0.5</param></command_interface>
+      <command_interface name="velocity"><param name="min">-1</param></command_interface>
+      <command_interface name="effort"><param name="max">0.1</param></command_interface></joint>
+      <joint name="wrist"><limits enable="false"/>
+      <command_interface name="velocity"><param name="max">1</param></command_interface></joint>
+    </ros2_control></robot>"""
+
+    limits = Limits.from_file(written(tmp_path, "arm.xml", URDF.replace("</robot>", control)))
+
+    assert (limits.lower, limits.upper) == ({"shoulder": -1.9}, {"shoulder": 0.5})
+    assert limits.velocity == {"shoulder": 1, "wrist": 4}
+
+
+def test_angle_wraparound_makes_a_joint_continuous(tmp_path):
+    text = "joint_limits: {j: {angle_wraparound: true, max_velocity: 2}}"
+
+    whole = lfd.lead_in(reach("j"), [4 * np.pi], Limits.from_file(written(tmp_path, "a.yml", text)))
+
+    assert whole.position[-1] == pytest.approx([4 * np.pi + 1])
+
+
+def test_an_mjcf_gives_its_limits_through_defaults_and_in_radians(tmp_path):
+    text = """<mujoco><default><joint range="-90 45"/></default>
+      <custom><numeric name="velocity" data="2"/></custom>
+      <worldbody><body><joint name="j"/><geom size=".1"/></body></worldbody></mujoco>"""
+
+    limits = Limits.from_file(written(tmp_path, "arm.xml", text))
+
+    assert limits.upper == pytest.approx({"j": np.pi / 4})
+    assert limits.velocity == {"j": 2}

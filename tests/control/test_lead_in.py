@@ -96,5 +96,6 @@ def test_a_still_joint_that_passes_for_a_switch_is_not_made_to_jump():
     flicker = 1e-4 * (T > 0.5)
     motion = Trajectory(10 * T, np.column_stack([M, flicker]), ["shoulder", "elbow"])
 
-    with pytest.raises(LfdError, match="elbow takes only the values"):
-        lead_in(motion, [0.0, 1.0], LIMITS)
+    whole = lead_in(motion, [0.0, 1.0], Limits(velocity=0.5))
+
+    assert np.abs(np.diff(whole.position[:, 1]) / np.diff(whole.time)).max() <= 0.5

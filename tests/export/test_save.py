@@ -177,3 +177,27 @@ def test_what_a_controller_must_not_get_is_not_written(trajectory, limits, messa
 def test_an_unknown_suffix_lists_the_formats(tmp_path):
     with pytest.raises(LfdError, match=r"\.mcap"):
         save_trajectory(reach(), tmp_path / "motion.txt")
+
+
+def test_a_long_goal_fits_one_command_line_argument_and_is_the_same_motion(tmp_path):
+    def wave(time):
+        return 0.4 * (1 - np.cos(np.outer(time, np.arange(1, 7)) * np.pi / 10))
+
+    time = np.linspace(0, 40, 4001)
+    motion = Trajectory(time, wave(time), list("abcdef"))
+
+    save_trajectory(motion, tmp_path / "goal.yaml", limits=LIMITS)
+
+    _, nanoseconds, states = read_goal(tmp_path / "goal.yaml")
+    curve = BPoly.from_derivatives((nanoseconds - nanoseconds[0]) / 1e9, states)
+    assert (tmp_path / "goal.yaml").stat().st_size < 128 * 1024
+    assert np.abs(curve(time) - wave(time)).max() < 1e-4
+    assert_as_the_controller_runs_it(nanoseconds - nanoseconds[0], states)
+
+
+def test_a_position_controller_is_not_sent_forces(tmp_path):
+    motion = Trajectory(3 * T, np.outer(M, [1, 40]), ["shoulder", "force_z"])
+
+    save_trajectory(motion, tmp_path / "goal.yaml", limits=LIMITS)
+
+    assert read_goal(tmp_path / "goal.yaml")[0] == ["shoulder"]

@@ -39,5 +39,6 @@ def test_a_raw_recording_becomes_a_goal_within_limits(real_data, tmp_path):
     motion = lfd.reproduce(skill, limits=limits)
     lfd.save_trajectory(motion, tmp_path / "goal.yaml", limits=limits)
     (saved,) = lfd.load_demos(tmp_path / "goal.yaml")
-    assert saved.time == pytest.approx(motion.time, abs=1e-8)
-    assert np.array_equal(saved.position, motion.position)
+    kept = motion.time.searchsorted(saved.time - 1e-8)
+    assert saved.duration == pytest.approx(motion.duration, abs=1e-8)
+    assert saved.position == pytest.approx(motion.position[kept], abs=2e-8)
