@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -9,11 +10,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, listed
+from lfd.errors import InfeasibleError, LfdError, listed
+from lfd.motion import Keypoint
 from lfd.motion.values import Values, by_channel, frozen_values
 
 MAX_VIA_POINTS = 1000
 _LARGEST = 1e30
+_ENDS = {"start": 0.0, "goal": 1.0, "end": 1.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +24,10 @@ class ViaPoint:
     """A position, a velocity or both, as a sequence for all channels or a dict for some.
 
     Args:
-        phase: From 0 to 1. With neither phase nor time, the most probable phase is found.
+        phase: From 0 to 1. With no phase, time or keypoint, the most probable phase is found.
         time: Seconds from the start of the generated motion.
+        at: A keypoint of the skill: its kind or frame, as in "grasp", or "grasp 2" for the second
+            of several; or an item or index of ``skill.keypoints``.
         velocity: Per second.
         std: How far off it may be, in each value's own unit (a quaternion's in radians). One
             number, or by channel. 0 is exact.
@@ -30,13 +35,16 @@ class ViaPoint:
 
     phase: float | None = None
     time: float | None = None
+    at: str | int | Keypoint | None = None
     position: Values | None = None
     velocity: Values | None = None
     std: Values = 0.0
 
     def __post_init__(self) -> None:
-        if self.phase is not None and self.time is not None:
-            raise LfdError("A via-point takes a phase or a time, not both.")
+        if [self.phase, self.time, self.at].count(None) < 2:
+            raise LfdError("A via-point takes one of phase, time and at, not both or all.")
+        if not isinstance(self.at, str | int | Keypoint | None) or isinstance(self.at, bool):
+            raise LfdError(f"A via-point's at names a keypoint, such as 'grasp', not {self.at!r}.")
         for name in ("phase", "time", "position", "velocity", "std"):
             if getattr(self, name) is not None:
                 checked = frozen_values(getattr(self, name), f"A via-point's {name}")
@@ -70,6 +78,7 @@ class ResolvedViaPoint(NamedTuple):
     position: Array
     velocity: Array
     std: Array
+    at: str | int | Keypoint | None = None
 
     @property
     def has_velocity(self) -> bool:
@@ -115,6 +124,36 @@ def _target(label: str, point: ViaPoint, channels: Sequence[str]) -> ResolvedVia
         for values in (point.position, point.velocity)
     )
     std = by_channel(point.std, channels, f"The std of {label}", broadcast=True)
-    return ResolvedViaPoint(
-        label, point.phase, point.time, position, velocity, np.where(std > 0, std, 0.0)
+    std = np.where(std > 0, std, 0.0)
+    return ResolvedViaPoint(label, point.phase, point.time, position, velocity, std, point.at)
+
+
+def keypoint_names(keypoints: Sequence[Keypoint]) -> list[str]:
+    """What ``ViaPoint.at`` calls each keypoint: its kind, numbered where there are several."""
+    kinds = [keypoint.kind for keypoint in keypoints]
+    return [
+        f"{kind} {kinds[: index + 1].count(kind)}" if kinds.count(kind) > 1 else kind
+        for index, kind in enumerate(kinds)
+    ]
+
+
+def keypoint_phase(at: str | int | Keypoint, keypoints: Sequence[Keypoint]) -> float:
+    """The phase of the keypoint that ``ViaPoint.at`` names. Both ends count as keypoints."""
+    if isinstance(at, Keypoint):
+        return at.phase
+    name = str(at).strip().lower()
+    if re.fullmatch(r"-?\d{1,9}", name) and -len(keypoints) <= int(name) < len(keypoints):
+        return keypoints[int(name)].phase
+    if name in _ENDS:
+        return _ENDS[name]
+    word, number = re.findall(r"^(.*?)[ _:#-]?(\d{0,9})$", name, re.DOTALL)[0]
+    for wanted, nth in ((name, ""), (word, number)):
+        found = [k for k in keypoints if wanted in (k.kind, (k.frame or k.kind).lower())]
+        if 0 < int(nth or len(found) == 1) <= len(found):
+            return found[int(nth or 1) - 1].phase
+    named = zip(keypoint_names(keypoints), keypoints, strict=True)
+    known = listed(f"{each!r} at phase {keypoint.phase:.2f}" for each, keypoint in named)
+    raise InfeasibleError(
+        f"{at!r} names no single keypoint. Between 'start' and 'goal', the skill has "
+        + (f"{known}. Name one of those." if known else "none. Give a phase or a time instead.")
     )

@@ -43,17 +43,10 @@ class PositionConstraints:
 
     def bent(self, mode: Mode, knot: int, pins: Observations) -> Array | None:
         """The mode's mean, bent to fit after a knot and between the pins, if that can be done."""
-        n, joint = len(mode.scale), knot / mode.basis.n_spans
-        phase, derivative = np.repeat([[joint, joint, joint, 1.0], [0, 1, 2, 0]], n, axis=1)
-        held = (
-            phase,
-            np.tile(np.arange(n), 4),
-            derivative.astype(np.intp),
-            0 * phase,
-            0 * phase,
-        )
-        seen = Observations._make(map(np.concatenate, zip(held, pins, strict=True)))
-        spread = mode.observe(seen._replace(value=mode.expected(seen)))[0]
+        n, joint = len(mode.scale), mode.basis.breaks[knot]
+        phase, derivative = np.array([[joint, joint, joint, 1.0], [0, 1, 2, 0]])[..., None]
+        held = Observations.of_coordinates(n, phase, np.arange(n), derivative)
+        spread = mode.observe(mode.as_met(Observations.joined([held, pins]))).mode
         try:
             path = bend(spread, mode.path, self._bounds, self._regions, [joint, *pins.phase])[0]
         except InfeasibleError:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.via_points import ResolvedViaPoint
-from lfd.control.pending_via_points import PendingViaPoints, built_in_pins
+from lfd.control.pending_via_points import PendingViaPoints
 from lfd.control.pieces import Pieces
 from lfd.control.position_constraints import PositionConstraints
 from lfd.control.reference import Reference
@@ -22,8 +22,8 @@ from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode, SplinePath
 from lfd.primitives import MovementPrimitive
-from lfd.reproduction.conditioning import condition_modes, observations
-from lfd.reproduction.observation_model import demand, likeliest_phase
+from lfd.reproduction.conditioning import condition_modes
+from lfd.reproduction.observation_model import likeliest_phase, to_coordinates, to_observations
 from lfd.reproduction.planning import bounds_for
 from lfd.reproduction.request import Request
 
@@ -56,11 +56,11 @@ class Replanner:
     """Finds routes in one mode of a skill, under one time law."""
 
     def __init__(self, prior: Mode, request: Request, course: Reference) -> None:
-        self.prior, self._request = replace(prior, timing=course.law, timed=True), request
-        bounds, n_spans = bounds_for(course.path, request.limits), prior.basis.n_spans
-        self._knots = course.law.time_at(np.arange(n_spans + 1) / n_spans).tolist()
+        self.prior, self._request = replace(prior, timing=course.law), request
+        bounds = bounds_for(course.path, request.limits)
+        self._knots = course.law.time_at(prior.basis.breaks).tolist()
         self._still = np.flatnonzero(np.ptp(course.path.coefficients, axis=0) == 0)
-        self._follow, self.built_in = _goal_response(prior), built_in_pins(prior)
+        self._follow, self.built_in = prior.response(1.0), prior.pins
         self._unit = np.where(prior.scale > 0, prior.scale, prior.scale.max() or 1.0)
         speeds = np.abs(course.rates(course.stencil(np.array(self._knots)))[0].T) / self._unit
         usual_speed = self._unit * max(speeds.max(), 1 / course.law.duration)
@@ -76,8 +76,8 @@ class Replanner:
         """The route to a new goal, through the same via-points, for a player at some speed."""
         course, promises = route.course, route.promises
         if self.prior.space.flips:
-            observations(self.prior, [(goal, 1.0)], False)  # refuses a switch's other value
-        asked = demand(self.prior, goal, _END, 0 * _END).value[0, 0]
+            to_observations(self.prior, [(goal, 1.0)])  # refuses a switch's other value
+        asked = to_coordinates(self.prior, goal, _END, 0 * _END).value[0, 0]
         shift = asked - course.path.coordinates(_END)[0]
         shift = np.where(np.isnan(shift), course.offset.final[0], shift)
         pace = min(speed_of(route.clock) / min(speed, 1.0), route.pace) if speed else route.pace
@@ -102,8 +102,8 @@ class Replanner:
             if course.offset.state(max(moment, 0.0)).any():
                 raise InfeasibleError("It is too late for via-points: the path has been left.")
             course = replace(course, offset=course.offset.until(0.0))
-        reached = max(bisect_left(self._knots, moment), route.knot) / prior.basis.n_spans
-        soonest = min(reached + _FEWEST_SPANS / prior.basis.n_spans, 1.0)
+        knot = max(bisect_left(self._knots, moment), route.knot)
+        reached, soonest = prior.basis.breaks.take([knot, knot + _FEWEST_SPANS], mode="clip")
         placed = [
             t._replace(phase=likeliest_phase(prior, t, soonest)[0])
             if t.phase is None and t.time is None
@@ -213,18 +213,6 @@ class Replanner:
             f"From here, no motion within the limits and clear of the obstacles meets "
             f"{listed((target.label for target in wanted), 4)}. The old plan goes on."
         )
-
-
-def _goal_response(mode: Mode) -> Array:
-    """How each coordinate's coefficients follow a unit move of its goal."""
-    ends, ramp = np.array([0.0, 1.0]), mode.basis.project(mode.basis.grid)
-    columns = []
-    for index in range(len(mode.scale)):
-        rows = mode.factor.rows(mode.basis, ends, np.full(2, index))
-        columns.append(mode.factor.shift(index, rows, ends, np.zeros(2)))
-    response = np.column_stack(columns)
-    # A goal that was conditioned on has no spread left to follow with.
-    return response + np.outer(ramp, 1 - mode.basis.evaluate(response, _END))
 
 
 def _ends(course: Reference, via: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:

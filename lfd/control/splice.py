@@ -16,12 +16,12 @@ def steer(basis: Basis, present: Array, wanted: Array, knot: int, pins: Observat
     second derivative, and so is this change-over.
     """
     first = knot + 3
-    place, joins = _quintics(basis.size - knot)
+    place, joins = _quintics(basis, knot)
     steered = wanted.copy()
     steered[first:] += joins[3:, :3] @ (present - wanted)[knot:first]
     steered[:first] = present[:first]
 
-    ahead = pins.phase * basis.n_spans > knot
+    ahead = pins.phase > basis.breaks[knot]
     groups: dict[bytes, list[int]] = {}  # coordinates that are pinned alike share one solve
     for index in np.unique(pins.coordinate[ahead]).tolist() if ahead.any() else ():
         own = ahead & (pins.coordinate == index)
@@ -30,7 +30,7 @@ def steer(basis: Basis, present: Array, wanted: Array, knot: int, pins: Observat
         chosen = [np.flatnonzero(ahead & (pins.coordinate == index)) for index in group]
         phase, derivative = pins.phase[chosen[0]], pins.derivative[chosen[0]]
         rows = np.where(derivative[:, None], basis.matrix(phase, 1), basis.matrix(phase))
-        at = (phase * basis.n_spans + 1 - knot) / (len(place) - 1)
+        at = (phase - basis.greville[knot]) / (basis.greville[-1] - basis.greville[knot])
         bare = np.maximum(place[:, None] - at, 0.0) ** (5.0 - derivative)
         kinks = (bare - joins @ np.vstack([bare[:3], bare[-3:]]))[3:]
         misses = pins.value[chosen].T - rows @ steered[:, group]
@@ -39,9 +39,9 @@ def steer(basis: Basis, present: Array, wanted: Array, knot: int, pins: Observat
 
 
 @lru_cache(maxsize=4)
-def _quintics(n: int) -> tuple[Array, Array]:
-    """Even places, and on them Lagrange's polynomials for the first three and the last three."""
-    place = np.linspace(0.0, 1.0, n)
+def _quintics(basis: Basis, knot: int) -> tuple[Array, Array]:
+    """The coefficients' places from a knot on, and Lagrange's polynomials for the outer three."""
+    place = np.interp(basis.greville[knot:], basis.greville[[knot, -1]], [0.0, 1.0])
     nodes = np.append(place[:3], place[-3:])
     ratios = (place[:, None, None] - nodes) / (nodes[:, None] - nodes + np.eye(6))
     ratios[:, np.arange(6), np.arange(6)] = 1.0

@@ -47,13 +47,13 @@ def learn_views(points: Array, turns: Array, homeward: Poses, scenes: Scenes) ->
     return FrameGaussians(mean, precision, attitude, shares)
 
 
-def on_steps(views: FrameGaussians, n_steps: int) -> FrameGaussians:
-    """With the precisions and shares on another even grid; a B-spline keeps them positive."""
+def on_steps(views: FrameGaussians, phase: Array) -> FrameGaussians:
+    """With the precisions and shares at other phases; a B-spline keeps them positive."""
     ends = ((1, 1), (0, 0))
     padded = np.pad(np.eye(len(_GRID)), ends, mode="reflect", reflect_type="odd")
-    design = Basis(len(_GRID) - 1).evaluate(padded, np.linspace(0.0, 1.0, n_steps))
+    design = Basis(len(_GRID) - 1).evaluate(padded, phase)
     flat = design @ views.precision.reshape(*views.shares.shape, -1)
-    precision = flat.reshape(len(flat), n_steps, *views.precision.shape[2:])
+    precision = flat.reshape(len(flat), len(phase), *views.precision.shape[2:])
     return views._replace(precision=precision, shares=views.shares @ design.T)
 
 

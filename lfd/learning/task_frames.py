@@ -34,7 +34,7 @@ def prepared_in_frames(
     values = [_on(demo, phase) for demo in demos]
     points, turns = map(np.array, zip(*map(channels.read, values), strict=True))
     learned = learn_views(points, turns, homeward, scenes)
-    views = on_steps(learned, len(phase))
+    views = on_steps(learned, phase)
     center, attitude = views.product()
     carried = []
     for index, demo in enumerate(demos):
@@ -60,7 +60,7 @@ def framed(mode: Mode, scenes: Scenes, views: FrameGaussians) -> Mode:
     offsets = basis.evaluate(curves, basis.grid).reshape(-1, *offsets.shape[1:]).swapaxes(0, 1)
     points, turns = np.split(offsets, [-4], axis=2)
     turns = turns / np.linalg.norm(turns, axis=2, keepdims=True)
-    views = on_steps(views._replace(points=points, turns=turns), len(basis.grid))
+    views = on_steps(views._replace(points=points, turns=turns), basis.grid)
     home = scenes.mean
     centred = views.relative_to(*views.product())
     return replace(mode, framing=TaskParameters(scenes.names, scenes.channels, home, home, centred))

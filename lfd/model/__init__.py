@@ -1,6 +1,7 @@
 """The fitted data: modes, their covariance factors, tangent spaces and spline paths."""
 
-from lfd.model.mode import Mode, Observations, Prediction
+from lfd.model.mode import Mode, Prediction
+from lfd.model.observations import Observations
 from lfd.model.spline_path import SplinePath
 
 __all__ = ["Mode", "Observations", "Prediction", "SplinePath"]

@@ -1,9 +1,9 @@
-"""The square root of a covariance over spline coefficients, kept structured."""
+"""The covariance factor: a square root of the covariance of spline coefficients."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,14 +13,20 @@ from lfd.arrays import Array, Indices, read_only
 from lfd.motion.spline import Basis
 
 _NEGLIGIBLE = 1e-9  # a spread below this, in units of a coordinate's scale, counts as none
+_PAIRS = np.array(np.triu_indices(4))
 
 
 class Update(NamedTuple):
-    """What an observation does: the shift of the coefficients, their new factor, its evidence."""
+    """The result of observing: the posterior mean of ``z``, and the posterior's factor.
 
-    shift: Array
+    Args:
+        distance: The Mahalanobis distance of what was observed.
+    """
+
+    z: Array
     factor: Factor
     log_evidence: float
+    distance: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,53 +40,53 @@ class Factor:
         blocks: Shape (n_coordinates, n_coefficients, rank).
         left: Shape (n_coordinates, n_coefficients, n_shared).
         right: Shape (n_shared, n_latent).
+        demos: For an entry of ``z`` whose column is one demo's deviation from the mean, the value
+            that gives that deviation over ``√(n_demos − 1)``; else 0. Samples are drawn from these.
     """
 
     blocks: Array
     left: Array
     right: Array
+    demos: Array
 
     def __post_init__(self) -> None:
-        for name in ("blocks", "left", "right"):
+        for name in ("blocks", "left", "right", "demos"):
             object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name))))
 
     @classmethod
-    def of(cls, blocks: Array, shared: Array) -> Factor:
-        """Independent blocks, plus columns that move all coordinates together."""
-        n_own, n_shared = blocks.shape[0] * blocks.shape[2], shared.shape[2]
-        return cls(blocks, shared, np.eye(n_shared, n_own + n_shared, k=n_own))
-
-    @classmethod
     def summed(cls, factors: Sequence[Factor]) -> Factor:
-        """Of the sum of independent curves."""
+        """The factor of the sum of independent curves."""
         blocks = np.concatenate([factor.blocks for factor in factors], axis=2)
         left = np.concatenate([factor.left for factor in factors], axis=2)
         n_coordinates, _, rank = blocks.shape
         own = np.arange(n_coordinates * rank).reshape(n_coordinates, rank)
         right = np.zeros((left.shape[2], sum(factor.n_latent for factor in factors)))
         row, column, extra = 0, 0, own.size
+        demos = np.zeros(right.shape[1])
         for factor in factors:
             mine = own[:, column : column + factor.blocks.shape[2]]
             shared = extra + np.arange(factor.n_latent - mine.size)
             right[row : row + len(factor.right), np.append(mine, shared)] = factor.right
+            demos[np.append(mine, shared)] = factor.demos
             row, column, extra = (
                 row + len(factor.right),
                 column + mine.shape[1],
                 extra + len(shared),
             )
-        return cls(blocks, left, right)
+        return cls(blocks, left, right, demos)
 
     def mapped(self, linear: Callable[[Array], Array]) -> Factor:
         """After a linear map of (n_coordinates, n_coefficients, n) that mixes no coordinates."""
-        return Factor(linear(self.blocks), linear(self.left), self.right)
+        return Factor(linear(self.blocks), linear(self.left), self.right, self.demos)
 
     def selected(self, coordinates: Indices) -> Factor:
         """These coordinates alone, in this order."""
         n_coordinates, _, rank = self.blocks.shape
         own = np.arange(n_coordinates * rank).reshape(n_coordinates, rank)[coordinates].ravel()
         others = np.setdiff1d(np.arange(self.n_latent), own)
-        right = self.right[:, np.append(own, others)]
-        return Factor(self.blocks[coordinates], self.left[coordinates], right)
+        order = np.append(own, others)
+        blocks, left = self.blocks[coordinates], self.left[coordinates]
+        return Factor(blocks, left, self.right[:, order], self.demos[order])
 
     def mixed(self, basis: Basis, coordinates: Indices, matrix: Array) -> Factor:
         """With some coordinates multiplied by a matrix at each phase of the basis' grid.
@@ -94,11 +100,14 @@ class Factor:
         columns[moving, :, np.arange(len(moving))] = blocks[moving]
         blocks[moving] = 0.0
         left = np.concatenate([self.left, columns.reshape(*blocks.shape[:2], len(own))], axis=2)
-        curves = basis.evaluate(left[coordinates].swapaxes(0, 1), basis.grid)
+        curves = basis.on_grid(left[coordinates].swapaxes(0, 1))
         left[coordinates] = basis.project(matrix @ curves).swapaxes(0, 1)
-        return Factor(
-            blocks, left, np.vstack([self.right, own[:, None] == np.arange(self.n_latent)])
-        )
+        right = np.vstack([self.right, own[:, None] == np.arange(self.n_latent)])
+        return Factor(blocks, left, right, self.demos)
+
+    def truncated(self, n_shared: int) -> Factor:
+        """With only the first columns of the low-rank term, which undoes later observations."""
+        return replace(self, left=self.left[..., :n_shared], right=self.right[:n_shared])
 
     @property
     def n_latent(self) -> int:
@@ -129,6 +138,7 @@ class Factor:
         Exact observations that repeat or contradict each other are met in the least-squares
         sense; the caller checks what is left.
         """
+        rows, residual, std, log_rest = _compress(rows, residual, std)
         design = np.hstack([rows, np.diag(std)[:, std > 0]]) if std.any() else rows
         size = np.sqrt(np.maximum((design * design).sum(axis=1), 1.0))
         v, singular, u = np.linalg.svd((design / size[:, None]).T, full_matrices=False)
@@ -143,8 +153,17 @@ class Factor:
         left = np.concatenate([self.left, -lost], axis=2)
         volume = np.log(singular[informative]).sum() + np.log(size).sum()
         evidence = -0.5 * (surprise @ surprise + len(surprise) * np.log(2 * np.pi)) - volume
-        factor = Factor(self.blocks, left, np.concatenate([self.right, seen.T]))
-        return Update((gain @ surprise).T, factor, float(evidence))
+        factor = Factor(self.blocks, left, np.concatenate([self.right, seen.T]), self.demos)
+        distance = float(np.sqrt(surprise @ surprise))
+        return Update(seen @ surprise, factor, float(evidence) + log_rest, distance)
+
+    def solve(self, rows: Array, residual: Array, std: Array, coupling: float) -> Array:
+        """``observe``'s mean of ``z``, were the shared entries' standard deviation ``coupling``."""
+        prior = np.where(np.arange(self.n_latent) < self.blocks[:, 0].size, 1.0, coupling)
+        rows, residual, std, _ = _compress(rows * prior, residual, std)
+        design = np.hstack([rows, np.diag(std)[:, std > 0]])
+        z: Array = prior * np.linalg.lstsq(design, residual, rcond=_NEGLIGIBLE)[0][: len(prior)]
+        return z
 
     def shift(
         self, coordinate: int | np.integer, rows: Array, residual: Array, std: Array
@@ -227,4 +246,20 @@ class Factor:
         return spans
 
 
-_PAIRS = np.array(np.triu_indices(4))
+def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:
+    """The same evidence in no more noisy rows than ``z`` has entries, by a QR decomposition.
+
+    Also the log-density of the rest, on which ``z`` has no bearing.
+    """
+    soft, n_latent = std > _NEGLIGIBLE, rows.shape[1]
+    if (n_spare := int(soft.sum()) - n_latent) <= 0:
+        return rows, residual, std, 0.0
+    white = np.column_stack([rows[soft], residual[soft]]) / std[soft, None]
+    white = np.asarray(np.linalg.qr(white, "r"))
+    log_rest = -0.5 * (white[-1, -1] ** 2 + n_spare * np.log(2 * np.pi)) - np.log(std[soft]).sum()
+    return (
+        np.vstack([rows[~soft], white[:-1, :-1]]),
+        np.append(residual[~soft], white[:-1, -1]),
+        np.append(std[~soft], np.ones(n_latent)),
+        float(log_rest),
+    )

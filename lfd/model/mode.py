@@ -10,25 +10,37 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd.arrays import Array, Indices, finite, read_only
+from lfd.arrays import Array, Indices, Mask, finite, read_only
 from lfd.errors import LfdError
 from lfd.model.factor import Factor
+from lfd.model.observations import Observations
 from lfd.model.spline_path import SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.model.task_parameters import TaskParameters
+from lfd.motion import Keypoint
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.stats.threads import one_thread
 
+TRUSTED = 4.0  # standard deviations within which the demos' correlations are believed
+MAGNIFICATION = 3.0  # how much less likely rows may be together than one by one, as a distance
+_NEAR = 0.03  # of each coordinate's range: an arm this close to a keypoint is at it
+_SAMPLE_MARGIN = 0.1  # of the demos' range: how far beyond it a sample may go
 
-class Observations(NamedTuple):
-    """Noisy values of coordinates or of their derivatives over phase; each field has shape (n,)."""
 
-    phase: Array
-    coordinate: Indices
-    derivative: Indices
-    value: Array
-    std: Array
+class Prior(NamedTuple):
+    """What a mode was before via-points, so that more of them give what one call would have.
+
+    Args:
+        n_shared: The columns of the factor's low-rank term that it had.
+        n_observed: The rows of ``observed`` that it had.
+        posterior: The mean and the factor that this belongs to; any other change outdates it.
+    """
+
+    mean: Array
+    n_shared: int
+    n_observed: int
+    posterior: tuple[Array, Factor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +52,8 @@ class Mode:
         scale: Each coordinate's range, the unit of the factor. It is 0 for a constant coordinate,
             which therefore has no spread until it is given a scale.
         noise: The sensor's standard deviation, in the same unit as the factor.
-        timed: Whether a time or a velocity has been promised, which ties down ``timing``.
+        keypoints: Those between the start and the end, in order.
+        history: The observations that it was conditioned on, if any; see ``observed``.
         members: Indices of the demos that it was learned from.
         parameters: The backend's own, for inspection; operations drop them.
         choices: What was chosen from the data, by the name of the option that overrides it.
@@ -53,7 +66,9 @@ class Mode:
     factor: Factor
     noise: Array
     timing: TimeLaw
-    timed: bool = False
+    keypoints: tuple[Keypoint, ...] = ()
+    history: Observations | None = None
+    prior: Prior | None = None
     weight: float = 1.0
     members: tuple[int, ...] = ()
     parameters: Mapping[str, Array] = field(default_factory=dict)
@@ -75,6 +90,37 @@ class Mode:
         return self.timing.duration
 
     @cached_property
+    def observed(self) -> Observations:
+        """The rows that it was conditioned on, oldest first."""
+        return self.history or Observations.of_coordinates(len(self.scale))
+
+    @property
+    def timed(self) -> bool:
+        """Whether it was conditioned on a time or a velocity, which ties down ``timing``."""
+        return bool(self.history and self.history.timed.any())
+
+    @property
+    def textbook(self) -> bool:
+        """Whether it is a method as its paper has it, for which conditioning is plain Gaussian."""
+        return bool(self.choices.get("textbook"))
+
+    @property
+    def pins(self) -> Observations:
+        """The observed rows between the ends, as exact ones at the values of the mean."""
+        return self.as_met(self.observed.select(self.observed.phase % 1 > 0))
+
+    @property
+    def unconditioned(self) -> Mode:
+        """The mode before its via-points, or else as the last other operation left it."""
+        if not self.prior:
+            return self
+        mean, n_shared, n_observed, posterior = self.prior
+        if posterior[0] is not self.mean or posterior[1] is not self.factor:
+            return self
+        history, factor = self.observed.select(slice(n_observed)), self.factor.truncated(n_shared)
+        return replace(self, mean=mean, factor=factor, history=history, prior=None)
+
+    @cached_property
     def path(self) -> SplinePath:
         """The mean, which is also the most probable path."""
         return SplinePath(self.space, self.mean)
@@ -85,47 +131,171 @@ class Mode:
         coefficients = self.mean + self.scale * self.factor.apply(z.T).T
         return [SplinePath(self.space, each) for each in coefficients]
 
+    def draw(self, n: int, generator: np.random.Generator) -> Array:
+        """``z`` for random motions that vary as the demos do, shape (n, n_latent).
+
+        The smooth priors serve to meet requests, and play no part. A draw that would leave the
+        demos' range is pulled towards the mean. With one demo, the priors are all there is.
+        """
+        demos, columns = self.factor.demos, np.flatnonzero(self.factor.demos)
+        if not columns.size:
+            return generator.standard_normal((n, len(demos)))
+        shown = np.zeros((len(demos), len(columns)))
+        shown[columns, np.arange(len(columns))] = demos[columns]
+        weights = generator.standard_normal((n, len(columns)))
+        steps = slice(None, None, 1 + len(self.basis.grid) // 200)
+        curves = self.basis.on_grid(self.factor.apply(shown).swapaxes(0, 1))[steps]
+        mean = self.basis.on_grid(self.mean)[steps] / np.where(self.scale > 0, self.scale, np.inf)
+        ends = mean[..., None] + curves * np.sqrt(max(len(self.members), 3) - 1)
+        low, high = ends.min(axis=(0, 2)), ends.max(axis=(0, 2))
+        margin = _SAMPLE_MARGIN * (high - low) + 1e-6
+        up, down = (1 / (np.maximum(room, 0) + margin) for room in (high - mean, mean - low))
+        for block in np.array_split(weights, 1 + n * mean.size // 1_000_000):
+            moved = np.tensordot(block, curves, (1, 2))
+            block /= np.maximum(moved * up, -moved * down).max(axis=(1, 2), initial=1.0)[:, None]
+        z: Array = weights @ shown.T
+        return z
+
     def predict(self, phase: ArrayLike) -> Prediction:
         """The mean and the spread of the next demonstration, at one phase or several."""
         return Prediction(self, as_phase(phase))
 
     def expected(self, seen: Observations) -> Array:
-        """What the mean gives for each observation."""
-        first, weights = self.basis.local(seen.phase, seen.derivative)
+        """What the mean gives for each row."""
+        first, local = self.basis.local(seen.phase, seen.derivative)
+        row, coordinate = np.nonzero(seen.weights)
         # Taking the first coefficient out keeps a constant channel exactly constant.
-        origin = self.mean[0, seen.coordinate]
-        alive = self.mean[first + np.arange(4)[:, None], seen.coordinate] - origin
-        values: Array = (weights.T * alive).sum(axis=0) + origin * (seen.derivative == 0)
-        return values
+        origin = self.mean[0, coordinate]
+        alive = self.mean[first[row] + np.arange(4)[:, None], coordinate] - origin
+        terms = (local[row].T * alive).sum(axis=0) + origin * (seen.derivative[row] == 0)
+        return np.bincount(row, terms * seen.weights[row, coordinate], len(first)).astype(float)
 
-    def observe(self, seen: Observations, offset: Array | None = None) -> tuple[Mode, float]:
-        """The posterior, and the log-density of what was seen. Constant coordinates do not move.
+    def as_met(self, seen: Observations) -> Observations:
+        """The rows, as exact ones at the values that the mean gives."""
+        return seen._replace(value=self.expected(seen), std=np.zeros(len(seen.std)))
+
+    def rows(self, seen: Observations) -> tuple[Array, Array]:
+        """How each row depends on ``z``, shape (n_rows, n_latent), and its unit, shape (n_rows,).
+
+        The unit is the range of what a row observes: 0 if that is constant.
+        """
+        unit = np.abs(seen.weights) @ self.scale
+        row, coordinate = np.nonzero(seen.weights)
+        rows = self.factor.rows(self.basis, seen.phase[row], coordinate, seen.derivative[row])
+        weights = seen.weights[row, coordinate]
+        size = np.where(unit[row] > 0, unit[row], np.inf)
+        rows *= np.where(unit[row] > 0, weights * self.scale[coordinate] / size, weights)[:, None]
+        if not np.array_equal(row, np.arange(len(unit))):
+            terms, rows = rows, np.zeros((len(unit), rows.shape[1]))
+            used, firsts = np.unique(row, return_index=True)
+            rows[used] = np.add.reduceat(terms, firsts)
+        return rows, unit
+
+    def observe(self, seen: Observations, offset: Array | None = None) -> Posterior:
+        """Condition the Gaussian on the rows. Constant coordinates do not move.
+
+        Correlations between coordinates were learned within the demos' spread, so they fade for
+        rows far outside it: lifting a tool by 100 standard deviations must not fling it sideways.
 
         Args:
             offset: What was seen less what is ``expected``, where the caller has it already.
         """
         offset = seen.value - self.expected(seen) if offset is None else offset
-        rows = self.factor.rows(self.basis, seen.phase, seen.coordinate, seen.derivative)
-        scale = self.scale[seen.coordinate]
+        rows, scale = self.rows(seen)
         unit = np.where(scale > 0, scale, 1.0)
-        residual = (scale > 0) * offset / unit
-        shift, factor, log_evidence = self.factor.observe(rows, residual, seen.std / unit)
-        # Correlations between coordinates were learned within the demos' spread. Far outside it,
-        # lifting a tool by 100 of its standard deviations must not fling it sideways by 30.
-        design, reach = self.basis.grid_matrix, self.reach
-        for index in np.flatnonzero((np.abs(design @ shift) > reach).any(axis=0)):
-            own = seen.coordinate == index
-            alone = self.factor.shift(index, rows[own], residual[own], (seen.std / unit)[own])
-            borrowed = shift[:, index] - alone
-            excess = max((np.abs(design @ borrowed) / reach[:, index]).max(), 1.0)
-            shift[:, index] = alone + borrowed / excess**2
-        posterior = replace(self, mean=self.mean + self.scale * shift, factor=factor, parameters={})
-        return posterior, log_evidence - float(np.log(unit).sum())
+        residual, std = (scale > 0) * offset / unit, seen.std / unit
+        z, factor, log_evidence, distance = self.factor.observe(rows, residual, std)
+        variance = np.einsum("nk,nk->n", rows, rows) + std**2 + 1e-18
+        alone = float(np.sqrt(residual @ (residual / variance)))
+        trusted = min(np.sqrt(len(rows)) + TRUSTED - 1, MAGNIFICATION * alone)
+        if distance > trusted > 0 and not self.textbook:
+            z = self.factor.solve(rows, residual, std, max((trusted / distance) ** 2, 1e-3))
+        mean = self.mean + self.scale * self.factor.apply(z[:, None])[..., 0].T
+        history = Observations.joined([self.history, seen]) if self.history else seen
+        mode = replace(self, mean=mean, factor=factor, history=history, parameters={})
+        return Posterior(mode, log_evidence - float(np.log(unit).sum()), alone)
+
+    def concerned(self, phase: Array, anchors: Array) -> Mask:
+        """Whether a request at each phase names each anchor; shape (n_phases, n_anchors).
+
+        An anchor is the phase of an end or of a keypoint that holds. A request names the keypoint
+        if the arm is as good as there, and an end if it names a keypoint that lies at that end.
+        """
+        same: Mask = phase[:, None] == anchors
+        for low, high in self.stations:
+            inside = (low <= phase) & (phase <= high)
+            same |= inside[:, None] & (low <= anchors) & (anchors <= high)
+        return same
 
     @cached_property
-    def reach(self) -> Array:
-        """Four standard deviations on the basis' grid, in the factor's unit."""
-        return read_only(4 * np.sqrt(self.factor.variance(self.basis, self.basis.grid)) + 1e-6)
+    def stations(self) -> list[tuple[float, float]]:
+        """For each keypoint that holds, the phases between which the arm is as good as there."""
+        held = [keypoint for keypoint in self.keypoints if keypoint.holds]
+        if not held:
+            return []
+        grid, arm = self.basis.grid, self.space.spatial & (self.scale > 0)
+        path = self.basis.on_grid(self.mean)[:, arm] / self.scale[arm]
+        for index in range(len(self.space.references)):  # as angles, in radians
+            path = np.hstack([path, 2 * self.path.rotation(index, grid)])
+        stations = []
+        for keypoint in held:
+            step = int(np.abs(grid - keypoint.phase).argmin())
+            room = np.full(path.shape[1], _NEAR)
+            room[: arm.sum()] += np.minimum(self.std[step, arm], 4 * self.noise[arm])
+            away = (np.abs(path - path[step]) > room).any(axis=1)
+            stretch = np.flatnonzero(~away & (away.cumsum() == away[:step].sum()))
+            low, high = grid[stretch[[0, -1]]].tolist()
+            stations.append((min(low, keypoint.phase), max(high, keypoint.until)))
+        return stations
+
+    def held_rows(self) -> Observations:
+        """Rows that keep the arm where the mean has it at each grasp, release and contact."""
+        phases = [keypoint.phase for keypoint in self.keypoints if keypoint.holds]
+        arm = np.flatnonzero(self.space.spatial)
+        rows = Observations.of_coordinates(len(self.scale), np.array(phases)[:, None], arm)
+        return self.as_met(rows)
+
+    def holding(self) -> Mode:
+        """The mode with no spread at its grasps, releases and contacts, for bending the rest."""
+        held = self.held_rows()
+        if not held.phase.size:
+            return self
+        return replace(self, factor=self.factor.observe(self.rows(held)[0], held.std, held.std)[1])
+
+    def response(self, phase: float, held: ArrayLike = (0.0, 1.0)) -> Array:
+        """How each coordinate's coefficients follow a unit move of its value at a phase.
+
+        Args:
+            held: Phases at which it stays. Via-points stay too.
+        """
+        others = np.asarray(held, dtype=float)
+        at = np.append(phase, others[others != phase])
+        n, basis = len(self.scale), self.basis
+        rows = self.factor.rows(basis, np.tile(at, n), np.repeat(np.arange(n), len(at)))
+        rows[:, self.factor.blocks[:, 0].size :] *= 1e-3  # as for any move beyond the demos' spread
+        covariance = self.factor.apply(rows.T).reshape(n, basis.size, n, -1)[range(n), :, range(n)]
+        # A value that was pinned has no variance left; then smooth steps take over.
+        order = np.sort(at)
+        share = np.array([np.interp(basis.grid, order, order == each) for each in at]).T
+        covariance += 1e-13 * basis.project(share**2 * (3 - 2 * share))
+        return np.asarray(covariance @ np.linalg.pinv(basis.matrix(at) @ covariance))[..., 0].T
+
+    @cached_property
+    def std(self) -> Array:
+        """On the basis' grid, in the factor's unit; shape (n_steps, n_coordinates)."""
+        return read_only(np.sqrt(self.factor.variance(self.basis, self.basis.grid)))
+
+
+class Posterior(NamedTuple):
+    """A mode given some rows, and their log-density.
+
+    Args:
+        distance: How far the rows lay from the prior, in standard deviations, taken one by one.
+    """
+
+    mode: Mode
+    log_evidence: float
+    distance: float
 
 
 @dataclass(frozen=True, eq=False)

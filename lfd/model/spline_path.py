@@ -52,10 +52,10 @@ class SplinePath:
         values[:, list(layout.plain)] = coordinates[:, : len(layout.plain)]
         values[:, list(layout.switches)] = space.switches(phase)
         for index, rotation in enumerate(layout.rotations):
-            turns = space.from_tangent(index, coordinates[:, space.tangent(index)], phase)
+            orientation = space.from_tangent(index, coordinates[:, space.tangent(index)], phase)
             branch = self._branches[index]
-            near = branch[np.rint(phase * (len(branch) - 1)).astype(np.intp)]
-            values[:, rotation.columns] = rotation.from_quaternion(turns, near)
+            near = branch[2 * space.basis.span(phase) + 1]
+            values[:, rotation.columns] = rotation.from_quaternion(orientation, near)
         return values
 
     def derivatives(self, phase: Array) -> tuple[Array, Array]:
@@ -66,10 +66,12 @@ class SplinePath:
         first[:, plain] = self.coordinates(phase, 1)[:, : len(plain)]
         second[:, plain] = self.coordinates(phase, 2)[:, : len(plain)]
         if layout.rotations:
-            turning = [column for rotation in layout.rotations for column in rotation.columns]
-            before, here, after = (self.position(phase + h)[:, turning] for h in (-_STEP, 0, _STEP))
-            first[:, turning] = (after - before) / (2 * _STEP)
-            second[:, turning] = (after - 2 * here + before) / _STEP**2
+            rotational = [column for rotation in layout.rotations for column in rotation.columns]
+            before, here, after = (
+                self.position(phase + h)[:, rotational] for h in (-_STEP, 0, _STEP)
+            )
+            first[:, rotational] = (after - before) / (2 * _STEP)
+            second[:, rotational] = (after - 2 * here + before) / _STEP**2
         return first, second
 
     def rates(self, timing: TimeLaw, time: Array) -> tuple[Array, Array]:
@@ -105,7 +107,7 @@ def clock(duration: float, rate: float, n_numbers: int = 1) -> Array:
 
 @one_thread
 def render(paths: Sequence[SplinePath], timing: TimeLaw, rate: float) -> list[Trajectory]:
-    """Paths of one chart as trajectories at ``rate`` Hz, all evaluated in one product."""
+    """Paths of one tangent space as trajectories at ``rate`` Hz, all evaluated in one product."""
     space = paths[0].space
     names, kinds = space.layout.names, space.layout.kinds
     time = clock(timing.duration, rate, len(paths) * len(names))

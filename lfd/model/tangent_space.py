@@ -1,4 +1,4 @@
-"""Coordinates in which a Gaussian makes sense, and the way between them and the channels."""
+"""The Euclidean coordinates of a mode: plain channels, and the tangent space of each rotation."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.motion import Layout, quaternions
 from lfd.motion.spline import Basis
 
@@ -46,6 +46,14 @@ class TangentSpace:
         """The number of plain channels, plus three a rotation."""
         return len(self.layout.plain) + 3 * len(self.references)
 
+    @property
+    def spatial(self) -> Mask:
+        """Which coordinates tell where the arm is: all but those of grippers and forces."""
+        layout, spatial = self.layout, np.ones(self.n_coordinates, dtype=bool)
+        others = {*layout.grippers, *layout.forces}
+        spatial[: len(layout.plain)] = [column not in others for column in layout.plain]
+        return spatial
+
     def tangent(self, rotation: int) -> slice:
         """Where a rotation's three coordinates stand."""
         first = len(self.layout.plain) + 3 * rotation
@@ -65,10 +73,10 @@ class TangentSpace:
         unit: Array = curve / np.sqrt((curve * curve).sum(axis=1, keepdims=True))
         return unit
 
-    def to_tangent(self, rotation: int, turns: Array, phase: Array) -> Array:
+    def to_tangent(self, rotation: int, orientation: Array, phase: Array) -> Array:
         """From quaternions (..., n_steps, 4) to coordinates (..., n_steps, 3)."""
         undo = quaternions.inverse(self.reference(rotation, phase))
-        return quaternions.log(quaternions.multiply(turns, undo))
+        return quaternions.log(quaternions.multiply(orientation, undo))
 
     def from_tangent(self, rotation: int, tangent: Array, phase: Array) -> Array:
         """From coordinates (..., n_steps, 3) to quaternions (..., n_steps, 4)."""

@@ -20,6 +20,17 @@ def common_grid(phases: Sequence[Array]) -> Array:
     return np.linspace(0.0, 1.0, min(n_steps, 8 * _FINEST + 1))
 
 
+def common_basis(bases: Sequence[Basis]) -> Basis:
+    """The knots of all, but for those that would leave a sliver of a span."""
+    breaks = max(bases, key=lambda basis: basis.n_spans).breaks
+    for basis in bases:
+        own = np.minimum(basis.widths[1:], basis.widths[:-1])
+        span = Basis(breaks).span(inner := basis.breaks[1:-1])
+        room = np.minimum(inner - breaks[span], breaks[span + 1] - inner)
+        breaks = np.union1d(breaks, inner[room > 0.6 * own])
+    return Basis(breaks)
+
+
 def sensor_noise(phases: Sequence[Array], signals: Sequence[Array]) -> Array:
     """The standard deviation of white noise in each column, from fourth divided differences."""
     squares = []

@@ -1,45 +1,114 @@
 """The cubic B-spline basis on which every curve over phase is held."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array, Indices, read_only
 
-# Row p holds the coefficients of u**p in the four basis functions that are alive on a span.
-POWERS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
-_DIFFERENTIATE = np.diag([1.0, 2.0, 3.0], k=1)
 _FOUR = np.arange(4)[:, None]
-_DERIVED = np.array([np.linalg.matrix_power(_DIFFERENTIATE, order) @ POWERS for order in range(4)])
+_NODES = np.linspace(0.0, 1.0, 4)
+_THROUGH_NODES = np.linalg.inv(np.vander(_NODES, increasing=True))
+_DIFFERENTIATE = np.array(
+    [np.linalg.matrix_power(np.diag([1.0, 2.0, 3.0], k=1), order) for order in range(4)]
+)
+_WINDOW = 128  # spans that are fitted in one dense solve
+_OVERLAP = 16  # spans on each side of it; a spline's fit hardly depends on data further away
 
 
-@dataclass(frozen=True)
-class Basis:
-    """Uniform cubic B-splines on [0, 1], so curves are continuous to the second derivative.
+class Window(NamedTuple):
+    """A stretch of a long basis that is fitted on its own, so that cost is linear in the length.
 
-    Coefficients have shape (size, ...); every trailing axis is carried along.
+    Args:
+        steps: The samples that lie in it.
+        functions: The basis functions that are alive there.
+        design: Shape (n_steps, n_functions).
+        share: Of each function's coefficient that this window supplies, shape (n_functions, 1).
     """
 
-    n_spans: int
+    steps: slice
+    functions: slice
+    design: Array
+    share: Array
 
-    @property
-    def size(self) -> int:
-        """The number of basis functions."""
-        return self.n_spans + 3
 
-    @property
+class Basis:
+    """Cubic B-splines on [0, 1], so curves are continuous to the second derivative.
+
+    Beyond each end, the knots go on at the width of the last span. Coefficients have shape
+    (size, ...); every trailing axis is carried along.
+
+    Args:
+        breaks: The rising knots from 0 to 1, or a number of even spans.
+    """
+
+    def __init__(self, breaks: int | Array) -> None:
+        n_spans = len(breaks) - 1 if isinstance(breaks, np.ndarray) else int(breaks)
+        even = np.arange(n_spans + 1) / n_spans
+        self.n_spans, self.size = n_spans, n_spans + 3
+        self.is_even = not isinstance(breaks, np.ndarray) or np.abs(breaks - even).max() < 1e-13
+        self.breaks = read_only(even if self.is_even else np.array(breaks, dtype=float))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Basis) and np.array_equal(self.breaks, other.breaks)
+
+    def __hash__(self) -> int:
+        return hash(self.breaks.tobytes())
+
+    @cached_property
+    def widths(self) -> Array:
+        """Of the spans."""
+        return read_only(np.diff(self.breaks))
+
+    @cached_property
+    def knots(self) -> Array:
+        """The breaks, and three more beyond each end."""
+        beyond = np.arange(1, 4)
+        before, after = -self.widths[0] * beyond[::-1], 1 + self.widths[-1] * beyond
+        return read_only(np.concatenate([before, self.breaks, after]))
+
+    @cached_property
+    def greville(self) -> Array:
+        """The phase at which each coefficient acts: the coefficients of the line ``x(s) = s``."""
+        return read_only((self.knots[1:-3] + self.knots[2:-2] + self.knots[3:-1]) / 3)
+
+    @cached_property
     def grid(self) -> Array:
-        """The phases, two a span, at which ``project`` takes its values."""
-        return _grid(self.n_spans)
+        """The breaks and the middle of each span, at which ``project`` takes its values."""
+        return read_only(self.subdivided(2))
 
-    @property
-    def grid_matrix(self) -> Array:
-        """The design matrix of ``grid``."""
-        return _grid_matrix(self)
+    @cached_property
+    def polynomials(self) -> Array:
+        """Of each span's four functions, in the share ``u`` of the span; (n_spans, power, 4)."""
+        if self.is_even and self.n_spans > 1:
+            return np.broadcast_to(_UNIT.polynomials, (self.n_spans, 4, 4))
+        knots = self.knots[np.arange(self.n_spans) + np.arange(1, 7)[:, None]]
+        knots = ((knots - knots[2]) / self.widths)[..., None]
+        values = np.ones((1, self.n_spans, 4))
+        for degree in (1, 2, 3):  # Cox and de Boor's recursion, at four nodes
+            low, high = knots[3 - degree : 3], knots[3 : 3 + degree]
+            rising = values * (_NODES - low) / (high - low)
+            values = np.concatenate([values - rising, 0 * rising[:1]])
+            values[1:] += rising
+        return read_only(_THROUGH_NODES @ values.transpose(1, 2, 0))
+
+    def subdivided(self, n_parts: int) -> Array:
+        """The phases that cut each span into equal parts, 0 and 1 included."""
+        parts = self.breaks[:-1, None] + self.widths[:, None] * (np.arange(n_parts) / n_parts)
+        return np.append(parts, 1.0)
+
+    def span(self, phase: Array) -> Indices:
+        """The span of each phase, which is also the first of the four functions alive there."""
+        if self.is_even:
+            return np.minimum((phase * self.n_spans).astype(np.intp), self.n_spans - 1)
+        return self.breaks[1:-1].searchsorted(phase, side="right")
 
     def local(self, phase: Array, derivative: int | Indices = 0) -> tuple[Indices, Array]:
-        """For each phase, the first of the four functions alive there, and their four values.
+        """For each phase, its span and the values of that span's four functions.
 
         Args:
             derivative: One order for all phases, or one for each.
@@ -49,23 +118,33 @@ class Basis:
                 return self.local(phase)
             first, weights = self.local_derivatives(phase)
             return first, weights[derivative, :, np.arange(len(phase))]
-        first, powers = self._powers(phase)
-        return first, ((_DERIVED[derivative].T * self.n_spans**derivative) @ powers).T
+        first, weights = self._values(phase, derivative)
+        return first, weights.T
 
     def local_derivatives(self, phase: Array) -> tuple[Indices, Array]:
         """Like ``local``, for the derivatives 0 to 3 at once; shape (4, 4, n_steps)."""
-        first, powers = self._powers(phase)
-        return first, _DERIVED.swapaxes(1, 2) @ powers * self.n_spans ** _FOUR[..., None]
+        return self._values(phase, slice(None))
 
-    def _powers(self, phase: Array) -> tuple[Indices, Array]:
-        position = phase * self.n_spans
-        first = np.minimum(position.astype(np.intp), self.n_spans - 1)
-        powers = np.empty((4, len(phase)))
+    def _values(self, phase: Array, orders: int | slice) -> tuple[Indices, Array]:
+        first, powers = self.span(phase), np.empty((4, len(phase)))
         powers[0] = 1.0
-        np.subtract(position, first, out=powers[1])
+        if self.is_even:
+            np.subtract(phase * self.n_spans, first, out=powers[1])
+        else:
+            np.divide(phase - self.breaks[first], self.widths[first], out=powers[1])
         np.multiply(powers[1], powers[1], out=powers[2])
         np.multiply(powers[2], powers[1], out=powers[3])
-        return first, powers
+        table = self._derivatives[orders]
+        if self.is_even:
+            return first, table[..., 0] @ powers
+        return first, np.einsum("...pn,pn->...n", table.take(first, axis=-1), powers)
+
+    @cached_property
+    def _derivatives(self) -> Array:
+        """``polynomials`` of each derivative over phase; shape (order, 4, power, n_spans)."""
+        spans = slice(1 if self.is_even else None)
+        table = (_DIFFERENTIATE[:, None] @ self.polynomials[spans]).transpose(0, 3, 2, 1)
+        return np.ascontiguousarray(table / self.widths[spans] ** _FOUR[..., None, None])
 
     def matrix(self, phase: Array, derivative: int = 0) -> Array:
         """The design matrix, shape (n_steps, size)."""
@@ -89,10 +168,47 @@ class Basis:
             np.matmul(design, flat[low:high], out=values[rows])
         return values.reshape(len(phase), *coefficients.shape[1:])
 
+    def on_grid(self, coefficients: Array) -> Array:
+        """``evaluate`` at ``grid``, from design matrices that are kept."""
+        flat = coefficients.reshape(self.size, -1)
+        values = np.empty((len(self.grid), flat.shape[1]))
+        for window in self._grid_windows:
+            np.matmul(window.design, flat[window.functions], out=values[window.steps])
+        return values.reshape(len(values), *coefficients.shape[1:])
+
     def project(self, values: Array) -> Array:
         """Coefficients of the nearest spline to values on ``grid`` that has their end values."""
-        flat = _projector(self) @ values.reshape(len(values), -1)
-        return flat.reshape(self.size, *values.shape[1:])
+        flat = values.reshape(len(values), -1)
+        coefficients = np.zeros((self.size, flat.shape[1]))
+        for window, solver in zip(self._grid_windows, self._projectors, strict=True):
+            coefficients[window.functions] += solver @ flat[window.steps]
+        return coefficients.reshape(self.size, *values.shape[1:])
+
+    def windows(self, phase: Array) -> Iterator[Window]:
+        """Overlapping stretches that cover rising phases; a short basis is one."""
+        n_windows = -(-max(self.n_spans - 2 * _OVERLAP, 1) // _WINDOW)
+        edges = np.arange(n_windows + 1) * self.n_spans // n_windows
+        for start, end in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
+            low, high = max(start - _OVERLAP, 0), min(end + _OVERLAP, self.n_spans)
+            steps = slice(*phase.searchsorted(self.breaks[[low, high]] + [-1e-13, 1e-13]))
+            first, weights = self.local(phase[steps])
+            # A step on the window's edge may count to the span beyond, whose own function is 0.
+            design = _scatter(first - low + 1, weights, high - low + 5)[:, 1:-1]
+            past = (np.arange(low, high + 3) - 1 - np.array([[start], [end]])) / _OVERLAP
+            entered, left = np.clip(0.5 + past, 0.0, 1.0)
+            share = (entered if start else 1.0) - left * (end < self.n_spans)
+            yield Window(steps, slice(low, high + 3), np.ascontiguousarray(design), share[:, None])
+
+    @cached_property
+    def _grid_windows(self) -> list[Window]:
+        return list(self.windows(self.grid))
+
+    @cached_property
+    def _projectors(self) -> list[Array]:
+        return [window.share * anchored_solver(window.design) for window in self._grid_windows]
+
+
+_UNIT = Basis(1)
 
 
 def _scatter(first: Indices, weights: Array, width: int) -> Array:
@@ -117,18 +233,3 @@ def anchored_solver(design: Array, ridge: float = 0.0, bend: float = 0.0) -> Arr
     system[size:, :size], system[:size, size:] = ends, ends.T
     targets[size, 0] = targets[size + 1, -1] = 1.0
     return read_only(np.linalg.solve(system, targets)[:size])
-
-
-@lru_cache(maxsize=8)
-def _grid(n_spans: int) -> Array:
-    return read_only(np.linspace(0.0, 1.0, 2 * n_spans + 1))
-
-
-@lru_cache(maxsize=8)
-def _grid_matrix(basis: Basis) -> Array:
-    return read_only(basis.matrix(basis.grid))
-
-
-@lru_cache(maxsize=8)
-def _projector(basis: Basis) -> Array:
-    return anchored_solver(basis.grid_matrix)

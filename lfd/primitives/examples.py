@@ -12,7 +12,7 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.errors import LfdError, Option, listed, warn
 from lfd.model.tangent_space import MeanRotation, TangentSpace
-from lfd.motion import Demonstrations, Layout, quaternions
+from lfd.motion import Demonstrations, Keypoint, Layout, quaternions
 from lfd.motion.resampling import resample
 from lfd.motion.smoothing import blur, common_grid, resolution, sensor_noise, smooth
 from lfd.motion.spline import Basis
@@ -40,11 +40,14 @@ class Examples:
     noise: Array
     tolerance: Array
     duration: float
+    keypoints: tuple[Keypoint, ...] = ()
     timing_slack: float = 0.0
 
     @classmethod
-    def of(cls, demos: Demonstrations, layout: Layout) -> Examples:
-        """From demos that are already unwrapped."""
+    def of(
+        cls, demos: Demonstrations, layout: Layout, keypoints: Sequence[Keypoint] = ()
+    ) -> Examples:
+        """From demos that are already unwrapped, and aligned on their keypoints."""
         if not layout.plain and not layout.rotations:
             raise LfdError(
                 f"Every channel ({listed(layout.names)}) is a two-valued switch, so there is no "
@@ -87,13 +90,14 @@ class Examples:
         coefficients = (smooth(basis, values, mean_noise) / unit)[..., active]
         return cls(
             space,
-            basis.grid_matrix @ coefficients,
+            basis.on_grid(coefficients.swapaxes(0, 1)).swapaxes(0, 1),
             active,
             offset,
             scale,
             noise / unit,
             np.maximum(tolerance / unit, _DETAIL)[active],
             float(np.mean([demo.duration for demo in demos])),
+            tuple(keypoints),
         )
 
     @property

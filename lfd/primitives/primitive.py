@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed, unknown
 from lfd.model.mode import Mode, Prediction
-from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
+from lfd.motion import Demonstrations, Demos, Keypoint, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import resample
 from lfd.motion.timing import TimeLaw
 from lfd.primitives.covariance.estimation import VariationOptions, learn_covariance
@@ -75,6 +75,7 @@ class MovementPrimitive:
             factor,
             examples.noise,
             timing,
+            examples.keypoints,
             members=tuple(range(len(examples.curves))),
             parameters=learned.parameters,
             choices={**learned.choices, **choices},
@@ -123,6 +124,11 @@ class MovementPrimitive:
     def channels(self) -> tuple[str, ...]:
         """Names, in the order of every output's columns."""
         return self.layout.names
+
+    @property
+    def keypoints(self) -> tuple[Keypoint, ...]:
+        """Of the most probable mode, between its start and its end, in order."""
+        return self.likeliest.keypoints
 
     @property
     def duration(self) -> float:

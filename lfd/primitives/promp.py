@@ -51,7 +51,7 @@ class ProMP(MovementPrimitive):
         """``Σ``: the demos' own covariance with the smooth prior, as far as ``Ψ`` can hold it."""
         mode = self.likeliest
         grid = mode.basis.grid
-        to_weights = anchored_solver(self.basis(grid), ridge=1e-10) @ mode.basis.grid_matrix
+        to_weights = anchored_solver(self.basis(grid), ridge=1e-10) @ mode.basis.matrix(grid)
         factor = mode.scale[:, None, None] * mode.factor.apply(np.eye(mode.factor.n_latent))
         root = (to_weights @ factor).reshape(-1, mode.factor.n_latent)
         return read_only(root @ root.T)

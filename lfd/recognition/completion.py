@@ -16,8 +16,8 @@ from lfd.motion.values import column
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.primitives.primitive import one_motion
 from lfd.recognition.phase_estimation import SLACK, PartialObservation, PhaseEstimate
-from lfd.reproduction.composition import on_branch
-from lfd.reproduction.conditioning import loosened
+from lfd.reproduction.composition import shift_turns
+from lfd.reproduction.posterior import unfreeze
 from lfd.stats.threads import one_thread
 
 _LATEST = 0.995  # phase; a motion that is over still has a rest, of a moment
@@ -109,11 +109,12 @@ def _conditioned(sighting: PartialObservation, track: PhaseEstimate) -> tuple[Mo
     value = sighting.encode(track.values[steps], phase)[:, coordinates].ravel()
     offset = value - mode.path.coordinates(phase)[:, coordinates].ravel()
     coordinate = np.tile(coordinates, n_moments)
-    mode = loosened(mode, coordinate, offset, value)
+    mode = unfreeze(mode, coordinate, offset, value)
     std = (mode.scale * np.hypot(SLACK, mode.noise))[coordinate]
-    seen = Observations(np.repeat(phase, len(coordinates)), coordinate, 0 * coordinate, value, std)
-    posterior, log_evidence = mode.observe(seen, offset)
-    return posterior, log_evidence + track.log_prior
+    at = np.repeat(phase, len(coordinates))
+    seen = Observations.of_coordinates(len(mode.scale), at, coordinate, 0, value, std)
+    posterior, log_evidence, _ = mode.observe(seen, offset)
+    return replace(posterior, history=mode.history), log_evidence + track.log_prior
 
 
 def _switched(mode: Mode, last: Array, phase: float) -> Mode:
@@ -139,12 +140,12 @@ def _on_branch(mode: Mode, last: Array, phase: float) -> Mode:
         return mode
     here = mode.path.position(np.array([phase]))[0]
     last, references = np.where(np.isnan(last), here, last), list(space.references)
-    spans = space.basis.n_spans
+    step = np.abs(space.basis.grid - phase).argmin()
     for index, rotation in enumerate(layout.rotations):
-        back = mode.path.rotation(index, space.basis.grid[round(2 * phase * spans) :: -1])
+        back = mode.path.rotation(index, space.basis.grid[step::-1])
         first = rotation.along(back, last[list(rotation.columns)])[-1]
         references[index] = references[index]._replace(first=first)
-    turned = on_branch(mode, (last - here)[list(layout.plain)])
+    turned = shift_turns(mode, (last - here)[list(layout.plain)])
     return replace(turned, space=replace(space, references=tuple(references)))
 
 

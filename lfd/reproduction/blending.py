@@ -1,7 +1,8 @@
-"""A motion between several skills."""
+"""Blending: the weighted mean of several skills."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,20 +11,21 @@ from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError
-from lfd.model import Mode
+from lfd.model import Mode, Observations
 from lfd.model.factor import Factor
 from lfd.model.task_parameters import weighted_rotation
+from lfd.motion import Keypoint
 from lfd.motion.resampling import resample
-from lfd.motion.smoothing import COARSEST
+from lfd.motion.smoothing import COARSEST, common_basis
 from lfd.motion.spline import Basis
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.composition import (
-    charted,
     flips_of,
     is_high,
-    matched,
-    on_branch,
-    on_one_scale,
+    match_skills,
+    project_mean,
+    shift_turns,
+    unify_scales,
 )
 from lfd.stats.threads import one_thread
 
@@ -38,24 +40,24 @@ def blend(skills: Iterable[MovementPrimitive], weights: Weights) -> MovementPrim
         weights: One number a skill; or rows of them at even phases from 0 to 1, shape
             (n_steps, n_skills); or a function from a phase to such a row. They are normalised.
     """
-    parts = matched(skills, "blend")
-    basis = Basis(max(mode.basis.n_spans for modes in parts for mode in modes))
-    table = _table(weights, len(parts), basis.grid)
+    parts = match_skills(skills, "blend")
+    basis = common_basis([mode.basis for modes in parts for mode in modes])
+    table = _weight_table(weights, len(parts), basis.grid)
     used = np.flatnonzero(table.any(axis=1))
     parts, table = [parts[index] for index in used], table[used]
     if len(parts) == 1:
         return MovementPrimitive(tuple(parts[0]))
     # Each mode meets the nearest mode of every other skill: left is never averaged with right.
     chances: dict[tuple[Mode, ...], float] = defaultdict(float)
-    for modes, say in zip(parts, table.mean(axis=1), strict=True):
+    for modes, share in zip(parts, table.mean(axis=1), strict=True):
         for mode in modes if len(modes) > 1 or max(map(len, parts)) == 1 else ():
             nearest = tuple(min(others, key=partial(_distance, mode)) for others in parts)
-            chances[nearest] += say * mode.weight
-    blended = [_blended(on_one_scale(modes), table, basis) for modes in chances]
+            chances[nearest] += share * mode.weight
+    blended = [_blend_modes(unify_scales(modes), table, basis) for modes in chances]
     return MovementPrimitive.weighted(blended, np.log(list(chances.values())))
 
 
-def _table(weights: Any, n_skills: int, phase: Array) -> Array:
+def _weight_table(weights: Any, n_skills: int, phase: Array) -> Array:
     """Shape (n_skills, n_steps), adding up to 1 at each step."""
     if callable(weights):
         weights = [weights(s) for s in phase]
@@ -83,33 +85,60 @@ def _distance(mode: Mode, other: Mode) -> float:
     return float(np.square(apart[:, scale > 0] / scale[scale > 0]).sum())
 
 
-def _blended(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:
-    grid, says, layout = basis.grid, table.mean(axis=1), modes[0].space.layout
-    modes = [on_branch(mode, modes[0].mean.mean(axis=0) - mode.mean.mean(axis=0)) for mode in modes]
+def _blend_modes(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:
+    grid, shares, layout = basis.grid, table.mean(axis=1), modes[0].space.layout
+    modes = [
+        shift_turns(mode, modes[0].mean.mean(axis=0) - mode.mean.mean(axis=0)) for mode in modes
+    ]
     plain = np.array([mode.path.coordinates(grid)[:, : len(layout.plain)] for mode in modes])
-    turns = [
+    rotations = [
         weighted_rotation(np.array([mode.path.rotation(index, grid) for mode in modes]), table)
         for index in range(len(layout.rotations))
     ]
-    flips = [_vote(each, table) for each in zip(*(m.space.flips for m in modes), strict=True)]
+    flips = [_vote(each, table, grid) for each in zip(*(m.space.flips for m in modes), strict=True)]
     average = plain[0] + (table[..., None] * (plain - plain[0])).sum(axis=0)
-    space, mean = charted(modes[0].space, basis, average, turns, flips)
+    space, mean = project_mean(modes[0].space, basis, average, rotations, flips)
     # Squares that add up to 1 keep the spread of a demonstration; averaging would shrink it.
     gains = table / np.linalg.norm(table, axis=0)
     factors = [
-        mode.factor.mapped(
-            partial(np.matmul, basis.project(gain[:, None] * mode.basis.matrix(grid)))
-        )
+        mode.factor.mapped(partial(_weigh, mode.basis, basis, gain))
         for mode, gain in zip(modes, gains, strict=True)
     ]
-    timing = modes[says.argmax()].timing.lasting(float(says @ [mode.duration for mode in modes]))
-    noise = says @ np.array([mode.noise for mode in modes])
-    return Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing)
+    timing = modes[shares.argmax()].timing.lasting(
+        float(shares @ [mode.duration for mode in modes])
+    )
+    noise = shares @ np.array([mode.noise for mode in modes])
+    keypoints = _leading_keypoints(modes, table, grid)
+    blended = Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, keypoints)
+    # A via-point survives where every skill that has weight there was conditioned on it.
+    seen = Observations.joined([mode.observed for mode in modes])
+    exact = np.linalg.norm(blended.rows(seen)[0], axis=1) < 1e-4
+    return replace(blended, history=blended.as_met(seen.select(exact)))
 
 
-def _vote(flips: Sequence[Array], table: Array) -> Array:
+def _weigh(own: Basis, basis: Basis, gain: Array, columns: Array) -> Array:
+    """A factor's columns on another basis, times a gain at each phase of its grid."""
+    curves = own.evaluate(columns.swapaxes(0, 1), basis.grid)
+    return basis.project(gain[:, None, None] * curves).swapaxes(0, 1)
+
+
+def _leading_keypoints(modes: Sequence[Mode], table: Array, grid: Array) -> tuple[Keypoint, ...]:
+    """Each keypoint of the skill that has most weight at its phase, unless two would overlap."""
+    leading = [
+        keypoint
+        for index, mode in enumerate(modes)
+        for keypoint in mode.keypoints
+        if table[:, np.abs(grid - keypoint.phase).argmin()].argmax() == index
+    ]
+    kept: list[Keypoint] = []
+    for keypoint in sorted(leading, key=lambda each: each.phase):
+        if not kept or kept[-1].until <= keypoint.phase:
+            kept.append(keypoint)
+    return tuple(kept)
+
+
+def _vote(flips: Sequence[Array], table: Array, grid: Array) -> Array:
     """A switch is as most of the weight has it; a tie goes to the first skill."""
-    grid = np.linspace(0.0, 1.0, table.shape[1])
     phases = np.unique(np.concatenate([grid, *flips]).clip(0.0, 1.0))
     votes = np.array([2.0 * is_high(each, phases) - 1 for each in flips])
     weights = np.array([np.interp(phases, grid, row) for row in table])

@@ -1,7 +1,8 @@
-"""Skills one after the other, as one primitive."""
+"""Chaining: skills one after the other, as one primitive."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, product
 
@@ -9,25 +10,26 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import InfeasibleError, LfdError
-from lfd.model import Mode, SplinePath
+from lfd.model import Mode, Observations, SplinePath
 from lfd.model.factor import Factor
 from lfd.motion import quaternions
+from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.composition import (
-    charted,
     flips_of,
     is_high,
-    matched,
-    on_branch,
-    on_one_scale,
+    match_skills,
+    project_mean,
+    shift_turns,
+    unify_scales,
 )
 from lfd.stats.threads import one_thread
 
 MAX_ROUTES = 32
-_MOST_SPANS = 1536
-_FEWEST_SPANS = 24  # for one part
+_FEWEST_SPANS = 90  # of a part, since the ramps of its time law become part of the path
+_NO_GAP = 1e-3  # of a coordinate's range
 _START, _END = np.zeros(1), np.ones(1)
 
 
@@ -35,9 +37,10 @@ _START, _END = np.zeros(1), np.ones(1)
 def chain(skills: Iterable[MovementPrimitive]) -> MovementPrimitive:
     """The skills in turn, each in its own time, continuous to the acceleration.
 
-    Each starts where the one before it ends, as if that were its ``start``, and keeps its goal.
+    Each starts where the one before it ends, as if that were its ``start``, and keeps its goal,
+    grasps, releases and contacts. If it starts at one of those, a straight move leads there first.
     """
-    parts = matched(skills, "chain")
+    parts = match_skills(skills, "chain")
     if len(parts) == 1:
         return MovementPrimitive(tuple(parts[0]))
     if (n_routes := math.prod(map(len, parts))) > MAX_ROUTES:
@@ -45,8 +48,8 @@ def chain(skills: Iterable[MovementPrimitive]) -> MovementPrimitive:
             f"These skills' modes combine in {n_routes} ways; the limit is {MAX_ROUTES}. Learn "
             "some of the skills from the demos of one mode."
         )
-    routes = [on_one_scale(modes) for modes in product(*parts)]
-    return MovementPrimitive.weighted(list(map(_chained, routes)), list(map(_log_chance, routes)))
+    routes = [unify_scales(modes) for modes in product(*parts)]
+    return MovementPrimitive.weighted(list(map(_join, routes)), list(map(_log_chance, routes)))
 
 
 def _log_chance(modes: Sequence[Mode]) -> float:
@@ -62,71 +65,96 @@ def _gap(before: SplinePath, after: Mode) -> Array:
     return np.ravel(end - after.path.coordinates(_START))
 
 
-def _chained(modes: Sequence[Mode]) -> Mode:
+def _join(modes: Sequence[Mode]) -> Mode:
     """The new phase runs evenly in time, so that a part's coming to rest lies in the path."""
     _check_joins(modes)
+    modes = [modes[0], *(part for pair in pairwise(modes) for part in _with_transit(*pair))]
     starts = np.cumsum([0.0, *(mode.duration for mode in modes)])
-    timing, basis = _timing(modes[0].timing, modes[-1].timing, starts[-1]), _basis(modes)
+    timing = _timing(modes[0].timing, modes[-1].timing, starts[-1])
+    warps = [partial(_to_chain, m, t0, timing) for m, t0 in zip(modes, starts[:-1], strict=True)]
+    basis = _basis(modes, warps)
     time = timing.time_at(basis.grid)
     times = np.split(time, np.searchsorted(time, starts[1:-1]))
     phases = [m.timing.at(t - t0)[0] for m, t, t0 in zip(modes, times, starts[:-1], strict=True)]
-    designs = [mode.basis.matrix(phase) for mode, phase in zip(modes, phases, strict=True)]
     gains = [np.zeros_like(modes[0].mean), *map(_start_gain, modes[1:])]
 
     paths = [modes[0].path]
     for mode, gain in zip(modes[1:], gains[1:], strict=True):
-        mode = on_branch(mode, _gap(paths[-1], mode))
+        mode = shift_turns(mode, _gap(paths[-1], mode))
         paths.append(SplinePath(mode.space, mode.mean + gain * _gap(paths[-1], mode)))
     layout, pieces = modes[0].space.layout, list(zip(paths, phases, strict=True))
     plain = np.vstack([path.coordinates(phase)[:, : len(layout.plain)] for path, phase in pieces])
-    turns = [
+    rotations = [
         quaternions.continuous(np.vstack([path.rotation(index, phase) for path, phase in pieces]))
         for index in range(len(layout.rotations))
     ]
-    flips = [_flips(modes, index, starts, timing) for index in range(len(layout.switches))]
-    space, mean = charted(modes[0].space, basis, plain, turns, flips)
+    flips = [_flips(modes, index, warps) for index in range(len(layout.switches))]
+    space, mean = project_mean(modes[0].space, basis, plain, rotations, flips)
 
-    fades = [design @ gain for design, gain in zip(designs, gains, strict=True)]
+    fades = [m.basis.evaluate(g, s) for m, g, s in zip(modes, gains, phases, strict=True)]
     factors = [
-        mode.factor.mapped(
-            partial(np.matmul, _spread_map(basis, mode, index, designs[index], fades))
-        )
+        mode.factor.mapped(partial(_embed, basis, mode.basis, index, phases[index], fades))
         for index, mode in enumerate(modes)
     ]
-    noise, timed = np.max([mode.noise for mode in modes], axis=0), any(m.timed for m in modes)
-    return Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, timed)
+    parts = list(zip(modes, warps, strict=True))
+    keypoints = tuple(
+        replace(keypoint, phase=phase, until=until)
+        for mode, warp in parts
+        for keypoint in mode.keypoints
+        for phase, until in [warp(np.array([keypoint.phase, keypoint.until])).tolist()]
+    )
+    seen = Observations.joined(m.observed._replace(phase=to(m.observed.phase)) for m, to in parts)
+    given_way = np.concatenate([(m.observed.phase == 0) & (i > 0) for i, m in enumerate(modes)])
+    noise = np.max([mode.noise for mode in modes], axis=0)
+    chained = Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, keypoints)
+    return replace(chained, history=chained.as_met(seen.select(~given_way)))
+
+
+def _with_transit(before: Mode, after: Mode) -> list[Mode]:
+    """A mode, after a move to its start if that is a keypoint which must stay where it is."""
+    if not after.stations or after.stations[0][0] > 0:
+        return [after]
+    gap = _gap(before.path, shift_turns(after, _gap(before.path, after)))
+    distance = np.abs(gap / np.where(after.scale > 0, after.scale, np.inf)).max()
+    if distance < _NO_GAP and np.allclose(gap[after.scale == 0], 0.0):
+        return [after]
+    space, size = after.space, COARSEST.size
+    rotations = [after.path.rotation(i, 0 * COARSEST.grid) for i in range(len(space.references))]
+    plain = after.path.coordinates(0 * COARSEST.grid)[:, : len(space.layout.plain)]
+    flips = [flips_of(_START, is_high(each, _END)) for each in before.space.flips]
+    space, mean = project_mean(space, COARSEST, plain, rotations, flips)
+    none = np.zeros((len(after.scale), size, 0))
+    factor = Factor(none, none, np.zeros((0, 0)), np.zeros(0))
+    # No faster than the skill itself is at its fastest; a smooth step peaks at 1.5 times its mean.
+    velocity = after.path.coordinates(after.basis.grid, 1) / after.duration
+    top = np.abs(velocity / np.where(after.scale > 0, after.scale, np.inf)).max() or 1.0
+    timing = TimeLaw.eased(max(2 * distance / top, 0.2 * after.duration), np.ones(1))
+    return [Mode(space, mean, after.scale, factor, after.noise, timing), after]
 
 
 def _start_gain(mode: Mode) -> Array:
-    """How each coordinate follows its own start while its goal and its via-points hold.
-
-    Returns:
-        Coefficients, shape (n_coefficients, n_coordinates), of curves from 1 to 0.
-    """
-    n, basis = len(mode.scale), mode.basis
-    rows = mode.factor.rows(basis, np.tile([0.0, 1.0], n), np.repeat(np.arange(n), 2))
-    covariance = mode.factor.apply(rows.T).reshape(n, basis.size, n, 2)[range(n), :, range(n)]
-    # An end that was pinned has no variance left; then a smooth ramp takes over.
-    ramp = basis.project(basis.grid**2 * (3 - 2 * basis.grid))
-    covariance += 1e-13 * np.column_stack([1 - ramp, ramp])
-    at_ends = basis.matrix(np.array([0.0, 1.0])) @ covariance
-    return np.asarray(covariance @ np.linalg.inv(at_ends))[..., 0].T
+    """How each coordinate follows its start while its goal, via-points and keypoints hold."""
+    held = np.unique(mode.held_rows().phase)
+    return mode.response(0.0, np.append(held[~mode.concerned(_START, held)[0]], 1.0))
 
 
-def _spread_map(basis: Basis, mode: Mode, index: int, design: Array, fades: list[Array]) -> Array:
-    """From a part's deviations to the chain's: its start gives way, and the next part follows it.
-
-    Returns:
-        Shape (n_coordinates, basis.size, mode.basis.size).
-    """
+def _embed(
+    basis: Basis, own: Basis, index: int, phase: Array, fades: list[Array], columns: Array
+) -> Array:
+    """A part's deviations as the chain's: its start gives way, and the next part follows it."""
     rows = np.cumsum([0, *map(len, fades)])
-    own, fading = np.zeros((rows[-1], design.shape[1])), np.zeros((rows[-1], len(mode.scale), 2))
-    own[rows[index] : rows[index + 1]] = design
-    fading[rows[index] : rows[index + 1], :, 0] = -fades[index]
+    start, end = own.evaluate(columns.swapaxes(0, 1), np.array([0.0, 1.0]))
+    curves = np.zeros((rows[-1], *start.shape))
+    within = own.evaluate(columns.swapaxes(0, 1), phase)
+    curves[rows[index] : rows[index + 1]] = within - fades[index][..., None] * start
     if index + 1 < len(fades):
-        fading[rows[index + 1] : rows[index + 2], :, 1] = fades[index + 1]
-    ends = mode.basis.matrix(np.array([0.0, 1.0]))
-    return np.asarray(basis.project(own) + basis.project(fading).swapaxes(0, 1) @ ends)
+        curves[rows[index + 1] : rows[index + 2]] = fades[index + 1][..., None] * end
+    return basis.project(curves).swapaxes(0, 1)
+
+
+def _to_chain(mode: Mode, start: float, timing: TimeLaw, phase: Array) -> Array:
+    """From the phase of a part that begins at a time, to that of the chain."""
+    return np.asarray(timing.at(start + mode.timing.time_at(phase))[0])
 
 
 def _timing(first: TimeLaw, last: TimeLaw, duration: float) -> TimeLaw:
@@ -141,28 +169,24 @@ def _timing(first: TimeLaw, last: TimeLaw, duration: float) -> TimeLaw:
     return TimeLaw(knots)
 
 
-def _basis(modes: Sequence[Mode]) -> Basis:
-    """Finer than any part, since their ramps now have to be drawn too."""
-    durations = np.array([mode.duration for mode in modes])
-    shares = durations / durations.sum()
-    if shares.min() * _MOST_SPANS < _FEWEST_SPANS:
-        raise LfdError(
-            f"Skill {shares.argmin() + 1} takes {durations.min():.3g} of {durations.sum():.3g} s, "
-            f"less than the 1/{_MOST_SPANS // _FEWEST_SPANS} that a chain can resolve. Slow it "
-            "down with condition(skill, duration=...), or run the skills separately."
-        )
-    wanted = max((m.basis.n_spans + 48) / s for m, s in zip(modes, shares, strict=True))
-    return Basis(min(48 * math.ceil(wanted / 48 - 1e-9), _MOST_SPANS))
+def _basis(modes: Sequence[Mode], warps: Sequence[Callable[[Array], Array]]) -> Basis:
+    """Each part's own knots, and more between those that lie far apart in the chain."""
+    breaks = []
+    for mode, warp in zip(modes, warps, strict=True):
+        own = warp(mode.basis.breaks)
+        n_parts = np.ceil(_FEWEST_SPANS * np.diff(own) / (own[-1] - own[0]))
+        breaks.append(np.interp(np.arange(n_parts.sum()), np.append(0, n_parts.cumsum()), own))
+    return Basis(np.append(np.concatenate(breaks), 1.0))
 
 
-def _flips(modes: Sequence[Mode], switch: int, starts: Array, timing: TimeLaw) -> Array:
-    times, high = [], []
-    for mode, start in zip(modes, starts[:-1], strict=True):
+def _flips(modes: Sequence[Mode], switch: int, warps: Sequence[Callable[[Array], Array]]) -> Array:
+    phases, high = [], []
+    for mode, warp in zip(modes, warps, strict=True):
         flips = mode.space.flips[switch]
-        phases = np.append(0.0, flips[flips > 0])
-        times.append(start + mode.timing.time_at(phases))
-        high.append(is_high(flips, phases))
-    return flips_of(timing.at(np.concatenate(times))[0], np.concatenate(high))
+        own = np.append(0.0, flips[flips > 0])
+        phases.append(warp(own))
+        high.append(is_high(flips, own))
+    return flips_of(np.concatenate(phases), np.concatenate(high))
 
 
 def _check_joins(modes: Sequence[Mode]) -> None:

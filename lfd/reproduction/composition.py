@@ -17,7 +17,7 @@ MAX_SKILLS = 16
 _TRACE = 1e-3  # of its spread that a constant coordinate keeps, so that requests can still move it
 
 
-def rescaled(mode: Mode, scale: Array) -> Mode:
+def rescale(mode: Mode, scale: Array) -> Mode:
     """The same distribution, with its factor in other units."""
     ratio = np.divide(mode.scale, scale, out=np.ones_like(scale), where=scale > 0)
     ratio[ratio == 0] = _TRACE
@@ -25,7 +25,7 @@ def rescaled(mode: Mode, scale: Array) -> Mode:
     return replace(mode, scale=scale, factor=factor, noise=mode.noise * ratio)
 
 
-def matched(skills: Iterable[MovementPrimitive], verb: str) -> list[list[Mode]]:
+def match_skills(skills: Iterable[MovementPrimitive], verb: str) -> list[list[Mode]]:
     """Each skill's modes, all with the first skill's order of channels."""
     several = list(skills) if isinstance(skills, Iterable) else []
     if not several or not all(isinstance(skill, MovementPrimitive) for skill in several):
@@ -36,13 +36,13 @@ def matched(skills: Iterable[MovementPrimitive], verb: str) -> list[list[Mode]]:
     return [[_in_layout(mode, layout) for mode in skill.modes] for skill in several]
 
 
-def on_one_scale(modes: Sequence[Mode]) -> list[Mode]:
+def unify_scales(modes: Sequence[Mode]) -> list[Mode]:
     """The modes with the largest of their scales."""
     scale = np.max([mode.scale for mode in modes], axis=0)
-    return [rescaled(mode, scale) for mode in modes]
+    return [rescale(mode, scale) for mode in modes]
 
 
-def on_branch(mode: Mode, gap: Array) -> Mode:
+def shift_turns(mode: Mode, gap: Array) -> Mode:
     """With each wrapping angle moved by the whole turns nearest to its coordinate's ``gap``."""
     layout, mean = mode.space.layout, mode.mean.copy()
     for column, period in layout.periods.items():
@@ -51,13 +51,19 @@ def on_branch(mode: Mode, gap: Array) -> Mode:
     return replace(mode, mean=mean)
 
 
-def charted(
-    like: TangentSpace, basis: Basis, plain: Array, turns: Sequence[Array], flips: Iterable[Array]
+def project_mean(
+    like: TangentSpace,
+    basis: Basis,
+    plain: Array,
+    rotations: Sequence[Array],
+    flips: Iterable[Array],
 ) -> tuple[TangentSpace, Array]:
-    """A chart about new rotations, and the mean's coefficients, from values on the basis' grid."""
+    """A tangent space and the mean's coefficients, from a path's values on the basis' grid."""
     references = tuple(
         MeanRotation(basis.project(curve), rotation.from_quaternion(curve[0], old.first))
-        for rotation, old, curve in zip(like.layout.rotations, like.references, turns, strict=True)
+        for rotation, old, curve in zip(
+            like.layout.rotations, like.references, rotations, strict=True
+        )
     )
     mean = np.zeros((basis.size, like.n_coordinates))
     mean[:, : plain.shape[1]] = plain[0] + basis.project(plain - plain[0])
@@ -106,7 +112,9 @@ def _common_layout(layouts: Sequence[Layout]) -> Layout:
         for own, (low, high) in layout.switches.items():
             known = switches.get(column[own], (low, high))
             switches[column[own]] = min(low, known[0]), max(high, known[1])
-    return replace(first, periods=periods, switches=dict(sorted(switches.items())))
+    grippers = {first.names.index(each.names[c]) for each in layouts for c in each.grippers}
+    switches = dict(sorted(switches.items()))
+    return replace(first, periods=periods, switches=switches, grippers=tuple(sorted(grippers)))
 
 
 def _in_layout(mode: Mode, layout: Layout) -> Mode:
@@ -130,6 +138,7 @@ def _in_layout(mode: Mode, layout: Layout) -> Mode:
         scale=mode.scale[kept],
         factor=mode.factor.selected(kept),
         noise=mode.noise[kept],
+        history=mode.observed._replace(weights=mode.observed.weights[:, kept]),
         parameters={},
         framing=None,
     )

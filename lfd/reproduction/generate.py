@@ -62,7 +62,7 @@ def sample(
     limits: Limits | None = None,
     obstacles: Obstacles = (),
 ) -> Demonstrations:
-    """``n`` random smooth motions that meet the request, which pins only what it names.
+    """``n`` random motions that vary as the demos do, and meet the request where it names them.
 
     A sample that breaks a limit or meets an obstacle is bent and slowed as ``reproduce`` would.
     """
@@ -88,7 +88,7 @@ def _free_samples(
     motions = []
     for mode, share in zip(skill.modes, generator.multinomial(n, skill.mode_weights), strict=True):
         if share:
-            z = generator.standard_normal((share, mode.factor.n_latent))
+            z = mode.draw(share, generator)
             motions += render(mode.paths(z), mode.timing, rate)
     return motions
 
@@ -101,7 +101,7 @@ def _constrained_samples(
     clock(options[0].timing.duration, rate, n * len(skill.channels))  # refuses what would not fit
     motions = []
     for index in track(generator.choice(len(options), n, p=weights / weights.sum()), "Sampling"):
-        z = generator.standard_normal(options[index].posterior.mode.factor.n_latent)
+        z = options[index].posterior.mode.draw(1, generator)[0]
         drawn = varied(options[index], request, z)
         motions += render([drawn.path], drawn.timing, rate)
     return motions

@@ -1,14 +1,16 @@
-"""From targets on channels to observations of a mode's coordinates."""
+"""The observation model: from via-points on channels to rows on a mode's coordinates."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Mask
-from lfd.constraints.via_points import ResolvedViaPoint
+from lfd.arrays import Array, Indices, Mask
+from lfd.constraints.via_points import ResolvedViaPoint, keypoint_phase
 from lfd.errors import InfeasibleError, LfdError, listed
-from lfd.model import Mode
+from lfd.model import Mode, Observations
 
+_MOST_VALUES = 5000
 _NUDGE = 1e-6  # of phase, to turn the velocity of a rotation's channels into that of its tangent
 
 
@@ -25,8 +27,39 @@ class ObservationModel(NamedTuple):
     std: Array
 
 
-def demand(mode: Mode, target: ResolvedViaPoint, phase: Array, rate: Array) -> ObservationModel:
-    """Translate a target, given the rate of the phase at each of the phases."""
+def to_observations(
+    mode: Mode, placed: Sequence[tuple[ResolvedViaPoint, float]]
+) -> tuple[Observations, Indices]:
+    """The rows of via-points at their phases, and each row's via-point, or -1 if it is implied."""
+    phase = np.array([*(phase for _, phase in placed), 0.0, 1.0])
+    rate = np.zeros(len(phase))
+    if any(target.has_velocity for target, _ in placed):
+        rate = mode.timing.at(mode.timing.time_at(phase), 1)[1]
+    value = np.full((2, len(phase), len(mode.scale)), np.nan)
+    std = np.zeros_like(value)
+    for index, (target, _) in enumerate(placed):
+        here = slice(index, index + 1)
+        value[:, here], std[:, here] = to_coordinates(mode, target, phase[here], rate[here])
+        if mode.space.flips:
+            _check_switches(mode, target, phase[here])
+    if rate.any():
+        # Without its ramp, an end is at rest only if the path is: in the channels left unnamed.
+        free = np.array([np.isnan(value[1, phase == end]).all(axis=0) for end in (0.0, 1.0)])
+        value[1, -2:] = np.where(free & ~free.all(axis=1, keepdims=True), 0.0, np.nan)
+    if np.count_nonzero(~np.isnan(value)) > _MOST_VALUES:
+        raise LfdError(f"The via-points name over {_MOST_VALUES:,} values, the limit. Use fewer.")
+    derivative, step, coordinate = named = np.nonzero(~np.isnan(value))
+    seen = Observations.of_coordinates(
+        len(mode.scale), phase[step], coordinate, derivative, value[named], std[named]
+    )
+    timed = np.array([*(t.time is not None or t.has_velocity for t, _ in placed), False, False])
+    return seen._replace(timed=timed[step]), np.where(step < len(placed), step, -1)
+
+
+def to_coordinates(
+    mode: Mode, target: ResolvedViaPoint, phase: Array, rate: Array
+) -> ObservationModel:
+    """A via-point in the mode's coordinates, at each of several phases with their ``ds/dt``."""
     space, layout = mode.space, mode.space.layout
     position = target.position[None].repeat(len(phase), axis=0)
     # Where the time law is at rest, so is every path.
@@ -69,7 +102,9 @@ def demand(mode: Mode, target: ResolvedViaPoint, phase: Array, rate: Array) -> O
 
 
 def phase_of(mode: Mode, target: ResolvedViaPoint) -> float | None:
-    """The phase that a target's own phase or time gives, if it has either."""
+    """The phase that a target's own phase, time or keypoint gives, if it has one."""
+    if target.at is not None:
+        return keypoint_phase(target.at, mode.keypoints)
     if target.time is None:
         return target.phase
     if target.time > mode.duration * (1 + 1e-9):
@@ -93,7 +128,7 @@ def likeliest_phase(
     return found
 
 
-def contradicted_switch(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Mask:
+def _contradicted_switch(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Mask:
     """For each phase and switch, whether the target names the value that it does not have."""
     switches = mode.space.layout.switches
     margins = np.array([(high - low) / 2 for low, high in switches.values()])
@@ -101,9 +136,20 @@ def contradicted_switch(mode: Mode, target: ResolvedViaPoint, phase: Array) -> M
     return wrong
 
 
+def _check_switches(mode: Mode, target: ResolvedViaPoint, phase: Array) -> None:
+    layout, wrong = mode.space.layout, _contradicted_switch(mode, target, phase)[0]
+    if wrong.any():
+        name = layout.names[list(layout.switches)[wrong.argmax()]]
+        flips = listed(f"{flip:.3f}" for flip in mode.space.flips[wrong.argmax()] if flip >= 0)
+        raise InfeasibleError(
+            f"The switch {name} has its other value at {target.label}: it flips at phase "
+            f"{flips or 'none'}. Leave it out of the via-point, or choose another phase."
+        )
+
+
 def _log_density(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Array:
     rate = mode.timing.at(mode.timing.time_at(phase), 1)[1]
-    value, std = demand(mode, target, phase, rate)
+    value, std = to_coordinates(mode, target, phase, rate)
     placed, moved = (
         np.flatnonzero(~np.isnan(each).all(axis=0) & (mode.scale > 0)) for each in value
     )
@@ -123,7 +169,7 @@ def _log_density(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Array:
             1
         )
     cost += 1e-9 * (phase - 0.5) ** 2  # where nothing tells, as for a constant channel: midway
-    impossible = np.isnan(cost) | contradicted_switch(mode, target, phase).any(axis=1)
+    impossible = np.isnan(cost) | _contradicted_switch(mode, target, phase).any(axis=1)
     return np.where(impossible, -np.inf, -0.5 * cost)
 
 

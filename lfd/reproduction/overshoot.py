@@ -1,4 +1,4 @@
-"""Keep a posterior from swinging past what was asked.
+"""The overshoot clamp: keep a posterior from swinging past what was asked.
 
 A Gaussian extrapolates: lift a path just before its goal by twenty standard deviations, and it
 expects the middle to lie twenty of its own, far larger, ones higher. So a path may only move within
@@ -11,26 +11,34 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model import Mode, Observations
-from lfd.motion.smoothing import COARSEST
 from lfd.stats.qp import solve_qp
 
 _OVERSHOOT = 0.2  # of the span of the offsets that were asked for
 _COAST = 0.25  # of phase: for how long a velocity that was asked for may carry on
 _NEAR_END = 0.12  # of phase: an end follows a via-point that lies closer than this
+_MOST_STEPS = 200  # at which a path is bounded
 _STIFFEST = 1e-4  # of the largest spread: what varies less is not bent, since it would be jerky
 
 
-def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations) -> Mode:
-    """The posterior, with the most probable mean among those that do not swing."""
-    basis, steps = prior.basis, np.rint(COARSEST.grid * 2 * prior.basis.n_spans).astype(np.intp)
-    phase, design, band = basis.grid[steps], basis.grid_matrix[steps], prior.reach[steps]
+def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Array) -> Mode:
+    """The posterior, with the most probable mean among those that do not swing.
+
+    Args:
+        band: How far the path may move in any case, on the basis' grid and in the factor's unit.
+    """
+    basis = prior.basis
+    steps = np.linspace(0, len(band) - 1, min(len(band), _MOST_STEPS)).round().astype(np.intp)
+    phase, band = basis.grid[steps], band[steps]
+    design = basis.matrix(phase)
     unit = np.where(prior.scale > 0, prior.scale, np.inf)
     shift = design @ (posterior.mean - prior.mean) / unit
-    offset = (posterior.expected(seen) - prior.expected(seen)) / unit[seen.coordinate]
+    row, coordinate = np.nonzero(seen.weights)
+    asked = seen.select(row)._replace(weights=np.eye(len(unit))[coordinate])
+    offset = (posterior.expected(asked) - prior.expected(asked)) / unit[coordinate]
     mean = posterior.mean.copy()
-    for index in np.unique(seen.coordinate):
-        own, moved = seen.coordinate == index, shift[:, index]
-        low, high, margin = _room(phase, seen.phase[own], seen.derivative[own], offset[own])
+    for index in np.unique(coordinate):
+        own, moved = coordinate == index, shift[:, index]
+        low, high, margin = _room(phase, asked.phase[own], asked.derivative[own], offset[own])
         low, high = np.minimum(low, -band[:, index]), np.maximum(high, band[:, index])
         if ((moved < low) | (moved > high)).any():
             # Holding it back in one place must not make it rebound in another.

@@ -13,7 +13,7 @@ from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Frame, quaternions
 from lfd.motion.frame import Poses
 from lfd.primitives import MovementPrimitive, check_skill
-from lfd.reproduction.composition import rescaled
+from lfd.reproduction.composition import rescale
 from lfd.stats.threads import one_thread
 
 
@@ -105,7 +105,7 @@ def _turned(mode: Mode, framing: TaskParameters, turns: Array) -> Mode:
     for group in groups:
         scale = mode.scale.copy()
         scale[group] = scale[group].max()
-        mode = rescaled(mode, scale)
+        mode = rescale(mode, scale)
         if scale[group].any() and np.abs(turns[:, :3]).max() > 1e-12:
             factor = mode.factor.mixed(mode.basis, group, matrix[:, : len(group), : len(group)])
             mode = replace(mode, factor=factor)

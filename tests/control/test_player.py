@@ -242,7 +242,8 @@ def test_a_rotation_at_its_jerk_limit_takes_a_lead_in():
     skill = lfd.fit([Trajectory(2 * T, np.c_[M, tumble(M).as_quat()], names)], align=False)
     limits = Limits(velocity=2, acceleration=10, jerk=100)
 
-    assert Player(skill, current=[-0.3, 0, 0, 0, 1], limits=limits).step().position[0] == -0.3
+    first = Player(skill, current=[-0.3, 0, 0, 0, 1], limits=limits).step()
+    assert first.position[0] == pytest.approx(-0.3, abs=1e-15)
 
 
 def test_a_chain_can_change_its_speed_up_to_its_very_end(skill):

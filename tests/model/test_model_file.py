@@ -94,7 +94,7 @@ def test_a_truncated_file_is_reported(path, saved, share):
 
 def test_a_newer_version_asks_for_an_upgrade(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["version"] = 2
+        file.attrs["version"] = 3
     with pytest.raises(LfdError, match="Upgrade"):
         lfd.load_primitive(path)
 

@@ -76,6 +76,11 @@ def test_a_chain_of_chains_is_the_longer_chain():
     assert lfd.reproduce(nested).position == pytest.approx(lfd.reproduce(flat).position, abs=1e-3)
 
 
-def test_a_part_that_is_too_short_to_draw_is_refused():
-    with pytest.raises(LfdError, match="Skill 2 takes"):
-        lfd.chain([line(seconds=100), line()])
+def test_a_very_short_part_keeps_its_shape():
+    long = lfd.fit([Trajectory(100 * T, M)])
+    short = lfd.fit([Trajectory(0.1 * T, 1 + np.sin(np.pi * M))], align=False)
+
+    motion = lfd.reproduce(lfd.chain([long, short]), rate=1000)
+
+    assert motion.position.max() == pytest.approx(2, abs=0.01)
+    assert motion.time[motion.position.argmax()] == pytest.approx(long.duration + 0.05, abs=0.005)

@@ -214,7 +214,10 @@ def _factor(
     columns = np.concatenate([ends, _widened(examples, np.concatenate([shapes, shared], 2))], 2)
     splines = scale * project(columns.swapaxes(0, 1)).swapaxes(0, 1)
     floors = (scale * project(floor))[None].repeat(len(splines), axis=0)
-    return Factor.of(np.concatenate([floors, splines[..., :n_own]], 2), splines[..., n_own:])
+    blocks, left = np.concatenate([floors, splines[..., :n_own]], 2), splines[..., n_own:]
+    n_own, n_shared = blocks[:, 0].size, left.shape[2]
+    right = np.eye(n_shared, n_own + n_shared, k=n_own)
+    return Factor(blocks, left, right, np.zeros(n_own + n_shared))
 
 
 def _widened(examples: Examples, values: Array) -> Array:

@@ -11,7 +11,7 @@ from lfd.arrays import Array, read_only
 from lfd.constraints.limit_checks import travel
 from lfd.constraints.limits import Limits
 from lfd.model.spline_path import SplinePath
-from lfd.motion.spline import POWERS
+from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 
 # Where each smooth piece is probed. Just inside its ends, since jerk jumps there.
@@ -35,18 +35,18 @@ class Curve(NamedTuple):
     @classmethod
     def of(cls, path: SplinePath) -> Curve:
         """The curve of a primitive's path."""
-        n, layout = path.space.basis.n_spans, path.space.layout
-        n_plain = len(layout.plain)
+        basis, layout = path.space.basis, path.space.layout
+        n, n_plain = basis.n_spans, len(layout.plain)
         coefficients = (path.coefficients - path.coefficients[0])[:, :n_plain].T
         alive = np.stack([coefficients[:, lag : lag + n] for lag in range(4)])
-        powers = np.tensordot(POWERS[1:], alive, 1)
+        powers = np.einsum("npj,jdn->pdn", basis.polynomials[:, 1:], alive)
         if layout.rotations:  # on each span, the quintic through six samples
-            turned = travel(path.position(np.linspace(0.0, 1.0, 5 * n + 1)), layout)[:, n_plain:].T
+            turned = travel(path.position(basis.subdivided(5)), layout)[:, n_plain:].T
             samples = np.stack([turned[:, k::5] - turned[:, :-1:5] for k in range(1, 6)])
             quintics = np.tensordot(_ROTATION_ERROR * _THROUGH_FIFTHS, samples, 1)
             powers = np.concatenate([np.pad(powers, [(0, 2), (0, 0), (0, 0)]), quintics], axis=1)
-        factors = np.cumprod(n * np.arange(1.0, len(powers) + 1))
-        return cls(np.arange(n + 1) / n, powers * factors[:, None, None])
+        factors = np.cumprod(np.arange(1.0, len(powers) + 1)[:, None] / basis.widths, axis=0)
+        return cls(basis.breaks, powers * factors[:, None])
 
     def rates(self, law: TimeLaw, time: Array) -> Array:
         """Velocity, acceleration and jerk, shape (3, n_coordinates, *time.shape)."""
@@ -69,12 +69,12 @@ class Curve(NamedTuple):
 
     def times(self, law: TimeLaw) -> Array:
         """The rising times between which the motion is smooth."""
-        return _corners(law, len(self.breaks) - 1)
+        return _corners(law, Basis(self.breaks))
 
 
 @lru_cache(maxsize=8)  # a skill's own law serves every request, and every sample
-def _corners(law: TimeLaw, n_spans: int) -> Array:
-    (time, phase), breaks = law.knots[:, :2].T, np.arange(n_spans + 1) / n_spans
+def _corners(law: TimeLaw, basis: Basis) -> Array:
+    (time, phase), breaks = law.knots[:, :2].T, basis.breaks
     apart = breaks[phase[np.searchsorted(phase[:-1], breaks)] != breaks]
     return read_only(np.union1d(time, law.time_at(apart))) if apart.size else time
 

@@ -1,0 +1,171 @@
+"""A mode as plain arrays in a group of the model file."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from lfd.files import member, read_array, read_facts, require, write_arrays, write_facts
+from lfd.model.factor import Factor
+from lfd.model.migration import recover_observations
+from lfd.model.mode import Mode, Prior
+from lfd.model.observations import Observations
+from lfd.model.tangent_space import MeanRotation, TangentSpace
+from lfd.model.task_parameters import FrameGaussians, TaskParameters
+from lfd.motion import Keypoint, Layout
+from lfd.motion.frame import Poses
+from lfd.motion.layout import PERIODS
+from lfd.motion.pose_channels import PoseChannels
+from lfd.motion.spline import Basis
+from lfd.motion.timing import TimeLaw
+
+VERSION = 2
+
+
+def write_mode(group: Any, mode: Mode) -> None:
+    """Write a mode into an empty HDF5 group."""
+    arrays = {
+        "breaks": mode.basis.breaks,
+        "mean": mode.mean,
+        "scale": mode.scale,
+        "noise": mode.noise,
+        "blocks": mode.factor.blocks,
+        "left": mode.factor.left,
+        "right": mode.factor.right,
+        "demos": mode.factor.demos,
+        "timing": mode.timing.knots,
+        "observed": np.column_stack(mode.observed),
+    }
+    for index, reference in enumerate(mode.space.references):
+        arrays |= {f"reference{index}": reference.coefficients, f"first{index}": reference.first}
+    arrays |= {f"flips{index}": flips for index, flips in enumerate(mode.space.flips)}
+    arrays |= {f"parameter_{name}": values for name, values in mode.parameters.items()}
+    facts = {
+        "weight": mode.weight,
+        "members": mode.members,
+        "choices": dict(mode.choices),
+        "keypoints": [asdict(keypoint) for keypoint in mode.keypoints],
+    }
+    if mode.prior and mode.unconditioned is not mode:
+        arrays["prior_mean"] = mode.prior.mean
+        facts["prior"] = [mode.prior.n_shared, mode.prior.n_observed]
+    write_arrays(group, arrays)
+    write_facts(group, facts)
+    if mode.framing:
+        _write_framing(group.create_group("frames"), mode.framing)
+
+
+def _write_framing(group: Any, framing: TaskParameters) -> None:
+    scenes = {"home": np.hstack(framing.home), "scene": np.hstack(framing.scene)}
+    write_arrays(group, scenes | framing.views._asdict())
+    channels = {key: value for key, value in vars(framing.channels).items() if key != "layout"}
+    write_facts(group, {"names": framing.names, "channels": channels})
+
+
+def read_mode(group: Any, layout: Layout, version: int) -> Mode:
+    """What ``write_mode`` wrote, in a version of the format. Parts that clash raise ValueError."""
+    n_coordinates = len(layout.plain) + 3 * len(layout.rotations)
+    mean = read_array(group, "mean", (None, n_coordinates))
+    size, facts = len(mean), read_facts(group)
+    references = tuple(
+        MeanRotation(
+            read_array(group, f"reference{index}", (size, 4)),
+            read_array(group, f"first{index}", (len(rotation.columns),)),
+        )
+        for index, rotation in enumerate(layout.rotations)
+    )
+    flips = tuple(
+        read_array(group, f"flips{index}", (None,)) for index in range(len(layout.switches))
+    )
+    blocks = read_array(group, "blocks", (n_coordinates, size, None))
+    left = read_array(group, "left", (n_coordinates, size, None))
+    right = read_array(group, "right", (left.shape[2], None))
+    knots = read_array(group, "timing", (None, 4))
+    if version == 1:
+        breaks, demos = np.linspace(0.0, 1.0, size - 2), np.zeros(right.shape[1])
+    else:
+        breaks = read_array(group, "breaks", (size - 2,))
+        demos = read_array(group, "demos", (right.shape[1],))
+    require(
+        group,
+        len(breaks) > 1 and (np.diff(breaks) > 0).all() and breaks[[0, -1]].tolist() == [0, 1],
+        n_coordinates > 0 and right.shape[1] >= blocks[:, 0].size,
+        len(knots) > 1 and (np.diff(knots[:, :2], axis=0) > 0).all(),
+        not knots[:1, :2].any() and np.allclose(knots[-1:, 1], 1.0),
+        0 < facts["weight"] <= 1 and all(type(index) is int for index in facts["members"]),
+        all(np.linalg.norm(each.coefficients, axis=1).min() > 1e-3 for each in references),
+    )
+    space = TangentSpace(layout, Basis(breaks), references, flips)
+    mode = Mode(
+        space,
+        mean,
+        read_array(group, "scale", (n_coordinates,)),
+        Factor(blocks, left, right, demos),
+        read_array(group, "noise", (n_coordinates,)),
+        TimeLaw(knots),
+        weight=facts["weight"],
+        members=tuple(facts["members"]),
+        parameters={
+            name.removeprefix("parameter_"): read_array(group, name)
+            for name in group
+            if name.startswith("parameter_")
+        },
+        choices=dict(facts["choices"]),
+        framing=_read_framing(member(group, "frames"), space) if "frames" in group else None,
+    )
+    if version == 1:
+        return replace(mode, history=recover_observations(mode, bool(facts["timed"])))
+    mode = replace(mode, keypoints=_read_keypoints(group, facts["keypoints"]))
+    return _with_history(group, mode, facts.get("prior"))
+
+
+def _read_keypoints(group: Any, stored: list[Any]) -> tuple[Keypoint, ...]:
+    keypoints = [Keypoint(**each | {"channels": tuple(each["channels"])}) for each in stored]
+    require(
+        group,
+        all(0 <= each.phase <= each.until <= 1 for each in keypoints),
+        (np.diff([each.phase for each in keypoints]) >= 0).all(),
+        all(type(each.kind) is str and isinstance(each.frame, str | None) for each in keypoints),
+    )
+    return tuple(keypoints)
+
+
+def _with_history(group: Any, mode: Mode, counts: list[int] | None) -> Mode:
+    table = read_array(group, "observed", (None, len(mode.scale) + 5))
+    phase, (order, value, std, timed) = table[:, 0], table[:, -4:].T
+    require(
+        group, (abs(phase - 0.5) <= 0.5).all(), np.isin(order, range(4)).all(), (std >= 0).all()
+    )
+    seen = Observations(phase, table[:, 1:-4], order.astype(np.intp), value, std, timed > 0)
+    prior = None
+    if counts is not None:
+        n_shared, n_observed = counts
+        require(group, n_shared in range(len(mode.factor.right) + 1), n_observed in range(len(std)))
+        mean = read_array(group, "prior_mean", mode.mean.shape)
+        prior = Prior(mean, int(n_shared), int(n_observed), (mode.mean, mode.factor))
+    return replace(mode, history=seen, prior=prior)
+
+
+def _read_framing(group: Any, space: TangentSpace) -> TaskParameters:
+    facts, layout = read_facts(group), space.layout
+    names, found = tuple(map(str, facts["names"])), facts["channels"]
+    channels = PoseChannels(layout, **found | {"position": tuple(found["position"])})
+    n_dims, steps = len(channels.position), (len(names), len(space.basis.grid))
+    home, scene = (
+        Poses(*np.split(read_array(group, name, (len(names), n_dims + 4)), [n_dims], axis=1))
+        for name in ("home", "scene")
+    )
+    shapes = {"points": (n_dims,), "precision": (n_dims, n_dims), "turns": (4,), "shares": ()}
+    views = FrameGaussians(
+        **{name: read_array(group, name, steps + shape) for name, shape in shapes.items()}
+    )
+    turns = np.vstack([home.turn, scene.turn, *views.turns])
+    require(
+        group,
+        len(names) > 0 and n_dims in (2, 3) and channels.period in PERIODS.values(),
+        all(type(c) is int and c in layout.plain for c in channels.plain),
+        channels.rotation is None or layout.rotations[channels.rotation].columns,
+        np.allclose(np.linalg.norm(turns, axis=1), 1.0) and (views.shares > 0).all(),
+        (np.linalg.eigvalsh(views.precision) > 0).all(),
+    )
+    return TaskParameters(names, channels, home, scene, views)

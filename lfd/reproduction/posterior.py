@@ -1,0 +1,125 @@
+"""The most probable motion given linear rows: Gaussian conditioning that keeps the task intact.
+
+The covariance is the exact posterior's. The mean also keeps the grasps, releases and contacts that
+the rows do not concern, and does not swing past what was asked.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from lfd.arrays import Array, Indices, Mask
+from lfd.errors import InfeasibleError, listed, warn
+from lfd.model import Mode, Observations
+from lfd.model.mode import MAGNIFICATION, TRUSTED, Posterior, Prior
+from lfd.reproduction.overshoot import clamp_overshoot
+
+_EXACT = 1e-7  # of a coordinate's range
+_SWING = 3.0  # the most that a path may leave its band, over the largest offset asked for
+_UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
+
+
+def posterior(
+    mode: Mode, seen: Observations, labels: Mapping[int, str] | None = None
+) -> tuple[Mode, float]:
+    """The mode given the rows, and their log-density.
+
+    The mean is worked out from all rows since ``mode.unconditioned``, so it does not matter
+    whether they came in one call or in several.
+
+    Args:
+        labels: What an error calls each row, by its index.
+
+    Raises:
+        InfeasibleError: If exact rows contradict each other, or need a wild swing.
+    """
+    offset = seen.value - mode.expected(seen)
+    mode = unfreeze(mode, seen.coordinate, offset, seen.value)
+    prior, gaussian = mode.unconditioned, mode.observe(seen, offset)
+    n_before = len(prior.observed.phase)
+    rows = gaussian.mode.observed.select(slice(n_before, None))
+    best = _hold_keypoints(prior, rows, gaussian if prior is mode else None)
+
+    unit = np.where(mode.scale > 0, mode.scale, np.inf)
+    band = min(TRUSTED, MAGNIFICATION * best.distance) * prior.std + 1e-6
+
+    def beyond_band(met: Mode) -> Array:
+        return np.asarray((np.abs(met.basis.on_grid(met.mean - prior.mean)) / unit - band).max(0))
+
+    met, first = best.mode, len(rows.phase) - len(seen.phase)
+    if (unusual := (beyond_band(met) > 0).any()) and not mode.textbook:
+        met = clamp_overshoot(prior, met, rows, band)
+    size = np.abs(rows.weights) @ mode.scale
+    size[size == 0] = np.inf
+    miss = np.abs(rows.value - met.expected(rows)) - 1e-12 * np.abs(rows.value)
+    if (unmet := (rows.std == 0) & (miss > _EXACT * size * 100.0**rows.derivative)).any():
+        culprits, names = _blame(mode, rows, unmet, first, labels)
+        reason = "contradict each other" if culprits[1:] else "contradicts what is already fixed"
+        raise InfeasibleError(
+            f"No motion meets this in {names}: {' and '.join(culprits) or 'it'} {reason}. "
+            "Drop one, move it in time, or soften it with std."
+        )
+    if unusual:
+        asked = np.abs(rows.value - prior.expected(rows)) / size * 0.25**rows.derivative
+        swing = beyond_band(met)
+        if swing.max() > _SWING * asked.max() + _UNSEEN:
+            culprits, names = _blame(
+                mode, rows, rows.weights[:, swing.argmax()] != 0, first, labels
+            )
+            message = (
+                f"Meeting {listed(culprits, 4) or 'the via-points'} would swing "
+                f"{names or 'the path'} far beyond what is asked. Space them further apart in "
+                "time, or soften them with std."
+            )
+            if not mode.textbook:
+                raise InfeasibleError(message)
+            warn(message)
+    origin = Prior(prior.mean, len(prior.factor.right), n_before, (met.mean, gaussian.mode.factor))
+    return replace(gaussian.mode, mean=met.mean, prior=origin), gaussian.log_evidence
+
+
+def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mode:
+    """The mode with a scale for each constant coordinate that a request moves by ``offset``.
+
+    It borrows that of the channels named with it, or else takes the size of the move.
+    """
+    if mode.scale.all():
+        return mode
+    moved = (mode.scale[coordinate] == 0) & (np.abs(offset) > 1e-12 * (1 + np.abs(value)))
+    if not moved.any():
+        return mode
+    n_plain, scale = len(mode.space.layout.plain), mode.scale.copy()
+    borrowed = scale[coordinate[coordinate < n_plain]].max(initial=0.0)
+    scale[coordinate[moved]] = borrowed or np.abs(offset[moved]).max()
+    for rotation in range(len(mode.space.references)):
+        tangent = mode.space.tangent(rotation)
+        if scale[tangent].any() and not mode.scale[tangent].any():
+            scale[tangent] = 1.0  # radian
+    return replace(mode, scale=scale)
+
+
+def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) -> Posterior:
+    """The posterior in which only rows at an end or at a keypoint move the keypoints.
+
+    Args:
+        known: The plain posterior, where the caller has it already.
+    """
+    held = prior.held_rows()
+    if held.phase.size and not prior.textbook:
+        named = prior.concerned(rows.phase, np.append(held.phase, [0.0, 1.0]))
+        moving = named.any(axis=1) & (rows.derivative == 0)
+        if not moving.all():
+            moved = prior.observe(rows.select(moving)).mode if moving.any() else prior
+            taken = (named[moving, :-2] * (np.abs(rows.weights[moving]) @ held.weights.T)).any(0)
+            return prior.observe(Observations.joined([rows, moved.as_met(held.select(~taken))]))
+    return known or prior.observe(rows)
+
+
+def _blame(
+    mode: Mode, rows: Observations, guilty: Mask, first: int, labels: Mapping[int, str] | None
+) -> tuple[list[str], str]:
+    """The labels of some rows, which count from row ``first``, and the channels concerned."""
+    found = ((labels or {}).get(row - first) for row in np.flatnonzero(guilty).tolist())
+    names = dict.fromkeys(map(mode.space.name, rows.coordinate[guilty]))
+    return [label for label in dict.fromkeys(found) if label], listed(names)
