@@ -61,16 +61,20 @@ def draw_channels(scene: Scene, columns: Sequence[int], axes: Sequence[Axes]) ->
     demo_times = [np.interp(demo.at, PHASE, time) for demo in scene.demos]
     for column, ax in zip(columns, axes, strict=True):
         demos = zip(demo_times, scene.demos, strict=True)
-        style.lines(ax, [np.c_[at, demo.position[:, column]] for at, demo in demos], style.DEMOS)
+        style.draw_lines(
+            ax, [np.c_[at, demo.position[:, column]] for at, demo in demos], style.DEMOS
+        )
         for learned in scene.learned:
             ax.plot(time, learned.mean[:, column], **style.MEAN)
             ax.fill_between(time, *_band(learned, column), **style.SPREAD)
-        style.lines(ax, [np.c_[m.at, m.position[:, column]] for m in scene.motions], style.OTHERS)
+        style.draw_lines(
+            ax, [np.c_[m.at, m.position[:, column]] for m in scene.motions], style.OTHERS
+        )
         if requested:
             ax.plot(time, requested.position[:, column], **style.REQUESTED)
             if requested.spread:
                 edges = [np.c_[time, edge] for edge in _band(requested.spread, column)]
-                style.lines(ax, edges, style.LEFT_SPREAD)
+                style.draw_lines(ax, edges, style.POSTERIOR_SPREAD)
             values = requested.via.position[:, column]
             if not np.isnan(values).all():
                 ax.plot(scene.timing.time_at(requested.via.at), values, **style.VIA)

@@ -37,7 +37,7 @@ def plot_comparison(
     names, plane = _busiest(first), _widest_plane(first)
     heights = [2.6] * bool(plane) + [1.1] * len(names)
     width, height = 0.8 + 3.0 * len(skills), 1.4 + 1.2 * sum(heights)
-    figure = style.sized(figure, width, height)
+    figure = style.resize(figure, width, height)
     margins = {"left": 0.8 / width, "right": 1 - 0.15 / width, "wspace": 0.3, "hspace": 0.45}
     margins |= {"top": 1 - 0.65 / height, "bottom": 0.75 / height}
     axes = figure.subplots(
@@ -90,13 +90,13 @@ def plot_grid(
     n_rows, n_columns = shown.shape
     if shown.size < table.size:
         title += f" (first {n_rows} rows and {n_columns} columns)"
-    figure = style.sized(figure, 4.5 + 0.6 * n_columns, 2.8 + 0.28 * n_rows, "constrained")
+    figure = style.resize(figure, 4.5 + 0.6 * n_columns, 2.8 + 0.28 * n_rows, "constrained")
     ax: style.Axes = figure.add_subplot()
     most = np.nanmax(shown, initial=1e-12)
     ax.imshow(shown, cmap="Blues", vmin=0.0, vmax=most, aspect="auto")
     text = style.TEXT | {"fontsize": 8}
-    ax.set_yticks(range(n_rows), [style.shortened(name, 50) for name in rows[:n_rows]], **text)
-    labels = [style.shortened(name, 30) for name in columns[:n_columns]]
+    ax.set_yticks(range(n_rows), [style.shorten(name, 50) for name in rows[:n_rows]], **text)
+    labels = [style.shorten(name, 30) for name in columns[:n_columns]]
     ax.set_xticks(range(n_columns), labels, rotation=35, ha="right", **text)
     for row, column in np.argwhere(np.isfinite(shown)):
         value = shown[row, column]

@@ -23,7 +23,7 @@ def plot_completion(
     phase, rest, speed, skill = completion
     names = rest.channels[:MAX_CHANNELS]
     n_rows, n_columns = grid(len(names))
-    figure = style.sized(figure, 1 + 4.5 * n_columns, 1.2 + 1.3 * n_rows, "constrained")
+    figure = style.resize(figure, 1 + 4.5 * n_columns, 1.2 + 1.3 * n_rows, "constrained")
     steps = np.linspace(0, len(rest) - 1, 200).round().astype(int)
     time, mean = observed.duration + rest.time[steps], rest.position[steps]
     reach = style.BAND * skill.predict(np.linspace(phase, 1.0, len(steps))).std

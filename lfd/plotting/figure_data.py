@@ -36,12 +36,12 @@ class Curve(NamedTuple):
     position: Array
 
 
-class Requested(NamedTuple):
-    """The answer to a request.
+class PlannedMotion(NamedTuple):
+    """The motion that ``reproduce`` gives for a request.
 
     Attributes:
         position: Of the motion, at ``PHASE``.
-        spread: What the via-points leave, unless the motion had to leave their mean.
+        spread: The posterior given the via-points; ``None`` if constraints bent its mean.
         via: Over phase; NaN in the channels that a via-point does not name.
     """
 
@@ -66,7 +66,7 @@ class Scene:
     learned: Sequence[Prediction]
     demos: Sequence[Curve] = ()
     motions: Sequence[Curve] = ()
-    requested: Requested | None = None
+    requested: PlannedMotion | None = None
 
     @classmethod
     def of(
@@ -93,24 +93,24 @@ class Scene:
         else:
             scene = cls(skill, [mode.predict(PHASE) for mode in skill.modes])
         if demos is not None:
-            scene = replace(scene, demos=_prepared(scene.skill, Demonstrations(demos), align))
+            scene = replace(scene, demos=_prepare_demos(scene.skill, Demonstrations(demos), align))
         if motions is not None:
             chosen = Demonstrations(motions).select(scene.skill.channels)
-            scene = replace(scene, motions=[_thinned(motion, 1.0) for motion in chosen])
-        return replace(scene, requested=_requested(scene.skill, request)) if request else scene
+            scene = replace(scene, motions=[_downsample(motion, 1.0) for motion in chosen])
+        return replace(scene, requested=_plan_request(scene.skill, request)) if request else scene
 
     @property
     def timing(self) -> TimeLaw:
-        """The clock of the time axis: the requested motion's, or else the likeliest mode's."""
+        """The time law of the time axis: the requested motion's, or else the likeliest mode's."""
         return self.requested.timing if self.requested else self.skill.likeliest.timing
 
     def columns(self, channels: str | Sequence[str]) -> list[int]:
-        """Where some channels stand."""
+        """The column index of each channel."""
         names = [channels] if isinstance(channels, str) else channels
         return [column(name, self.skill.channels) for name in names]
 
 
-def _prepared(skill: MovementPrimitive, demos: Demonstrations, align: bool) -> list[Curve]:
+def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool) -> list[Curve]:
     """At most ``MAX_DEMOS`` of them, each aligned with the others of its mode."""
     groups = [mode.members for mode in skill.modes]
     if sorted(index for group in groups for index in group) != list(range(len(demos))):
@@ -118,20 +118,22 @@ def _prepared(skill: MovementPrimitive, demos: Demonstrations, align: bool) -> l
     demos = unwrap(demos.select(skill.channels), skill.layout)
     prepare = preprocessing.align if align else preprocessing.repair
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit has reported them
-        ready = [d for group in groups if group for d in prepare(demos[i] for i in _some(group))]
-    return [_thinned(demo, demo.duration) for demo in _some(ready)]
+        ready = [
+            d for group in groups if group for d in prepare(demos[i] for i in _subsample(group))
+        ]
+    return [_downsample(demo, demo.duration) for demo in _subsample(ready)]
 
 
-def _some(items: Sequence[Any]) -> Sequence[Any]:
+def _subsample(items: Sequence[Any]) -> Sequence[Any]:
     return items[:: math.ceil(len(items) / MAX_DEMOS)]
 
 
-def _thinned(motion: Trajectory, unit: float) -> Curve:
+def _downsample(motion: Trajectory, unit: float) -> Curve:
     steps = np.linspace(0, len(motion) - 1, min(len(motion), MAX_POINTS)).round().astype(int)
     return Curve(motion.time[steps] / unit, motion.position[steps])
 
 
-def _requested(skill: MovementPrimitive, asked: dict[str, Any]) -> Requested:
+def _plan_request(skill: MovementPrimitive, asked: dict[str, Any]) -> PlannedMotion:
     for name in asked:
         if name not in _REQUEST:
             raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
@@ -141,11 +143,13 @@ def _requested(skill: MovementPrimitive, asked: dict[str, Any]) -> Requested:
     best = plan(skill, request)
     mode, phases = best.posterior.mode, np.array(best.posterior.phases)
     points = np.reshape([target.position for target in wanted], (-1, len(skill.channels)))
-    # A rotation has several spellings, and only the motion's lies on the drawn curve.
-    turning = [column for rotation in skill.layout.rotations for column in rotation.columns]
-    if wanted and turning:
-        points[:, turning] = 0 * points[:, turning] + best.path.position(phases)[:, turning]
+    # Several channel values give one rotation; only the motion's lie on the drawn curve.
+    rotational = [column for rotation in skill.layout.rotations for column in rotation.columns]
+    if wanted and rotational:
+        points[:, rotational] = (
+            0 * points[:, rotational] + best.path.position(phases)[:, rotational]
+        )
     unbent = np.array_equal(best.path.coefficients, mode.mean)
     spread = mode.predict(PHASE) if wanted and unbent else None
     position = best.path.position(PHASE)
-    return Requested(position, best.timing, spread, Curve(phases, points), request.regions)
+    return PlannedMotion(position, best.timing, spread, Curve(phases, points), request.regions)

@@ -42,7 +42,7 @@ def plot_overview(
     left_width = n_columns * (5.2 if n_columns == 1 else 3.8)
     height = max(1.05 * n_rows, 5.4 if spatial and parameters else 3.9 if spatial else 3.0)
     width = max(left_width + _SIDE * bool(spatial or parameters), 7.0) + 0.2
-    figure = style.sized(figure, width, _HEADER + height + _FOOTER)
+    figure = style.resize(figure, width, _HEADER + height + _FOOTER)
 
     panel_width = (left_width if spatial or parameters else width - 0.2) / n_columns
     axes = _channel_axes(figure, n_shown, panel_width, height)
@@ -55,7 +55,7 @@ def plot_overview(
         axes.append(plot_path(scene, ax=_path_axes(figure, len(spatial), left_width, side)))
 
     omitted = f"  (first {n_shown} of {len(names)} channels)" if n_shown < len(names) else ""
-    _header(figure, style.shortened(title, 70) + omitted, axes)
+    _header(figure, style.shorten(title, 70) + omitted, axes)
     return figure
 
 

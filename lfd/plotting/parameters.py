@@ -34,16 +34,16 @@ def plot_mixture(
         names = [f"x{dim}" for dim in range(model.means.shape[1])]
     else:
         scene = Scene.of(model, **shown)
-        mixture, chart = _parameter(scene.skill, "mixture"), scene.skill.likeliest.space
-        names = ["phase", *map(chart.name, range(chart.n_coordinates))]
-        tables = [np.c_[demo.at, chart.encode(demo.position, demo.at)] for demo in scene.demos]
+        mixture, space = _parameter(scene.skill, "mixture"), scene.skill.likeliest.space
+        names = ["phase", *map(space.name, range(space.n_coordinates))]
+        tables = [np.c_[demo.at, space.encode(demo.position, demo.at)] for demo in scene.demos]
     if len(dims) != 2:
         raise LfdError(f"dims takes two dimensions, not {dims!r}.")
     chosen = [_dimension(dim, names) for dim in dims]
     centers, covariances = mixture.means[:, chosen], mixture.covariances[:, chosen][..., chosen]
-    ellipses = style.rings(centers, covariances, style.circle(61))
+    ellipses = style.ellipses(centers, covariances, style.circle(61))
     ax, colors = style.axes_or_new(ax), _colors(len(centers))
-    style.lines(ax, [table[:, chosen] for table in tables], style.DEMOS)
+    style.draw_lines(ax, [table[:, chosen] for table in tables], style.DEMOS)
     faces = colors * [1, 1, 1, 0.3]
     ax.add_collection(PolyCollection(list(ellipses), facecolors=faces, edgecolors=colors, zorder=3))
     ax.plot(*centers.T, "k+", markersize=4, zorder=4)

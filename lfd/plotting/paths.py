@@ -41,11 +41,11 @@ def plot_path(
     ax, requested = style.axes_or_new(ax, len(columns)), scene.requested
     if ax.name == "3d":
         ax.computed_zorder = False
-    style.lines(ax, [demo.position[:, columns] for demo in scene.demos], style.DEMOS)
+    style.draw_lines(ax, [demo.position[:, columns] for demo in scene.demos], style.DEMOS)
     for learned in scene.learned:
         ax.plot(*learned.mean[:, columns].T, **style.MEAN)
-        _band(ax, learned, columns)
-    style.lines(ax, [motion.position[:, columns] for motion in scene.motions], style.OTHERS)
+        _draw_band(ax, learned, columns)
+    style.draw_lines(ax, [motion.position[:, columns] for motion in scene.motions], style.OTHERS)
     if requested:
         position, via = requested.position[:, columns], requested.via
         ax.plot(*position.T, **style.REQUESTED)
@@ -53,10 +53,10 @@ def plot_path(
         asked = via.position[:, columns]
         if len(asked):
             ax.plot(*np.where(np.isnan(asked), on_path, asked).T, **style.VIA)
-        _obstacles(ax, scene, requested.obstacles, columns)
-    _frames(ax, scene, columns)
+        _draw_obstacles(ax, scene, requested.obstacles, columns)
+    _draw_frames(ax, scene, columns)
     style.finish(ax, *channels)
-    _to_scale(ax)
+    _equalise_axes(ax)
     return ax
 
 
@@ -71,24 +71,24 @@ def spatial_channels(skill: MovementPrimitive) -> list[str]:
     return plain if len(plain) in (2, 3) else []
 
 
-def _band(ax: Axes, prediction: Prediction, columns: list[int]) -> None:
+def _draw_band(ax: Axes, prediction: Prediction, columns: list[int]) -> None:
     """In the plane, the union of each step's ellipse; in space, a tube of their cross-sections."""
     mean, covariance = prediction.mean[:, columns], prediction.covariance[:, columns][..., columns]
     if len(columns) == 2:
-        ellipses = style.rings(mean, covariance, style.circle(25))
+        ellipses = style.ellipses(mean, covariance, style.circle(25))
         look = {"color": style.tint(style.LEARNED, 0.17), "linewidth": 0.5, "zorder": 0}
-        _shapes(ax, [*ellipses, *_bridges(mean, covariance)], look)
+        _draw_polygons(ax, [*ellipses, *_tangent_strips(mean, covariance)], look)
         return
     mean, covariance = mean[::5], covariance[::5]
     across = _cross_sections(mean)
-    flat = style.rings(
+    flat = style.ellipses(
         0 * mean[:, :2], across @ covariance @ across.swapaxes(1, 2), style.circle(13)
     )
-    tube = _between(mean[:, None] + flat @ across)
-    _shapes(ax, tube, {"facecolor": style.LEARNED, "alpha": 0.09, "linewidth": 0})
+    tube = _tube_faces(mean[:, None] + flat @ across)
+    _draw_polygons(ax, tube, {"facecolor": style.LEARNED, "alpha": 0.09, "linewidth": 0})
 
 
-def _bridges(mean: Array, covariance: Array) -> Array:
+def _tangent_strips(mean: Array, covariance: Array) -> Array:
     """Quadrilaterals, (n_steps - 1, 4, 2), from the flanks of each ellipse to those of the next."""
     normal = np.diff(mean, axis=0)[:, ::-1] * [-1, 1]
     flanks = []
@@ -100,14 +100,14 @@ def _bridges(mean: Array, covariance: Array) -> Array:
     return np.concatenate([flanks[0], flanks[1][:, ::-1]], axis=1)
 
 
-def _between(rings: Array) -> Array:
+def _tube_faces(rings: Array) -> Array:
     """The quadrilaterals that join neighbouring rings, from (n, m, n_dims) to (k, 4, n_dims)."""
     corners = rings[:-1, :-1], rings[:-1, 1:], rings[1:, 1:], rings[1:, :-1]
     return np.stack(corners, axis=2).reshape(-1, 4, rings.shape[2])
 
 
 def _cross_sections(path: Array) -> Array:
-    """Two unit vectors across the path at each step, (n_steps, 2, 3), that twist the least."""
+    """The two normals of a rotation-minimising frame along the path, (n_steps, 2, 3)."""
     frames = [np.linalg.svd((path[1:] - path[:1])[len(path) // 8][None])[2][1:]]
     for step in np.gradient(path, axis=0):
         along = step / max(float(np.linalg.norm(step)), 1e-300)
@@ -116,8 +116,8 @@ def _cross_sections(path: Array) -> Array:
     return np.array(frames[1:])
 
 
-def _obstacles(ax: Axes, scene: Scene, regions: Sequence[Region], columns: list[int]) -> None:
-    """Each one's shadow on these channels; along one that it does not name, as wide as the path."""
+def _draw_obstacles(ax: Axes, scene: Scene, regions: Sequence[Region], columns: list[int]) -> None:
+    """Each one projected on these channels; as wide as the path in one that it does not name."""
     if not regions:
         return
     from scipy.spatial import ConvexHull
@@ -137,18 +137,18 @@ def _obstacles(ax: Axes, scene: Scene, regions: Sequence[Region], columns: list[
         points = points.clip(path.min(axis=0) - size / 2, path.max(axis=0) + size / 2)  # a wall
         hull = ConvexHull(points, qhull_options="QJ")
         faces += list(points[hull.simplices]) if len(columns) == 3 else [points[hull.vertices]]
-    _shapes(ax, faces, style.OBSTACLES | {"alpha": 0.2 if len(columns) == 3 else 0.35})
+    _draw_polygons(ax, faces, style.OBSTACLES | {"alpha": 0.2 if len(columns) == 3 else 0.35})
 
 
 def _directions(n_dims: int) -> Array:
-    """Unit vectors all round."""
+    """Unit vectors that cover the circle or the sphere."""
     ring = style.circle(49)
     if n_dims == 2:
         return ring
     return np.array([(r * x, r * y, z) for z, r in ring[:25:2] for x, y in ring[:-1:2]])
 
 
-def _frames(ax: Axes, scene: Scene, columns: list[int]) -> None:
+def _draw_frames(ax: Axes, scene: Scene, columns: list[int]) -> None:
     """Each frame's x, y and z axes in red, green and blue, if these columns are its position."""
     framing = scene.skill.likeliest.framing
     if not framing or not set(columns) <= set(framing.channels.position):
@@ -160,11 +160,11 @@ def _frames(ax: Axes, scene: Scene, columns: list[int]) -> None:
         tips = origin + length * frame.rotation[shown].T
         for tip, color in zip(tips, _FRAME_COLORS, strict=False):
             ax.plot(*np.transpose([origin, tip]), color=color, linewidth=1.4, zorder=6)
-        label = style.shortened(name, 20) + " "
+        label = style.shorten(name, 20) + " "
         ax.text(*origin, label, ha="right", va="top", **style.TEXT)
 
 
-def _shapes(ax: Axes, polygons: Sequence[Array] | Array, look: dict[str, Any]) -> None:
+def _draw_polygons(ax: Axes, polygons: Sequence[Array] | Array, look: dict[str, Any]) -> None:
     """Filled polygons, which the view takes in."""
     if ax.name != "3d":
         ax.add_collection(PolyCollection(list(polygons), **look))
@@ -173,7 +173,7 @@ def _shapes(ax: Axes, polygons: Sequence[Array] | Array, look: dict[str, Any]) -
         ax.auto_scale_xyz(*np.reshape(polygons, (-1, 3)).T, had_data=True)
 
 
-def _to_scale(ax: Axes) -> None:
+def _equalise_axes(ax: Axes) -> None:
     if ax.name != "3d":
         shared = len(ax.get_shared_x_axes().get_siblings(ax)) > 1
         ax.set_aspect("equal", adjustable="box" if shared else "datalim")

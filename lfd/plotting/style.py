@@ -37,7 +37,7 @@ VIA = {
 }
 OBSTACLES = {"facecolor": "0.25", "linewidth": 0, "zorder": 1, "label": "obstacles"}
 SPREAD = {"color": LEARNED, "alpha": 0.17, "linewidth": 0, "label": "95% band"}
-LEFT_SPREAD = {
+POSTERIOR_SPREAD = {
     "color": MOTION,
     "linewidth": 0.7,
     "linestyle": "--",
@@ -53,7 +53,7 @@ def new_figure(width: float, height: float, **options: Any) -> Figure:
     return pyplot.figure(figsize=(width, height), **options)
 
 
-def sized(figure: Figure | None, width: float, height: float, layout: Any = None) -> Figure:
+def resize(figure: Figure | None, width: float, height: float, layout: Any = None) -> Figure:
     """The caller's empty figure or a new one, of this size in inches."""
     figure = figure or new_figure(width, height)
     figure.set_size_inches(width, height)
@@ -78,13 +78,13 @@ def finish(ax: Axes, *labels: str) -> None:
     """Light axes with few ticks, and their labels."""
     axes = (ax.xaxis, ax.yaxis, ax.zaxis) if ax.name == "3d" else (ax.xaxis, ax.yaxis)
     for axis, label in zip(axes, labels, strict=True):
-        axis.set_label_text(shortened(label), **TEXT)
+        axis.set_label_text(shorten(label), **TEXT)
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.tick_params(labelsize=8)
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def lines(ax: Axes, curves: Sequence[Array], style: dict[str, Any]) -> None:
+def draw_lines(ax: Axes, curves: Sequence[Array], style: dict[str, Any]) -> None:
     """Curves of shape (n_steps, n_dims) as one artist, which is far cheaper than one each."""
     if not curves:
         return
@@ -110,8 +110,8 @@ def tint(color: str, strength: float) -> tuple[float, ...]:
     return tuple(1 - strength * (1 - value) for value in to_rgb(color))
 
 
-def rings(centers: Array, covariances: Array, directions: Array) -> Array:
-    """Points ``BAND`` deviations out, shape (n, n_directions, n_dims), for unit directions."""
+def ellipses(centers: Array, covariances: Array, directions: Array) -> Array:
+    """Covariance ellipses at ``BAND`` deviations, shape (n, n_directions, n_dims)."""
     variances, axes = np.linalg.eigh(covariances)
     roots = axes * np.sqrt(np.maximum(variances, 0.0))[:, None] @ axes.swapaxes(1, 2)
     return np.asarray(centers[:, None] + BAND * directions @ roots)
@@ -123,7 +123,7 @@ def circle(n_points: int) -> Array:
     return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
-def shortened(text: str, most: int = 40) -> str:
+def shorten(text: str, most: int = 40) -> str:
     """The text, or its end, which is what tells channels with a shared prefix apart."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= most else "…" + text[1 - most :]

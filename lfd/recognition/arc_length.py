@@ -1,4 +1,4 @@
-"""A motion by the distance travelled, which is what stays the same at an unknown speed."""
+"""Arc-length parameterisation, which makes a path independent of its speed."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from lfd.motion.resampling import linear
 from lfd.motion.smoothing import sensor_noise
 
 _MOST_POINTS = 400
-_PAUSE = 2.0
+_PAUSE = 2.0  # the log slowness at which a pause is capped
 _DETAIL = 0.01  # of the path's extent
 
 
@@ -47,10 +47,10 @@ class ArcLengthCurve(NamedTuple):
         """The points at these shares of the length, shape (n_shares, n_columns)."""
         return linear(self.length, self.points, share * self.length[-1])
 
-    def rhythm(self, share: Array) -> Array:
-        """The logarithm of the time for a step there, against the usual; pauses are cut short."""
+    def log_slowness(self, share: Array) -> Array:
+        """The speed profile, as ``log(median speed / speed)`` at these shares of the length."""
         n_steps = max(len(self.time) - 2, 1)  # the last chord is only a remainder
         slowness = np.log(np.diff(self.time) / np.diff(self.length))[:n_steps]
         middles = (self.length[1:] + self.length[:-1])[:n_steps] / 2
-        rhythm = np.interp(share * self.length[-1], middles, slowness)
-        return np.asarray(np.minimum(rhythm - np.median(rhythm), _PAUSE))
+        profile = np.interp(share * self.length[-1], middles, slowness)
+        return np.asarray(np.minimum(profile - np.median(profile), _PAUSE))

@@ -1,7 +1,7 @@
-"""How far the beginning of a motion has come along a mode, and how fast.
+"""Phase and speed estimation for a partially observed motion.
 
-Guesses at the phase of a few of its moments are scored by their marginal likelihood, in which an
-offset that lasts costs little, and the best guesses are refined by Gauss-Newton steps.
+Candidate phases for a few of its samples are scored by their marginal likelihood under the mode,
+in which a constant offset costs little. The best candidates are refined by Gauss-Newton steps.
 """
 
 from functools import cached_property
@@ -17,22 +17,22 @@ from lfd.recognition.arc_length import ArcLengthCurve
 SLACK = 0.01
 """Of a coordinate's range: how far one sample may be off, as from an error in its phase."""
 
-_N_MOMENTS = 12
+_N_SAMPLES = 12
 _MOST_COORDINATES = 6  # that the search looks at
-_COVARIED = np.linspace(0.0, 1.0, 33)
+_COVARIANCE_GRID = np.linspace(0.0, 1.0, 33)
 _OFFSET = 0.02  # of a coordinate's range: a shift of the whole motion that is never surprising
 _UNEVEN = 0.05  # of the phase covered: how far a motion strays from an even pace
 _SPEEDS = 0.5  # the deviation of the logarithm of the speed
 _TAILS = 5.0  # degrees of freedom of the Student t that stands in for each Gaussian
-_WRONG_SWITCH = 3.0  # log-density, for each moment
+_WRONG_SWITCH = 3.0  # log-density, for each sample
 _NUDGE = 1e-4
 
 
 class PhaseEstimate(NamedTuple):
-    """Some moments of an observation, the last of them its end.
+    """The phases of some samples of an observation, the last of them its end.
 
     Attributes:
-        values: Shape (n_moments, n_channels), NaN in the channels that were not observed.
+        values: Shape (n_samples, n_channels), NaN in the channels that were not observed.
         speed: Against the mode's own.
         log_prior: Of this timing.
     """
@@ -44,7 +44,7 @@ class PhaseEstimate(NamedTuple):
 
 
 class PartialObservation:
-    """An observation beside a mode.
+    """The beginning of a motion, and the mode that it is matched to.
 
     Args:
         values: On the mode's branch; shape (n_steps, n_channels), NaN where not observed.
@@ -74,33 +74,38 @@ class PartialObservation:
 
     def track(self) -> PhaseEstimate:
         """The most probable phases."""
-        time, travelled = self._moments()
+        time, travelled = self._sample_times()
         values, elapsed = linear(self.time, self.values, time), time[-1] - time[0]
         even = (time - time[0]) / elapsed
-        guesses, log_prior = self._guesses(even, travelled, elapsed)
-        waves = np.cos(np.pi * np.outer(even, np.arange(4))) / [1, 1, 2, 3]
-        bends = (_UNEVEN * (guesses[:, -1] - guesses[:, 0]) + 0.005)[:, None, None] * waves
-        z = np.zeros((len(guesses), waves.shape[1], 1))
+        candidates, log_prior = self._candidates(even, travelled, elapsed)
+        cosines = np.cos(np.pi * np.outer(even, np.arange(4))) / [1, 1, 2, 3]
+        warps = (_UNEVEN * (candidates[:, -1] - candidates[:, 0]) + 0.005)[:, None, None] * cosines
+        z = np.zeros((len(candidates), cosines.shape[1], 1))
         for n_kept in (6, 3, 1):
-            phase = _rising(guesses + (bends @ z)[..., 0])
-            scores, z = self._scored(values, phase, bends, z)
+            phase = _rising(candidates + (warps @ z)[..., 0])
+            scores, z = self._score(values, phase, warps, z)
             kept = np.argsort(-scores - log_prior, kind="stable")[:n_kept]
-            guesses, bends, z, log_prior = guesses[kept], bends[kept], z[kept], log_prior[kept]
-        phase = _rising(guesses + (bends @ z)[..., 0])[0]
+            candidates, warps, z, log_prior = (
+                candidates[kept],
+                warps[kept],
+                z[kept],
+                log_prior[kept],
+            )
+        phase = _rising(candidates + (warps @ z)[..., 0])[0]
         return PhaseEstimate(values, phase, self._speed(time, phase), float(log_prior[0]))
 
-    def _moments(self) -> tuple[Array, Array]:
+    def _sample_times(self) -> tuple[Array, Array]:
         """Times from the first movement on, spread over time and distance; the share travelled."""
-        outline = ArcLengthCurve.of(self.time, np.nan_to_num(self.values) * self.gain)
-        at = np.hstack([0.0, outline.time[1:-1], self.time[-1]])
-        share = outline.length / outline.length[-1]
+        curve = ArcLengthCurve.of(self.time, np.nan_to_num(self.values) * self.gain)
+        at = np.hstack([0.0, curve.time[1:-1], self.time[-1]])
+        share = curve.length / curve.length[-1]
         onset = np.interp(np.clip(share[1], 0.03, 0.3), share, at) if len(at) > 2 else 0.0
         fine = np.linspace(onset, at[-1], 200)
         measure = np.interp(fine, at, share) + np.linspace(0.0, 1.0, len(fine))
-        time = np.interp(np.linspace(measure[0], measure[-1], _N_MOMENTS), measure, fine)
+        time = np.interp(np.linspace(measure[0], measure[-1], _N_SAMPLES), measure, fine)
         return time, np.interp(time, at, share)
 
-    def _guesses(self, even: Array, travelled: Array, elapsed: float) -> tuple[Array, Array]:
+    def _candidates(self, even: Array, travelled: Array, elapsed: float) -> tuple[Array, Array]:
         """For each end, the phases at an even pace and those at equal shares of the distance."""
         grid = self.mode.basis.grid
         steps = np.diff(self.mode.path.position(grid) * self.gain, axis=0)
@@ -116,26 +121,26 @@ class PartialObservation:
             log_prior, log_prior + _student(uneven / _UNEVEN**2, 1)
         )
 
-    def _scored(self, values: Array, phase: Array, bends: Array, z: Array) -> tuple[Array, Array]:
-        """Each guess's log-density, and its next ``z``; the phases are ``guess + bends @ z``."""
+    def _score(self, values: Array, phase: Array, warps: Array, z: Array) -> tuple[Array, Array]:
+        """Each candidate's log-density and next ``z``; the phases are ``candidate + warps @ z``."""
         mode, chosen = self.mode, self._searched
-        n_guesses, n_bends = len(phase), bends.shape[2]
+        n_candidates, n_warps = len(phase), warps.shape[2]
         both = np.append(phase, phase + _NUDGE)
-        residual = self.encode(np.tile(values, (2 * n_guesses, 1)), both)
+        residual = self.encode(np.tile(values, (2 * n_candidates, 1)), both)
         residual = (residual - mode.path.coordinates(both))[:, chosen] / mode.scale[chosen]
         here, ahead = residual.reshape(2, *phase.shape, len(chosen)).swapaxes(2, 3)
-        design = ((here - ahead) / _NUDGE)[..., None] * bends[:, None]
+        design = ((here - ahead) / _NUDGE)[..., None] * warps[:, None]
         columns = np.concatenate([design, here[..., None] + design @ z[:, None]], axis=3)
 
-        near = np.rint(phase * (len(_COVARIED) - 1)).astype(np.intp)
+        near = np.rint(phase * (len(_COVARIANCE_GRID) - 1)).astype(np.intp)
         covariance = self._covariance[:, near[:, :, None], near[:, None]].swapaxes(0, 1)
-        covariance += (SLACK**2 + mode.noise[chosen] ** 2)[:, None, None] * np.eye(_N_MOMENTS)
+        covariance += (SLACK**2 + mode.noise[chosen] ** 2)[:, None, None] * np.eye(_N_SAMPLES)
         gram = (columns.swapaxes(2, 3) @ np.linalg.solve(covariance, columns)).sum(axis=1)
-        normal, pull = gram[:, :-1, :-1] + np.eye(n_bends), gram[:, :-1, -1:]
+        normal, pull = gram[:, :-1, :-1] + np.eye(n_warps), gram[:, :-1, -1:]
         z = np.linalg.solve(normal, pull)
         distance = gram[:, -1, -1] - (pull * z).sum(axis=(1, 2))
         volume = np.linalg.slogdet(covariance)[1].sum(axis=1) + np.linalg.slogdet(normal)[1]
-        scores = _student(distance, _N_MOMENTS * len(chosen)) - volume / 2
+        scores = _student(distance, _N_SAMPLES * len(chosen)) - volume / 2
         return scores - _WRONG_SWITCH * self._wrong_switches(values, phase), z
 
     def _wrong_switches(self, values: Array, phase: Array) -> Array:
@@ -163,9 +168,9 @@ class PartialObservation:
     def _covariance(self) -> Array:
         """Of each searched coordinate between phases, shape (n_searched, n_phases, n_phases)."""
         factor, chosen = self.mode.factor, self._searched
-        places = np.tile(_COVARIED, len(chosen)), np.repeat(chosen, len(_COVARIED))
+        places = np.tile(_COVARIANCE_GRID, len(chosen)), np.repeat(chosen, len(_COVARIANCE_GRID))
         rows = factor.rows(self.mode.basis, *places)
-        rows = rows.reshape(len(chosen), len(_COVARIED), factor.n_latent)
+        rows = rows.reshape(len(chosen), len(_COVARIANCE_GRID), factor.n_latent)
         covariance: Array = rows @ rows.swapaxes(1, 2) + _OFFSET**2
         return covariance
 

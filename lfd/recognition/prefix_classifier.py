@@ -1,4 +1,4 @@
-"""The classes of a recognizer, as they look once a share of their path is done."""
+"""Gaussian discriminant analysis of path prefixes, on Legendre coefficients."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -8,11 +8,11 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.motion.resampling import linear
-from lfd.recognition.features import ALONG
+from lfd.recognition.features import ARC
 from lfd.stats import GaussianDiscriminant
 from lfd.stats.algebra import Densities
 
-N_STAGES = 20
+N_PREFIXES = 20
 
 # In units of a column's spread:
 _FLOOR = 0.02  # no motion is expected to be repeated more closely
@@ -20,15 +20,15 @@ _OFFSET = 0.15  # a shift of the whole motion that is never surprising
 _GUESS = 0.25  # how far motions differ, before any class has a second demo
 
 _FOLDS = 5
-_LEAST_TYPICAL = 2.0
+_LEAST_TYPICAL = 2.0  # the least squared distance taken for a typical held-out demo
 _STRICTEST, _LAXEST = 5.0, 16.0  # squared distances, against that of a typical held-out demo
 
 
 class Features(NamedTuple):
-    """Legendre coefficients, one row a motion. Those of the rhythm leave out the overall speed."""
+    """Legendre coefficients, one row a motion. The speed profile's omit the mean speed."""
 
     path: Array
-    rhythm: Array
+    speed: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class PrefixClassifier:
     """Gaussians for each class over the features of its demos, cut at ``share`` of their length.
 
     Args:
-        shapes: Shape (n_demos, len(ALONG), n_columns + 1).
+        shapes: Shape (n_demos, len(ARC), n_columns + 1).
         members: The class of each demo, counted from 0 and in rising order.
     """
 
@@ -45,11 +45,11 @@ class PrefixClassifier:
     share: float
 
     def log_densities(self, seen: Features) -> Array:
-        """Of one motion in each class, up to a constant.
+        """Student t log-densities of one motion in each class, up to a constant.
 
-        The tails are heavy, and the rhythm's heavier: it only decides between paths that are alike.
+        The speed profile has the heavier tails, so it only decides between paths that are alike.
         """
-        return _student(self._paths, seen.path, 10.0) + _student(self._rhythms, seen.rhythm, 4.0)
+        return _student(self._paths, seen.path, 10.0) + _student(self._speeds, seen.speed, 4.0)
 
     def distances(self, seen: Features) -> Array:
         """The squared Mahalanobis distance of one motion's path to each class."""
@@ -58,14 +58,14 @@ class PrefixClassifier:
 
     @cached_property
     def log_prior(self) -> Array:
-        """For each class, how likely a beginning is to stop here: as much as time is spent here."""
+        """For each class, the log prior of a prefix ending here: the share of time spent here."""
         time = np.exp(self.shapes[..., -1])
-        here = time[:, np.abs(ALONG - self.share) < 0.5 / N_STAGES].mean(axis=1) / time.mean(axis=1)
+        here = time[:, np.abs(ARC - self.share) < 0.5 / N_PREFIXES].mean(axis=1) / time.mean(axis=1)
         log_prior: Array = np.log(np.bincount(self.members, here) / np.bincount(self.members))
         return log_prior
 
     @cached_property
-    def reach(self) -> float:
+    def rejection_threshold(self) -> float:
         """The squared distance beyond which a motion belongs to no class.
 
         It lies between where held-out demos fall from their own class and from the nearest other,
@@ -77,7 +77,7 @@ class PrefixClassifier:
         own, others = [], []
         for held in (fold == index for index in set(fold.tolist()) - {-1}):
             rest = PrefixClassifier(self.shapes[~held], self.members[~held], self.share)
-            distances = _distances(rest._paths, features(self.shapes[held], self.share).path)
+            distances = _distances(rest._paths, prefix_features(self.shapes[held], self.share).path)
             mine = self.members[held, None] == np.arange(len(sizes))
             own += distances[mine].tolist()
             others += np.where(mine, 1e30, distances).min(axis=1).tolist()
@@ -89,14 +89,14 @@ class PrefixClassifier:
 
     @cached_property
     def _examples(self) -> tuple[Features, Indices]:
-        """Cut a little early and late, the demos also stand for what lies between two stages."""
-        cuts = np.minimum(self.share + np.array([-1, 1]) / (3 * N_STAGES), 1.0)
-        parts = zip(*(features(self.shapes, cut) for cut in cuts), strict=True)
+        """Features and labels of each demo, cut early and late to cover nearby prefixes."""
+        cuts = np.minimum(self.share + np.array([-1, 1]) / (3 * N_PREFIXES), 1.0)
+        parts = zip(*(prefix_features(self.shapes, cut) for cut in cuts), strict=True)
         return Features(*map(np.vstack, parts)), np.tile(self.members, len(cuts))
 
     @cached_property
     def _paths(self) -> Densities:
-        """Each class's own covariance, and some of the shared one as far as its demos are few."""
+        """Per-class covariances, regularised by the pooled one where a class has few demos."""
         (x, _), labels = self._examples
         own = GaussianDiscriminant.fit(x, labels, covariance="per_class")
         shared = GaussianDiscriminant.fit(x, labels, shrinkage=0.2).covariances[0]
@@ -107,28 +107,28 @@ class PrefixClassifier:
         return Densities(own.means, own.covariances + shared / sizes[:, None, None] ** 1.5 + floor)
 
     @cached_property
-    def _rhythms(self) -> Densities:
+    def _speeds(self) -> Densities:
         (_, x), labels = self._examples
         model = GaussianDiscriminant.fit(x, labels, shrinkage=0.5)
         return Densities(model.means, model.covariances + 0.03**2 * np.eye(x.shape[1]))
 
 
-def n_waves(n_columns: int) -> int:
-    """How many features describe each column of a path: fewer where there are many columns."""
+def n_terms(n_columns: int) -> int:
+    """The Legendre terms for each column of a path: fewer where there are many columns."""
     return int(np.clip(120 // n_columns, 3, 6))
 
 
-def features(shapes: Array, share: float = 1.0) -> Features:
-    """Of the first ``share`` of each shape."""
-    waves = _projection(share) @ shapes
-    path = waves[:, : n_waves(shapes.shape[2] - 1), :-1]
-    return Features(path.reshape(len(shapes), -1), waves[:, 1:5, -1])
+def prefix_features(shapes: Array, share: float = 1.0) -> Features:
+    """The features of the first ``share`` of each path's length."""
+    terms = _projection(share) @ shapes
+    path = terms[:, : n_terms(shapes.shape[2] - 1), :-1]
+    return Features(path.reshape(len(shapes), -1), terms[:, 1:5, -1])
 
 
-@lru_cache(maxsize=4 * N_STAGES)
+@lru_cache(maxsize=4 * N_PREFIXES)
 def _projection(share: float) -> Array:
-    waves = np.polynomial.legendre.legvander(2 * ALONG - 1, 5) * np.sqrt(2 * np.arange(6) + 1)
-    projection: Array = np.linalg.pinv(waves) @ linear(ALONG, np.eye(len(ALONG)), share * ALONG)
+    design = np.polynomial.legendre.legvander(2 * ARC - 1, 5) * np.sqrt(2 * np.arange(6) + 1)
+    projection: Array = np.linalg.pinv(design) @ linear(ARC, np.eye(len(ARC)), share * ARC)
     return projection
 
 

@@ -1,4 +1,4 @@
-"""Which skill is this, if any?"""
+"""Classification of whole or partial motions, with rejection of unknown ones."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ from lfd.files import (
 )
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.primitives.primitive import one_motion
-from lfd.recognition.features import ALONG, embedded, gains, shape_of
-from lfd.recognition.prefix_classifier import N_STAGES, PrefixClassifier, features, n_waves
+from lfd.recognition.features import ARC, embed, fit_gains, sample_path
+from lfd.recognition.prefix_classifier import N_PREFIXES, PrefixClassifier, n_terms, prefix_features
 from lfd.stats.threads import one_thread
 
 Label: TypeAlias = str | int
@@ -34,7 +34,7 @@ _VERSION = 1
 
 
 class Recognition(NamedTuple):
-    """What a motion was taken for.
+    """The result of classifying a motion.
 
     Attributes:
         label: ``None`` if it is like no class.
@@ -53,7 +53,7 @@ class Recognizer:
 
     Args:
         gain: For each embedded column, the factor to the unit of ``shapes``.
-        shapes: The demos' paths and rhythms, shape (n_demos, n_points, n_columns + 1).
+        shapes: The demos' paths and log slowness, shape (n_demos, n_points, n_columns + 1).
         members: Each demo's place in ``labels``.
     """
 
@@ -64,8 +64,8 @@ class Recognizer:
     members: Indices
 
     def __post_init__(self) -> None:
-        n_features = len(self.gain) * n_waves(len(self.gain))
-        if 24 * N_STAGES * len(self.labels) * n_features**2 > MAX_BYTES:
+        n_features = len(self.gain) * n_terms(len(self.gain))
+        if 24 * N_PREFIXES * len(self.labels) * n_features**2 > MAX_BYTES:
             raise LfdError(
                 f"{len(self.labels)} classes of {len(self.channels)} channels would need more than "
                 "2 GiB, the limit. Select the channels that tell the classes apart."
@@ -85,8 +85,8 @@ class Recognizer:
         demos = Demonstrations(demo for group in groups for demo in group)
         layout = find_layout(demos)
         demos = unwrap(demos, layout)
-        gain = gains(demos, members, layout)
-        shapes = np.stack([shape_of(demo, layout, gain) for demo in demos])
+        gain = fit_gains(demos, members, layout)
+        shapes = np.stack([sample_path(demo, layout, gain) for demo in demos])
         return cls(labels, layout, gain, shapes, members)
 
     @property
@@ -102,16 +102,19 @@ class Recognizer:
             partial: The motion may be only a beginning, of any length.
         """
         motion = one_motion(trajectory, "classify", self.layout)
-        seen = features(shape_of(motion, self.layout, self.gain)[None])
-        stages = self._stages if partial else self._stages[-1:]
+        seen = prefix_features(sample_path(motion, self.layout, self.gain)[None])
+        classifiers = self._classifiers if partial else self._classifiers[-1:]
         scores = np.array(
-            [stage.log_densities(seen) + partial * stage.log_prior for stage in stages]
+            [
+                classifier.log_densities(seen) + partial * classifier.log_prior
+                for classifier in classifiers
+            ]
         )
         probabilities = np.exp(scores - scores.max()).sum(axis=0)
         probabilities /= probabilities.sum()
         best = int(probabilities.argmax())
-        stage = stages[scores[:, best].argmax()]
-        distance = float(np.sqrt(stage.distances(seen)[best] / stage.reach))
+        classifier = classifiers[scores[:, best].argmax()]
+        distance = float(np.sqrt(classifier.distances(seen)[best] / classifier.rejection_threshold))
         by_label = dict(zip(self.labels, probabilities.tolist(), strict=True))
         return Recognition(self.labels[best] if distance <= 1 else None, by_label, distance)
 
@@ -127,10 +130,10 @@ class Recognizer:
         with read_hdf5(path, "recognizer", _VERSION) as file:
             facts = read_facts(file)
             labels, layout = tuple(facts["labels"]), Layout.from_dict(facts["layout"])
-            n_columns = embedded(np.ones((1, len(layout.names))), layout).shape[1]
+            n_columns = embed(np.ones((1, len(layout.names))), layout).shape[1]
             gain = read_array(file, "gain", (n_columns,))
             members = read_array(file, "members", (None,))
-            shapes = read_array(file, "shapes", (len(members), len(ALONG), n_columns + 1))
+            shapes = read_array(file, "shapes", (len(members), len(ARC), n_columns + 1))
             named = set(members.tolist()) == set(range(len(set(labels))))
             require(file, labels, named, (np.diff(members) >= 0).all())
             return cls(labels, layout, gain, shapes, members.astype(np.intp))
@@ -139,9 +142,9 @@ class Recognizer:
         return f"Recognizer({listed(self.labels)}; on {listed(self.channels)})"
 
     @cached_property
-    def _stages(self) -> list[PrefixClassifier]:
-        """From the first small step to the whole motion. Each is fitted when it is first used."""
-        shares = np.linspace(0.5 / N_STAGES, 1.0, N_STAGES).tolist()
+    def _classifiers(self) -> list[PrefixClassifier]:
+        """One for each prefix length, the whole motion last. Each is fitted on first use."""
+        shares = np.linspace(0.5 / N_PREFIXES, 1.0, N_PREFIXES).tolist()
         return [PrefixClassifier(self.shapes, self.members, share) for share in shares]
 
 

@@ -70,7 +70,7 @@ class GaussianDiscriminant:
         total = within + np.square(means.T - means @ sizes / len(x)).T @ sizes / len(x)
         floor = _FLOOR * np.where(total > 0, total, 1.0)
         groups = [residuals] if shared else (residuals[:, members == k] for k in range(len(sizes)))
-        matrices = [_shrunk(group, np.maximum(within, floor), shrinkage) for group in groups]
+        matrices = [_shrink(group, np.maximum(within, floor), shrinkage) for group in groups]
         weights = checks.proportions(sizes if priors is None else priors, "priors")
         if len(weights) != len(classes):
             raise LfdError(f"priors has {len(weights)} values. Give one each to {listed(classes)}.")
@@ -152,7 +152,7 @@ def _classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[
     return classes, np.searchsorted(classes, labels), sizes
 
 
-def _shrunk(residuals: Array, variances: Array, shrinkage: float | str) -> Array:
+def _shrink(residuals: Array, variances: Array, shrinkage: float | str) -> Array:
     """The covariance of residuals (n_dims, n_rows), moved towards a diagonal of these variances."""
     n_rows = residuals.shape[1]
     matrix = residuals @ residuals.T / n_rows

@@ -46,7 +46,7 @@ class Components(NamedTuple):
         return log_column(self.weights) - log_volumes
 
 
-class Run(NamedTuple):
+class EmResult(NamedTuple):
     """Where EM ended, and the mean log-likelihood at its start and after each step."""
 
     components: Components
@@ -54,7 +54,7 @@ class Run(NamedTuple):
     converged: bool
 
 
-class Rows:
+class EmSteps:
     """Centred rows in units of the floor, and the steps of EM on them.
 
     Args:
@@ -76,7 +76,7 @@ class Rows:
         n_matrices = 1 if self.covariance == "tied" else n_components
         return n_components * (1 + len(self.columns)) - 1 + n_matrices * len(self._left)
 
-    def run(self, start: Components, max_iter: int, tol: Tolerance) -> Run:
+    def run(self, start: Components, max_iter: int, tol: Tolerance) -> EmResult:
         """EM until a step gains no more than ``tol`` a row, or for ``max_iter`` steps."""
         components = start
         likelihood, statistics = self.expect(components)
@@ -89,8 +89,8 @@ class Rows:
                 components, statistics = stepped, sums
             history.append(max(likelihood, history[-1]))
             if tol is not None and likelihood - history[-2] <= self._least_gain(tol, likelihood):
-                return Run(components, history, converged=True)
-        return Run(components, history, converged=False)
+                return EmResult(components, history, converged=True)
+        return EmResult(components, history, converged=False)
 
     def expect(self, components: Components) -> tuple[float, Array]:
         """E step: the mean log-likelihood and each component's weighted sum of features."""
@@ -169,7 +169,7 @@ class Rows:
         return features
 
 
-class WideRows(Rows):
+class WideEmSteps(EmSteps):
     """The same steps a component at a time, straight from the rows."""
 
     def _features(self) -> Iterable[tuple[slice, Array]]:
@@ -200,7 +200,7 @@ class WideRows(Rows):
         return np.column_stack([shares.sum(axis=1), shares @ features.T, products])
 
 
-def prepared(columns: Array, covariance: str, weights: Array | None = None) -> Rows:
+def em_steps(columns: Array, covariance: str, weights: Array | None = None) -> EmSteps:
     """The rows in the form on which EM is fastest."""
     wide = len(columns) > _WIDE and covariance != "diagonal"
-    return (WideRows if wide else Rows)(columns, covariance, weights)
+    return (WideEmSteps if wide else EmSteps)(columns, covariance, weights)

@@ -21,7 +21,7 @@ _MOST_RATIO = 1e6
 _STENCIL = np.array([[-1.0], [0.0], [1.0]])
 
 
-class Observations(NamedTuple):
+class Replicates(NamedTuple):
     """Rows grouped by input: ``c`` replicates act as their average with 1/c of the noise.
 
     Attributes:
@@ -38,7 +38,7 @@ class Observations(NamedTuple):
     n_rows: int
 
     @classmethod
-    def of(cls, x: Array, y: Array) -> "Observations":
+    def of(cls, x: Array, y: Array) -> "Replicates":
         """Group the rows."""
         order = np.lexsort(x.T[::-1])
         x, y = x[order], y[order]
@@ -95,7 +95,7 @@ class Profile(NamedTuple):
 class Evidence:
     """Profiles spectra of one set of observations. A variance or noise that is given is kept."""
 
-    def __init__(self, data: Observations, variance: Array | None, noise: Array | None) -> None:
+    def __init__(self, data: Replicates, variance: Array | None, noise: Array | None) -> None:
         self._data, self._variance = data, variance
         power = (np.square(data.y).sum(axis=0) + data.scatter) / data.n_rows
         # An output that equals its prior mean would favour the longest length scale without bound.
@@ -113,7 +113,7 @@ class Evidence:
         self._grid = np.arange(np.log(_MOST_RATIO), self._lowest.min() - 1, -1.0)[:, None]
 
     def profile(self, spectrum: Spectrum) -> Profile:
-        """Search ``log ρ`` on a grid, then by ever narrower parabolas."""
+        """LengthScaleSearch ``log ρ`` on a grid, then by ever narrower parabolas."""
         if self._noise is not None and self._variance is not None:
             best = np.log(np.maximum(self._noise / self._variance, self._data.least_ratio))
         else:
@@ -143,7 +143,7 @@ class Evidence:
         return deviance(misfit, log_det, variance, n_rows), ratio, variance
 
 
-def joined(parts: list[Spectrum], scatter: Array) -> Spectrum:
+def join_spectra(parts: list[Spectrum], scatter: Array) -> Spectrum:
     """The spectrum of a block-diagonal matrix, with the scatter among replicates."""
     values, squares, rests = zip(*parts, strict=True)
     by_output = np.asfortranarray(np.concatenate(squares))
@@ -158,7 +158,7 @@ def spectrum(matrix: Array, y: Array, *, smooth: bool) -> Spectrum:
     return Spectrum(values, np.square(projections), rest)
 
 
-def halves(matrix: Array, y: Array) -> list[tuple[Array, Array]]:
+def split_by_symmetry(matrix: Array, y: Array) -> list[tuple[Array, Array]]:
     """On an even grid, even and odd functions are independent: a quarter of the work."""
     odd, even = slice(len(y) // 2), slice((len(y) + 1) // 2)
     sums, y_sums = matrix[even, even] + matrix[::-1][even, even], (y + y[::-1])[even] / 2**0.5

@@ -6,7 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd.arrays import Array
-from lfd.stats.evidence import Evidence, Observations, Profile, Spectrum, halves, joined, spectrum
+from lfd.stats.evidence import (
+    Evidence,
+    Profile,
+    Replicates,
+    Spectrum,
+    join_spectra,
+    spectrum,
+    split_by_symmetry,
+)
 from lfd.stats.kernels import Kernel, rbf, squared_distances
 from lfd.stats.threads import one_thread
 
@@ -15,10 +23,10 @@ _STRIDE = 1.25  # of the scan, in log length scale
 _LONGEST = 20.0  # times the inputs' extent
 
 
-class Search:
+class LengthScaleSearch:
     """The likelihood of some observations as a function of the length scales."""
 
-    def __init__(self, data: Observations, kernel: Kernel, evidence: Evidence) -> None:
+    def __init__(self, data: Replicates, kernel: Kernel, evidence: Evidence) -> None:
         self._data, self._kernel, self._evidence = data, kernel, evidence
         n_runs = -(-len(data.x) // EXACT_INPUTS)
         size = -(-len(data.x) // n_runs)
@@ -37,7 +45,7 @@ class Search:
             for rows in self._runs
             for matrix, y in self._blocks(length_scale, rows)
         ]
-        return self._evidence.profile(joined(parts, self._data.scatter))
+        return self._evidence.profile(join_spectra(parts, self._data.scatter))
 
     @one_thread
     def length_scale(self) -> Array:
@@ -65,16 +73,16 @@ class Search:
             projections = vectors.T @ data.y[rows]
             parts.append(Spectrum(values, np.square(projections), np.zeros_like(data.scatter)))
             bases.append((np.maximum(values, 0.0), vectors, projections[:, used]))
-        best = self._evidence.profile(joined(parts, data.scatter))
+        best = self._evidence.profile(join_spectra(parts, data.scatter))
         gradient = np.zeros(len(logs))
         for rows, (values, vectors, projections) in zip(self._runs, bases, strict=True):
             gains = 1 / (values[:, None] + best.ratio[used])
             alpha = vectors @ (gains * projections) / np.sqrt(best.variance[used])
-            pull = (vectors * gains.sum(axis=1)) @ vectors.T - alpha @ alpha.T
+            weight = (vectors * gains.sum(axis=1)) @ vectors.T - alpha @ alpha.T
             x = self._x[rows] / scale
-            pull *= _steepness(self._kernel, squared_distances(x, x))
-            pull *= np.outer(data.roots[rows], data.roots[rows])
-            gradient += [np.vdot(pull, np.square(column[:, None] - column)) for column in x.T]
+            weight *= _steepness(self._kernel, squared_distances(x, x))
+            weight *= np.outer(data.roots[rows], data.roots[rows])
+            gradient += [np.vdot(weight, np.square(column[:, None] - column)) for column in x.T]
         return best.deviance / data.n_rows, gradient / data.n_rows
 
     def _spacing(self) -> float:
@@ -90,7 +98,9 @@ class Search:
             return [(data.matrix(self._kernel, length_scale, rows), y)]
         # On an even grid the matrix repeats its first row, shifted.
         first = data.cross(self._kernel, length_scale, data.x[rows][:1], rows)[0] * data.roots[0]
-        return halves(sliding_window_view(np.append(first[:0:-1], first), len(y))[::-1], y)
+        return split_by_symmetry(
+            sliding_window_view(np.append(first[:0:-1], first), len(y))[::-1], y
+        )
 
 
 def _steepness(kernel: Kernel, squares: Array) -> Array:

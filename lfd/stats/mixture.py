@@ -1,4 +1,4 @@
-"""Gaussian mixtures."""
+"""Gaussian mixtures, and Gaussian mixture regression."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd.arrays import Array, Seed, count, positive
+from lfd.arrays import Array, Seed, count, positive, read_only
 from lfd.errors import LfdError, warn
 from lfd.stats import checks
-from lfd.stats.algebra import Conditionals, Densities, log_column, normalize, unchecked
+from lfd.stats.algebra import Conditionals, Densities, blocks, log_column, normalize, unchecked
 from lfd.stats.checks import Dims
 from lfd.stats.em import Tolerance
 from lfd.stats.gaussian import Gaussian
-from lfd.stats.regression import Regression
 from lfd.stats.starts import STARTS
 from lfd.stats.threads import one_thread
 from lfd.stats.training import Training
@@ -190,6 +189,38 @@ class GaussianMixture:
     @cached_property
     def _log_weights(self) -> Array:
         return log_column(self.weights)
+
+
+class Regression:
+    """A mixture's conditionals at many queries, each merged into one Gaussian by its moments.
+
+    Attributes:
+        weights: Each component's share ``h`` in each query, (n_queries, n_components).
+        mean: ``Σ hₖ mₖ``, (n_queries, n_outputs).
+    """
+
+    def __init__(self, log_weights: Array, conditionals: Conditionals, x: Array) -> None:
+        self._conditionals, self._x = conditionals, x
+        shares = conditionals.inputs(x)
+        shares += log_weights
+        normalize(shares)
+        self.weights: Array = read_only(shares.T)
+        self.mean: Array = read_only(conditionals.average_mean(x, shares))
+
+    @cached_property
+    def covariance(self) -> Array:
+        """``Σ hₖ (Cₖ + (mₖ − m)(mₖ − m)ᵀ)``, (n_queries, n_outputs, n_outputs), on first use."""
+        total = np.tensordot(self.weights, self._conditionals.covariances, 1)
+        for rows in blocks(len(total), self._conditionals.outputs.size):
+            spread = self._conditionals.means(self._x[rows]) - self.mean[rows]
+            spread *= np.sqrt(self.weights[rows].T)[:, :, None]
+            total[rows] += spread.transpose(1, 2, 0) @ spread.transpose(1, 0, 2)
+        return read_only(total)
+
+    @property
+    def std(self) -> Array:
+        """Shape (n_queries, n_outputs)."""
+        return np.sqrt(np.diagonal(self.covariance, axis1=1, axis2=2))
 
 
 @lru_cache(maxsize=16)

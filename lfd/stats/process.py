@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -10,18 +10,18 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd.arrays import Array, Seed, count, finite, read_only
+from lfd.arrays import Array, Mask, Seed, count, finite, read_only
 from lfd.errors import LfdError
 from lfd.stats import checks
-from lfd.stats.algebra import square_root, unchecked
-from lfd.stats.evidence import Evidence, Observations
-from lfd.stats.hyperparameters import Search
-from lfd.stats.kernels import KERNELS, squared_distances
-from lfd.stats.posterior import Posterior
+from lfd.stats.algebra import blocks, square_root, unchecked
+from lfd.stats.evidence import Evidence, Replicates, deviance
+from lfd.stats.hyperparameters import LengthScaleSearch
+from lfd.stats.kernels import KERNELS, Kernel, squared_distances
 
 Mean: TypeAlias = Callable[[Array], ArrayLike] | ArrayLike
 
 MAX_INPUTS = 10_000  # distinct inputs, and queries of a full covariance: a matrix of 800 MB
+_KEPT_FACTORS = 2**27  # 1 GiB; more than that are made anew, one at a time, when needed
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -43,7 +43,7 @@ class GaussianProcess:
     length_scale: Array | float
     variance: Array | float
     noise: Array | float
-    _posterior: Posterior | None = field(default=None, repr=False)
+    _posterior: _Solution | None = field(default=None, repr=False)
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class GaussianProcess:
         center = prior.mean
         if mean is None and variance is None:
             center = _plain(y[0] + (y - y[0]).mean(axis=0))
-        data = Observations.of(x, y - _evaluate(center, x, y.shape[1]))
+        data = Replicates.of(x, y - _evaluate(center, x, y.shape[1]))
         count(len(data.x), "The number of distinct inputs (thin or round them)", 1, MAX_INPUTS)
         scales = _each(prior.length_scale, x.shape[1], "length_scale", "input dimension")
         variances = _each(prior.variance, y.shape[1], "variance", "output")
@@ -100,7 +100,7 @@ class GaussianProcess:
         ratio, function = np.maximum(noises / variances, data.least_ratio), KERNELS[prior.kernel]
         if length_scale is None or variance is None or noise is None:
             given = (None if variance is None else variances, None if noise is None else noises)
-            search = Search(data, function, Evidence(data, *given))
+            search = LengthScaleSearch(data, function, Evidence(data, *given))
             scales = search.length_scale() if length_scale is None else scales
             _, ratio, variances = search.profile(scales)
         return unchecked(
@@ -110,7 +110,7 @@ class GaussianProcess:
             length_scale=_plain(scales) if length_scale is None else prior.length_scale,
             variance=_plain(variances) if variance is None else prior.variance,
             noise=_plain(ratio * variances) if noise is None else prior.noise,
-            _posterior=Posterior(data, function, scales, ratio, variances),
+            _posterior=_Solution(data, function, scales, ratio, variances),
         )
 
     @property
@@ -118,7 +118,7 @@ class GaussianProcess:
         """``log p(y | x)``, summed over the outputs; zero for the prior."""
         return self._posterior.log_likelihood if self._posterior else 0.0
 
-    def predict(self, x: ArrayLike) -> Prediction:
+    def predict(self, x: ArrayLike) -> ProcessPrediction:
         """The function, without noise, at ``x``: (n_queries, n_inputs), or a vector."""
         if self._posterior:
             data = self._posterior.data
@@ -130,7 +130,7 @@ class GaussianProcess:
             _each(self.length_scale, n_inputs, "length_scale", "input dimension")
             x = checks.points(x, n_inputs, "x")
             mean = _evaluate(self.mean, x, np.size(self.variance) if np.ndim(self.variance) else 0)
-        return Prediction(self, x, mean)
+        return ProcessPrediction(self, x, mean)
 
     def sample(self, x: ArrayLike, n: int = 1, rng: Seed = None) -> Array:
         """Functions drawn at ``x``, (n, n_queries, n_outputs)."""
@@ -139,7 +139,7 @@ class GaussianProcess:
         return at.mean + (square_root(at.covariance) @ white).T
 
 
-class Prediction:
+class ProcessPrediction:
     """A process at some inputs. The spread is worked out on first use.
 
     Attributes:
@@ -171,6 +171,58 @@ class Prediction:
             for outputs, _, white in process._posterior.explained(x, len(x)):
                 left[outputs] -= white.T @ white
         return read_only(left * np.reshape(process.variance, (-1, 1, 1)))
+
+
+class _Solution:
+    """The data solved against ``K + ρI``. Outputs with the same ``ρ`` share one factor."""
+
+    def __init__(
+        self, data: Replicates, kernel: Kernel, length_scale: Array, ratio: Array, variance: Array
+    ) -> None:
+        from scipy.linalg.lapack import dpotrs
+
+        self.data, self._kernel, self._length_scale, self._ratio = data, kernel, length_scale, ratio
+        self._factors: dict[float, Array] = {}
+        self._alpha, log_det = np.empty_like(data.y), np.empty_like(ratio)
+        for outputs, lower in self._groups():
+            self._alpha[:, outputs] = dpotrs(lower, data.y[:, outputs], lower=True)[0]
+            log_det[outputs] = 2 * np.log(lower.diagonal()).sum()
+        misfit = (data.y * self._alpha).sum(axis=0) + data.scatter / ratio
+        log_det += (data.n_rows - len(data.x)) * np.log(ratio)
+        self.log_likelihood = -float(deviance(misfit, log_det, variance, data.n_rows).sum()) / 2
+
+    def mean(self, x: Array) -> Array:
+        """``k(x, X) (K + ρI)⁻¹ y``, (n_queries, n_outputs)."""
+        mean = np.empty((len(x), len(self._ratio)))
+        for rows in blocks(len(x), len(self.data.x)):
+            mean[rows] = self._cross(x[rows]) @ self._alpha
+        return mean
+
+    def explained(self, x: Array, size: int) -> Iterator[tuple[Mask, slice, Array]]:
+        """``L⁻¹ k(X, x)``, for each group of outputs and each run of ``size`` queries."""
+        from scipy.linalg.lapack import dtrtrs
+
+        for outputs, lower in self._groups():
+            for start in range(0, len(x), size):
+                rows = slice(start, start + size)
+                yield outputs, rows, dtrtrs(lower, self._cross(x[rows]).T, lower=True)[0]
+
+    def _cross(self, x: Array) -> Array:
+        return self.data.cross(self._kernel, self._length_scale, x)
+
+    def _groups(self) -> Iterator[tuple[Mask, Array]]:
+        from scipy.linalg import cholesky
+
+        ratios, matrix = set(self._ratio.tolist()), None
+        for ratio in ratios:
+            if (lower := self._factors.get(ratio)) is None:
+                if matrix is None:
+                    matrix = self.data.matrix(self._kernel, self._length_scale)
+                np.fill_diagonal(matrix, np.square(self.data.roots) + ratio)
+                lower = cholesky(matrix.T, lower=True, check_finite=False)
+                if (len(self._factors) + 1) * lower.size <= _KEPT_FACTORS:
+                    self._factors[ratio] = lower
+            yield self._ratio == ratio, lower
 
 
 def _setting(values: ArrayLike | None, name: str, default: float, least: float) -> Array | float:

@@ -1,4 +1,4 @@
-"""Where EM starts. Rows come as standardised columns, (n_dims, n_rows)."""
+"""Initialisations of EM. Rows come as standardised columns, (n_dims, n_rows)."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -38,8 +38,8 @@ def _seeds(columns: Array, n_components: int, rng: np.random.Generator) -> Array
     chosen = [rng.integers(len(norms))]
     squares = np.square(columns - columns[:, chosen]).sum(axis=0)
     for draws in rng.random((n_components - 1, 2 + int(np.log(n_components)))):
-        ladder = np.cumsum(squares)
-        trials = np.searchsorted(ladder[:-1], draws * ladder[-1])
+        cumulative = np.cumsum(squares)
+        trials = np.searchsorted(cumulative[:-1], draws * cumulative[-1])
         after = (-2 * columns[:, trials].T) @ columns + norms + norms[trials, None]
         np.minimum(after, squares, out=after)
         best = after.sum(axis=1).argmin()
@@ -56,12 +56,12 @@ def _nearest(columns: Array, centers: Array) -> Indices:
 
 
 def random_responsibilities(columns: Array, n_components: int, rng: np.random.Generator) -> Indices:
-    """Rows drawn into components by odds that lean a random way for each component.
+    """Random labels, from log odds that are linear in a random direction for each component.
 
     With even odds every component would be the same Gaussian, a saddle on which EM stalls.
     """
-    leanings = rng.standard_normal((len(columns), n_components))
-    log_odds = 2 * columns.T @ (leanings / np.linalg.norm(leanings, axis=0))
+    directions = rng.standard_normal((len(columns), n_components))
+    log_odds = 2 * columns.T @ (directions / np.linalg.norm(directions, axis=0))
     labels: Indices = (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=1)
     labels[rng.choice(len(labels), n_components, replace=False)] = np.arange(n_components)
     return labels
@@ -76,19 +76,21 @@ STARTS: dict[str, Start] = {
 
 
 def subsample(columns: Array, size: int, rng: np.random.Generator) -> tuple[Indices, Array]:
-    """Rows that stand for all, and their weights.
+    """An importance sample of the rows, and its weights.
 
     Outlying rows are drawn more often and count less, so that a small, far cluster is not missed.
     """
     norms = np.einsum("dn,dn->n", columns, columns)
     odds = norms + 2 * len(columns)
-    ladder = np.cumsum(odds)
-    chosen = np.searchsorted(ladder[:-1], (np.arange(size) + rng.random(size)) * ladder[-1] / size)
+    cumulative = np.cumsum(odds)
+    chosen = np.searchsorted(
+        cumulative[:-1], (np.arange(size) + rng.random(size)) * cumulative[-1] / size
+    )
     weights = 1 / odds[chosen]
     return chosen, weights / weights.mean()
 
 
-def merged(components: Components, n_components: int) -> Components:
+def merge_components(components: Components, n_components: int) -> Components:
     """Fewer components, by joining the pairs whose union loses the least likelihood."""
     weights, means = components.weights.copy(), components.means.copy()
     matrices = components.matrices()

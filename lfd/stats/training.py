@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError
 from lfd.progress import track
-from lfd.stats.em import Components, Run, Tolerance, prepared
-from lfd.stats.starts import STARTS, kmeans, merged, subsample
+from lfd.stats.em import Components, EmResult, Tolerance, em_steps
+from lfd.stats.starts import STARTS, kmeans, merge_components, subsample
 
 _COUNTS = (*range(1, 11), 12, 15, 18, 22, 27, 33, 40, 50, 64)
 _PATIENCE = 3  # counts tried past the best one
-_CROWD_STEPS = 15
+_SURPLUS_STEPS = 15
 _SAMPLE_STEPS = 100
 
 
@@ -33,11 +33,11 @@ class Training:
         self._standard = columns / std[:, None]
         self._center = x[0] + shift
         self._unit = std * np.sqrt(_floors(regularization, len(std)))
-        self.rows = prepared(columns / self._unit[:, None], covariance)
+        self.rows = em_steps(columns / self._unit[:, None], covariance)
 
     def from_start(
         self, init: str, n_init: int, rng: np.random.Generator, n_components: int
-    ) -> Run:
+    ) -> EmResult:
         """The most likely of ``n_init`` runs; fewer components where distinct rows are fewer."""
         if len(np.unique(self._standard[0])) < n_components:
             n_components = min(n_components, np.unique(self._standard, axis=1).shape[1])
@@ -56,23 +56,23 @@ class Training:
         sampled = self._tol is not None and rows.n_rows > 2 * size
         if sampled:
             chosen, weights = subsample(standard, size, rng)
-            rows = prepared(rows.columns[:, chosen], rows.covariance, weights)
+            rows = em_steps(rows.columns[:, chosen], rows.covariance, weights)
             standard = standard[:, chosen]
         # Too many components, merged, leave fewer of them wasted than a start with just enough.
         # That takes rows for all of them, and memory for every pair.
         ample = rows.n_rows >= 15 * n_components * (rows.n_dims + 1)
         affordable = n_components <= min(_COUNTS[-1], 2000 / rows.n_dims)
         if init == "auto" and rows.covariance == "full" and ample and affordable:
-            crowd = rows.from_labels(kmeans(standard, 2 * n_components, rng))
+            surplus = rows.from_labels(kmeans(standard, 2 * n_components, rng))
             # Steps are dear in many dimensions, and a few components have little to sort out.
-            if steps := min(n_components, _CROWD_STEPS) * (4 * n_components > rows.n_dims):
-                crowd = rows.run(crowd, steps, "auto").components
-            start = merged(crowd, n_components)
+            if steps := min(n_components, _SURPLUS_STEPS) * (4 * n_components > rows.n_dims):
+                surplus = rows.run(surplus, steps, "auto").components
+            start = merge_components(surplus, n_components)
         else:
             start = rows.from_labels(STARTS[init](standard, n_components, rng))
         return rows.run(start, _SAMPLE_STEPS, "auto").components if sampled else start
 
-    def from_mixture(self, weights: Array, means: Array, covariances: Array) -> Run:
+    def from_mixture(self, weights: Array, means: Array, covariances: Array) -> EmResult:
         """EM from parameters in the caller's units, first brought to the form being fitted."""
         if means.shape[1] != self.rows.n_dims:
             raise LfdError(
@@ -89,24 +89,24 @@ class Training:
         start = Components.floored(weights[used], means[used], matrices[used])
         return self.rows.run(start, self._max_iter, self._tol)
 
-    def by_bic(self, fit: Callable[[int], Run]) -> Run:
-        """The run with the lowest BIC: up a ladder of counts, then among the best's neighbours."""
-        runs: dict[int, Run] = {}
+    def by_bic(self, fit: Callable[[int], EmResult]) -> EmResult:
+        """The run with the lowest BIC: over rising counts, then among the best's neighbours."""
+        runs: dict[int, EmResult] = {}
 
         def bic(n_components: int) -> float:
             if n_components not in runs:
                 runs[n_components] = fit(n_components)
             return self._bic(runs[n_components])
 
-        for rung, n_components in enumerate(track(_COUNTS, "Choosing the number of components")):
+        for index, n_components in enumerate(track(_COUNTS, "Choosing the number of components")):
             bic(n_components)
-            if rung - _COUNTS.index(best := min(runs, key=bic)) >= _PATIENCE:
+            if index - _COUNTS.index(best := min(runs, key=bic)) >= _PATIENCE:
                 break
         while (better := min(best, max(best - 1, 1), min(best + 1, _COUNTS[-1]), key=bic)) != best:
             best = better
         return runs[best]
 
-    def _bic(self, run: Run) -> float:
+    def _bic(self, run: EmResult) -> float:
         """``p log n − 2 log L``; infinite if a component owes its density to having few rows."""
         sizes, n_rows = run.components.weights * self.rows.n_rows, self.rows.n_rows
         needed = self.rows.n_dims + 1 if self.rows.covariance == "full" else 2
@@ -115,7 +115,7 @@ class Training:
         penalty = self.rows.n_parameters(len(sizes)) * np.log(n_rows)
         return float(penalty - 2 * n_rows * run.history[-1])
 
-    def result(self, run: Run) -> tuple[Array, Array, Array, Array]:
+    def result(self, run: EmResult) -> tuple[Array, Array, Array, Array]:
         """Weights, means, covariances and history, in the caller's units."""
         return (
             run.components.weights,
