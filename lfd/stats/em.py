@@ -13,37 +13,70 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.stats.algebra import LOG_2PI, blocks, log_column, normalize
+from lfd.stats.algebra import LOG_2PI, blocks, normalize
 
 Tolerance: TypeAlias = float | Literal["auto"] | None
 
 _KEPT_FEATURES = 2**24  # 128 MiB; more than that are made anew, block by block, at every step
 _WIDE = 24  # dimensions beyond which features cost more to make than they save
+_CHOLESKY_DIMS = 8  # from which Cholesky factors are much cheaper than eigenvectors
+_NO_SHARE = 1e-20  # a responsibility that changes no covariance, even one at the floor
 _EMPTY = 1e-8  # rows' worth of responsibility below which a component has vanished
 
 
 class Components(NamedTuple):
-    """A mixture whose covariances are ``axes @ diag(variances) @ axesᵀ``."""
+    """A mixture, factorised for the E step.
+
+    Attributes:
+        whitenings: ``W`` with ``Wᵀ W = Σ⁻¹``, for each component.
+        log_peaks: ``log πₖ + log N(μₖ | μₖ, Σₖ)``, as a column.
+    """
 
     weights: Array
     means: Array
-    variances: Array
-    axes: Array
+    covariances: Array
+    whitenings: Array
+    log_peaks: Array
 
     @classmethod
     def floored(cls, weights: Array, means: Array, covariances: Array) -> "Components":
         """The most likely components, given their rows' moments, that respect the floor."""
-        variances, axes = np.linalg.eigh(covariances, UPLO="U")
-        return cls(weights, means, np.maximum(variances, 1.0), axes)
+        if (lower := _cholesky_above_floor(covariances)) is not None:
+            whitenings, stds = _invert_lower(lower), np.diagonal(lower, axis1=1, axis2=2)
+        else:
+            variances, axes = np.linalg.eigh(covariances)
+            stds = np.sqrt(np.maximum(variances, 1.0))
+            roots = axes * stds[:, None]
+            covariances = roots @ roots.swapaxes(1, 2)
+            whitenings = axes.swapaxes(1, 2) / stds[:, :, None]
+        log_volumes = np.log(stds).sum(axis=1) + means.shape[1] * LOG_2PI / 2
+        return cls(
+            weights, means, covariances, whitenings, (np.log(weights) - log_volumes)[:, None]
+        )
 
-    def matrices(self, power: float = 1.0) -> Array:
-        """The covariances; with a power of −1, the precisions."""
-        return (self.axes * self.variances[:, None] ** power) @ self.axes.swapaxes(1, 2)
 
-    def log_peaks(self) -> Array:
-        """``log πₖ + log N(μₖ | μₖ, Σₖ)``, as a column."""
-        log_volumes: Array = (np.log(self.variances) + LOG_2PI).sum(axis=1, keepdims=True) / 2
-        return log_column(self.weights) - log_volumes
+def _cholesky_above_floor(covariances: Array) -> Array | None:
+    """The Cholesky factors, if the floor holds already and they cost less than eigenvectors."""
+    n_dims = covariances.shape[1]
+    if n_dims < _CHOLESKY_DIMS:
+        return None
+    try:
+        np.linalg.cholesky(covariances - np.eye(n_dims))
+    except np.linalg.LinAlgError:
+        return None
+    return np.linalg.cholesky(covariances)
+
+
+def _invert_lower(lower: Array) -> Array:
+    """Inverses of lower triangular matrices, by halves; ``np.linalg.inv`` ignores their shape."""
+    half = lower.shape[1] // 2
+    if half < _CHOLESKY_DIMS:
+        return np.linalg.inv(lower)
+    inverse = np.zeros_like(lower)
+    inverse[:, :half, :half] = top = _invert_lower(lower[:, :half, :half])
+    inverse[:, half:, half:] = bottom = _invert_lower(lower[:, half:, half:])
+    inverse[:, half:, :half] = -bottom @ lower[:, half:, :half] @ top
+    return inverse
 
 
 class EmResult(NamedTuple):
@@ -88,14 +121,14 @@ class EmSteps:
             if likelihood >= history[-1]:
                 components, statistics = stepped, sums
             history.append(max(likelihood, history[-1]))
-            if tol is not None and likelihood - history[-2] <= self._least_gain(tol, likelihood):
+            if tol is not None and self._has_converged(tol, likelihood, history[-2]):
                 return EmResult(components, history, converged=True)
         return EmResult(components, history, converged=False)
 
     def expect(self, components: Components) -> tuple[float, Array]:
         """E step: the mean log-likelihood and each component's weighted sum of features."""
         log_joint = self._log_joint(components)
-        total, statistics = 0.0, np.zeros((len(components.weights), self._width))
+        total, statistics = 0.0, np.zeros(())
         for rows, features in self._features():
             shares = log_joint(features)
             evidence = normalize(shares)
@@ -103,37 +136,39 @@ class EmSteps:
                 shares *= self._weights[rows]
                 evidence *= self._weights[rows]
             total += evidence.sum()
-            statistics += self._sums(shares, features)
+            statistics = statistics + self._sums(shares, features)
         return float(total / self.n_rows), statistics
 
     def maximize(self, statistics: Array) -> Components:
         """M step: weighted priors, means and covariances. Vanished components are dropped."""
         statistics = statistics[statistics[:, 0] > _EMPTY]
         weights = statistics[:, 0] / statistics[:, 0].sum()
-        moments = statistics[:, 1:] / statistics[:, :1]
-        means = moments[:, : self.n_dims]
-        spread = moments[:, self.n_dims :] - means[:, self._left] * means[:, self._right]
-        covariances = np.zeros((len(means), self.n_dims, self.n_dims))
-        covariances[:, self._left, self._right] = (
-            weights @ spread if self.covariance == "tied" else spread
-        )
+        moments = statistics / statistics[:, :1]
+        means = moments[:, 1 : 1 + self.n_dims]
+        covariances = self._squares(moments) - means[:, :, None] * means[:, None]
+        if self.covariance == "tied":
+            covariances[:] = np.tensordot(weights, covariances, 1)
+        elif self.covariance == "diagonal":
+            covariances *= np.eye(self.n_dims)
         return Components.floored(weights, means, covariances)
 
     def from_labels(self, labels: Indices) -> Components:
         """The components of a partition of the rows."""
         names = np.arange(labels.max() + 1)[:, None]
-        statistics = np.zeros((len(names), self._width))
+        statistics = np.zeros(())
         for rows, features in self._features():
             weights = 1.0 if self._weights is None else self._weights[rows]
-            statistics += self._sums((labels[rows] == names) * weights, features)
+            statistics = statistics + self._sums((labels[rows] == names) * weights, features)
         return self.maximize(statistics)
 
-    def _least_gain(self, tol: float | Literal["auto"], likelihood: float) -> float:
-        """With "auto", 0.001 a row, or more in proportion where the mixture explains a lot."""
+    def _has_converged(self, tol: float | Literal["auto"], likelihood: float, last: float) -> bool:
+        """With "auto", ``tol`` is 0.001 a row, or more where the mixture explains a lot."""
+        gain = likelihood - last
         if tol != "auto":
-            return tol
-        baseline = self.single.log_peaks().item() - self.n_dims / 2
-        return max(1e-3, 4e-4 * (likelihood - float(baseline)))
+            return gain <= tol
+        return gain <= 1e-3 or gain <= 4e-4 * (
+            likelihood - float(self.single.log_peaks.item()) + self.n_dims / 2
+        )
 
     @cached_property
     def single(self) -> Components:
@@ -142,14 +177,25 @@ class EmSteps:
 
     def _log_joint(self, components: Components) -> Callable[[Array], Array]:
         """From a block's features to ``W @ F = log πₖ + log N(z | μₖ, Σₖ)``."""
-        precisions = components.matrices(-1.0)
+        precisions = components.whitenings.swapaxes(1, 2) @ components.whitenings
         linear = (precisions @ components.means[:, :, None])[:, :, 0]
-        constant = components.log_peaks() - (linear * components.means).sum(1, keepdims=True) / 2
+        constant = components.log_peaks - (linear * components.means).sum(1, keepdims=True) / 2
         quadratic = precisions[:, self._left, self._right] * self._halves
         return np.concatenate([constant, linear, quadratic], axis=1).__matmul__
 
     def _sums(self, shares: Array, features: Array) -> Array:
         return shares @ features.T
+
+    def _squares(self, moments: Array) -> Array:
+        """From the means of the features to those of ``z zᵀ``."""
+        return moments.take(self._places, axis=1)
+
+    @cached_property
+    def _places(self) -> Indices:
+        places = np.zeros((self.n_dims, self.n_dims), dtype=np.intp)
+        quadratic = np.arange(1 + self.n_dims, self._width)
+        places[self._left, self._right] = places[self._right, self._left] = quadratic
+        return places
 
     def _features(self) -> Iterable[tuple[slice, Array]]:
         return self._kept if self._width * self.n_rows <= _KEPT_FEATURES else self._blocks()
@@ -170,34 +216,43 @@ class EmSteps:
 
 
 class WideEmSteps(EmSteps):
-    """The same steps a component at a time, straight from the rows."""
+    """The same steps straight from the rows, with all of ``[1, z] [1, z]ᵀ`` as statistics."""
 
     def _features(self) -> Iterable[tuple[slice, Array]]:
         for rows in blocks(self.n_rows, self.n_dims, least=1024):
-            yield rows, self.columns[:, rows]
+            yield rows, self._augmented[rows]
+
+    @cached_property
+    def _augmented(self) -> Array:
+        rows = np.ones((self.n_rows, 1 + self.n_dims))
+        rows[:, 1:] = self.columns.T
+        return rows
 
     def _log_joint(self, components: Components) -> Callable[[Array], Array]:
-        whitenings = components.axes.swapaxes(1, 2) / np.sqrt(components.variances)[:, :, None]
-        centers, peaks = whitenings @ components.means[:, :, None], components.log_peaks()
+        whitenings = components.whitenings.swapaxes(1, 2)
+        affines = np.concatenate([-components.means[:, None] @ whitenings, whitenings], axis=1)
 
-        def log_joint(z: Array) -> Array:
-            squares = np.empty((len(peaks), z.shape[1]))
-            for whitening, center, square in zip(whitenings, centers, squares, strict=True):
-                white = whitening @ z
-                white -= center
-                np.einsum("dn,dn->n", white, white, out=square)
-            return peaks - squares / 2
+        def log_joint(rows: Array) -> Array:
+            squares = np.empty((len(affines), len(rows)))
+            for affine, square in zip(affines, squares, strict=True):
+                white = rows @ affine
+                np.einsum("nd,nd->n", white, white, out=square)
+            return components.log_peaks - squares / 2
 
         return log_joint
 
     def _sums(self, shares: Array, features: Array) -> Array:
-        products = []
-        for share in shares:
+        sums = np.empty((len(shares), 1 + self.n_dims, 1 + self.n_dims))
+        for share, products in zip(shares, sums, strict=True):
             # In many dimensions most rows have no part in a given component.
-            near = np.flatnonzero(share > 1e-25)
-            weighted = features.take(near, axis=1) * np.sqrt(share[near])
-            products.append((weighted @ weighted.T)[self._left, self._right])
-        return np.column_stack([shares.sum(axis=1), shares @ features.T, products])
+            near = np.flatnonzero(share > _NO_SHARE)
+            weighted = features.take(near, axis=0)
+            weighted *= np.sqrt(share[near])[:, None]
+            np.matmul(weighted.T, weighted, out=products)
+        return sums.reshape(len(sums), -1)
+
+    def _squares(self, moments: Array) -> Array:
+        return moments.reshape(len(moments), 1 + self.n_dims, -1)[:, 1:, 1:]
 
 
 def em_steps(columns: Array, covariance: str, weights: Array | None = None) -> EmSteps:

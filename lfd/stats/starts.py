@@ -24,19 +24,21 @@ def time_slices(columns: Array, n_components: int, _: np.random.Generator) -> In
 def kmeans(columns: Array, n_components: int, rng: np.random.Generator) -> Indices:
     """Greedy k-means++ seeding, then a few of Lloyd's steps."""
     centers = _seeds(columns, n_components, rng)
+    labels = _nearest(columns, centers)
     for _ in range(_LLOYD_STEPS):
-        labels = _nearest(columns, centers)
         sizes = np.bincount(labels)
-        sums = np.array([np.bincount(labels, column) for column in columns]).T
-        centers = sums[sizes > 0] / sizes[sizes > 0, None]
-    return _nearest(columns, centers)
+        members = (labels == np.flatnonzero(sizes)[:, None]).astype(float)
+        before, labels = labels, _nearest(columns, members @ columns.T / sizes[sizes > 0, None])
+        if (labels == before).all():
+            break
+    return labels
 
 
 def _seeds(columns: Array, n_components: int, rng: np.random.Generator) -> Array:
     """Rows drawn in proportion to their squared distance from the seeds before them."""
     norms = np.einsum("dn,dn->n", columns, columns)
     chosen = [rng.integers(len(norms))]
-    squares = np.square(columns - columns[:, chosen]).sum(axis=0)
+    squares = norms + norms[chosen] - 2 * columns[:, chosen[0]] @ columns
     for draws in rng.random((n_components - 1, 2 + int(np.log(n_components)))):
         cumulative = np.cumsum(squares)
         trials = np.searchsorted(cumulative[:-1], draws * cumulative[-1])
@@ -93,7 +95,7 @@ def subsample(columns: Array, size: int, rng: np.random.Generator) -> tuple[Indi
 def merge_components(components: Components, n_components: int) -> Components:
     """Fewer components, by joining the pairs whose union loses the least likelihood."""
     weights, means = components.weights.copy(), components.means.copy()
-    matrices = components.matrices()
+    matrices = components.covariances.copy()
     while (surplus := len(weights) - n_components) > 0:
         first, second = np.triu_indices(len(weights), 1)
         total = weights[first] + weights[second]

@@ -25,15 +25,15 @@ class Training:
     ) -> None:
         self._max_iter, self._tol = max_iter, tol
         # Measuring from the first row leaves a constant column at exactly zero.
-        columns = np.ascontiguousarray((x - x[0]).T)
+        columns = np.subtract(x.T, x[0][:, None], order="C")
         shift = columns.mean(axis=1)
         columns -= shift[:, None]
-        std = np.sqrt(np.square(columns).mean(axis=1))
+        std = np.sqrt(np.einsum("dn,dn->d", columns, columns) / len(x))
         std[std == 0] = 1.0
-        self._standard = columns / std[:, None]
+        self._standard = columns * (1 / std[:, None])
         self._center = x[0] + shift
         self._unit = std * np.sqrt(_floors(regularization, len(std)))
-        self.rows = em_steps(columns / self._unit[:, None], covariance)
+        self.rows = em_steps(np.multiply(columns, 1 / self._unit[:, None], out=columns), covariance)
 
     def from_start(
         self, init: str, n_init: int, rng: np.random.Generator, n_components: int
@@ -120,7 +120,7 @@ class Training:
         return (
             run.components.weights,
             self._center + run.components.means * self._unit,
-            run.components.matrices() * np.outer(self._unit, self._unit),
+            run.components.covariances * np.outer(self._unit, self._unit),
             np.array(run.history) - np.log(self._unit).sum(),
         )
 

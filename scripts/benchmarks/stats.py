@@ -15,6 +15,7 @@ from lfd.stats import GaussianDiscriminant, GaussianMixture, GaussianProcess
 from scripts.benchmarks.harness import ARM, SMALL, Row, Size, compare, positions
 
 N_COMPONENTS = 16
+N_CLUSTERS = 4
 RECORDINGS = ("helloworld/h.npy", "robottasks9/pouring.npy")
 
 
@@ -25,6 +26,9 @@ def run() -> Iterator[Row]:
         yield fitting(size, x)
         yield from regression(size, x)
         yield discriminant(size, x)
+    for n_rows, n_dims, distance in ((200, 2, 3), (500, 40, 3), (3000, 64, 3), (2000, 30, 0.5)):
+        label = f"{n_rows:,} × {n_dims}, {'distinct' if distance > 1 else 'overlapping'} clusters"
+        yield fitting(label, clusters(n_rows, n_dims, distance), N_CLUSTERS, target=2)
     yield process(SMALL, positions(SMALL))
     if folder := os.environ.get("LFD_REAL_DATA"):
         for name in RECORDINGS:
@@ -37,18 +41,27 @@ def rows(demos: np.ndarray) -> np.ndarray:
     return np.concatenate([np.column_stack([time, demo]) for demo in demos])
 
 
-def fitting(size: Size | str, x: np.ndarray) -> Row:
+def clusters(n_rows: int, n_dims: int, distance: float) -> np.ndarray:
+    """Unit Gaussians whose centres have the standard deviation ``distance``."""
+    random = np.random.default_rng(0)
+    centers = random.normal(0.0, distance, (N_CLUSTERS, n_dims))
+    return random.choice(centers, n_rows) + random.normal(size=(n_rows, n_dims))
+
+
+def fitting(
+    size: Size | str, x: np.ndarray, n_components: int = N_COMPONENTS, target: float = 10
+) -> Row:
     """Both with default settings. Our log-likelihood may be at most 0.1 a row below the peer's."""
-    peer = mixture.GaussianMixture(N_COMPONENTS, random_state=0)
+    peer = mixture.GaussianMixture(n_components, random_state=0)
     row = compare(
-        f"mixture fit, {N_COMPONENTS} components",
+        f"mixture fit, {n_components} components",
         size,
-        lambda: GaussianMixture.fit(x, N_COMPONENTS),
+        lambda: GaussianMixture.fit(x, n_components),
         "scikit-learn",
         lambda: peer.fit(x),
-        target=10,
+        target,
     )
-    lead = GaussianMixture.fit(x, N_COMPONENTS).log_density(x).mean() - peer.score(x)
+    lead = GaussianMixture.fit(x, n_components).log_density(x).mean() - peer.score(x)
     return row._replace(note=f"log-likelihood {lead:+.2f} a row", valid=lead >= -0.1)
 
 
