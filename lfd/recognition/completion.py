@@ -1,4 +1,4 @@
-"""From the beginning of a motion to the rest of it."""
+"""Motion completion: condition a skill on a partial observation, and predict the rest."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,13 +15,13 @@ from lfd.motion.timing import TimeLaw
 from lfd.motion.values import column
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.primitives.primitive import one_motion
-from lfd.recognition.phase_estimation import SLACK, PartialObservation, PhaseEstimate
+from lfd.recognition.phase_estimation import SAMPLE_STD, PartialObservation, PhaseEstimate
 from lfd.reproduction.composition import shift_turns
 from lfd.reproduction.posterior import unfreeze
 from lfd.stats.threads import one_thread
 
-_LATEST = 0.995  # phase; a motion that is over still has a rest, of a moment
-_MOST_VALUES = 72  # that a mode is conditioned on, unless that leaves fewer than three moments
+_LATEST = 0.995  # phase; a motion that is over still gets a short rest
+_MOST_VALUES = 72  # that a mode is conditioned on, unless that leaves fewer than three samples
 _FADE, _VEER = 0.15, 0.04  # the phase over which a miss in position, and in velocity, dies away
 _RAMP = 0.08  # of the whole motion's time
 _NUDGE = 1e-6
@@ -52,23 +52,23 @@ def complete(skill: MovementPrimitive, observed: Trajectory, *, rate: float = 10
     """
     check_skill(skill, "complete")
     observed = one_motion(observed, "complete")
-    values = _widened(observed, skill.layout)
-    sightings = [_sighting(mode, observed.time, values) for mode in skill.modes]
-    tracks = [sighting.track() for sighting in sightings]
-    modes, evidence = zip(*map(_conditioned, sightings, tracks), strict=True)
+    values = _to_skill_columns(observed, skill.layout)
+    partials = [_unwrap(mode, observed.time, values) for mode in skill.modes]
+    estimates = [partial.estimate_phase() for partial in partials]
+    modes, evidence = zip(*map(_condition, partials, estimates), strict=True)
     posterior = MovementPrimitive.weighted(modes, evidence)
     best = int(posterior.mode_weights.argmax())
-    phase, speed = min(float(tracks[best].phase[-1]), _LATEST), tracks[best].speed
+    phase, speed = min(float(estimates[best].phase[-1]), _LATEST), estimates[best].speed
 
-    pace = speed / modes[best].duration
-    sighting = PartialObservation(modes[best], observed.time, sightings[best].values)
-    mode, first_pace = _joined(sighting, phase, pace)
-    mode = _on_branch(_switched(mode, values[-1], phase), values[-1], phase)
-    rest = render([mode.path], _timing(phase, first_pace, pace), rate)[0]
+    phase_rate = speed / modes[best].duration
+    partial = PartialObservation(modes[best], observed.time, partials[best].values)
+    mode, first_rate = _blend_in(partial, phase, phase_rate)
+    mode = _match_branch(_match_switches(mode, values[-1], phase), values[-1], phase)
+    rest = render([mode.path], _timing(phase, first_rate, phase_rate), rate)[0]
     return Completion(phase, rest, speed, posterior)
 
 
-def _widened(observed: Trajectory, layout: Layout) -> Array:
+def _to_skill_columns(observed: Trajectory, layout: Layout) -> Array:
     """The observation in the skill's columns, NaN in those that it lacks."""
     values = np.full((len(observed), len(layout.names)), np.nan)
     values[:, [column(name, layout.names) for name in observed.channels]] = observed.position
@@ -81,7 +81,7 @@ def _widened(observed: Trajectory, layout: Layout) -> Array:
     return values
 
 
-def _sighting(mode: Mode, time: Array, values: Array) -> PartialObservation:
+def _unwrap(mode: Mode, time: Array, values: Array) -> PartialObservation:
     """With the observation's angles and rotations continuous, and on the mode's branch."""
     layout, values = mode.space.layout, values.copy()
     start = mode.path.position(np.zeros(1))[0] if layout.periods or layout.rotations else values[0]
@@ -98,26 +98,26 @@ def _sighting(mode: Mode, time: Array, values: Array) -> PartialObservation:
     return PartialObservation(mode, time, values)
 
 
-def _conditioned(sighting: PartialObservation, track: PhaseEstimate) -> tuple[Mode, float]:
-    """The posterior given some of the tracked moments, and the log-density of the observation."""
-    mode, coordinates = sighting.mode, sighting.coordinates
+def _condition(partial: PartialObservation, estimate: PhaseEstimate) -> tuple[Mode, float]:
+    """The posterior given some of the aligned samples, and the log-density of the observation."""
+    mode, coordinates = partial.mode, partial.coordinates
     if not coordinates.size:
-        return mode, track.log_prior
-    n_moments = int(np.clip(_MOST_VALUES // len(coordinates), 3, len(track.phase)))
-    steps = np.linspace(0, len(track.phase) - 1, n_moments).round().astype(np.intp)
-    phase = track.phase[steps]
-    value = sighting.encode(track.values[steps], phase)[:, coordinates].ravel()
+        return mode, estimate.log_prior
+    n_samples = int(np.clip(_MOST_VALUES // len(coordinates), 3, len(estimate.phase)))
+    steps = np.linspace(0, len(estimate.phase) - 1, n_samples).round().astype(np.intp)
+    phase = estimate.phase[steps]
+    value = partial.encode(estimate.values[steps], phase)[:, coordinates].ravel()
     offset = value - mode.path.coordinates(phase)[:, coordinates].ravel()
-    coordinate = np.tile(coordinates, n_moments)
+    coordinate = np.tile(coordinates, n_samples)
     mode = unfreeze(mode, coordinate, offset, value)
-    std = (mode.scale * np.hypot(SLACK, mode.noise))[coordinate]
+    std = (mode.scale * np.hypot(SAMPLE_STD, mode.noise))[coordinate]
     at = np.repeat(phase, len(coordinates))
     seen = Observations.of_coordinates(len(mode.scale), at, coordinate, 0, value, std)
     posterior, log_evidence, _ = mode.observe(seen, offset)
-    return replace(posterior, history=mode.history), log_evidence + track.log_prior
+    return replace(posterior, history=mode.history), log_evidence + estimate.log_prior
 
 
-def _switched(mode: Mode, last: Array, phase: float) -> Mode:
+def _match_switches(mode: Mode, last: Array, phase: float) -> Mode:
     """The mode with each observed switch as it was last seen, by moving its nearest flip."""
     space, flips = mode.space, list(mode.space.flips)
     expected = space.switches(np.array([phase]))[0]
@@ -133,7 +133,7 @@ def _switched(mode: Mode, last: Array, phase: float) -> Mode:
     return replace(mode, space=replace(space, flips=tuple(flips)))
 
 
-def _on_branch(mode: Mode, last: Array, phase: float) -> Mode:
+def _match_branch(mode: Mode, last: Array, phase: float) -> Mode:
     """The mode with its angles and rotations written as the last sample has them."""
     space, layout = mode.space, mode.space.layout
     if not layout.periods and not layout.rotations:
@@ -149,48 +149,50 @@ def _on_branch(mode: Mode, last: Array, phase: float) -> Mode:
     return replace(turned, space=replace(space, references=tuple(references)))
 
 
-def _joined(sighting: PartialObservation, phase: float, pace: float) -> tuple[Mode, float]:
-    """The mode bent locally to the observation's last position and velocity, and its first pace."""
-    mode, basis, seen = sighting.mode, sighting.mode.basis, sighting.coordinates
-    last, velocity = sighting.values[-1], _last_velocity(sighting, 0.05 / pace)
+def _blend_in(partial: PartialObservation, phase: float, phase_rate: float) -> tuple[Mode, float]:
+    """The mode blended into the last observed position and velocity, and its phase rate."""
+    mode, basis, seen = partial.mode, partial.mode.basis, partial.coordinates
+    last, velocity = partial.values[-1], _last_velocity(partial, 0.05 / phase_rate)
     here = np.array([phase])
     tangent = np.diff(mode.path.position(phase + np.array([0, _NUDGE])), axis=0)[0] / _NUDGE
-    tangent, moving = tangent * sighting.gain, np.nan_to_num(velocity) * sighting.gain
-    # Where the observed channels are meant to stand still, they say nothing about the pace.
-    first_pace = np.clip((moving @ tangent + 0.01 * pace) / (tangent @ tangent + 0.01), 0, 2 * pace)
+    tangent, moving = tangent * partial.gain, np.nan_to_num(velocity) * partial.gain
+    # Where the observed channels are meant to stand still, they say nothing about the rate.
+    first_rate = np.clip(
+        (moving @ tangent + 0.01 * phase_rate) / (tangent @ tangent + 0.01), 0, 2 * phase_rate
+    )
 
-    moment = _NUDGE / pace
-    both = phase + np.array([0.0, first_pace * moment])
-    miss = sighting.encode(np.stack([last, last + moment * velocity]), both)
+    dt = _NUDGE / phase_rate
+    both = phase + np.array([0.0, first_rate * dt])
+    miss = partial.encode(np.stack([last, last + dt * velocity]), both)
     miss = (miss - mode.path.coordinates(both))[:, seen]
-    miss[1] = (miss[1] - miss[0]) / moment / max(first_pace, pace / 4)
+    miss[1] = (miss[1] - miss[0]) / dt / max(first_rate, phase_rate / 4)
     away = basis.grid - phase
     shapes = np.c_[np.exp(-((away / _FADE) ** 2)), away * np.exp(-((away / _VEER) ** 2))]
     bumps, mean = basis.project(shapes), mode.mean.copy()
     effect = np.vstack([basis.evaluate(bumps, here, derivative) for derivative in (0, 1)])
     mean[:, seen] += bumps @ np.linalg.solve(effect, miss)
-    return replace(mode, mean=mean), float(first_pace)
+    return replace(mode, mean=mean), float(first_rate)
 
 
-def _last_velocity(sighting: PartialObservation, window: float) -> Array:
+def _last_velocity(partial: PartialObservation, window: float) -> Array:
     """From a polynomial through the samples of the last ``window`` seconds."""
-    time = sighting.time
+    time = partial.time
     first = min(int(np.searchsorted(time, time[-1] - window)), len(time) - 2)
     span = time[-1] - time[first]
     powers = np.vander((time[first:] - time[-1]) / span, 3 if len(time) - first > 4 else 2)
-    velocity: Array = np.linalg.pinv(powers)[-2] @ sighting.values[first:] / span
+    velocity: Array = np.linalg.pinv(powers)[-2] @ partial.values[first:] / span
     return velocity
 
 
-def _timing(phase: float, first_pace: float, pace: float) -> TimeLaw:
-    """From ``phase`` at its first pace, on at the usual one, and to rest at the end."""
-    ramp = min(_RAMP, (1 - phase) / 2.5) / pace
-    begun, ending = phase + ramp * (first_pace + pace) / 2, 1 - ramp * pace / 2
-    braking = ramp + (ending - begun) / pace
+def _timing(phase: float, first_rate: float, phase_rate: float) -> TimeLaw:
+    """A trapezoidal phase rate: from ``first_rate`` to ``phase_rate``, then to rest."""
+    ramp = min(_RAMP, (1 - phase) / 2.5) / phase_rate
+    begun, ending = phase + ramp * (first_rate + phase_rate) / 2, 1 - ramp * phase_rate / 2
+    braking = ramp + (ending - begun) / phase_rate
     knots = [
-        [0.0, phase, first_pace, 0.0],
-        [ramp, begun, pace, 0.0],
-        [braking, ending, pace, 0.0],
+        [0.0, phase, first_rate, 0.0],
+        [ramp, begun, phase_rate, 0.0],
+        [braking, ending, phase_rate, 0.0],
         [braking + ramp, 1.0, 0.0, 0.0],
     ]
     return TimeLaw(np.array(knots))

@@ -14,7 +14,7 @@ from lfd.model import Mode
 from lfd.motion.resampling import linear
 from lfd.recognition.arc_length import ArcLengthCurve
 
-SLACK = 0.01
+SAMPLE_STD = 0.01
 """Of a coordinate's range: how far one sample may be off, as from an error in its phase."""
 
 _N_SAMPLES = 12
@@ -72,7 +72,7 @@ class PartialObservation:
             values = np.where(np.isnan(values), self.mode.path.position(phase), values)
         return self.mode.space.encode(values, phase)
 
-    def track(self) -> PhaseEstimate:
+    def estimate_phase(self) -> PhaseEstimate:
         """The most probable phases."""
         time, travelled = self._sample_times()
         values, elapsed = linear(self.time, self.values, time), time[-1] - time[0]
@@ -134,7 +134,7 @@ class PartialObservation:
 
         near = np.rint(phase * (len(_COVARIANCE_GRID) - 1)).astype(np.intp)
         covariance = self._covariance[:, near[:, :, None], near[:, None]].swapaxes(0, 1)
-        covariance += (SLACK**2 + mode.noise[chosen] ** 2)[:, None, None] * np.eye(_N_SAMPLES)
+        covariance += (SAMPLE_STD**2 + mode.noise[chosen] ** 2)[:, None, None] * np.eye(_N_SAMPLES)
         gram = (columns.swapaxes(2, 3) @ np.linalg.solve(covariance, columns)).sum(axis=1)
         normal, pull = gram[:, :-1, :-1] + np.eye(n_warps), gram[:, :-1, -1:]
         z = np.linalg.solve(normal, pull)
