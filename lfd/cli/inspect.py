@@ -7,7 +7,8 @@ from lfd.cli.models import holds, model_file
 from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, config_in
 from lfd.cli.terminal import say, table
 from lfd.errors import listed
-from lfd.motion import Demonstrations, Layout, find_layout
+from lfd.motion import Demonstrations, Layout
+from lfd.motion.trajectory import detect_together
 from lfd.preprocessing import health
 from lfd.primitives import MovementPrimitive, load_primitive
 from lfd.runs.config import load_config
@@ -33,7 +34,10 @@ def inspect(source: list[str], /, *, load: LoadOptions = NO_LOAD_OPTIONS) -> Non
 def _show_demos(demos: Demonstrations) -> None:
     say(f"{len(demos)} demos of {len(demos.channels)} channels\n")
     ends = [(demo.position.min(axis=0), demo.position.max(axis=0)) for demo in demos]
-    _show_channels(find_layout(demos), least=np.min(ends, (0, 1)), most=np.max(ends, (0, 1)))
+    layout, doubts = detect_together(demos)
+    _show_channels(layout, least=np.min(ends, (0, 1)), most=np.max(ends, (0, 1)))
+    for doubt in doubts.values():
+        raise doubt
     rows = (
         [
             demo.name,

@@ -19,8 +19,8 @@ from lfd.errors import LfdError, Option, listed, warn
 from lfd.loaders.assemble import assemble
 from lfd.loaders.discovery import READERS, Source, find_recordings, reader_of
 from lfd.loaders.recording import NoRecordingError, ReadOptions
-from lfd.motion import Demonstrations, Trajectory, checked_kinds
-from lfd.motion.demonstrations import with_found_kinds
+from lfd.motion import Demonstrations, Trajectory
+from lfd.motion.trajectory import with_found_kinds
 from lfd.motion.values import Values
 from lfd.progress import track
 
@@ -73,8 +73,8 @@ def load_demos(
         demos = demos.rename(_renaming(names, demos.channels))
     if scale is not None:
         demos = demos.scale(scale)
-    declared = checked_kinds(kinds, demos.channels)
-    return with_found_kinds(Demonstrations(demo.with_kinds(declared) for demo in demos))
+    declared = demos if kinds is None else [demo.with_kinds(kinds) for demo in demos]
+    return Demonstrations(with_found_kinds(declared))
 
 
 def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajectory]:

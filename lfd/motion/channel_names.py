@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 _GRIPPER = re.compile(r"grip|grasp|finger|jaw|claw|knuckle")
 _TOOL = re.compile(
@@ -13,7 +14,44 @@ _POSE_PART = re.compile(r"\b([pqrw]?[xyz]|qw|w|roll|pitch|yaw|pose|quat|rot|orie
 _FORCE = re.compile(r"\b(forces?|torques?|efforts?|wrench|tau|ft|f ext|f ?[xyz]|nm)\b")
 _NEWTONS = re.compile(r"[(\[]\s*[km]?N\W?m{0,2}\s*[)\]]")
 _MOMENT = re.compile(r"\b[mt](?= ?[xyz]\b)")
-_AXIS = re.compile(r"(.*(?:\b|\b[a-z]))([xyz])\b(.*)")
+_AXIS = r".*(?:\b|\b[a-z]|pos)([xyz])\b"
+_JOINT = re.compile(
+    r"joint|wrist|elbow|shoulder|forearm|waist|torso|hip|knee|ankle|neck|head|motor|servo|axis \d"
+    r"|\b(q|qpos|j|a) \d"
+)
+_DERIVATIVE = re.compile(
+    r"\b(q?vel\w*|q?acc\w*|speed|twist|omega|rate|d?dot"
+    r"|[vaw] ?[xyz]|v|d?d ?[xyzq]|[xyzq]dd?(ot)?)\b"
+)
+_QUATERNION_PART = r".*(?:(?<![a-z])|q|quat|quaternion|orientation|rot|rotation)([xyzw])(?![a-z])"
+_ROTVEC = re.compile(r"rotvec|rot(ation)? vec|axis angle|tcp pose")
+_EULER = re.compile(r"euler|rpy")
+_ANGLE = r"rot|rotation|rotvec|ori|orientation|euler|rpy|angles?|vec|vector"
+# The part of a name that tells three angles apart, its values in order, and the forms it suggests.
+_THREE_ANGLES = [
+    (r"\b(roll|pitch|yaw)\b", ("roll", "pitch", "yaw"), ("euler",)),
+    (r"(?:^|\b(?:pos|pose|tcp|ee|tool) )([wpr])\b", "wpr", ("euler",)),  # FANUC
+    (r"(?:^|\b(?:pos|pose|tcp|ee|tool|act|ist) )([abc])\b", "abc", ("euler",)),  # KUKA, and others
+    (rf"\b(?:[rw]|{_ANGLE}) ?([xyz])\b", "xyz", ("rotvec", "euler")),
+    (rf"\b(?:{_ANGLE}) (\d)$", "012", ("rotvec", "euler")),
+    (r"\b(?:pose|cartesian position) ([3-6])$", "345", ("rotvec", "euler")),  # with 6, a quaternion
+]
+
+
+class NamedAngles(NamedTuple):
+    """Three columns that may be one rotation.
+
+    Args:
+        forms: Those that the names allow; none if the names do not suggest a rotation.
+        certain: Whether the names settle the form and the axes.
+        degrees: Where the names state the unit.
+    """
+
+    columns: tuple[int, ...]
+    forms: tuple[str, ...] = ()
+    certain: bool = False
+    degrees: bool | None = None
+    beside_position: bool = False
 
 
 @lru_cache(maxsize=4096)
@@ -33,27 +71,78 @@ def is_gripper(name: str, two_state: bool) -> bool:
     return bool(named) and not _POSE_PART.search(text)
 
 
+def is_joint(name: str) -> bool:
+    """Whether a name is a joint's, such as ``WristRoll``, which is no part of an orientation."""
+    return bool(_JOINT.search(words(name)))
+
+
+def is_derivative(name: str) -> bool:
+    """Whether a name may be a velocity's or an acceleration's."""
+    return bool(_DERIVATIVE.search(words(name)))
+
+
+def find_named_quaternions(
+    names: Sequence[str], columns: Iterable[int]
+) -> Iterator[tuple[tuple[int, ...], bool]]:
+    """The x, y, z and w columns of each, and whether the names say "quaternion" outright."""
+    texts = {column: names[column].lower() for column in columns}
+    for stem, group in _groups(texts, _QUATERNION_PART, "xyzw"):
+        yield group, bool(re.search(r"q[\W_]?\*|quat", stem))
+
+
+def find_named_angles(names: Sequence[str], columns: Sequence[int]) -> Iterator[NamedAngles]:
+    """Each three columns that are named like Euler angles or a rotation vector."""
+    texts = {column: words(names[column]) for column in columns}
+    for index, (pattern, roles, suggested) in enumerate(_THREE_ANGLES):
+        for stem, group in _groups(texts, pattern, roles):
+            others = [column for column in range(len(names)) if column not in group]
+            places = [words(names[vector[0]]) for vector in find_vectors(names, others)]
+            bare = re.sub(r"\*|\b(deg|rad)\w*", "", stem).strip()
+            owned = any(place.startswith(bare) for place in places)
+            needs_position = index in (1, 2) or (index == 0 and bare)
+            if (is_joint(stem) and not owned) or (needs_position and not places):
+                continue
+            if is_derivative(re.sub(r"\bw ?\*", "", stem)) or re.search(r"\b(delta|angular)", stem):
+                continue
+            told = [
+                form for form, rule in (("rotvec", _ROTVEC), ("euler", _EULER)) if rule.search(stem)
+            ]
+            certain = index < 2 or told == ["rotvec"] or "rpy" in stem
+            unit = re.search(r"\b(deg|rad)", stem) or re.search("(°)", names[group[0]])
+            degrees = unit[1] != "rad" if unit else None
+            yield NamedAngles(group, tuple(told[:1] or suggested), certain, degrees, bool(places))
+
+
+def _groups(
+    texts: dict[int, str], pattern: str, roles: Sequence[str]
+) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Stem and columns of each full set of names that differ only in the pattern's group."""
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    for column, text in texts.items():
+        if found := re.search(pattern, text):
+            groups[f"{text[: found.start(1)]}*{text[found.end(1) :]}"][found[1]] = column
+    for stem, members in groups.items():
+        if set(members) == set(roles):
+            yield stem, tuple(members[role] for role in roles)
+
+
 def find_forces(names: Sequence[str], columns: Sequence[int]) -> list[int]:
     """The columns that are named as forces or torques.
 
-    ``tx`` and ``mx`` count only beside ``fx`` and another x, since ``tx`` is also a translation.
+    ``tx`` and ``mx`` count only beside ``fx``, and not where ``tx`` is a pose's translation.
     """
     texts = {column: words(names[column]) for column in columns}
     forces = [c for c in columns if _FORCE.search(texts[c]) or _NEWTONS.search(names[c])]
     known = {texts[column] for column in forces}
     moments = [c for c in columns if c not in forces and _MOMENT.sub("f", texts[c]) in known]
     others = [c for c in columns if c not in forces and c not in moments]
-    if any(texts[c].startswith("q") and _AXIS.match(texts[c]) for c in others) and not any(
-        not texts[vector[0]].startswith("q") for vector in find_vectors(names, others)
-    ):
+    is_pose = any(find_named_quaternions(names, others))
+    if is_pose and len(find_vectors(names, others)) < 2:  # the quaternion's x, y and z are one
         moments = [c for c in moments if not re.search(r"\bt ?[xyz]\b", texts[c])]
     return sorted(forces + moments)
 
 
 def find_vectors(names: Sequence[str], columns: Iterable[int]) -> list[tuple[int, ...]]:
     """Each three columns whose names differ only in being x, y and z."""
-    sets: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
-    for column in columns:
-        if found := _AXIS.fullmatch(words(names[column])):
-            sets[found[1], found[3]][found[2]] = column
-    return [tuple(axes[axis] for axis in "xyz") for axes in sets.values() if len(axes) == 3]
+    texts = {column: words(names[column]) for column in columns}
+    return [vector for _, vector in _groups(texts, _AXIS, "xyz")]

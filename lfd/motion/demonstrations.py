@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias, overload
 
 from lfd.errors import LfdError, Option, listed
-from lfd.motion.detection import Samples, detect_layout
-from lfd.motion.kinds import Provisional, settled
 from lfd.motion.layout import Layout
-from lfd.motion.trajectory import Trajectory
+from lfd.motion.trajectory import Trajectory, detect_together, with_found_kinds
 from lfd.motion.values import Values
 
 Demos: TypeAlias = Trajectory | Iterable[Trajectory]
-
-_PROVISIONAL = re.compile(r"plain|angle|switch inferred|quaternion \d")
 
 
 class Demonstrations(Sequence[Trajectory]):
@@ -50,7 +44,7 @@ class Demonstrations(Sequence[Trajectory]):
 
     def rename(self, mapping: Mapping[str, str]) -> Demonstrations:
         """The same demos with some channels renamed, ``{old: new}``."""
-        return Demonstrations(demo.rename(mapping) for demo in self)
+        return Demonstrations(demo.rename(mapping) for demo in with_found_kinds(self))
 
     def scale(self, factors: Values) -> Demonstrations:
         """The same demos in other units: one factor, one a channel, or a dict for some."""
@@ -99,23 +93,4 @@ def find_layout(demos: Demos) -> Layout:
     """
     if isinstance(demos, Trajectory):
         return demos.layout
-    demos = Demonstrations(demos)
-    samples = Samples(demos.channels, [d.time for d in demos], [d.position for d in demos])
-    return detect_layout(samples, _agreed_kinds(demos))
-
-
-def with_found_kinds(demos: Demonstrations) -> Demonstrations:
-    """The demos, each carrying the kind of every channel."""
-    declared = _agreed_kinds(demos)
-    kinds = {
-        name: Provisional(text) if name not in declared and _PROVISIONAL.match(text) else text
-        for name, text in find_layout(demos).kinds.items()
-    }
-    return Demonstrations(demo.with_kinds(kinds) for demo in demos)
-
-
-def _agreed_kinds(demos: Demonstrations) -> dict[str, str]:
-    texts: dict[str, set[str]] = defaultdict(set)
-    for name, text in {item for demo in demos for item in settled(demo.kinds).items()}:
-        texts[name].add(text)
-    return {name: found.pop() for name, found in texts.items() if len(found) == 1}
+    return detect_together(Demonstrations(demos)).certain()

@@ -5,6 +5,7 @@ from the second rotation on, as in ``"switch"``, ``"angle degrees"`` or ``"quate
 declaration survives when channels are renamed or reordered.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,14 +16,14 @@ from typing import Any, NamedTuple
 from lfd.errors import LfdError, listed, unknown
 from lfd.motion.rotations import ROLES
 
-UNORDERED = ("1", "2", "3", "4")  # the roles in a quaternion of unknown order
+UNORDERED = ("1", "2", "3", "4")  # the roles in a rotation of unknown order
 
 _SPELLINGS = {
     "plain": "plain|linear|continuous|position|none",
     "quaternion": "quaternions?|quat",
     "euler": "euler( angles?)?|rpy|roll pitch yaw",
     "rotvec": "rotvec|rotation vector|axis angle",
-    "angle": "(wrapping |wrapped )?angles?|wrap(ping|ped)?|periodic|circular",
+    "angle": "(wrapping |wrapped )?angles?|wrap(ping|ped)?|period(ic)?|circular",
     "switch": "switch|binary|bool(ean)?",
     "gripper": "gripper",
     "force": "forces?|torques?|wrench|efforts?",
@@ -30,10 +31,16 @@ _SPELLINGS = {
 }
 _OTHER_ROLES = {
     "quaternion": (*UNORDERED, "xyzw", "wxyz"),
+    "euler": UNORDERED[:3],
+    "rotvec": UNORDERED[:3],
     "switch": ("inferred",),
     "force": ("x", "y", "z"),
 }
+_PERIOD = re.compile(
+    r"([a-z_ ]*?)[\s:=(]*(?:period)?[\s:=]*(\d+\.?\d*(?:e[-+]?\d+)?)\)?(?: ticks)?"
+)
 _DETAILS = (
+    r"(?: (?P<axes>intrinsic|zyz))?"
     r"(?: (?P<role>[xyzw1-4]|roll|pitch|yaw|xyzw|wxyz|inferred))?"
     r"(?:(?: in)? (?P<unit>deg|rad)(?:rees?|ians?)?)?(?: #(?P<group>\d{1,4}))?"
 )
@@ -53,22 +60,33 @@ class Kind(NamedTuple):
     role: str = ""
     unit: str = ""
     group: int = 1
+    axes: str = ""
+    period: float = 0.0
 
     @classmethod
-    def parse(cls, text: object) -> "Kind":
+    @lru_cache(maxsize=256)
+    def parse(cls, text: str) -> "Kind":
         """Read a kind in any of its spellings."""
-        words = " ".join(re.findall(r"#?[^\W_]+", str(text).lower()))
+        found = _PERIOD.fullmatch(text.lower().strip())
+        is_angle = found and re.fullmatch(f"{_SPELLINGS['angle']}|", found[1].strip())
+        if found and is_angle and 0 < float(found[2]) < math.inf:
+            return cls("angle", period=float(found[2]))
+        words = " ".join(re.findall(r"#?[^\W_]+", text.lower()))
         for form, spelling in _SPELLINGS.items():
             if found := re.fullmatch(f"(?:{spelling}){_DETAILS}", words):
                 unit = {"deg": "degrees", "rad": "radians", None: ""}[found["unit"]]
                 role = found["role"] or ""
-                if role in ("", *ROLES.get(form, ()), *_OTHER_ROLES.get(form, ())):
-                    return cls(form, role, unit, int(found["group"] or 1))
-        raise unknown("kind", text, [*_SPELLINGS, "quaternion wxyz", "euler degrees"])
+                roles = ("", *ROLES.get(form, ()), *_OTHER_ROLES.get(form, ()))
+                if role in roles and (form == "euler" or not found["axes"]):
+                    return cls(form, role, unit, int(found["group"] or 1), found["axes"] or "")
+        raise unknown(
+            "kind", text, [*_SPELLINGS, "quaternion wxyz", "euler degrees", "angle period 4096"]
+        )
 
     def __str__(self) -> str:
         group = f"#{self.group}" if self.group > 1 else ""
-        return " ".join(filter(None, [self.form, self.role, self.unit, group]))
+        period = f"period {self.period!r}".removesuffix(".0") if self.period else ""
+        return " ".join(filter(None, [self.form, self.axes, self.role, self.unit, period, group]))
 
 
 def checked_kinds(kinds: Mapping[Any, str] | None, channels: Sequence[str]) -> dict[str, str]:
@@ -103,14 +121,30 @@ def _checked(texts: tuple[tuple[object, str], ...], channels: tuple[str, ...]) -
     return {name: str(checked[name]) for name in channels if name in checked}
 
 
+def mark_provisional(text: str) -> str:
+    """A kind that was found, marked as provisional unless names had a part in it."""
+    kind = Kind.parse(text)
+    by_values = kind.form in ("plain", "angle", "derivative") or kind.role in (
+        "inferred",
+        *UNORDERED,
+    )
+    return Provisional(text) if by_values else text
+
+
 def settled(kinds: Mapping[str, str]) -> dict[str, str]:
     """The kinds that are not provisional."""
     return {name: text for name, text in kinds.items() if not isinstance(text, Provisional)}
 
 
-def without_unit(text: str) -> str:
-    """The kind of a channel that was scaled, whose unit must be found anew."""
-    return str(Kind.parse(text)._replace(unit=""))
+def scale_kind(text: str, factor: float) -> str:
+    """The kind of a channel that is multiplied by a factor. An unusual unit must be found anew."""
+    kind = Kind.parse(text)
+    conversions = {"degrees": math.degrees(1), "radians": math.radians(1)}
+    units = (
+        unit for unit, each in conversions.items() if math.isclose(abs(factor), each, rel_tol=1e-2)
+    )
+    unit = kind.unit if abs(factor) == 1 else next(units, "") if kind.unit else ""
+    return str(kind._replace(unit=unit, period=kind.period * abs(factor)))
 
 
 def _matches(key: object, channels: Sequence[str]) -> Iterator[str]:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lfd.errors import LfdError
-from lfd.motion.channel_names import is_gripper
+from lfd.errors import LfdError, Option
+from lfd.motion.channel_names import find_named_angles, is_gripper
 from lfd.motion.kinds import UNORDERED, Kind
 from lfd.motion.rotations import ROLES, TURN, RotationChannels
 
@@ -23,7 +23,7 @@ class Layout:
     """The kinds of a set of channels.
 
     Args:
-        periods: 2π or 360 for each wrapping angle, by column.
+        periods: The period of each wrapping angle, by column.
         switches: The low and the high value of each switch, by column. They are equal for a
             declared switch that never flips.
         grippers: The columns that work a tool: declared switches and grippers, and channels
@@ -65,24 +65,51 @@ class Layout:
             kinds |= {
                 c: Kind("force", axis, group=group) for c, axis in zip(vector, "xyz", strict=True)
             }
-        kinds |= {c: Kind("angle", unit=_unit(p == 360)) for c, p in self.periods.items()}
+        kinds |= {column: _angle(period) for column, period in self.periods.items()}
         for group, rotation in enumerate(self.rotations, start=1):
-            roles = ROLES[rotation.form] if rotation.ordered else UNORDERED
+            roles = ROLES[rotation.form] if rotation.ordered else UNORDERED[: len(rotation.columns)]
             unit = "" if rotation.form == "quaternion" else _unit(rotation.degrees)
             for column, role in zip(rotation.columns, roles, strict=True):
-                kinds[column] = Kind(rotation.form, role, unit, group)
+                kinds[column] = Kind(rotation.form, role, unit, group, rotation.axes)
         return {name: str(kinds.get(column, "plain")) for column, name in enumerate(self.names)}
+
+    def require_axes(self, purpose: str, columns: Sequence[int] | None = None) -> None:
+        """Refuse an orientation among these columns whose axes in the world are not known."""
+        among = range(len(self.names)) if columns is None else columns
+        known = [r for r in self.rotations if not set(r.columns).isdisjoint(among)]
+        unknown = [(r.columns, r.form, r.degrees, r.axes) for r in known if not r.ordered]
+        if not known:
+            plain = [column for column in among if column in self.plain]
+            found = find_named_angles(self.names, plain)
+            unknown = [(each.columns, each.forms[0], None, "") for each in found]
+        for group, form, degrees, axes in unknown:
+            names = [self.names[column] for column in group]
+            if form == "quaternion":
+                kind, others = "quaternion xyzw", "'quaternion wxyz'"
+            else:
+                unit = "" if degrees is None else _unit(degrees)
+                kind = str(Kind(form, unit=unit, axes=axes))
+                others = "another form and unit. List Euler angles as roll, pitch, yaw"
+            if not axes and [name[-1].upper() for name in names] == list("ABC"):  # KUKA's order
+                names.reverse()
+            raise LfdError(
+                f"{purpose} needs the order of the orientation {' '.join(names)}. Declare it with ",
+                Option("kinds", {" ".join(names): kind}),
+                f" or {others}.",
+            )
 
     def describe(self) -> list[str]:
         """One line for each channel, or group of channels, that is not plain."""
         lines = []
         for rotation in self.rotations:
             names = " ".join(self.names[column] for column in rotation.columns)
-            order = "x y z w" if rotation.ordered else "order unknown"
-            detail = order if rotation.form == "quaternion" else _unit(rotation.degrees)
+            unit = "" if rotation.form == "quaternion" else _unit(rotation.degrees)
+            order = "order unknown" * (not rotation.ordered)
+            detail = ", ".join(filter(None, [rotation.axes, unit, order])) or "x y z w"
             lines.append(f"{names}: {_TITLES[rotation.form]} ({detail})")
         for column, period in self.periods.items():
-            lines.append(f"{self.names[column]}: wrapping angle ({_unit(period == 360)})")
+            unit = _angle(period).unit or f"period {period:g}"
+            lines.append(f"{self.names[column]}: wrapping angle ({unit})")
         for column, (low, high) in self.switches.items():
             lines.append(f"{self.names[column]}: switch ({low:g} or {high:g})")
         analogue = [column for column in self.grippers if column not in self.switches]
@@ -136,10 +163,10 @@ class Layout:
             "columns": all(type(c) is int and 0 <= c < len(self.names) for c in used)
             and len(used) == len(set(used)),
             "rotations": all(
-                len(r.columns) == len(ROLES[r.form]) and (r.ordered or r.form == "quaternion")
+                len(r.columns) == len(ROLES[r.form]) and r.axes in ("", "intrinsic", "zyz")
                 for r in self.rotations
             ),
-            "periods": set(self.periods.values()) <= set(PERIODS.values()),
+            "periods": all(0 < period < np.inf for period in self.periods.values()),
             "switches": all(-np.inf < low <= high < np.inf for low, high in self.switches.values()),
         }
         for part, holds in rules.items():
@@ -152,6 +179,11 @@ def _named_grippers(data: Mapping[str, Any]) -> list[int]:
     switches = {column for column, *_ in data["switches"]}
     names = enumerate(data["names"])
     return [c for c, name in names if c not in taken and is_gripper(name, c in switches)]
+
+
+def _angle(period: float) -> Kind:
+    unit = next((unit for unit, turn in PERIODS.items() if turn == period), "")
+    return Kind("angle", unit=unit, period=0.0 if unit else period)
 
 
 def _unit(degrees: bool) -> str:

@@ -17,6 +17,7 @@ ROLES: dict[str, tuple[str, ...]] = {
     "rotvec": ("x", "y", "z"),
 }
 TURN = 2 * np.pi
+_QUARTER_PITCH = np.array([0.0, np.pi / 2, 0.0])
 _SINGULAR = 1e-8  # below this length, a direction is rounding error
 
 
@@ -26,14 +27,16 @@ class RotationChannels:
 
     Args:
         columns: In the order x, y, z, w or roll, pitch, yaw (about fixed x, y, z).
-        ordered: False for a quaternion whose names give no order; its columns are taken as they
-            stand, which is right for learning but says nothing about axes in the world.
+        ordered: False where the names give no order; the columns are taken as they stand, which
+            is right for learning but says nothing about axes in the world.
+        axes: For Euler angles about moving axes: "intrinsic" for x, y′, z″, or "zyz".
     """
 
     columns: tuple[int, ...]
     form: Form = "quaternion"
     degrees: bool = False
     ordered: bool = True
+    axes: str = ""
 
     @property
     def unit(self) -> float:
@@ -44,15 +47,16 @@ class RotationChannels:
         """Unit quaternions, shape (..., 4), from the values of ``columns``."""
         if self.form == "quaternion":
             return values / np.sqrt(dot(values, values))
-        convert = _from_euler if self.form == "euler" else quaternions.exp
-        return convert(values * self.unit)
+        if self.form == "rotvec":
+            return quaternions.exp(values * self.unit)
+        return self._from_fixed(_from_euler(self._to_rpy(values)))
 
     def from_quaternion(self, q: Array, near: Array) -> Array:
         """Of all the values that stand for each ``q``, those closest to ``near``."""
         if self.form == "quaternion":
             return np.where(dot(q, near) < 0, -q, q)
         convert = _euler_near if self.form == "euler" else _rotvec_near
-        return convert(q, near * self.unit) / self.unit
+        return self._from_rpy(convert(self._to_fixed(q), self._to_rpy(near)))
 
     def along(self, q: Array, first: Array) -> Array:
         """The continuous values for a series ``q``, shape (n, 4), that start nearest ``first``."""
@@ -60,7 +64,31 @@ class RotationChannels:
         if self.form == "quaternion":
             return quaternions.continuous(np.vstack([start, q[1:]]))
         convert = _euler_along if self.form == "euler" else _rotvec_along
-        return convert(q, start * self.unit) / self.unit
+        return self._from_rpy(convert(self._to_fixed(q), self._to_rpy(start)))
+
+    # Other conventions are roll, pitch and yaw in disguise, with F(r, p, y) = Rz(y) Ry(p) Rx(r):
+    # Rx(a) Ry(b) Rz(c) = F(−a, −b, −c)⁻¹, and Rz(a) Ry(b) Rz(c) = F(c, b − 90°, a) Ry(90°).
+
+    def _to_rpy(self, values: Array) -> Array:
+        angles = values * self.unit
+        if self.axes == "zyz":
+            return angles[..., ::-1] - _QUARTER_PITCH
+        return -angles if self.axes else angles
+
+    def _from_rpy(self, angles: Array) -> Array:
+        if self.axes == "zyz":
+            return (angles + _QUARTER_PITCH)[..., ::-1] / self.unit
+        return (-angles if self.axes else angles) / self.unit
+
+    def _to_fixed(self, q: Array) -> Array:
+        if self.axes == "zyz":
+            return quaternions.multiply(q, quaternions.exp(-_QUARTER_PITCH))
+        return quaternions.inverse(q) if self.axes else q
+
+    def _from_fixed(self, q: Array) -> Array:
+        if self.axes == "zyz":
+            return quaternions.multiply(q, quaternions.exp(_QUARTER_PITCH))
+        return self._to_fixed(q)
 
 
 def wrapped(angle: Array, period: float = TURN) -> Array:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite, read_only
 from lfd.errors import LfdError, listed, warn
-from lfd.motion.detection import Samples, detect_layout
-from lfd.motion.kinds import checked_kinds, settled, without_unit
+from lfd.motion.channel_names import find_named_quaternions
+from lfd.motion.detection import Detection, detect_kinds
+from lfd.motion.detection.samples import Samples
+from lfd.motion.kinds import checked_kinds, mark_provisional, scale_kind, settled
 from lfd.motion.layout import Layout
 from lfd.motion.values import Values, by_channel, column
 
@@ -106,7 +108,9 @@ class Trajectory:
     @cached_property
     def layout(self) -> Layout:
         """The kinds that it carries. Those of a channel that has none are found from its values."""
-        return detect_layout(Samples(self.channels, [self.time], [self.position]), self.kinds)
+        return detect_kinds(
+            Samples(self.channels, [self.time], [self.position]), self.kinds
+        ).certain()
 
     @cached_property
     def known_derivatives(self) -> tuple[Array | None, Array | None]:
@@ -135,23 +139,36 @@ class Trajectory:
         """The same motion with some channels renamed, ``{old: new}``."""
         for name in mapping:
             column(name, self.channels)
-        renamed = self._mapped(
-            lambda s: s, {name: mapping.get(name, name) for name in self.channels}
-        )
-        return renamed._without_provisional(mapping.values())
+        names = {name: mapping.get(name, name) for name in self.channels}
+        known = self if len(self.kinds) == len(names) else with_found_kinds([self])[0]
+        renamed = known._mapped(lambda signal: signal, names)
+        # New names may tell more than the values did, or put a quaternion's parts in another order.
+        kinds = {n: k for n, k in renamed.kinds.items() if n not in mapping.values()}
+        kinds |= settled(renamed.kinds)
+        for group, _ in find_named_quaternions(renamed.channels, range(len(names))):
+            parts = [renamed.channels[c] for c in group]
+            if set(parts) & set(mapping.values()) and "quaternion" in kinds.get(parts[0], ""):
+                kinds = {name: kind for name, kind in kinds.items() if name not in parts}
+        return renamed._carrying(kinds)
 
     def scale(self, factors: Values) -> Trajectory:
         """The same motion in other units: one factor, one a channel, or a dict for some."""
         gain = np.nan_to_num(by_channel(factors, self.channels, "scale", broadcast=True), nan=1.0)
         scaled = self._mapped(lambda signal: signal * gain, {name: name for name in self.channels})
-        changed = [name for name, factor in zip(self.channels, gain, strict=True) if factor != 1]
-        kinds = settled(self.kinds)
-        unitless = {name: without_unit(kinds[name]) for name in changed if name in kinds}
-        return scaled._without_provisional(changed).with_kinds(unitless)
+        changed = {
+            name: by for name, by in zip(self.channels, gain.tolist(), strict=True) if by != 1
+        }
+        kinds = {name: kind for name, kind in self.kinds.items() if name not in changed}
+        kinds |= {
+            n: scale_kind(k, changed[n]) for n, k in settled(self.kinds).items() if n in changed
+        }
+        return scaled._carrying(kinds)
 
     def with_kinds(self, kinds: Mapping[Any, str]) -> Trajectory:
         """The same motion, with these kinds in place of those that it has for their channels."""
-        return self._carrying({**self.kinds, **checked_kinds(kinds, self.channels)})
+        named = checked_kinds(kinds, self.channels)
+        others = {name: kind for name, kind in self.kinds.items() if name not in named}
+        return self._carrying(checked_kinds({**others, **kinds}, self.channels))
 
     def __len__(self) -> int:
         return len(self.time)
@@ -163,11 +180,6 @@ class Trajectory:
         other = object.__new__(type(self))
         vars(other).update({each.name: vars(self)[each.name] for each in fields(self)}, kinds=kinds)
         return other
-
-    def _without_provisional(self, names: Iterable[str]) -> Trajectory:
-        """With these channels open to be examined anew, as a new name or unit may tell more."""
-        dropped = set(names).difference(settled(self.kinds))
-        return self._carrying({n: kind for n, kind in self.kinds.items() if n not in dropped})
 
     def _mapped(self, change: Callable[[Array], Array], names: Mapping[str, str]) -> Trajectory:
         velocity, acceleration = (None if d is None else change(d) for d in self.known_derivatives)
@@ -185,6 +197,33 @@ class Trajectory:
         rate: Array = np.gradient(signal, self.time, axis=0, edge_order=2 if len(self) > 2 else 1)
         rate[:, [self.kinds.get(name, "").startswith("switch") for name in self.channels]] = 0.0
         return rate
+
+
+def detect_together(demos: Sequence[Trajectory]) -> Detection:
+    """The kinds of demos with the same channels. Those that are declared, and agree, hold."""
+    samples = Samples(demos[0].channels, [d.time for d in demos], [d.position for d in demos])
+    return detect_kinds(samples, _agreed_kinds(demos))
+
+
+def with_found_kinds(demos: Sequence[Trajectory]) -> list[Trajectory]:
+    """The demos, each carrying the kind of every channel that is not in doubt."""
+    declared, (layout, doubts) = _agreed_kinds(demos), detect_together(demos)
+    in_doubt = {layout.names[column] for column in doubts}
+    kinds = {
+        name: text if name in declared else mark_provisional(text)
+        for name, text in layout.kinds.items()
+        if name not in in_doubt
+    }
+    kinds |= {name: text for name, text in declared.items() if name in in_doubt}
+    return [demo._carrying(kinds) for demo in demos]
+
+
+def _agreed_kinds(demos: Sequence[Trajectory]) -> dict[str, str]:
+    texts: dict[str, set[str]] = defaultdict(set)
+    for kinds in {id(demo.kinds): demo.kinds for demo in demos}.values():
+        for name, text in settled(kinds).items():
+            texts[name].add(text)
+    return {name: found.pop() for name, found in texts.items() if len(found) == 1}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""Find angles that wrap, and their period."""
+
+import math
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.motion.channel_names import is_gripper, words
+from lfd.motion.detection.samples import Samples
+from lfd.motion.rotations import TURN, wrapped
+
+_FEWEST_TICKS = 1024  # in an encoder's turn; a byte that steps from 0 to 255 is a command
+_SEAM = 0.02  # of a period: how near both its ends the values come, if they lie on either side
+
+
+def find_period(samples: Samples, column: int) -> float | None:
+    """The period at which a channel wraps, within a demo or from one demo to another."""
+    low, high = samples.low[column], samples.high[column]
+    name = samples.names[column]
+    if low == high or is_gripper(name, two_state=False) or words(name) in ("x", "y", "z"):
+        return None
+    for period in _usual_periods(samples, column):
+        if not 0.8 * period < high - low < 1.02 * period:
+            continue
+        if _jumps_by(samples, column, period) or _lies_apart(samples, column, period):
+            return period
+    return _measured_period(samples, column)
+
+
+def _usual_periods(samples: Samples, column: int) -> list[float]:
+    """2π, 360 and, for whole numbers, the power of two that they span."""
+    low, high = samples.low[column], samples.high[column]
+    ticks = 2.0 ** math.ceil(math.log2(high - low + 1))
+    is_encoder = ticks >= _FEWEST_TICKS and not (samples.few[column] % 1).any()
+    return [TURN, 360.0, ticks] if is_encoder and _is_within(low, high, ticks) else [TURN, 360.0]
+
+
+def _is_within(low: float, high: float, period: float) -> bool:
+    """Whether values lie in the turn that starts at zero, or in the one that is centred on it."""
+    return (low >= 0 and high <= 1.001 * period) or max(-low, high) <= 0.5005 * period
+
+
+def _jumps_by(samples: Samples, column: int, period: float) -> bool:
+    """Whether the channel jumps by the period in one step, and then carries on as before."""
+    steps = samples.steps(column)
+    jumps = np.flatnonzero(np.abs(steps) > 0.8 * period)
+    rest = np.pad(np.abs(wrapped(steps, period)), 2)
+    around = np.max([rest[jumps + offset] for offset in (0, 1, 3, 4)], axis=0)
+    dense = around < period / 8
+    smooth = rest[jumps + 2] < 3 * around + period / 200
+    commanded_step = (around == 0) & (samples.low[column] == 0)
+    return bool((dense & smooth & ~commanded_step).any())
+
+
+def _lies_apart(samples: Samples, column: int, period: float) -> bool:
+    """Whether some demos keep to one end of the turn, and the others to the other."""
+    low, high = samples.low[column], samples.high[column]
+    if high - low < (1 - _SEAM) * period or not _is_within(low, high, period):
+        return False
+    values = samples.grid[..., column]
+    apart = np.ptp(values, axis=0) > period / 2
+    around = np.ptp(wrapped(values - values[0], period), axis=0)
+    return bool(apart.mean() > 0.9 and around.max() < period / 4)
+
+
+def _measured_period(samples: Samples, column: int) -> float | None:
+    """Any other period: the channel runs off one end of its range, and on at the other."""
+    span = samples.high[column] - samples.low[column]
+    if np.abs(np.diff(samples.few[column])).max(initial=0) < 0.2 * span:
+        return None
+    steps = samples.steps(column)
+    jumps = np.flatnonzero(np.abs(steps) > 0.8 * span)
+    if not jumps.size:
+        return None
+    beside = np.pad(steps, 3)[jumps[:, None] + [0, 1, 2, 4, 5, 6]] * -np.sign(steps[jumps, None])
+    slowest, fastest = beside.min(axis=1), beside.max(axis=1)
+    # A signal that is reset while at rest, such as a stroke after a stroke, has not wrapped.
+    brisk = np.quantile(np.abs(steps[np.abs(steps) < span / 2]), 0.9) if slowest.any() else 0
+    carries_on = (slowest > fastest / 4) & (slowest > brisk / 5) & (fastest < span / 8)
+    if 2 * carries_on.sum() < len(jumps):
+        return None
+    estimates = (np.abs(steps[jumps]) + beside[:, 2:4].mean(axis=1))[carries_on]
+    doubt = np.median((fastest - slowest + 0.02 * fastest)[carries_on])
+    period = _roundest(estimates, float(doubt))
+    return period if np.abs(estimates - period).max() < 2 * fastest[carries_on].max() else None
+
+
+def _roundest(estimates: Array, doubt: float) -> float:
+    """The number with the fewest digits that lies within ``doubt`` of the estimates' median."""
+    estimate = float(np.median(estimates))
+    numbers = [
+        2.0 ** round(math.log2(estimate)),
+        *(float(f"{estimate:.{n}g}") for n in range(1, 6)),
+    ]
+    return next((number for number in numbers if abs(number - estimate) <= doubt), estimate)
