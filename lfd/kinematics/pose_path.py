@@ -40,13 +40,7 @@ class PosePath:
         self._rotations, self.turns = layout.rotations, bool(layout.rotations)
         turning = [motion.channels[c] for rotation in layout.rotations for c in rotation.columns]
         self.channels = (*axes, *turning)
-        if self.turns and not layout.rotations[0].ordered:
-            raise LfdError(
-                f"{listed(turning)} are a quaternion of unknown order. Name them qx, qy, qz and "
-                "qw, in the order in which they were recorded, with ",
-                Option("names"),
-                ".",
-            )
+        layout.require_axes("A robot")
         motion = unwrap(motion, layout)[0]
         held = [c for c in layout.switches if motion.channels[c] not in axes]
         self.motion = _resampled(motion, self._times(motion, axes, rest), held)

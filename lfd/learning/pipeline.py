@@ -6,12 +6,12 @@ from typing import Any, Self
 
 from lfd import preprocessing
 from lfd.arrays import Array, count
-from lfd.errors import LfdError
+from lfd.errors import LfdError, Option, listed, warn
 from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
 from lfd.learning.task_frames import framed, prepared_in_frames
 from lfd.model.task_parameters import FrameGaussians
-from lfd.motion import Demonstrations, Demos, Layout, Trajectory, unwrap
+from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
@@ -64,6 +64,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     """Repair the demos, separate their routes, and align each route on its own."""
     # All together, so that each hole has every donor, whichever mode it ends up in.
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
+    demos, layout = _drop_derivatives(demos, layout)
     n_modes = _n_modes(options.modes, len(demos))
     if options.frames is not None:
         demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
@@ -90,6 +91,22 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
             framed(mode, route.scenes, route.views) if route.scenes and route.views else mode
         )
     return learner(tuple(modes))
+
+
+def _drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrations, Layout]:
+    """A velocity that is learned as a position is wrong at any other duration or goal."""
+    names = [layout.names[column] for column in layout.derivatives]
+    if not names:
+        return demos, layout
+    warn(
+        f"{listed(names)}: derivatives of other channels are left out, as a motion has its own. ",
+        "To learn one as it is, give ",
+        Option("kinds", {names[0]: "plain"}),
+        ".",
+    )
+    kept = [name for name in layout.names if name not in names]
+    demos = Demonstrations(demo.with_kinds(layout.kinds).select(kept) for demo in demos)
+    return demos, find_layout(demos)
 
 
 def _align_route(

@@ -77,6 +77,7 @@ class Layout:
         """Refuse an orientation among these columns whose axes in the world are not known."""
         among = range(len(self.names)) if columns is None else columns
         known = [r for r in self.rotations if not set(r.columns).isdisjoint(among)]
+        unknown: list[tuple[tuple[int, ...], str, bool | None, str]]
         unknown = [(r.columns, r.form, r.degrees, r.axes) for r in known if not r.ordered]
         if not known:
             plain = [column for column in among if column in self.plain]

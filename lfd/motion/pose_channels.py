@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, Option, listed, unknown
+from lfd.errors import LfdError, listed, unknown
 from lfd.motion import quaternions
 from lfd.motion.demonstrations import Demonstrations
 from lfd.motion.frame import Poses
@@ -93,14 +93,9 @@ class PoseChannels:
             )
 
     def check_order(self) -> None:
-        """Refuse a quaternion whose names do not say which part is which, before it is turned."""
-        if self.orientation and not self.orientation.ordered:
-            names = " ".join(self.layout.names[column] for column in self.orientation.columns)
-            raise LfdError(
-                f"A turned frame needs the order of the quaternion {names}. Declare it with ",
-                Option("kinds", {names: "quaternion xyzw"}),
-                " or 'quaternion wxyz'.",
-            )
+        """Refuse an orientation whose axes are not known, before it is turned."""
+        columns = self.orientation.columns if self.orientation else self.layout.plain
+        self.layout.require_axes("A turned frame", columns)
 
     def read(self, values: Array) -> tuple[Array, Array]:
         """Points and continuous quaternions, from channels of shape (n_steps, n_channels)."""

@@ -72,12 +72,12 @@ class RotationChannels:
     def _to_rpy(self, values: Array) -> Array:
         angles = values * self.unit
         if self.axes == "zyz":
-            return angles[..., ::-1] - _QUARTER_PITCH
+            return np.asarray(angles[..., ::-1] - _QUARTER_PITCH)
         return -angles if self.axes else angles
 
     def _from_rpy(self, angles: Array) -> Array:
         if self.axes == "zyz":
-            return (angles + _QUARTER_PITCH)[..., ::-1] / self.unit
+            return np.asarray(angles + _QUARTER_PITCH)[..., ::-1] / self.unit
         return (-angles if self.axes else angles) / self.unit
 
     def _to_fixed(self, q: Array) -> Array:

@@ -94,7 +94,7 @@ def test_a_quaternion_of_unknown_order_is_not_guessed(kinematics):
     turns = Rotation.from_rotvec(np.linspace([3, 0, 0], [2.5, 1, 0.5], 50)).as_quat()
     poses = np.hstack([np.tile([0.5, 0, 0.3], (50, 1)), turns])
 
-    with pytest.raises(LfdError, match="unknown order"):
+    with pytest.raises(LfdError, match="needs the order"):
         kinematics.to_joints(Trajectory(np.arange(50) / 50, poses, list("xyzabcd")))
 
 

@@ -197,7 +197,8 @@ class _Triple:
         if (self.high - self.low).max() < _FAR / 2:
             return np.empty((0, 4, 3))
         steps = self.unit * np.linalg.norm(self.samples.steps(self.columns), axis=0)
-        at = np.flatnonzero(steps > _FAR)[:_MOST_JUMPS] if (steps < _FAR / 4).mean() > 0.5 else []
+        is_dense = (steps < _FAR / 4).mean() > 0.5
+        at = np.flatnonzero((steps > _FAR) & is_dense)[:_MOST_JUMPS]
         demo = np.searchsorted(self.samples.ends, at, side="right")
         first, last = np.append(0, self.samples.ends)[demo], self.samples.ends[demo] - 1
         rows = np.clip(np.add.outer(at, [-1, 0, 1, 2]), first[:, None], last[:, None]).astype(int)

@@ -72,7 +72,9 @@ def _measured_period(samples: Samples, column: int) -> float | None:
     jumps = np.flatnonzero(np.abs(steps) > 0.8 * span)
     if not jumps.size:
         return None
-    beside = np.pad(steps, 3)[jumps[:, None] + [0, 1, 2, 4, 5, 6]] * -np.sign(steps[jumps, None])
+    beside = np.pad(steps, 3)[np.add.outer(jumps, [0, 1, 2, 4, 5, 6])] * -np.sign(
+        steps[jumps, None]
+    )
     slowest, fastest = beside.min(axis=1), beside.max(axis=1)
     # A signal that is reset while at rest, such as a stroke after a stroke, has not wrapped.
     brisk = np.quantile(np.abs(steps[np.abs(steps) < span / 2]), 0.9) if slowest.any() else 0
