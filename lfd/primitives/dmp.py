@@ -1,7 +1,5 @@
 """Dynamic movement primitives (Ijspeert, Nakanishi, Hoffmann, Pastor and Schaal, 2013)."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -33,12 +31,11 @@ class DMP(MovementPrimitive):
     @classmethod
     def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
         """The system is linear, so the weights are fitted to positions, not to accelerations."""
-        phase, progress = examples.phase, examples.progress
+        progress = examples.progress
         start, goal = examples.curves[:, :1], examples.curves[:, -1:]
         attractor = start + (goal - start) * progress
         errors = examples.curves - attractor
-        response = partial(_response, phase)
-        radial, design, solver = choose_basis(examples, options, response, errors.mean(axis=0))
+        radial, design, solver = choose_basis(examples, options, _response, errors.mean(axis=0))
         weights = solver @ errors
         curves = attractor + design @ weights
         mean = examples.in_units(weights.mean(axis=0), shifted=False)
@@ -83,14 +80,15 @@ class DMP(MovementPrimitive):
         return self.likeliest.parameters["launch"]
 
 
-def _response(phase: Array, radial: RbfBasis) -> Array:
+def _response(radial: RbfBasis, phase: Array) -> Array:
     """The closed form: ``e`` for a unit of ``e(0)``, of ``e'(0) / ω``, and of each ``w / ω²``.
 
     A push at phase ``r`` has become ``(s − r) exp(−ω (s − r))`` by phase ``s``.
     """
-    nodes = phase[:-1, None] + phase[1] * _NODES
+    steps = np.diff(phase)[:, None]
+    nodes = phase[:-1, None] + steps * _NODES
     pushes = radial(nodes.ravel()).reshape(*nodes.shape, -1)
-    weights = phase[1] * _NODE_WEIGHTS * np.exp(_OMEGA * nodes)
+    weights = steps * _NODE_WEIGHTS * np.exp(_OMEGA * nodes)
     integrals = np.zeros((len(phase), 2, len(radial.centers)))
     np.cumsum(np.stack([weights, weights * nodes], axis=1) @ pushes, axis=0, out=integrals[1:])
     forced = _OMEGA**2 * (phase[:, None] * integrals[:, 0] - integrals[:, 1])

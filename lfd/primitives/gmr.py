@@ -41,7 +41,7 @@ class GMR(MovementPrimitive):
         """
         phase = examples.phase
         for size in sizes(examples, options.n_components, fewest=5):
-            radial = RbfBasis.of(fit_mixture(examples, size), overlap=0.6)
+            radial = RbfBasis.of(fit_mixture(examples, size), 0.6, examples.space.basis)
             shares = radial(phase)
             design = np.hstack([shares, shares * (phase[:, None] - radial.centers) / radial.widths])
             levels = shares.T @ examples.mean / shares.sum(axis=0)[:, None]

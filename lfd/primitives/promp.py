@@ -26,8 +26,7 @@ class ProMP(MovementPrimitive):
     @classmethod
     def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
         """Each demo's weights by least squares."""
-        phase = examples.phase
-        radial, design, solver = choose_basis(examples, options, lambda r: r(phase), examples.mean)
+        radial, design, solver = choose_basis(examples, options, RbfBasis.__call__, examples.mean)
         weights = solver @ examples.curves
         mean = weights.mean(axis=0)
         return Learned(

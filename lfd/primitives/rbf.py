@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from lfd.arrays import Array, count
+from lfd.arrays import Array, count, read_only
 from lfd.errors import unknown
 from lfd.motion.smoothing import COARSEST
-from lfd.motion.spline import anchored_solver
+from lfd.motion.spline import Basis, anchored_solver
 from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
 from lfd.stats import GaussianMixture
@@ -46,19 +47,25 @@ class RbfBasis(NamedTuple):
     widths: Array
 
     @classmethod
-    def even(cls, n_basis: int) -> Self:
-        """Evenly spaced, reaching past both ends so that a path may start and end in motion."""
+    def on_knots(cls, n_basis: int, spline: Basis) -> Self:
+        """Spaced as a spline's knots are, and past both ends, where a path may be in motion."""
         margin = min(1.0, (n_basis - 2) / 4)
-        spacing = 1 / (n_basis - 1 - 2 * margin)
-        centers = spacing * (np.arange(n_basis) - margin)
-        return cls(centers, np.full(n_basis, spacing))
+        index = (np.arange(n_basis) - margin) / (n_basis - 1 - 2 * margin)
+        inside = index.clip(0.0, 1.0)
+        slope = spline.n_spans * spline.widths[np.where(index < 0, 0, -1)]
+        centers = np.interp(inside, np.linspace(0.0, 1.0, spline.n_spans + 1), spline.breaks)
+        centers += slope * (index - inside)
+        return cls(read_only(centers), read_only(np.gradient(centers)))
 
     @classmethod
-    def of(cls, mixture: GaussianMixture, overlap: float) -> Self:
+    def of(cls, mixture: GaussianMixture, overlap: float, spline: Basis) -> Self:
         """At the components' phases, each ``overlap`` times as wide as its share of the way."""
         centers = np.sort(mixture.means[:, 0])
         mirrored = np.concatenate([[-centers[0]], centers, [2 - centers[-1]]])
-        shares = np.maximum((mirrored[2:] - mirrored[:-2]) / 2, 0.1 / len(centers))
+        shares = np.maximum(
+            (mirrored[2:] - mirrored[:-2]) / 2,
+            0.1 * spline.n_spans * spline.widths.min() / len(centers),
+        )
         return cls(centers, overlap * shares)
 
     @classmethod
@@ -75,28 +82,44 @@ class RbfBasis(NamedTuple):
         return normalised
 
 
-def choose_basis(
-    examples: Examples,
-    options: RbfOptions,
-    response: Callable[[RbfBasis], Array],
-    target: Array,
-) -> tuple[RbfBasis, Array, Array]:
-    """The smallest basis whose weights can follow the target, its design matrix, and its solver.
+Response: TypeAlias = Callable[[RbfBasis, Array], Array]
+"""From a basis and phases to the curves that the weights multiply, shape (n_steps, n_weights)."""
 
-    Args:
-        response: The curves that the weights multiply, shape (n_steps, n_weights).
-        target: Shape (n_steps, n_active).
-    """
+
+class LeastSquares(NamedTuple):
+    """A basis, its design matrix on a spline's grid, and the operator from curves to weights."""
+
+    radial: RbfBasis
+    design: Array
+    solver: Array
+
+    @classmethod
+    def of(cls, radial: RbfBasis, response: Response, spline: Basis) -> Self:
+        """With the first and the last value met exactly."""
+        design = read_only(response(radial, spline.grid))
+        return cls(radial, design, anchored_solver(design, ridge=1e-10, bend=BEND))
+
+
+def choose_basis(
+    examples: Examples, options: RbfOptions, response: Response, target: Array
+) -> LeastSquares:
+    """The smallest basis whose weights can follow a target of shape (n_steps, n_active)."""
+    spline = examples.space.basis
     for size in sizes(examples, options.n_basis):
         if options.basis == "gmm":
-            radial = RbfBasis.of(fit_mixture(examples, size), overlap=1.0)
+            radial = RbfBasis.of(fit_mixture(examples, size), 1.0, spline)
+            fit = LeastSquares.of(radial, response, spline)
         else:
-            radial = RbfBasis.even(size)
-        design = response(radial)
-        solver = anchored_solver(design, ridge=1e-10, bend=BEND)
-        if examples.tolerates(design @ (solver @ target) - target):
+            fit = _on_knots(size, response, spline)
+        if examples.tolerates(fit.design @ (fit.solver @ target) - target):
             break
-    return radial, design, solver
+    return fit
+
+
+@lru_cache(maxsize=16)
+def _on_knots(n_basis: int, response: Response, spline: Basis) -> LeastSquares:
+    """Kept, since it does not depend on the demos and most skills share a spline basis."""
+    return LeastSquares.of(RbfBasis.on_knots(n_basis, spline), response, spline)
 
 
 def sizes(examples: Examples, given: int | None, fewest: int = 8) -> list[int]:
@@ -113,8 +136,9 @@ def sizes(examples: Examples, given: int | None, fewest: int = 8) -> list[int]:
 def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
     """EM over (phase, curves), from slices of time that are shorter where the mean bends more."""
     phase = examples.phase
-    bend = np.linalg.norm(np.gradient(examples.velocity, phase[1], axis=0), axis=1) ** 0.5
-    effort = np.cumsum(np.convolve(bend + 0.5 * bend.mean() + 1e-9, np.hanning(9), "same"))
+    steps = np.gradient(phase)
+    bend = np.linalg.norm(np.gradient(examples.velocity, axis=0) * steps[:, None], axis=1) ** 0.5
+    effort = np.cumsum(np.convolve(bend + 0.5 * bend.mean() + 1e-11, np.hanning(9), "same"))
     place = n_components * (effort - effort[0]) / (effort[-1] - effort[0])
     shares = np.exp(-2 * np.minimum((place - np.arange(n_components)[:, None] - 0.5) ** 2, 50))
     weights = shares.sum(axis=1)
@@ -124,7 +148,7 @@ def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
     rows = np.concatenate([np.broadcast_to(phase[:, None], (*curves.shape[:2], 1)), curves], axis=2)
     means = shares @ rows.mean(axis=0)
     moments = np.tensordot(shares, rows.transpose(1, 2, 0) @ rows.swapaxes(0, 1), 1) / len(rows)
-    floor = np.append(phase[1] ** 2, examples.curves.var(axis=0).mean(axis=0) + 0.02**2)
+    floor = np.append(steps.min() ** 2, examples.curves.var(axis=0).mean(axis=0) + 0.02**2)
     covariances = moments - means[:, :, None] * means[:, None] + np.diag(floor)
     x = rows.reshape(-1, rows.shape[2])
     return GaussianMixture.fit(
