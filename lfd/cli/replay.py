@@ -92,7 +92,7 @@ def _source(file: str, demo: int | None, load: LoadOptions) -> Trajectory | Move
     return demos[count(demo or 0, "--demo", 0, len(demos) - 1)]
 
 
-def _set_scene(arm: Any, cube: Any, plan: robots.Plan) -> bool:
+def _set_scene(arm: Any, cube: Any, plan: robots.Preview) -> bool:
     from lfd.robots.scene import CUBE, grasped_at
 
     if cube is not None:

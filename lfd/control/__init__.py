@@ -1,6 +1,7 @@
 """The player: set-points tick by tick, with replanning and speed scaling."""
 
-from lfd.control.lead_in_motion import lead_in
-from lfd.control.player import Player, SetPoint
+from lfd.control.approach import lead_in
+from lfd.control.interpolator import SetPoint
+from lfd.control.player import Player
 
 __all__ = ["Player", "SetPoint", "lead_in"]

@@ -1,58 +1,74 @@
-"""Set-points for a control loop."""
+"""The one source of set-points, for skills and recordings alike."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, positive, read_only
+from lfd.arrays import positive
+from lfd.constraints.limit_checks import matched
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
-from lfd.control.lead_in_motion import standing
-from lfd.control.pending_via_points import PendingViaPoints
-from lfd.control.pieces import Pieces
+from lfd.control.approach import read_current
+from lfd.control.interpolator import Interpolator, SetPoint
+from lfd.control.position_constraints import PositionConstraints
+from lfd.control.recordings import check_length, plan_recording
 from lfd.control.reference import Reference
-from lfd.control.replanner import ActivePlan, Replanner
-from lfd.control.time_scaling import speed_of, time_at, under
-from lfd.errors import InfeasibleError, LfdError
+from lfd.control.replanner import PendingViaPoints, Replan, Replanner
+from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
+from lfd.control.transitions import Transitions
+from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.model import SplinePath
+from lfd.motion import Trajectory
+from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
-from lfd.reproduction.planning import plan
+from lfd.reproduction.planning import Plan, plan
 from lfd.reproduction.request import Request
+from lfd.reproduction.retiming.slowing import retime
 
-_AHEAD = 128  # set-points worked out at once: a tick is then mostly a look-up, and never long
 _TOP_SPEED = 100.0
 
 
-class SetPoint(NamedTuple):
-    """Seconds since the first step, and one value a channel."""
+class Derating(NamedTuple):
+    """How far below a robot's limits, and at what pace, its motion is planned.
 
-    time: float
-    position: Array
-    velocity: Array
-    acceleration: Array
+    Args:
+        speed: Scales the planned motion, and unlike ``Player.speed`` not the lead-in.
+        shares: Of the velocity, acceleration and jerk limits. The rest is left for braking.
+        lead_in_velocity: A further velocity limit on the lead-in.
+    """
+
+    speed: float = 1.0
+    shares: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    lead_in_velocity: float = np.inf
+
+    def apply(self, limits: Limits) -> Limits:
+        """The shares of limits that are matched to channels."""
+        return limits if min(self.shares) == 1 else limits.scaled(np.array(self.shares)[:, None])
+
+
+_FULL = Derating()
 
 
 class Player:
-    """Plays the motion that ``reproduce`` gives, one step a tick, and can change it on the way.
+    """Plays a skill as ``reproduce`` gives it, or a recording, one step a tick.
 
     The player keeps no wall clock: each ``step`` advances it by ``1 / rate``.
 
     Args:
+        skill: A recording is played from rest to rest without its noise, and takes only
+            ``current``, ``rate`` and ``limits``.
         current: Where the robot stands. The first step is there, and a straight lead-in follows.
     """
 
-    _upcoming: Iterator[tuple[SetPoint, bool]]
-
     def __init__(
         self,
-        skill: MovementPrimitive,
+        skill: MovementPrimitive | Trajectory,
         via: Via = (),
         *,
         current: Values | None = None,
@@ -62,49 +78,71 @@ class Player:
         duration: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
+        derating: Derating = _FULL,
     ) -> None:
-        check_skill(skill, "Player")
-        self.channels, self.rate = skill.channels, positive(rate, "rate")
-        wanted = targets(skill.channels, via, start, goal)
-        request = Request.of(skill, wanted, duration, limits, obstacles)
-        best = plan(skill, request)
-        posterior, space, layout = best.posterior.mode, best.path.space, skill.layout
-        first = best.path.position(np.zeros(1))[0]
-        self._here = first if current is None else standing(current, first, layout)
+        self.rate, self._speed = positive(rate, "rate"), 1.0
+        if isinstance(skill, Trajectory):
+            asked = {"via": via, "start": start, "goal": goal, "duration": duration}
+            refuse_request({**asked, "obstacles": obstacles})
+            motion, limits = matched(skill, Limits() if limits is None else limits)
+            path, law = plan_recording(motion, derating.apply(limits), self.rate, derating.speed)
+            best, scale = None, np.ptp(path.coefficients, axis=0)
+            constraints = PositionConstraints(limits, ())
+        else:
+            check_skill(skill, "Player")
+            wanted = targets(skill.channels, via, start, goal)
+            request = Request.of(skill, wanted, duration, limits, obstacles)
+            best = _plan(skill, request, derating)
+            path, law, limits, scale = (
+                best.path,
+                best.timing,
+                best.bounds,
+                best.posterior.mode.scale,
+            )
+            constraints = PositionConstraints(limits, request.regions)
 
+        space, layout, zero = path.space, path.space.layout, np.zeros(1)
+        self.channels, first = layout.names, path.position(zero)[0]
+        here = first if current is None else read_current(current, first, layout)
         turns = np.zeros(space.n_coordinates)
-        turns[: len(layout.plain)] = best.bounds.whole_turns(self._here - first)[list(layout.plain)]
-        path = SplinePath(space, best.path.coefficients + turns)
-        prior = next(mode for mode in skill.modes if mode.space is space)
-        course = Reference(path, best.timing, Pieces.steady(0.0, 0 * turns))
-        self._navigator = Replanner(replace(prior, mean=prior.mean + turns), request, course)
-        away = (space.encode(self._here[None], np.zeros(1)) - path.coordinates(np.zeros(1)))[0]
-        if np.abs(away).max() > 1e-12:
-            course = self._navigator.reacher.led_in(course, away)
-
-        followed = replace(posterior, mean=path.coefficients, timing=best.timing)
-        placed = list(zip(wanted, best.posterior.phases, strict=True))
-        promises = PendingViaPoints.of(followed, placed, self._navigator.built_in)
-        self._origin = -float(course.offset.time[0])
-        self._speed, self._tick, self._done = 1.0, 0, False
-        self._follow(
-            ActivePlan(course, Pieces.steady(self._origin, np.zeros(1), slope=1.0), promises)
+        turns[: len(layout.plain)] = limits.whole_turns(here - first)[list(layout.plain)]
+        reference = Reference.of(SplinePath(space, path.coefficients + turns), law)
+        speed_scaling = SpeedScaling(reference, limits)
+        transitions = Transitions(
+            reference, scale, speed_scaling, constraints, derating.lead_in_velocity
         )
+        away = space.encode(here[None], zero)[0] - reference.point(0.0)
+        if np.abs(away).max(initial=0.0) > 1e-12:
+            reference = transitions.lead_in(reference, away)
+        self._interpolator = Interpolator(reference, speed_scaling, here, self.rate)
+        self._origin = -self._interpolator.tau
+
+        self._replanner, self._pace = None, 1.0
+        if best and isinstance(skill, MovementPrimitive):
+            prior = next(mode for mode in skill.modes if mode.space is space)
+            prior = replace(prior, mean=prior.mean + turns, timing=law)
+            self._replanner = Replanner(prior, request, transitions)
+            met = replace(best.posterior.mode, mean=reference.path.coefficients, timing=law)
+            self._pending, self._joint = PendingViaPoints.of(met), 0
 
     def step(self) -> SetPoint:
         """The next set-point. After the end it is the last pose, at rest."""
-        try:
-            point, self._done = next(self._upcoming)
-        except StopIteration:
-            self._upcoming = self._set_points()
-            point, self._done = next(self._upcoming)
-        self._tick += 1
-        return point
+        return self._interpolator.step()
 
     @property
     def done(self) -> bool:
         """Whether the last step reached the end, and no replan has moved it since."""
-        return self._done
+        return self._interpolator.ended
+
+    @property
+    def paused(self) -> bool:
+        """Whether the motion has been braked to rest."""
+        return self._interpolator.paused
+
+    @property
+    def lead_in(self) -> float:
+        """Seconds from the first step to the start of the motion itself."""
+        return self._origin + 0.0
 
     @property
     def speed(self) -> float:
@@ -117,21 +155,10 @@ class Player:
             raise LfdError(f"speed is a factor from 0 to {_TOP_SPEED:g}, not {speed}.")
         if speed == self._speed:
             return
-        (course, clock, *_), governor, now = self._route, self._navigator.governor, self._now
-        moment = clock.value(now)
-        allowed = min(speed * self._route.pace, governor.top_speed(course, moment))
-        if self._tick == 0:  # nothing has moved yet, so there is nothing to ease
-            eased: Pieces | None = Pieces.steady(0.0, np.array([moment]), slope=allowed)
-        else:
-            eased = governor.ramp(course, clock, now, allowed)
-            if eased is None and allowed >= (settled := speed_of(clock)):
-                # Right at the top speed, there may be no room to speed up to it.
-                eased = governor.ramp(course, clock, now, (settled + allowed) / 2)
-                eased = eased or (clock if settled else None)
-        if eased is None:
+        if not self._interpolator.set_speed(speed * self._pace):
             raise InfeasibleError(f"The limits leave no way to speed {speed} from here.")
         self._speed = float(speed)
-        self._follow(self._route._replace(clock=eased))
+        self._find_origin()
 
     def replan(self, via: Via = None, *, goal: Values | None = None) -> None:
         """Head for a new goal or new via-points, with no jump up to the acceleration.
@@ -145,49 +172,73 @@ class Player:
         Raises:
             InfeasibleError: If the request cannot be met from here. The old plan goes on.
         """
-        wanted, route = targets(self.channels, via, goal=goal), self._route
+        replanner, playing = self._replanner, self._interpolator
+        if replanner is None:
+            raise LfdError("A recording is played as it is. To replan, fit a model to it.")
+        wanted = targets(self.channels, via, goal=goal)
+        found = Replan(playing.reference, playing.scaling, self._pending, self._joint, self._pace)
         if len(wanted) > (goal is not None):
-            route = self._navigator.through(route, self._now, [*map(self._in_moments, wanted)])
+            found = replanner.through(found, playing.now, [*map(self._in_nominal_time, wanted)])
         else:
             if via is not None:
-                route = self._navigator.released(route)
+                found = replanner.drop_via_points(found)
             if wanted:
-                route = self._navigator.to_goal(route, self._now, wanted[0], self._speed)
-        self._done &= route.course is self._route.course
-        self._follow(route)
+                found = replanner.to_goal(found, playing.now, wanted[0], self._speed)
+        playing.ended &= found.reference is playing.reference
+        playing.follow(found.reference, found.scaling)
+        self._pending, self._joint, self._pace = found[2:]
+        self._find_origin()
 
-    @property
-    def _now(self) -> float:
-        """The time of the last set-point handed out."""
-        return max(self._tick - 1, 0) / self.rate
+    def preview(self) -> Trajectory:
+        """All the set-points still to come, if nothing changes."""
+        playing = self._interpolator
+        end = time_at(playing.scaling, playing.now, np.array([playing.reference.end])).item()
+        end = playing.scaling.end if speed_of(playing.scaling) == 0 else end
+        check_length(end - playing.now, self.rate)
+        last = max(int(np.ceil(end * self.rate - 1e-6)), playing.tick + 1)
+        time = np.arange(playing.tick, last + 1) / self.rate
+        position, velocity, acceleration = playing.sample(time)[0]
+        kinds = playing.reference.path.space.layout.kinds
+        return Trajectory(
+            time, position, self.channels, velocity=velocity, acceleration=acceleration, kinds=kinds
+        )
 
-    def _follow(self, route: ActivePlan) -> None:
-        self._route = route
-        self._upcoming = iter(())
-        if self._now < self._origin:
-            self._origin = time_at(route.clock, self._now, np.zeros(1)).item()
+    def _find_origin(self) -> None:
+        playing = self._interpolator
+        if playing.now < self._origin:
+            self._origin = time_at(playing.scaling, playing.now, np.zeros(1)).item()
 
-    def _in_moments(self, target: ResolvedViaPoint) -> ResolvedViaPoint:
-        """A target's time and velocity on the motion's own clock."""
-        clock = self._route.clock
-        if target.time is None and not target.has_velocity:
-            return target
-        if self._speed == 0:
-            raise InfeasibleError(f"A paused player cannot promise {target.label}.")
-        if target.time is None:
-            return target._replace(velocity=target.velocity / clock.final[1, 0])
-        moment, speed, _ = clock.state(max(self._origin + target.time, self._now))[:, 0]
-        return target._replace(time=max(moment, 0.0), velocity=target.velocity / max(speed, 1e-9))
+    def _in_nominal_time(self, point: ResolvedViaPoint) -> ResolvedViaPoint:
+        """A via-point whose time and velocity are those at speed 1."""
+        scaling, now = self._interpolator.scaling, self._interpolator.now
+        if point.time is None and not point.has_velocity:
+            return point
+        if speed_of(scaling) == 0:
+            raise InfeasibleError(f"A paused player cannot promise {point.label}.")
+        if point.time is None:
+            return point._replace(velocity=point.velocity / speed_of(scaling))
+        tau, speed, _ = scaling.state(max(self._origin + point.time, now))[:, 0]
+        return point._replace(time=max(tau, 0.0), velocity=point.velocity / max(speed, 1e-9))
 
-    def _set_points(self) -> Iterator[tuple[SetPoint, bool]]:
-        course, clock, *_ = self._route
-        time = np.arange(self._tick, self._tick + _AHEAD) / self.rate
-        moment, *rates = clock.at(time)[:, 0]
-        done = moment >= course.end - 1e-9
-        moment = np.where(done & (moment < course.end + 1e-9), course.end, moment)
-        signals = course.channels(moment)
-        signals[1:] = under(np.array(rates)[..., None], signals[1:]) + 0.0
-        for column in course.path.space.layout.switches:
-            signals[0, moment < 0, column] = self._here[column]
-        rows = zip(time.tolist(), *read_only(np.ascontiguousarray(signals)), strict=True)
-        return zip(map(tuple.__new__, repeat(SetPoint), rows), done.tolist(), strict=True)
+
+def refuse_request(request: Mapping[str, object]) -> None:
+    """Refuse what only a skill can be asked for."""
+    given = {name: value for name, value in request.items() if value is not None}
+    if names := [name for name, value in given.items() if not isinstance(value, tuple) or value]:
+        raise LfdError(
+            f"A recording is played as it is, and takes no {listed(names)}. Change its pace with ",
+            Option("speed"),
+            ", or fit a model to it and play that.",
+        )
+
+
+def _plan(skill: MovementPrimitive, request: Request, derating: Derating) -> Plan:
+    """The plan within the derated limits, which then carries the whole ones."""
+    if derating[:2] == _FULL[:2]:
+        return plan(skill, request)
+    whole = request.limits.match(skill.layout)
+    best = plan(skill, replace(request, limits=derating.apply(whole)))
+    law: TimeLaw = best.timing.lasting(best.timing.duration / derating.speed)
+    if derating.speed > 1:
+        law = retime(best.path, law, best.bounds)
+    return best._replace(timing=law, bounds=whole)

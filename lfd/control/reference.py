@@ -1,33 +1,34 @@
-"""What a player follows: a path under a time law, with a move before it and one after it."""
+"""The reference trajectory that a player follows, and the plan that it is part of."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, Indices
-from lfd.constraints.limit_checks import NUDGES, differentiated
-from lfd.control.pieces import Pieces
+from lfd.constraints.limit_checks import differentiated
 from lfd.model import SplinePath
 from lfd.motion import quaternions
-from lfd.motion.timing import TimeLaw
+from lfd.motion.timing import PiecewiseQuintic, TimeLaw, chain_rule
 
-_STEP = 2e-4  # seconds between the samples whose differences give a rotation's rates
-_AROUND = _STEP * (np.arange(4)[:, None] - 1.5)
+_STEP = 2e-4  # seconds between the samples whose differences give a rotation's derivatives
+_THREE, _FOUR = (
+    (_STEP * (np.arange(n)[:, None] - (n - 1) / 2)) ** np.arange(4) / [1, 1, 2, 6] for n in (3, 4)
+)  # Taylor's series at that many samples
 
 
 class Stencil(NamedTuple):
-    """All about some moments that does not depend on the path, so that it can be kept.
+    """The basis functions at some nominal times, which serve every path under the same law.
 
     Args:
         alive: The four coefficients that matter at each, shape (4, n_steps).
         weights: Theirs in the value and its three derivatives, shape (4, 4, n_steps).
     """
 
-    moment: Array
+    tau: Array
     phase: Array
     alive: Indices
     weights: Array
@@ -39,81 +40,94 @@ class Stencil(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A motion over *moments*: its own seconds, which pass more slowly when the player does.
+    """``path(law(τ)) + offset(τ)``, over the nominal time ``τ``: seconds of play at speed 1.
 
-    Moment 0 is the end of the lead-in.
+    The planned motion begins at ``τ = 0``.
 
     Args:
-        offset: Added to the path's coordinates. Before the path it is the lead-in, and near its
-            end it reaches for a goal that came too late to bend the path to.
+        offset: Added to the path's coordinates: a lead-in, or a transition from an earlier path.
     """
 
     path: SplinePath
     law: TimeLaw
-    offset: Pieces
+    offset: PiecewiseQuintic
+
+    @classmethod
+    def of(cls, path: SplinePath, law: TimeLaw) -> Reference:
+        """The path under the law, with no offset."""
+        return cls(path, law, PiecewiseQuintic.line(0.0, np.zeros(path.space.n_coordinates)))
 
     @property
     def end(self) -> float:
-        """The moment from which it stands still."""
+        """The nominal time from which it stands still."""
         return max(self.law.duration, self.offset.end)
 
-    def stencil(self, moment: Array) -> Stencil:
-        """Prepare to evaluate any course of this law and basis at these moments."""
-        states = self.law.at(moment.clip(0.0, self.law.duration), 3)
-        states[1:] *= (moment >= 0) & (moment <= self.law.duration)
-        phase, rate, change, jolt = states
-        first, table = self.path.space.basis.local_derivatives(phase)
-        slope, bend, twist = table[1:]
-        table[3] = twist * rate**3 + bend * (3 * rate * change) + slope * jolt
-        table[2] = bend * rate**2 + slope * change
-        table[1] *= rate
-        return Stencil(moment, phase, first + np.arange(4)[:, None], table)
+    def stencil(self, tau: Array) -> Stencil:
+        """Prepare to evaluate any reference of this law and basis at these nominal times."""
+        states = self.law.at(np.minimum(tau, self.law.duration), 3)
+        states[1:, tau > self.law.duration] = 0.0
+        first, weights = self.path.space.basis.local_derivatives(states[0])
+        weights[1:] = chain_rule(weights[1:], states[1:])
+        return Stencil(tau, states[0], first + np.arange(4)[:, None], weights)
 
     def coordinates(self, stencil: Stencil) -> Array:
         """The value and three derivatives, shape (4, n_coordinates, n_steps)."""
-        origin = self.path.coefficients[0]
-        alive = (self.path.coefficients - origin).T.take(stencil.alive, axis=1)
-        values: Array = np.einsum("ojn,djn->odn", stencil.weights, alive)
-        values[0] += origin[:, None]
-        if self.offset.end > stencil.moment.min() or self.offset.final.any():
-            values += self.offset.at(stencil.moment)
-        return values
+        return self._curves(stencil)[:, : self.path.space.n_coordinates]
 
-    def channels(self, moment: Array) -> Array:
-        """Position, velocity and acceleration, shape (3, n_steps, n_channels)."""
-        stencil, layout = self.stencil(moment), self.path.space.layout
-        values = self.coordinates(stencil)[:3].swapaxes(1, 2)
-        if len(layout.plain) == len(layout.names):
-            return values
-        signals = np.zeros((3, len(moment), len(layout.names)))
-        if layout.rotations:
-            near = self.stencil((moment + NUDGES).ravel())
-            position = self.path.decode(self.coordinates(near)[0].T, near.phase)
-            signals = differentiated(position.reshape(signals.shape))
-        signals[:, :, layout.plain] = values[:, :, : len(layout.plain)]
-        signals[0][:, list(layout.switches)] = self.path.space.switches(stencil.phase)
-        signals[1:, :, list(layout.switches)] = 0.0
-        signals[1:, ~values[1:].any(axis=(0, 2)) & np.isin(stencil.phase, (0, 1))] = 0.0  # at rest
-        return signals
+    def point(self, tau: float) -> Array:
+        """The coordinates at one nominal time."""
+        phase = np.array([min(self.law.curve.value(tau), 1.0)])
+        return np.asarray(self.path.coordinates(phase)[0] + self.offset.state(tau)[0])
 
-    def rates(self, stencil: Stencil, lean: ArrayLike = 0.0) -> Array:
-        """What limits bound, a rotation's being angular; shape (3, n_coordinates, n_steps).
+    def channels(self, stencil: Stencil, previous: Array) -> Array:
+        """Position, velocity and acceleration, shape (3, n_steps, n_channels).
 
         Args:
-            lean: 1 where differences may look only ahead, as jerk has just jumped, and -1 where
-                only back. It repeats over the steps.
+            previous: The channels just before, from whose sign or branch rotations go on.
         """
-        rates, space = self.coordinates(stencil)[1:], self.path.space
-        if space.references:
-            aside = 1.5 * _STEP * np.resize(lean, len(stencil.moment))
-            near = self.stencil((stencil.moment + aside + _AROUND).ravel())
-            around = self.coordinates(near)[0].T
-            for index in range(len(space.references)):
-                tangent = space.tangent(index)
-                turns = space.from_tangent(index, around[:, tangent], near.phase).reshape(4, -1, 4)
-                steps = quaternions.multiply(turns[1:], quaternions.inverse(turns[:-1]))
-                spin = quaternions.log(steps).swapaxes(1, 2) / _STEP
-                speed, change, jolt = differentiated(spin, _STEP)
-                change -= aside * jolt
-                rates[:, tangent] = speed - aside * change, change, jolt
-        return rates
+        curves, space = self._curves(stencil), self.path.space
+        layout = space.layout
+        if len(layout.plain) == len(layout.names):
+            return curves[:3].swapaxes(1, 2)
+        signals = np.zeros((3, len(stencil.tau), len(layout.names)))
+        signals[:, :, layout.plain] = curves[:3, : len(layout.plain)].swapaxes(1, 2)
+        signals[0][:, list(layout.switches)] = space.switches(stencil.phase)
+        for index, rotation in enumerate(layout.rotations):
+            columns, nearby = list(rotation.columns), self._rotations(curves, index, _THREE)
+            branch = rotation.along(nearby[1], previous[columns])
+            signals[:, :, columns] = differentiated(rotation.from_quaternion(nearby, branch), _STEP)
+        return signals
+
+    def derivatives(self, stencil: Stencil) -> Array:
+        """Velocity, acceleration and jerk, angular for rotations; (3, n_coordinates, n_steps)."""
+        curves, space = self._curves(stencil), self.path.space
+        for index in range(len(space.references)):
+            nearby = self._rotations(curves, index, _FOUR)
+            steps = quaternions.multiply(nearby[1:], quaternions.inverse(nearby[:-1]))
+            omega = quaternions.log(steps).swapaxes(1, 2) / _STEP
+            curves[1:, space.tangent(index)] = differentiated(omega, _STEP)
+        return curves[1:, : space.n_coordinates]
+
+    @cached_property
+    def _table(self) -> tuple[Array, Array]:
+        """The coefficients, then those of the mean rotations: the first, and all less the first."""
+        means = (mean.coefficients for mean in self.path.space.references)
+        table = np.hstack([self.path.coefficients, *means]).T
+        return table[:, :1], table - table[:, :1]  # so that a constant channel stays constant
+
+    def _curves(self, stencil: Stencil) -> Array:
+        origin, table = self._table
+        curves: Array = np.einsum("ojn,djn->odn", stencil.weights, table.take(stencil.alive, 1))
+        curves[0] += origin
+        if self.offset.end > stencil.tau.min() or self.offset.final.any():
+            curves[:, : self.path.space.n_coordinates] += self.offset.at(stencil.tau)
+        return curves
+
+    def _rotations(self, curves: Array, index: int, taylor: Array) -> Array:
+        """Quaternions around each step, shape (n_samples, n_steps, 4)."""
+        space = self.path.space
+        first = space.n_coordinates + 4 * index
+        own = np.concatenate([curves[:, space.tangent(index)], curves[:, first : first + 4]], 1)
+        nearby = (taylor @ own.reshape(4, -1)).reshape(len(taylor), 7, -1).swapaxes(1, 2)
+        mean = nearby[..., 3:] / np.sqrt(quaternions.dot(nearby[..., 3:], nearby[..., 3:]))
+        return quaternions.multiply(quaternions.exp(nearby[..., :3]), mean)

@@ -1,4 +1,4 @@
-"""New routes from the middle of a motion, checked against all that the player was given."""
+"""New goals and via-points in the middle of a motion, checked against the whole request."""
 
 from __future__ import annotations
 
@@ -11,23 +11,20 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.via_points import ResolvedViaPoint
-from lfd.control.pending_via_points import PendingViaPoints
-from lfd.control.pieces import Pieces
-from lfd.control.position_constraints import PositionConstraints
 from lfd.control.reference import Reference
-from lfd.control.speed_scaling import RAMP, SpeedScaling
-from lfd.control.splice import steer
-from lfd.control.time_scaling import eased, speed_of
+from lfd.control.speed_scaling import RAMP, ramp_to, speed_of
+from lfd.control.splice import splice
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, listed
-from lfd.model import Mode, SplinePath
+from lfd.model import Mode, Observations, SplinePath
+from lfd.motion.timing import PiecewiseQuintic
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
 from lfd.reproduction.observation_model import likeliest_phase, to_coordinates, to_observations
 from lfd.reproduction.planning import bounds_for
 from lfd.reproduction.request import Request
 
-_FEWEST_SPANS = 6  # that it takes to steer the path
+_FEWEST_SPANS = 6  # that it takes to splice a path
 _HEADROOM = 0.9  # of the top speed, so that the next small change needs no further slowing
 _SLOWEST = 0.3  # of the player's speed; rather than slow down more, the goal is reached after it
 _CRAWL = 0.05  # likewise, where that would mean going on to the old goal first
@@ -36,192 +33,200 @@ _MOST_SLOWINGS = 6
 _END = np.ones(1)
 
 
-class ActivePlan(NamedTuple):
+class PendingViaPoints(NamedTuple):
+    """The via-points between the ends, which a replan has to keep.
+
+    Args:
+        last: The nominal time of the last of them.
+        timed_until: That of the last one with a time or a velocity, which slowing would miss.
+    """
+
+    pins: Observations
+    last: float
+    timed_until: float
+
+    @classmethod
+    def of(cls, mode: Mode) -> PendingViaPoints:
+        """Those that a mode was conditioned on, at the values of its mean."""
+        pins, seen = mode.pins, mode.observed
+        phases = [pins.phase.max(initial=0.0), seen.phase[seen.timed].max(initial=0.0)]
+        return cls(pins, *mode.timing.time_at(phases).tolist())
+
+
+class Replan(NamedTuple):
     """All that a replan replaces.
 
     Args:
-        clock: Moments over the player's time.
-        knot: The path up to this knot stays as it is, since the clock is still slowing down.
-        pace: The most of the player's speed at which the steered path is as gentle as the skill.
+        joint: The path up to this knot stays as it is, since the player is still slowing down.
+        pace: The most of the player's speed at which the spliced path is as gentle as the skill.
     """
 
-    course: Reference
-    clock: Pieces
-    promises: PendingViaPoints
-    knot: int = 0
+    reference: Reference
+    scaling: PiecewiseQuintic
+    pending: PendingViaPoints
+    joint: int = 0
     pace: float = 1.0
 
 
 class Replanner:
-    """Finds routes in one mode of a skill, under one time law."""
+    """Replans within one mode of a skill, under that mode's time law."""
 
-    def __init__(self, prior: Mode, request: Request, course: Reference) -> None:
-        self.prior, self._request = replace(prior, timing=course.law), request
-        bounds = bounds_for(course.path, request.limits)
-        self._knots = course.law.time_at(prior.basis.breaks).tolist()
-        self._still = np.flatnonzero(np.ptp(course.path.coefficients, axis=0) == 0)
-        self._follow, self.built_in = prior.response(1.0), prior.pins
-        self._unit = np.where(prior.scale > 0, prior.scale, prior.scale.max() or 1.0)
-        speeds = np.abs(course.rates(course.stencil(np.array(self._knots)))[0].T) / self._unit
-        usual_speed = self._unit * max(speeds.max(), 1 / course.law.duration)
-        self.governor, self._fence = (
-            SpeedScaling(course, bounds),
-            PositionConstraints(bounds, request.regions),
-        )
-        self.reacher = Transitions(self.governor, self._fence, usual_speed)
+    def __init__(self, prior: Mode, request: Request, transitions: Transitions) -> None:
+        self._prior, self._request, self._transitions = prior, request, transitions
+        self._scaling, self._constraints = transitions.speed_scaling, transitions.constraints
+        self._knot_times = prior.timing.time_at(prior.basis.breaks).tolist()
+        self._still = np.flatnonzero(np.ptp(prior.mean, axis=0) == 0)
+        self._response, self._unit = prior.response(1.0), transitions.unit
 
-    def to_goal(
-        self, route: ActivePlan, now: float, goal: ResolvedViaPoint, speed: float
-    ) -> ActivePlan:
-        """The route to a new goal, through the same via-points, for a player at some speed."""
-        course, promises = route.course, route.promises
-        if self.prior.space.flips:
-            to_observations(self.prior, [(goal, 1.0)])  # refuses a switch's other value
-        asked = to_coordinates(self.prior, goal, _END, 0 * _END).value[0, 0]
-        shift = asked - course.path.coordinates(_END)[0]
-        shift = np.where(np.isnan(shift), course.offset.final[0], shift)
-        pace = min(speed_of(route.clock) / min(speed, 1.0), route.pace) if speed else route.pace
-        if course.offset.end <= 0 and (found := self._towards(route, now, shift, speed, pace)):
+    def to_goal(self, active: Replan, now: float, goal: ResolvedViaPoint, speed: float) -> Replan:
+        """To a new goal through the same via-points, for a player at some speed."""
+        reference, scaling, pending = active[:3]
+        if self._prior.space.flips:
+            to_observations(self._prior, [(goal, 1.0)])  # refuses a switch's other value
+        asked = to_coordinates(self._prior, goal, _END, 0 * _END).value[0, 0]
+        shift = asked - reference.path.coordinates(_END)[0]
+        shift = np.where(np.isnan(shift), reference.offset.final[0], shift)
+        pace = min(speed_of(scaling) / min(speed, 1.0), active.pace) if speed else active.pace
+        if reference.offset.end <= 0 and (found := self._steer(active, now, shift, speed, pace)):
             return found
-        ended = route.clock.value(now) >= course.law.duration
-        if ended or promises.timed_until < course.law.duration:
-            reach = self.reacher.reaching(course, route.clock, now, promises.last, shift, pace)
-            if reach:
+        duration = reference.law.duration
+        if scaling.value(now) >= duration or pending.timed_until < duration:
+            moved = self._transitions.reach(reference, scaling, now, pending.last, shift, pace)
+            if moved:
                 self._check_cover(shift)
-                return route._replace(course=reach)
-        raise self._refusal([goal])
+                return active._replace(reference=moved)
+        raise self._explain([goal])
 
-    def released(self, route: ActivePlan) -> ActivePlan:
-        """The route with no via-points to keep but those built into the skill."""
-        return route._replace(promises=PendingViaPoints.of(self.prior, [], self.built_in))
+    def drop_via_points(self, active: Replan) -> Replan:
+        """With no via-points to keep but those built into the skill."""
+        return active._replace(pending=PendingViaPoints.of(self._prior))
 
-    def through(self, route: ActivePlan, now: float, via: Sequence[ResolvedViaPoint]) -> ActivePlan:
-        """The route through new via-points. Those at phase 1 set the goal."""
-        course, prior, moment = route.course, self.prior, route.clock.value(now)
-        if course.offset.end > 0:
-            if course.offset.state(max(moment, 0.0)).any():
+    def through(self, active: Replan, now: float, via: Sequence[ResolvedViaPoint]) -> Replan:
+        """Through new via-points. Those at phase 1 set the goal."""
+        reference, prior, tau = active.reference, self._prior, active.scaling.value(now)
+        if reference.offset.end > 0:
+            if reference.offset.state(max(tau, 0.0)).any():
                 raise InfeasibleError("It is too late for via-points: the path has been left.")
-            course = replace(course, offset=course.offset.until(0.0))
-        knot = max(bisect_left(self._knots, moment), route.knot)
-        reached, soonest = prior.basis.breaks.take([knot, knot + _FEWEST_SPANS], mode="clip")
+            reference = replace(reference, offset=reference.offset.until(0.0))
+        joint = max(bisect_left(self._knot_times, tau), active.joint)
+        reached, soonest = prior.basis.breaks.take([joint, joint + _FEWEST_SPANS], mode="clip")
         placed = [
-            t._replace(phase=likeliest_phase(prior, t, soonest)[0])
-            if t.phase is None and t.time is None
-            else t
-            for t in via
+            point._replace(phase=likeliest_phase(prior, point, soonest)[0])
+            if point.phase is None and point.time is None
+            else point
+            for point in via
         ]
-        wanted = [*placed, *_ends(route.course, placed)]
+        wanted = [*placed, *_held_ends(reference, placed)]
         mode, _, phases = condition_modes(MovementPrimitive((prior,)), wanted)[0]
-        located = list(zip(via, phases, strict=False))
-        for target, phase in located:
-            if phase <= reached or (phase == 1 and target.moves):
-                raise InfeasibleError(f"At phase {reached:.2f}, it is too late for {target.label}.")
-        route = route._replace(
-            course=course, promises=PendingViaPoints.of(mode, located, self.built_in)
-        )
-        if found := self._steered(route, now, mode.mean, 0.0, np.inf):
+        for point, phase in zip(via, phases, strict=False):
+            if phase <= reached or (phase == 1 and point.moves):
+                raise InfeasibleError(f"At phase {reached:.2f}, it is too late for {point.label}.")
+        active = active._replace(reference=reference, pending=PendingViaPoints.of(mode))
+        if found := self._splice_and_slow(active, now, mode.mean, 0.0, np.inf):
             return found
-        raise self._refusal(via)
+        raise self._explain(via)
 
-    def _towards(
-        self, route: ActivePlan, now: float, shift: Array, speed: float, pace: float
-    ) -> ActivePlan | None:
-        """The path steered to a shifted goal, if enough of it is left to do that gently."""
-        course, moment = route.course, route.clock.value(now)
-        left = course.law.duration - max(moment, route.promises.last)
-        needed = self.reacher.gentle(course, shift)
+    def _steer(
+        self, active: Replan, now: float, shift: Array, speed: float, pace: float
+    ) -> Replan | None:
+        """The path spliced to a shifted goal, if enough of it is left to do that gently."""
+        reference, tau = active.reference, active.scaling.value(now)
+        left = reference.law.duration - max(tau, active.pending.last)
+        needed = self._transitions.gentle_seconds(shift)
         if left < pace * needed:
-            left -= RAMP * speed_of(route.clock)  # goes by while the clock slows down
-        gentle = min(left / needed, route.pace)
+            left -= RAMP * speed_of(active.scaling)  # goes by while the player slows down
+        gentle = min(left / needed, active.pace)
         # The old goal may be no place to go any more, so avoiding it is worth much slowing.
-        turning = gentle > _CRAWL and self._turns_back(route, now, shift)
+        turning = gentle > _CRAWL and self._turns_back(active, now, shift)
         if gentle < pace and not turning:
             return None
-        wanted = course.path.coefficients + self._follow * shift
+        wanted = reference.path.coefficients + self._response * shift
         slowest = speed * (_CRAWL if turning else _SLOWEST)
-        found = self._steered(route, now, wanted, slowest, speed * gentle)
+        found = self._splice_and_slow(active, now, wanted, slowest, speed * gentle)
         return found and found._replace(pace=gentle)
 
-    def _turns_back(self, route: ActivePlan, now: float, shift: Array) -> bool:
+    def _turns_back(self, active: Replan, now: float, shift: Array) -> bool:
         """Whether the old goal is a long way round to the new one, and no via-point leads there."""
-        course, moment = route.course, route.clock.value(now + RAMP)
-        if np.abs(shift / self._unit).max() < _DETOUR or route.promises.last > moment:
+        reference, tau = active.reference, active.scaling.value(now + RAMP)
+        if np.abs(shift / self._unit).max() < _DETOUR or active.pending.last > tau:
             return False
-        here = course.coordinates(course.stencil(np.array([moment])))[0, :, 0]
-        ahead = course.path.coordinates(_END)[0] - here
+        ahead = reference.path.coordinates(_END)[0] - reference.point(tau)
         there, back, direct = np.linalg.norm([ahead, shift, ahead + shift] / self._unit, axis=1)
         return bool(there + back - direct > 2 * _DETOUR)
 
-    def _steered(
-        self, route: ActivePlan, now: float, wanted: Array, slowest: float, fastest: float
-    ) -> ActivePlan | None:
-        """Bend the path ahead, and slow down for it if need be, to between two speeds."""
-        governor, moment, speed = self.governor, route.clock.value(now), speed_of(route.clock)
-        found, gentle = self._bent(route, wanted, moment), speed <= fastest + 1e-9
-        if found is None or (gentle and governor.allows(found.course, route.clock, now)):
+    def _splice_and_slow(
+        self, active: Replan, now: float, wanted: Array, slowest: float, fastest: float
+    ) -> Replan | None:
+        """Splice the path ahead, and slow down for it if need be, to between two speeds."""
+        limited, tau, speed = self._scaling, active.scaling.value(now), speed_of(active.scaling)
+        found, gentle = self._splice(active, wanted, tau), speed <= fastest + 1e-9
+        if found is None or (gentle and limited.allows(found.reference, active.scaling, now)):
             return found
-        for _ in range(_MOST_SLOWINGS if route.promises.timed_until <= max(moment, 0.0) else 0):
-            speed = _HEADROOM * min(governor.top_speed(found.course, moment), speed, fastest)
+        for _ in range(_MOST_SLOWINGS if active.pending.timed_until <= max(tau, 0.0) else 0):
+            speed = _HEADROOM * min(limited.top_speed(found.reference, tau), speed, fastest)
             if speed < slowest:
                 break
-            clock = eased(route.clock, now, now, RAMP, speed) if gentle else None
-            if clock and governor.allows(found.course, clock, now):
-                return found._replace(clock=clock)
-            if not (clock := governor.ramp(route.course, route.clock, now, speed)):
+            slower = ramp_to(active.scaling, now, now, RAMP, speed) if gentle else None
+            if slower and limited.allows(found.reference, slower, now):
+                return found._replace(scaling=slower)
+            if not (slower := limited.ramp(active.reference, active.scaling, now, speed)):
                 break
-            if gentle and governor.allows(found.course, clock, now):
-                return found._replace(clock=clock)
+            if gentle and limited.allows(found.reference, slower, now):
+                return found._replace(scaling=slower)
             # Slowing is safe on the old path, so that is kept until the speed is down.
-            found = self._bent(route._replace(clock=clock), wanted, clock.final[0, 0])
-            if found is None or governor.allows(found.course, clock, now):
+            found = self._splice(active._replace(scaling=slower), wanted, slower.final[0, 0])
+            if found is None or limited.allows(found.reference, slower, now):
                 return found
         return None
 
-    def _bent(self, route: ActivePlan, wanted: Array, moment: float) -> ActivePlan | None:
-        """The path kept up to a moment, then steered, and clear of limits and obstacles."""
-        course, basis, pins = route.course, self.prior.basis, route.promises.pins
-        present, knot = course.path.coefficients, max(bisect_left(self._knots, moment), route.knot)
-        if knot > basis.n_spans - _FEWEST_SPANS:
+    def _splice(self, active: Replan, wanted: Array, tau: float) -> Replan | None:
+        """The path kept up to a nominal time, then spliced, and clear of limits and obstacles."""
+        reference, basis, pins = active.reference, self._prior.basis, active.pending.pins
+        present = reference.path.coefficients
+        joint = max(bisect_left(self._knot_times, tau), active.joint)
+        if joint > basis.n_spans - _FEWEST_SPANS:
             return None
-        steered = steer(basis, present, wanted, knot, pins)
+        spliced = splice(basis, present, wanted, joint, pins)
         if pins.phase.size:
-            miss = replace(self.prior, mean=steered).expected(pins) - pins.value
-            swing = np.abs(steered - wanted) - 3 * np.abs(present - wanted).max(axis=0)
-            allowed = 1e-7 * 100.0**pins.derivative * self._unit[pins.coordinate]
+            miss = replace(self._prior, mean=spliced).expected(pins) - pins.value
+            swing = np.abs(spliced - wanted) - 3 * np.abs(present - wanted).max(axis=0)
+            allowed = 1e-7 * 100.0**pins.derivative * (np.abs(pins.weights) @ self._unit)
             if (np.abs(miss) > allowed).any() or (swing > self._unit).any():
                 return None
-        if not self._fence.admits_box(steered[knot:]):
-            fitted = self._fence.bent(replace(self.prior, mean=steered), knot, pins)
-            if fitted is None:
+        if not self._constraints.admits_box(spliced[joint:]):
+            bent = self._constraints.bend(replace(self._prior, mean=spliced), joint, pins)
+            if bent is None:
                 return None
-            steered = fitted
+            spliced = bent
         if self._still.size:
-            self._check_cover(np.ptp(steered, axis=0))
-        path = SplinePath(course.path.space, steered)
-        return route._replace(course=Reference(path, course.law, course.offset), knot=knot)
+            self._check_cover(np.ptp(spliced, axis=0))
+        path = SplinePath(reference.path.space, spliced)
+        return active._replace(
+            reference=Reference(path, reference.law, reference.offset), joint=joint
+        )
 
     def _check_cover(self, travel: Array) -> None:
         """Limit files must cover a coordinate that the first plan left still and this one moves."""
         if (np.abs(travel[self._still]) > 1e-12).any():
-            moved = self.prior.mean + self._follow * travel
-            bounds_for(SplinePath(self.prior.space, moved), self._request.limits)
+            moved = self._prior.mean + self._response * travel
+            bounds_for(SplinePath(self._prior.space, moved), self._request.limits)
 
-    def _refusal(self, wanted: Sequence[ResolvedViaPoint]) -> InfeasibleError:
-        positions = np.array([target.position for target in wanted])
-        replace(self._request, wanted=wanted).check_targets(positions, self.governor.bounds)
+    def _explain(self, wanted: Sequence[ResolvedViaPoint]) -> InfeasibleError:
+        positions = np.array([point.position for point in wanted])
+        replace(self._request, wanted=wanted).check_targets(positions, self._scaling.limits)
         return InfeasibleError(
             f"From here, no motion within the limits and clear of the obstacles meets "
-            f"{listed((target.label for target in wanted), 4)}. The old plan goes on."
+            f"{listed((point.label for point in wanted), 4)}. The old plan goes on."
         )
 
 
-def _ends(course: Reference, via: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
-    """Targets that hold the start, and each value of the goal that no via-point names."""
-    start, goal = course.channels(np.array([0.0, course.end]))[0]
-    for target in via:
-        if target.phase == 1 or (target.time or 0) >= course.law.duration:
-            goal[~np.isnan(target.position)] = np.nan
-    for rotation in course.path.space.layout.rotations:
+def _held_ends(reference: Reference, via: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
+    """Via-points that hold the start, and each value of the goal that no via-point names."""
+    start, goal = reference.path.position(np.array([0.0, 1.0]))
+    for point in via:
+        if point.phase == 1 or (point.time or 0) >= reference.law.duration:
+            goal[~np.isnan(point.position)] = np.nan
+    for rotation in reference.path.space.layout.rotations:
         if np.isnan(goal[list(rotation.columns)]).any():
             goal[list(rotation.columns)] = np.nan
     free, exact = np.full(len(goal), np.nan), np.zeros(len(goal))

@@ -1,4 +1,4 @@
-"""The rate limits that a player's course and clock must keep between them."""
+"""Speed scaling: the time scaling ``τ(t)`` from seconds to nominal time, within the limits."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
-from lfd.control.braking import braked
-from lfd.control.pieces import Pieces
-from lfd.control.reference import Reference
-from lfd.control.time_scaling import eased, speed_of, time_at, under
+from lfd.control.braking import brake_hardest
+from lfd.control.reference import Reference, Stencil
+from lfd.motion.timing import PiecewiseQuintic, chain_rule
 from lfd.reproduction.retiming.topp import PhaseGrid
-from lfd.reproduction.retiming.utilisation import PROBES, Curve, topped
+from lfd.reproduction.retiming.utilisation import PROBES, raise_to_peaks, smooth_intervals
 
 RAMP = 0.3
 """Seconds for a change of speed, unless the limits ask for more."""
@@ -23,138 +22,170 @@ _LONGER = 1.6 ** np.arange(11)
 _HARD = 0.6  # of the present speed; a change to less than this is braking
 _BRAKING_CELLS = 24
 _NEARLY_STILL = 0.25  # of the present speed
-_INWARDS = np.array([1.0, 0.0, 0.0, 0.0, -1.0])  # at each of a piece's probes
+
+
+def speed_of(scaling: PiecewiseQuintic) -> float:
+    """The speed on which a time scaling settles."""
+    return float(scaling.states[1, 0, -1])
+
+
+def time_at(scaling: PiecewiseQuintic, now: float, tau: Array) -> Array:
+    """When a time scaling reaches these nominal times; infinite for those that it never will."""
+    last, speed = scaling.final[:2, 0]
+    time = scaling.end + (tau - last) / speed if speed else np.full(len(tau), np.inf)
+    within = tau <= last
+    if within.any() and scaling.end > now:
+        table = np.append(now, scaling.subdivided(max(128 // len(scaling.time), 4), now))
+        guess = np.interp(tau[within], scaling.at(table, 0)[0, 0], table)
+        for _ in range(2):  # Newton's method
+            reached, rate = scaling.at(guess, 1)[:, 0]
+            guess -= (reached - tau[within]) / np.maximum(rate, 0.02)
+        time[within] = guess
+    return time
+
+
+def ramp_to(
+    scaling: PiecewiseQuintic, now: float, start: float, span: float, speed: float
+) -> PiecewiseQuintic | None:
+    """The time scaling with a smooth step in its speed, unless it would run backwards."""
+    tau, present, change = scaling.state(start)
+    arrival = tau + span * ((present + speed) / 2 + span * change / 12)
+    ramp = scaling.continued(now, start, span, arrival, speed)
+    # The speed is a cubic Bézier curve, and only its second control point can be negative.
+    u = np.linspace(0.0, 1.0, 33)[:-1] if 3 * present + span * change < 0 else 0.0
+    lowest = (1 - u) ** 2 * (present * (1 + 2 * u) + span * change * u) + speed * u**2 * (3 - 2 * u)
+    return ramp if np.min(lowest) >= -1e-12 else None
 
 
 class SpeedScaling:
-    """Measures courses of one time law against the rate limits, at all times still to come."""
+    """Checks a reference against the derivative limits, at all times still to come."""
 
-    def __init__(self, course: Reference, bounds: Limits) -> None:
-        self.bounds = bounds
-        self._latest: tuple[Reference | None, float, float] = (
-            None,
-            0.0,
-            0.0,
-        )  # a replan asks it again
-        self._limited = bool(np.isfinite(bounds.derivatives).any())
-        if self._limited:
-            self._edges = Curve.of(course.path).times(course.law)
-            self._stencil = course.stencil(_probes(self._edges))
-            # Angular rates are dear to work out, and many a new goal leaves them as they are.
-            self._turning = slice(len(bounds.layout.plain), None)
-            self._tangents = course.path.coefficients[:, self._turning]
-            self._spin = course.rates(self._stencil, _INWARDS)[:, self._turning]
+    def __init__(self, reference: Reference, limits: Limits) -> None:
+        self.limits, self.is_limited = limits, bool(np.isfinite(limits.derivatives).any())
+        self._known: tuple[Reference | None, float, float] = (None, 0.0, 0.0)
+        self._law = reference.law
+        self._stencil: Stencil | None = None
 
-    def allows(self, course: Reference, clock: Pieces, now: float) -> bool:
-        """Whether the course keeps the limits from ``now`` on, under this clock."""
-        if not self._limited:
+    def allows(self, reference: Reference, scaling: PiecewiseQuintic, now: float) -> bool:
+        """Whether the reference keeps the limits from ``now`` on, under this time scaling."""
+        if not self.is_limited:
             return True
-        settled = clock.value(max(now, clock.end))
-        if clock.end > now:
-            corners = self._corners(course, clock.value(now))[1:]
-            times = time_at(clock, now, corners[corners < settled])
-            edges = np.union1d(times, np.append(now, clock.subdivided(8, now)))
-            moments, *rates = clock.at(_probes(edges))[:, 0]
-            own = course.rates(course.stencil(moments), _INWARDS)
-            if self._peaks(under(np.array(rates), own)).max() > 1 + TOLERANCE:
+        settled = scaling.value(max(now, scaling.end))
+        if scaling.end > now:
+            corners = self._corners(reference, scaling.value(now), settled)[1:-1]
+            edges = np.concatenate([[now], scaling.subdivided(8, now)])
+            edges = np.sort(np.concatenate([edges, time_at(scaling, now, corners)]))
+            states = scaling.at(_probes(edges))[:, 0]
+            nominal = reference.derivatives(reference.stencil(states[0]))
+            if self._peaks(chain_rule(nominal, states[1:])).max() > 1 + TOLERANCE:
                 return False
-        speed, (known, since, top) = speed_of(clock) / (1 + TOLERANCE / 3), self._latest
-        if not speed or (known is course and since <= settled and speed <= top):
+        speed, (known, since, top) = speed_of(scaling) / (1 + TOLERANCE / 3), self._known
+        if not speed or (known is reference and since <= settled and speed <= top):
             return True
-        return speed <= self.top_speed(course, settled)
+        return speed <= self.top_speed(reference, settled)
 
-    def top_speed(self, course: Reference, moment: float) -> float:
-        """The highest steady speed at which the rest of the course keeps the limits."""
-        if self._latest[0] is not course or self._latest[1] != moment:
-            shares = self._shares(course, moment) if self._limited else np.zeros(3)
-            self._latest = course, moment, 1 / max((shares ** (1 / ORDERS[:, 0])).max(), 1e-12)
-        return float(self._latest[2])
+    def top_speed(self, reference: Reference, tau: float) -> float:
+        """The highest steady speed at which the rest of the reference keeps the limits."""
+        if self._known[0] is not reference or self._known[1] != tau:
+            shares = self._utilisation(reference, tau) if self.is_limited else np.zeros(3)
+            self._known = reference, tau, 1 / max((shares ** (1 / ORDERS[:, 0])).max(), 1e-12)
+        return float(self._known[2])
 
-    def ramp(self, course: Reference, clock: Pieces, now: float, speed: float) -> Pieces | None:
-        """The clock that soonest takes this course to a new speed within the limits.
+    def ramp(
+        self,
+        reference: Reference,
+        scaling: PiecewiseQuintic,
+        now: float,
+        speed: float,
+        span: float = RAMP,
+    ) -> PiecewiseQuintic | None:
+        """The time scaling that soonest takes the reference to a new speed within the limits.
 
         A motion at its limits has nothing to spare for braking, so a ramp may be long, or late.
         """
-        tries = self._ramps(course, clock, now, speed)
-        return next((ramp for ramp in tries if ramp and self.allows(course, ramp, now)), None)
+        tries = self._ramps(reference, scaling, now, speed, span)
+        return next((ramp for ramp in tries if ramp and self.allows(reference, ramp, now)), None)
 
     def _ramps(
-        self, course: Reference, clock: Pieces, now: float, speed: float
-    ) -> Iterator[Pieces | None]:
-        moment, present, change = clock.state(now)[:, 0]
-        shortest = max(self._least_span(course, moment, abs(speed - present)), RAMP)
+        self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
+    ) -> Iterator[PiecewiseQuintic | None]:
+        tau, present, change = scaling.state(now)[:, 0]
+        shortest = max(self._least_span(reference, tau, abs(speed - present)), span)
         if change * (speed - present) > 0:  # a ramp under way lands without passing the new speed
-            yield eased(clock, now, now, min(3 * (speed - present) / change, shortest), speed)
-        yield eased(clock, now, now, shortest, speed)
-        if speed < _HARD * present and self._limited:
-            yield from self._braked(course, clock, now, speed, shortest)
+            yield ramp_to(scaling, now, now, min(3 * (speed - present) / change, shortest), speed)
+        yield ramp_to(scaling, now, now, shortest, speed)
+        if speed < _HARD * present and self.is_limited:
+            yield from self._brakings(reference, scaling, now, speed, shortest)
         spans = (shortest * _LONGER).tolist()
-        tries = {(max(at, now), span) for span in spans for at in (now, now + span / 2, clock.end)}
-        for start, span in sorted(tries, key=sum):
-            yield eased(clock, now, start, span, speed)
+        tries = {(max(at, now), s) for s in spans for at in (now, now + s / 2, scaling.end)}
+        for start, longer in sorted(tries, key=sum):
+            yield ramp_to(scaling, now, start, longer, speed)
 
-    def _braked(
-        self, course: Reference, clock: Pieces, now: float, speed: float, shortest: float
-    ) -> Iterator[Pieces | None]:
+    def _brakings(
+        self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
+    ) -> Iterator[PiecewiseQuintic | None]:
         """As hard as the limits allow. Near a standstill a plain ramp finds room again."""
-        state = clock.state(now)[:, 0]
+        state = scaling.state(now)[:, 0]
         slow = max(speed, _NEARLY_STILL * state[1])
-        for window in shortest * state[1] * np.array([1.8, 5.0]):
-            edges = state[0] + np.linspace(0.0, window, _BRAKING_CELLS + 1)
-            corners = self._corners(course, state[0])
-            probes = _probes(np.union1d(edges, corners[corners < edges[-1]]))
-            rates = course.rates(course.stencil(probes), _INWARDS)
-            if not (hard := braked(now, state, slow, PhaseGrid(edges), probes, rates, self.bounds)):
+        for window in span * state[1] * np.array([1.8, 5.0]):
+            grid = PhaseGrid(state[0] + np.linspace(0.0, window, _BRAKING_CELLS + 1))
+            probes = _probes(np.union1d(grid.edges, self._corners(reference, *grid.edges[[0, -1]])))
+            nominal = reference.derivatives(reference.stencil(probes))
+            if not (hard := brake_hardest(now, state, slow, grid, probes, nominal, self.limits)):
                 continue
             if slow == speed:
                 yield hard
                 continue
-            span = max(self._least_span(course, hard.final[0, 0], slow), RAMP / 2)
-            yield from (eased(hard, now, hard.end, span * more, speed) for more in (1, 2))
+            last = max(self._least_span(reference, hard.final[0, 0], slow), RAMP / 2)
+            yield from (ramp_to(hard, now, hard.end, last * more, speed) for more in (1, 2))
 
-    def _least_span(self, course: Reference, moment: float, by: float) -> float:
-        """Seconds that a change of speed would take, were the course to keep its velocity."""
-        if not self._limited:
+    def _least_span(self, reference: Reference, tau: float, by: float) -> float:
+        """Seconds that a change of speed would take, were the reference to keep its velocity."""
+        if not self.is_limited:
             return 0.0
-        velocity = self.bounds.sizes(course.rates(course.stencil(np.array([moment])))[0, :, 0])
-        by_acceleration, by_jerk = (by * velocity / self.bounds.derivatives[1:]).max(axis=1)
+        velocity = reference.coordinates(reference.stencil(np.array([tau])))[1, :, 0]
+        shares = by * self.limits.sizes(velocity) / self.limits.derivatives[1:]
+        by_acceleration, by_jerk = shares.max(axis=1)
         return 1.03 * float(max(1.5 * by_acceleration, (6 * by_jerk) ** 0.5))
 
-    def _shares(self, course: Reference, moment: float) -> Array:
-        """The peak of each rate over its limit, at speed 1."""
-        if course.offset.end > moment:
-            stencil = course.stencil(_probes(self._corners(course, moment)))
-            return self._peaks(course.rates(stencil, _INWARDS))
-        later_pieces = self._stencil.moment[len(PROBES) :: len(PROBES)]
-        first = len(PROBES) * int(np.searchsorted(later_pieces, moment, side="right"))
-        stencil = self._stencil.since(first)
-        if not self._turns_as_planned(course):
-            return self._peaks(course.rates(stencil, _INWARDS))
-        rates = course.coordinates(stencil)[1:]
-        rates[:, self._turning] = self._spin[..., first:]
-        return self._peaks(rates)
+    def _utilisation(self, reference: Reference, tau: float) -> Array:
+        """The peak of each derivative over its limit from ``tau`` on, at speed 1."""
+        stencil = self._whole(reference)
+        regular = max(tau, reference.offset.end)
+        first = len(PROBES) * stencil.tau[len(PROBES) :: len(PROBES)].searchsorted(regular, "right")
+        stencil = stencil.since(int(first))
+        if regular > tau:  # the offset has corners of its own
+            head = reference.stencil(_probes(self._corners(reference, tau, regular)))
+            stencil = Stencil(*(np.concatenate(p, -1) for p in zip(head, stencil, strict=True)))
+        return self._peaks(reference.derivatives(stencil))
 
-    def _turns_as_planned(self, course: Reference) -> bool:
-        if not self._tangents.size or course.offset.final[0, self._turning].any():
-            return False
-        change = course.path.coefficients[:, self._turning] - self._tangents
-        return bool(np.abs(change).max() < 1e-12)
+    def _whole(self, reference: Reference) -> Stencil:
+        """The probes of the whole law, which a replan keeps."""
+        if self._stencil is None or self._law is not reference.law:
+            edges = smooth_intervals(reference.law, reference.path.space.basis)
+            self._law, self._stencil = reference.law, reference.stencil(_probes(edges))
+        return self._stencil
 
-    def _corners(self, course: Reference, moment: float) -> Array:
-        """The moments, from this one on, between which the course is smooth."""
-        later = np.append(self._edges[self._edges > moment], course.offset.subdivided(8, moment))
-        return np.append(moment, np.unique(later))
+    def _corners(self, reference: Reference, start: float, end: float) -> Array:
+        """The nominal times, from one to another, between which the reference is smooth."""
+        edges = smooth_intervals(reference.law, reference.path.space.basis)
+        inner = edges[slice(*edges.searchsorted([start, end]))]
+        if (offset := reference.offset).end > start:
+            own = offset.subdivided(max(16 // len(offset.time), 2), start)
+            inner = np.sort(np.concatenate([inner, own[own < end]]))
+        return np.concatenate([[start], inner, [end]])
 
-    def _peaks(self, rates: Array) -> Array:
-        shares = self.bounds.sizes(rates.swapaxes(0, 1)) / self.bounds.derivatives.T[..., None]
+    def _peaks(self, derivatives: Array) -> Array:
+        limits = self.limits
+        shares = limits.sizes(derivatives.swapaxes(0, 1)) / limits.derivatives.T[..., None]
         worst = shares.max(axis=0).reshape(3, -1, len(PROBES)).swapaxes(1, 2)
-        peaks: Array = topped(np.ascontiguousarray(worst)).max(axis=(1, 2))
+        peaks: Array = raise_to_peaks(np.ascontiguousarray(worst)).max(axis=(1, 2))
         return peaks
 
 
 def _probes(edges: Array) -> Array:
-    """Times within each piece, in rising order. Slivers are left out, as they hold only noise."""
-    width = np.diff(edges)
+    """Times within each interval, in rising order. Slivers are left out: they hold only noise."""
+    width = edges[1:] - edges[:-1]
     wide = width > 1e-9
     probes: Array = (edges[:-1][wide] + PROBES * width[wide]).T.ravel()
     return probes if wide.any() else np.repeat(edges[-1], len(PROBES))

@@ -1,6 +1,7 @@
 """Joining the path that is being played to a new one, with the least jerk."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -9,40 +10,39 @@ from lfd.model import Observations
 from lfd.motion.spline import Basis
 
 
-def steer(basis: Basis, present: Array, wanted: Array, knot: int, pins: Observations) -> Array:
-    """A path that is ``present`` up to a knot, meets the pins, and ends as ``wanted`` does.
+def splice(basis: Basis, present: Array, wanted: Array, joint: int, pins: Observations) -> Array:
+    """Coefficients that are ``present`` up to a knot, meet the pins, and end as ``wanted`` does.
 
-    It differs from ``wanted`` by a quintic with a kink at each pin. Any spline is continuous to its
-    second derivative, and so is this change-over.
+    They differ from ``wanted`` by a minimum-jerk curve: a quintic, plus a truncated power at each
+    pin. Any spline is continuous to its second derivative, and so is the result.
     """
-    first = knot + 3
-    place, joins = _quintics(basis, knot)
-    steered = wanted.copy()
-    steered[first:] += joins[3:, :3] @ (present - wanted)[knot:first]
-    steered[:first] = present[:first]
+    first, joins = joint + 3, _joins(basis, joint)
+    spliced = wanted.copy()
+    spliced[first:] += joins[3:, :3] @ (present - wanted)[joint:first]
+    spliced[:first] = present[:first]
+    if (ahead := pins.phase > basis.breaks[joint]).any():
+        pins = pins.select(ahead)
+        phase, order = pins.phase, pins.derivative
+        rows = np.where(order[:, None], basis.matrix(phase, 1), basis.matrix(phase))
+        powers = _truncated_powers(basis, joint, phase, 5.0 - order)
+        shapes = (powers - joins @ np.vstack([powers[:3], powers[-3:]]))[3:]
+        misses = pins.value - ((rows @ spliced) * pins.weights).sum(axis=1)
+        system = (rows[:, first:] @ shapes) * (pins.weights @ pins.weights.T)
+        spliced[first:] += shapes * np.linalg.lstsq(system, misses, 1e-14)[0] @ pins.weights
+    return spliced
 
-    ahead = pins.phase > basis.breaks[knot]
-    groups: dict[bytes, list[int]] = {}  # coordinates that are pinned alike share one solve
-    for index in np.unique(pins.coordinate[ahead]).tolist() if ahead.any() else ():
-        own = ahead & (pins.coordinate == index)
-        groups.setdefault((pins.phase + 2 * pins.derivative)[own].tobytes(), []).append(index)
-    for group in groups.values():
-        chosen = [np.flatnonzero(ahead & (pins.coordinate == index)) for index in group]
-        phase, derivative = pins.phase[chosen[0]], pins.derivative[chosen[0]]
-        rows = np.where(derivative[:, None], basis.matrix(phase, 1), basis.matrix(phase))
-        at = (phase - basis.greville[knot]) / (basis.greville[-1] - basis.greville[knot])
-        bare = np.maximum(place[:, None] - at, 0.0) ** (5.0 - derivative)
-        kinks = (bare - joins @ np.vstack([bare[:3], bare[-3:]]))[3:]
-        misses = pins.value[chosen].T - rows @ steered[:, group]
-        steered[first:, group] += kinks @ np.linalg.lstsq(rows[:, first:] @ kinks, misses, 1e-14)[0]
-    return steered
+
+def _truncated_powers(basis: Basis, joint: int, start: Array, power: Any) -> Array:
+    """Coefficients from ``joint`` on of each ``max(s − start, 0) ** power`` (de Boor and Fix)."""
+    knots, length = basis.knots[joint + 1 : -1, None], 1 - basis.breaks[joint]
+    left, right = (knots[1:-1] - knots[:-2]) / length, (knots[2:] - knots[1:-1]) / length
+    x = np.maximum(knots[1:-1] - start, 1e-100) / length
+    series = x * x + (right - left) / 3 * power * x - left * right / 6 * power * (power - 1)
+    return np.asarray(x ** (power - 2) * series)
 
 
 @lru_cache(maxsize=4)
-def _quintics(basis: Basis, knot: int) -> tuple[Array, Array]:
-    """The coefficients' places from a knot on, and Lagrange's polynomials for the outer three."""
-    place = np.interp(basis.greville[knot:], basis.greville[[knot, -1]], [0.0, 1.0])
-    nodes = np.append(place[:3], place[-3:])
-    ratios = (place[:, None, None] - nodes) / (nodes[:, None] - nodes + np.eye(6))
-    ratios[:, np.arange(6), np.arange(6)] = 1.0
-    return place, ratios.prod(axis=2)
+def _joins(basis: Basis, joint: int) -> Array:
+    """The six quintics that are 1 in one of the first or last three coefficients and 0 in five."""
+    quintics = _truncated_powers(basis, joint, basis.knots[joint + 1 : joint + 2], np.arange(6.0))
+    return np.asarray(quintics @ np.linalg.inv(np.vstack([quintics[:3], quintics[-3:]])))

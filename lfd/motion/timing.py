@@ -1,4 +1,4 @@
-"""The time law: which phase of a path is reached when."""
+"""Piecewise quintics, the time law ``s(t)`` that is one, and the chain rule."""
 
 from __future__ import annotations
 
@@ -25,6 +25,121 @@ _QUINTIC = np.array(
         [-6, -3, -0.5, 6, -3, 0.5],
     ]
 )
+# The k-th derivative of t**p is _FACTORS[k, p] * t**_EXPONENTS[k, p].
+_FACTORS = np.array([[1.0, 1, 1, 1, 1, 1], [0, 1, 2, 3, 4, 5], [0, 0, 2, 6, 12, 20]])
+_EXPONENTS = np.maximum(np.arange(6.0) - np.arange(3)[:, None], 0)
+
+
+@dataclass(frozen=True, eq=False)
+class PiecewiseQuintic:
+    """Quintic Hermite spline over time: constant before its knots, and linear after them.
+
+    Args:
+        states: Value and two derivatives at each of ``time``; shape (3, n_values, n_knots).
+    """
+
+    time: Array
+    states: Array
+
+    @classmethod
+    def line(cls, time: float, value: Array, slope: float = 0.0) -> PiecewiseQuintic:
+        """A single knot."""
+        return cls(np.array([time]), np.array([value, 0 * value + slope, 0 * value])[..., None])
+
+    @property
+    def end(self) -> float:
+        """The time of the last knot."""
+        return float(self.time[-1])
+
+    @property
+    def final(self) -> Array:
+        """The state at the last knot, shape (3, n_values)."""
+        return self.states[..., -1]
+
+    def at(self, time: Array, order: int = 3) -> Array:
+        """The values and their derivatives, shape (order + 1, n_values, n_steps)."""
+        if time.min(initial=np.inf) >= self.end:
+            values = np.zeros((4, self.states.shape[1], len(time)))
+            values[0] = self.final[0, :, None] + self.final[1, :, None] * (time - self.end)
+            values[1] = self.final[1, :, None]
+            return values[: order + 1]
+        piece = self.time.searchsorted(time, side="right")
+        terms, since = self._polynomials.take(piece, axis=2), time - self._starts[piece]
+        for known in range(order + 1):  # Horner's scheme, repeated, gives the Taylor coefficients
+            for power in range(4, known - 1, -1):
+                terms[power] += terms[power + 1] * since
+        terms[2] *= 2
+        terms[3] *= 6
+        return terms[: order + 1]
+
+    def state(self, time: float) -> Array:
+        """The values and two derivatives at one time, shape (3, n_values)."""
+        piece = int(self.time.searchsorted(time, side="right"))
+        powers = (time - self._starts[piece]) ** _EXPONENTS
+        return np.asarray((_FACTORS * powers) @ self._polynomials[..., piece])
+
+    def value(self, time: float) -> float:
+        """The first value at one time."""
+        if time >= self.end:
+            return float(self.states[0, 0, -1] + self.states[1, 0, -1] * (time - self.end))
+        return float(self.state(time)[0, 0])
+
+    def continued(
+        self, now: float, start: float, span: float, value: Array, slope: float = 0.0
+    ) -> PiecewiseQuintic:
+        """Unchanged from ``now`` to ``start``; then ``span`` seconds to a value and a slope."""
+        kept = (self.time > now + 1e-9) & (self.time < start - 1e-9)
+        time = [*self.time[kept], start, start + span]
+        states = [self.states[..., kept], self.state(start), self.line(0.0, value, slope).states]
+        if now < start - 1e-9:
+            time, states = [now, *time], [self.state(now), *states]
+        return PiecewiseQuintic(np.array(time), np.dstack(states))
+
+    def until(self, end: float) -> PiecewiseQuintic:
+        """Without what follows ``end``, at which it must be at rest."""
+        time = np.append(self.time[self.time < end], end)
+        return PiecewiseQuintic(time, self.at(time, 2))
+
+    def stretched(self, factor: float) -> PiecewiseQuintic:
+        """The same values at ``factor`` times the time."""
+        return PiecewiseQuintic(
+            self.time * factor, self.states / factor ** _EXPONENTS[0, :3, None, None]
+        )
+
+    def control_points(self, after: float) -> Array:
+        """Bézier points, whose hull holds the values from a time on; shape (n_points, n_values)."""
+        first = max(int(self.time.searchsorted(after, side="right")) - 1, 0)
+        states, step = self.states[..., first:], np.diff(self.time[first:]) / 5
+        points = [states[0]]
+        for (value, slope, bend), h in ((states[..., :-1], step), (states[..., 1:], -step)):
+            points += [value + h * slope, value + h * (2 * slope + 1.25 * h * bend)]
+        return np.hstack(points).T
+
+    def subdivided(self, n: int, after: float) -> Array:
+        """Times that cut each piece in ``n``, from ``after`` on."""
+        knots = np.arange(len(self.time))
+        time = np.interp(np.arange(n * knots[-1] + 1) / n, knots, self.time)
+        return time[time > after] if len(knots) > 1 else time[:0]
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.concatenate([self.time[:1], self.time])
+
+    @cached_property
+    def _polynomials(self) -> Array:
+        """Shape (6, n_values, n_knots + 1), each in the time since its own start."""
+        states, time = self.states, self.time
+        polynomials = np.zeros((6, states.shape[1], len(time) + 1))
+        powers = (time[1:] - time[:-1]) ** _EXPONENTS[0, :, None, None]
+        before, after = states[..., :-1] * powers[:3], states[..., 1:] * powers[:3]
+        # Relative to the piece's own start, so that short pieces lose no digits.
+        after[0] -= before[0]
+        before[0] = 0.0
+        unit = _QUINTIC @ np.concatenate([before, after]).reshape(6, -1)
+        polynomials[..., 1:-1] = unit.reshape(6, *before.shape[1:]) / powers
+        polynomials[0, :, 0], polynomials[0, :, 1:] = states[0, :, 0], states[0]
+        polynomials[1, :, -1] = states[1, :, -1]
+        return polynomials
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +176,11 @@ class TimeLaw:
         knots = [[0, 0, 0, 0], [ramp, phase, pace, 0], [1 - ramp, 1 - phase, pace, 0], [1, 1, 0, 0]]
         return cls(np.array(knots, dtype=float)).lasting(duration)
 
+    @classmethod
+    def held(cls, phase: float, time: float = 0.0) -> TimeLaw:
+        """A law that stays at one phase."""
+        return cls(np.array([[time, phase, 0.0, 0.0]]))
+
     @property
     def duration(self) -> float:
         """Seconds."""
@@ -86,14 +206,13 @@ class TimeLaw:
         return TimeLaw(knots).lasting(self.duration)
 
     @cached_property
-    def polynomials(self) -> Array:
-        """Shape (6, n_knots - 1): each piece's coefficients, in the time since its knot."""
-        return quintics(self.knots[:, 0], self.knots[:, 1:].T)
+    def curve(self) -> PiecewiseQuintic:
+        """The phase over time."""
+        return PiecewiseQuintic(self.knots[:, 0].copy(), self.knots[:, 1:].T[:, None])
 
     def at(self, time: Array, order: int = 0) -> Array:
         """The phase and its first ``order`` time derivatives, shape (order + 1, n_steps)."""
-        piece = np.searchsorted(self.knots[1:-1, 0], time, side="right")
-        states = derivatives(self.polynomials[:, piece], time - self.knots[piece, 0], order)
+        states = self.curve.at(time, order)[:, 0]
         np.clip(states[0], 0.0, 1.0, out=states[0])
         # Controllers test the final velocity against zero, so rounding must not show there.
         states[:3, time >= self.duration] = self.knots[-1, 1 : order + 2, None]
@@ -119,25 +238,19 @@ class TimeLaw:
         return np.reshape(time, wanted.shape).astype(float)
 
 
-def quintics(time: Array, states: Array) -> Array:
-    """Through value, slope and curvature, (3, ..., n_knots); shape (6, ..., n_knots - 1)."""
-    powers = np.diff(time) ** np.arange(6).reshape(-1, *[1] * (states.ndim - 1))
-    before, after = states[..., :-1] * powers[:3], states[..., 1:] * powers[:3]
-    # Relative to the piece's own start, so that short pieces lose no digits.
-    after[0] -= before[0]
-    before[0] = 0.0
-    unit = _QUINTIC @ np.concatenate([before, after]).reshape(6, -1)
-    polynomials: Array = unit.reshape(6, *before.shape[1:]) / powers
-    polynomials[0] = states[0, ..., :-1]
-    return polynomials
+def chain_rule(outer: Array, inner: Array) -> Array:
+    """The first two or three derivatives of ``f(g(t))``, by Faà di Bruno's formula.
 
-
-def derivatives(polynomials: Array, since: Array, order: int) -> Array:
-    """Polynomials (n_powers, ..., n_steps) and their first ``order`` derivatives, by Horner."""
-    terms = polynomials.copy()
-    for known in range(order + 1):
-        for power in range(len(terms) - 2, known - 1, -1):
-            terms[power] += terms[power + 1] * since
-    terms[2] *= 2
-    terms[3] *= 6
-    return terms[: order + 1]
+    Args:
+        outer: ``f'``, ``f''`` and perhaps the third, along the first axis.
+        inner: At least as many of ``g``, each of which broadcasts to one of ``outer``.
+    """
+    squared = inner[0] * inner[0]
+    composed = np.empty(outer.shape)
+    np.multiply(outer[0], inner[0], out=composed[0])
+    np.multiply(outer[1], squared, out=composed[1])
+    composed[1] += outer[0] * inner[1]
+    if len(outer) > 2:
+        np.multiply(outer[2], squared * inner[0], out=composed[2])
+        composed[2] += outer[1] * (3 * inner[0] * inner[1]) + outer[0] * inner[2]
+    return composed

@@ -25,7 +25,8 @@ def too_fast(
     asked = [f"a duration of {request.duration:g} s"] if request.duration else []
     asked += [target.label for target in request.timed]
     problem = (
-        f"No motion meets {listed(asked or ['the request'], 4)} within {retiming.culprit(fastest)}."
+        f"No motion meets {listed(asked or ['the request'], 4)} within "
+        f"{retiming.binding_limit(fastest)}."
     )
     for relaxed in _relaxations(request, retiming, fastest) if fastest else ():
         if feasible(relaxed):

@@ -3,7 +3,7 @@ from .conformance import check_driver as check_driver
 from .connect import opened as opened
 from .kinematics import Kinematics as Kinematics
 from .mouse import record_mouse as record_mouse
-from .planning import Plan as Plan
+from .preflight import Preview as Preview
 from .recording import record as record
 from .recording import record_stream as record_stream
 from .replaying import Replay as Replay

@@ -7,7 +7,7 @@ import numpy as np
 from lfd.constraints import Limits
 from lfd.errors import LfdError, listed
 from lfd.motion import Trajectory
-from lfd.robots.planning import Plan
+from lfd.robots.preflight import Preview
 from lfd.robots.replaying import STILL, replay
 from lfd.robots.robot import Driver, Robot
 
@@ -16,7 +16,7 @@ NUDGE = 0.02
 
 
 def check_driver(
-    robot: Robot, *, move: bool = False, confirm: bool | Callable[[Plan], bool] = True
+    robot: Robot, *, move: bool = False, confirm: bool | Callable[[Preview], bool] = True
 ) -> list[str]:
     """Raise an ``LfdError`` at the first fault of a driver, or return what was found in order.
 
@@ -76,7 +76,7 @@ def _check_description(driver: Driver) -> str:
 
 
 def _check_following(
-    driver: Driver, envelope: Limits, confirm: bool | Callable[[Plan], bool]
+    driver: Driver, envelope: Limits, confirm: bool | Callable[[Preview], bool]
 ) -> str:
     here, arm = driver.read().clip(envelope.low, envelope.high), driver.arm
     towards_room = np.where(envelope.high - here > here - envelope.low, NUDGE, -NUDGE)

@@ -1,5 +1,6 @@
 """Steady ticks on a monotonic clock."""
 
+import time
 from typing import Protocol
 
 CATCH_UP = 0.01
@@ -7,13 +8,25 @@ CATCH_UP = 0.01
 
 
 class Clock(Protocol):
-    """The ``time`` module, or a simulator's stand-in for it."""
+    """Real time, or a simulator's own."""
 
     def monotonic(self) -> float:
         """Seconds since any fixed moment."""
 
     def sleep(self, seconds: float, /) -> None:
         """Let this much time pass."""
+
+
+class SystemClock:
+    """Real time. On Windows before Python 3.13, ``time.monotonic`` moves in steps of 15.6 ms."""
+
+    def monotonic(self) -> float:
+        """Seconds by the finest clock."""
+        return time.perf_counter()
+
+    def sleep(self, seconds: float, /) -> None:
+        """Wait."""
+        time.sleep(seconds)
 
 
 class RateLimiter:

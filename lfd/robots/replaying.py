@@ -16,8 +16,8 @@ from lfd.files import PathLike
 from lfd.motion import Trajectory
 from lfd.primitives import MovementPrimitive
 from lfd.robots.connect import opened
-from lfd.robots.planning import Plan, make_plan
-from lfd.robots.playback import Playback
+from lfd.robots.control_loop import ControlLoop
+from lfd.robots.preflight import Preview, prepare
 from lfd.robots.robot import Driver, Robot
 from lfd.robots.takes import Takes
 
@@ -34,7 +34,7 @@ class Replay:
         errors: For each joint but the grippers, its largest distance from its set-point.
     """
 
-    plan: Plan
+    plan: Preview
     measured: Trajectory | None
     errors: dict[str, float]
 
@@ -62,7 +62,7 @@ def replay(
     limits: Limits | None = None,
     tool: str | None = None,
     tolerance: float = 0.05,
-    confirm: bool | Callable[[Plan], bool] = True,
+    confirm: bool | Callable[[Preview], bool] = True,
     dry_run: bool = False,
     record: PathLike | None = None,
     video: PathLike | None = None,
@@ -81,7 +81,7 @@ def replay(
         tool: The frame that follows a Cartesian motion.
         tolerance: How far a joint may fall behind, in radians or metres.
         confirm: Any robot but the simulator moves only after a yes on the terminal; ``False``
-            skips that. A function gets the ``Plan`` and answers instead, for any robot.
+            skips that. A function gets the ``Preview`` and answers instead, for any robot.
         record: A ``.csv`` or ``.h5`` file to which what the robot did is added as a take.
         video: A ``.gif`` for a film of the simulator.
 
@@ -91,8 +91,10 @@ def replay(
     """
     with ExitStack() as stack:
         driver = Driver(stack.enter_context(opened()) if robot is None else robot)
-        plan = make_plan(trajectory, driver, speed, limits, tool, request)
-        playback = Playback(plan, driver, positive(tolerance, "tolerance"))
+        player, plan = prepare(trajectory, driver, positive(speed, "speed"), limits, tool, request)
+        loop = ControlLoop(
+            player, driver, plan.motion.position[0], positive(tolerance, "tolerance")
+        )
         if dry_run:
             return Replay(plan, None, {})
         if (taken := plan.motion.duration - plan.lead_in) > 1.1 * plan.asked + 0.3:
@@ -106,19 +108,19 @@ def replay(
             raise LfdError("The replay was not confirmed, so nothing has moved.")
         _check_still(driver, plan.motion.position[0])
         try:
-            playback.run()
+            loop.run()
         finally:
-            for time, _, measured in playback.samples:
-                takes.add(round(time - playback.samples[0][0], 9), measured.tolist())
-    if playback.interrupted:
+            for time, _, measured in loop.samples:
+                takes.add(round(time - loop.samples[0][0], 9), measured.tolist())
+    if loop.interrupted:
         raise KeyboardInterrupt
-    if playback.trouble:
-        raise StoppedError(f"{playback.trouble}. Playback has stopped.")
-    errors = np.abs([wanted - measured for _, wanted, measured in playback.samples]).max(axis=0)
+    if loop.trouble:
+        raise StoppedError(f"{loop.trouble}. Playback has stopped.")
+    errors = np.abs([wanted - measured for _, wanted, measured in loop.samples]).max(axis=0)
     return Replay(plan, takes.finished[0], {driver.joints[c]: errors[c].item() for c in driver.arm})
 
 
-def _confirmed(plan: Plan, confirm: object, driver: Driver) -> bool:
+def _confirmed(plan: Preview, confirm: object, driver: Driver) -> bool:
     if callable(confirm):
         return bool(confirm(plan))
     if confirm is False or getattr(driver.robot, "simulated", False) is True:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,7 +16,7 @@ from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
 from lfd.motion import Layout
 from lfd.motion.rotations import TURN
-from lfd.robots.rate_limiter import Clock
+from lfd.robots.rate_limiter import Clock, SystemClock
 
 RISE = (0.25, 0.05)
 """Where a robot states no limit: the seconds to its full speed, and to its full acceleration."""
@@ -74,7 +73,7 @@ class Driver:
         self.arm = [index for index, name in enumerate(self.joints) if name not in self.grippers]
         self.rate = positive(getattr(robot, "rate", 100.0), f"{self.name}.rate")
         self.description: PathLike | None = getattr(robot, "description", None)
-        self.clock: Clock = getattr(robot, "clock", time)
+        self.clock: Clock = getattr(robot, "clock", SystemClock())
 
     @cached_property
     def limits(self) -> Limits:

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import lfd
 from lfd import InfeasibleError, LfdError, Limits, Player, Sphere, Trajectory, ViaPoint
-from tests.reproduction.measures import tumble
+from tests.reproduction.measures import angular_peaks, tumble
 from tests.synthetic import M, T, five_reaches
 
 LIMITS = Limits(lower=-0.5, upper=2.0, velocity=1.0, acceleration=4.0, jerk=60.0)
@@ -342,3 +343,58 @@ def test_memory_stays_flat_while_a_goal_is_tracked(skill):
     tracemalloc.stop()
 
     assert after - before < 30_000
+
+
+def test_an_empty_list_drops_the_via_points_so_that_a_replan_may_slow_down(skill):
+    via = [ViaPoint(time=1.9, position={"y": 0.0})]
+    limits, far = Limits(velocity=1.5), [4.0, 0.0]
+    dropped = Player(skill, via, limits=limits)
+
+    position = play(dropped, {100: lambda player: player.replan([], goal=far)})[1]
+    kept = play(Player(skill, via, limits=limits), {100: goal(far)})[1]
+
+    assert kept[1900, 1] == pytest.approx(0.0, abs=1e-6)
+    assert position[1900, 1] > 0.1
+    assert position[-1] == pytest.approx(far)
+
+
+@pytest.mark.parametrize("tick", [150, 400, 900])
+def test_a_rotation_at_its_limits_is_braked_along_its_path(tick):
+    skill = lfd.fit([Trajectory(T, tumble(M).as_quat(), ["qx", "qy", "qz", "qw"])], align=False)
+    limits = Limits(velocity=2.0, acceleration=4.0, jerk=40.0)
+
+    time, position, velocity, _ = play(
+        Player(skill, limits=limits, rate=500), {tick: speed(0), tick + 700: speed(1)}
+    )
+
+    peaks = angular_peaks(Trajectory(time, position), Rotation.from_quat(position))
+    path = lfd.reproduce(skill, rate=20_000).position
+    assert not velocity[tick + 600 : tick + 700].any()
+    assert (peaks <= np.array([2.0, 4.0, 40.0]) * 1.001).all()
+    assert KDTree(path).query(position)[0].max() < 1e-3
+
+
+def test_a_recording_is_played_within_the_limits_and_can_be_paused():
+    noise = np.random.default_rng(0).normal(0, 5e-4, len(T))
+    recording = Trajectory(T, np.c_[1.5 * T + noise, T > 0.5], ["joint", "gripper"])
+    player = Player(recording, current=[-0.3, 0.0], limits=LIMITS)
+
+    time, position, velocity, _ = play(player, {1500: speed(0), 2500: speed(1)})
+
+    assert_within_limits(time, position[:, :1])
+    assert not velocity[2400].any()
+    assert position[[0, -1], 0] == pytest.approx([-0.3, 1.5], abs=2e-3)
+    assert position[position[:, 1].argmax(), 0] == pytest.approx(0.76, abs=0.02)
+    with pytest.raises(LfdError, match="fit a model"):
+        player.replan(goal=[1.0, 1.0])
+    with pytest.raises(LfdError, match="takes no goal"):
+        Player(recording, goal=[1.0, 1.0])
+
+
+def test_a_set_point_is_read_by_name_and_still_is_a_tuple(skill):
+    point = pickle.loads(pickle.dumps(Player(skill, current=[0.25, -0.5]).step()))
+
+    assert (point["x"], point["y"]) == pytest.approx((0.25, -0.5))
+    assert point[1] is point.position
+    with pytest.raises(LfdError, match="Unknown channel 'z'"):
+        point["z"]

@@ -214,7 +214,7 @@ def test_a_skill_meets_its_via_points_and_is_bent_to_the_robots_limits():
 @pytest.mark.parametrize(
     ("motion", "options", "error", "message"),
     [
-        (reach(0.0, 3.5), {}, InfeasibleError, "a reaches 3.5 at 2.00 s"),
+        (reach(0.0, 3.5), {}, InfeasibleError, "a reaches 3.5 at 2.000 s"),
         (reach(0.0, 1.0, channels=["b"]), {}, LfdError, "no joint b"),
         (reach(0.0, 1.0, channels=["x"]), {}, LfdError, "description"),
         (reach(0.0, 1.0), {"goal": [2]}, LfdError, "takes no goal"),
@@ -281,3 +281,25 @@ def test_a_lead_in_through_an_obstacle_is_refused():
     with pytest.raises(InfeasibleError, match="would meet Sphere"):
         play(skill, arm, obstacles=[lfd.Sphere([-0.25, 0.0], 0.1)])
     assert not arm.sent
+
+
+def test_a_skill_is_sent_exactly_as_it_is_planned():
+    skill, arm = lfd.fit(five_reaches()), FakeArm(("x0",))
+    expected = lfd.reproduce(skill, duration=3.0).position
+    arm.position = expected[0]
+
+    play(skill, arm, duration=3.0)
+
+    np.testing.assert_allclose(arm.sent, expected, atol=1e-12)
+
+
+def test_a_monotonic_clock_that_moves_in_coarse_steps_does_not_hurry_the_ticks(monkeypatch):
+    arm = FakeArm(rate=500)
+    del arm.clock
+    monkeypatch.setattr(time, "sleep", arm.sleep)
+    monkeypatch.setattr(time, "perf_counter", arm.monotonic)
+    monkeypatch.setattr(time, "monotonic", lambda: arm.now // (1 / 64) / 64)
+
+    play(reach(0.0, 1.0), arm)
+
+    assert np.diff(arm.times) == pytest.approx(0.002)

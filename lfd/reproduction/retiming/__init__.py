@@ -1,4 +1,4 @@
-"""Rate limits change the time law."""
+"""Derivative limits change the time law."""
 
 from lfd.reproduction.retiming.time_law_search import Retiming
 

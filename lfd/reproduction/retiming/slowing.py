@@ -20,7 +20,7 @@ _RAMP = 0.2  # seconds from rest, and to rest
 
 
 def slow_down(trajectory: Trajectory, limits: Limits, *, rate: float | None = None) -> Trajectory:
-    """The same path from rest to rest, slower wherever it would break a rate limit.
+    """The same path from rest to rest, slower wherever it would break a derivative limit.
 
     A trajectory that a robot can already run comes back as it is, but for unwrapped angles. The
     path of a noisy recording has sharp corners, each of which is taken slowly.
@@ -31,46 +31,58 @@ def slow_down(trajectory: Trajectory, limits: Limits, *, rate: float | None = No
     Raises:
         InfeasibleError: If a position limit is broken, which no timing mends.
     """
-    motion, bounds = matched(trajectory, limits)
-    check_positions(motion, bounds)
-    if all(at_rest(motion, bounds)) and not rate_breach(motion, bounds):
+    motion, limits = matched(trajectory, limits)
+    check_positions(motion, limits)
+    if all(at_rest(motion, limits)) and not rate_breach(motion, limits):
         return motion
-    path, ramp = _path(motion, bounds.layout), min(_RAMP, motion.duration / 4)
-    pace, total = 1 / motion.duration, motion.duration + ramp
-    edge = pace * ramp / 2
-    knots = [
-        [0, 0, 0, 0],
-        [ramp, edge, pace, 0],
-        [total - ramp, 1 - edge, pace, 0],
-        [total, 1, 0, 0],
-    ]
-    retiming = Retiming(Curve.of(path), TimeLaw(np.array(knots)), bounds)
-    law = retiming.within_limits()
-    if law is None:
-        raise InfeasibleError(f"No timing was found that keeps {retiming.culprit()}.")
+    path = recorded_path(motion.time, motion.position, limits.layout)
+    law = retime(path, even_law(motion.duration), limits)
     own_rate = max(1 / float(np.median(np.diff(motion.time))), _FINEST)
     return render([path], law, round(own_rate, 6) if rate is None else rate)[0]
 
 
-def _path(motion: Trajectory, layout: Layout) -> SplinePath:
-    """A spline with the samples as its control points, which therefore never overshoots them."""
-    n_spans = min(len(motion) - 1, max(int(_FINEST * motion.duration), 400))
-    basis = Basis(n_spans if n_spans >= 50 else 200)
-    phase, knots = motion.time / motion.duration, np.linspace(0.0, 1.0, basis.n_spans + 1)
+def retime(path: SplinePath, law: TimeLaw, limits: Limits) -> TimeLaw:
+    """The law, slowed wherever the path would break a derivative limit."""
+    retiming = Retiming(Curve.of(path), law, limits)
+    slowed = retiming.within_limits()
+    if slowed is None:
+        raise InfeasibleError(f"No timing was found that keeps {retiming.binding_limit()}.")
+    return slowed
+
+
+def even_law(duration: float) -> TimeLaw:
+    """A recording's own pace, with a ramp from rest before it and one to rest after it."""
+    ramp, rate = min(_RAMP, duration / 4), 1 / duration
+    edge, total = rate * ramp / 2, duration + ramp
+    knots = [[0, 0, 0, 0], [ramp, edge, rate, 0], [duration, 1 - edge, rate, 0], [total, 1, 0, 0]]
+    return TimeLaw(np.array(knots))
+
+
+def recorded_path(
+    time: Array, position: Array, layout: Layout, *, clamped: bool = False
+) -> SplinePath:
+    """A spline with the samples as its control points, which therefore never overshoots them.
+
+    Args:
+        clamped: Keep every sample, and have no slope at the ends.
+    """
+    n_spans = min(len(time) - 1, max(int(_FINEST * time[-1] + 1e-6), 400))
+    basis = Basis(len(time) - 1 if clamped else n_spans if n_spans >= 50 else 200)
+    phase = time / time[-1]
 
     def control(values: Array) -> Array:
-        even = resample(phase, values, knots)
-        return np.pad(even, [(1, 1), (0, 0)], "reflect", reflect_type="odd")
+        even = resample(phase, values, basis.breaks)
+        return np.pad(even, [(1, 1), (0, 0)], "reflect", reflect_type="even" if clamped else "odd")
 
     references = []
     for rotation in layout.rotations:
-        values = motion.position[:, rotation.columns]
+        values = position[:, rotation.columns]
         turns = quaternions.continuous(rotation.to_quaternion(values))
         references.append(MeanRotation(control(turns), values[0]))
     flips = []
     for column, (low, _) in layout.switches.items():
-        changes = np.diff(motion.position[:, column] > low, prepend=False)
-        flips.append(np.append(-1.0, phase[1:])[changes])
+        changes = np.diff(position[:, column] > low, prepend=False)
+        flips.append(np.append(-1.0, phase[1:] - 1e-12)[changes])  # on its sample, despite rounding
     tangents = np.zeros((basis.size, 3 * len(references)))
-    coefficients = np.hstack([control(motion.position[:, layout.plain]), tangents])
+    coefficients = np.hstack([control(position[:, layout.plain]), tangents])
     return SplinePath(TangentSpace(layout, basis, tuple(references), tuple(flips)), coefficients)

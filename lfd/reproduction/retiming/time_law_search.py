@@ -1,4 +1,4 @@
-"""A new time law for a path: slower only where, and only as much as, the rate limits need."""
+"""A new time law for a path: slower only where, and only as much as, the derivative limits need."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.constraints.obstacles import unit
 from lfd.motion.timing import TimeLaw
-from lfd.reproduction.retiming.topp import PhaseGrid, Problem, best_pace
-from lfd.reproduction.retiming.utilisation import Curve, Utilisation, binding_limit, loads
+from lfd.reproduction.retiming.topp import PhaseGrid, Problem, solve_topp
+from lfd.reproduction.retiming.utilisation import Curve, Utilisation, binding_limit, utilisation
 
 _FEWEST_CELLS, _MOST_CELLS = 96, 2000
 _MOST_ROUNDS = 8
@@ -35,7 +35,7 @@ def _directions(n: int = 32) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Retiming:
-    """The time laws that take a curve through the phases of ``law`` within the rate limits.
+    """The time laws that take a curve through the phases of ``law`` within the derivative limits.
 
     Args:
         kept: Times of ``law`` whose phase must stay at that time; its duration, to keep that.
@@ -44,7 +44,7 @@ class Retiming:
 
     curve: Curve
     law: TimeLaw
-    bounds: Limits
+    limits: Limits
     kept: Sequence[float] = ()
     pinned: Sequence[float] = ()
 
@@ -53,25 +53,25 @@ class Retiming:
 
         It is never faster than ``law``, except to make up for lost time before a kept one.
         """
-        if self._loads.share.max() <= 1 + TOLERANCE:
+        if self._utilisation.share.max() <= 1 + TOLERANCE:
             return self.law
-        return self._search(np.unique([time for time in self.kept if time > 0]), hurry=False)
+        return self._search(np.unique([time for time in self.kept if time > 0]), time_optimal=False)
 
     def fastest(self) -> TimeLaw | None:
         """The quickest checked law, whatever the kept times and the pace of ``law``."""
-        return self._search(np.empty(0), hurry=True)
+        return self._search(np.empty(0), time_optimal=True)
 
-    def culprit(self, law: TimeLaw | None = None) -> str:
+    def binding_limit(self, law: TimeLaw | None = None) -> str:
         """In words, the limit that holds a law back the longest, or that ours breaks the most."""
-        return binding_limit(self.curve, law or self.law, self.bounds)
+        return binding_limit(self.curve, law or self.law, self.limits)
 
     @cached_property
-    def _loads(self) -> Utilisation:
-        return loads(self.curve, self.law, self.bounds)
+    def _utilisation(self) -> Utilisation:
+        return utilisation(self.curve, self.law, self.limits)
 
-    def _search(self, kept: Array, hurry: bool) -> TimeLaw | None:
+    def _search(self, kept: Array, time_optimal: bool) -> TimeLaw | None:
         """Solve at a few points a cell, check everywhere, and add the points that failed."""
-        smooth = bool(np.isfinite(self.bounds.derivatives[2]).any())
+        smooth = bool(np.isfinite(self.limits.derivatives[2]).any())
         grid = PhaseGrid(_edges(self.curve.times(self.law), kept, _FEWEST_CELLS * (1 + smooth)))
         ends = np.abs(grid.edges - kept[:, None]).argmin(axis=1)
         # Only jerk jumps between cells, and so needs a point at the far end of each as well.
@@ -80,11 +80,11 @@ class Retiming:
         aim = np.full((3, len(grid.width)), _AIM_KEPT if kept.size else _AIM_FREE)
         aim[1:, [0, 1, -2, -1]] *= _AIM_ENDS
         for _ in range(_MOST_ROUNDS):
-            pace = best_pace(self._problem(grid, points, aim, ends, hurry))
+            pace = solve_topp(self._problem(grid, points, aim, ends, time_optimal))
             if pace is None:
                 return None
-            law, own_times = self._paced(grid, pace, ends)
-            share, time = loads(self.curve, law, self.bounds)
+            law, own_times = self._to_law(grid, pace, ends)
+            share, time = utilisation(self.curve, law, self.limits)
             stretch = 1.001 * float((share ** (1 / ORDERS)).max())
             if share.max() <= 1:
                 return law
@@ -92,28 +92,28 @@ class Retiming:
             if not rigid and stretch < 1.005:
                 return law.lasting(stretch * law.duration)
             when = np.interp(time, law.knots[:, 0], own_times)
-            points, aim = _tightened(grid, points, aim, share, when)
+            points, aim = _tighten(grid, points, aim, share, when)
         return None if rigid else law.lasting(stretch * law.duration)
 
     def _problem(
-        self, grid: PhaseGrid, points: Array, aim: Array, kept: Indices, hurry: bool
+        self, grid: PhaseGrid, points: Array, aim: Array, kept: Indices, time_optimal: bool
     ) -> Problem:
-        rates = self.curve.rates(self.law, grid.edges[:-1] + points * grid.width)
+        derivatives = self.curve.derivatives(self.law, grid.edges[:-1] + points * grid.width)
         x, dx, ddx = grid.basis(points)[:, :, None]
-        speed = (self.bounds.sizes(rates[0]) / self.bounds.derivatives[0, :, None, None]).max(
+        speed = (self.limits.sizes(derivatives[0]) / self.limits.derivatives[0, :, None, None]).max(
             axis=0
         )
-        first, second = self._shares(rates[:2]) / aim[1]
+        first, second = self._shares(derivatives[:2]) / aim[1]
         first, second = _outermost(first, second)
         acceleration = second * x + first / 2 * dx
-        first, second, third = self._shares(rates) / aim[2]
+        first, second, third = self._shares(derivatives) / aim[2]
         jerk = third * x + 1.5 * second * dx + first / 2 * ddx
 
-        # Where little moves, only this keeps a hurried pace from growing without end.
-        stretch = (self._loads.share ** (1 / ORDERS)).max(axis=0)
-        unhurried = 50 / np.average(stretch, weights=np.diff(self.curve.times(self.law))) ** 2
-        ceiling = np.full(len(grid.width), unhurried if hurry else 1.0)
-        ceiling[: kept.max(initial=0)] = max(unhurried, 4.0)
+        # Where little moves, only this keeps a time-optimal pace from growing without end.
+        stretch = (self._utilisation.share ** (1 / ORDERS)).max(axis=0)
+        highest = 50 / np.average(stretch, weights=np.diff(self.curve.times(self.law))) ** 2
+        ceiling = np.full(len(grid.width), highest if time_optimal else 1.0)
+        ceiling[: kept.max(initial=0)] = max(highest, 4.0)
         cap, pins = ceiling.copy(), np.zeros((0, len(grid.edges) + 1))
         if self.pinned:
             pins = grid.matrices(np.array(self.pinned))[0]
@@ -124,25 +124,28 @@ class Retiming:
         ceiling = 1 / np.maximum(1 / ceiling, (speed / aim[0]) ** 2)
         return Problem(grid, x[:, 0], ceiling, cap, acceleration, jerk, kept, pins)
 
-    def _shares(self, rates: Array) -> Array:
+    def _shares(self, derivatives: Array) -> Array:
         """Rates up to some order, along each limited axis that moves, over that order's limit."""
-        limits, n_plain = self.bounds.derivatives[len(rates) - 1], len(self.bounds.layout.plain)
-        moves = self.bounds.sizes(self.curve.slopes[0]).any(axis=1)
-        parts = np.flatnonzero(moves & np.isfinite(limits))
+        bound, n_plain = (
+            self.limits.derivatives[len(derivatives) - 1],
+            len(self.limits.layout.plain),
+        )
+        moves = self.limits.sizes(self.curve.slopes[0]).any(axis=1)
+        parts = np.flatnonzero(moves & np.isfinite(bound))
         plain = parts[parts < n_plain]
-        shares = [rates[:, plain] / limits[plain, None, None]]
+        shares = [derivatives[:, plain] / bound[plain, None, None]]
         for part in parts[parts >= n_plain]:
-            turning = rates[:, 3 * part - 2 * n_plain :][:, :3] / limits[part]
-            shares.append(np.einsum("ac,kcpn->kapn", _directions(), turning))
+            angular = derivatives[:, 3 * part - 2 * n_plain :][:, :3] / bound[part]
+            shares.append(np.einsum("ac,kcpn->kapn", _directions(), angular))
         return np.concatenate(shares, axis=1)
 
-    def _paced(self, grid: PhaseGrid, pace: Array, kept: Indices) -> tuple[TimeLaw, Array]:
+    def _to_law(self, grid: PhaseGrid, pace: Array, kept: Indices) -> tuple[TimeLaw, Array]:
         """The law at this pace, and the time of each of its knots in the present law."""
         time, own, x, slope = grid.halves(pace)
         time[2 * kept] = grid.edges[kept]
         phase, rate, change = self.law.at(own, 2)
         # Exactly on the curve's breaks, so that nobody has to search for their times again.
-        breaks = self.curve.breaks
+        breaks = self.curve.basis.breaks
         nearest = breaks[np.searchsorted(breaks[:-1], phase - 1e-13)]
         phase = np.where(np.abs(nearest - phase) < 1e-13, nearest, phase)
         knots = np.column_stack([time, phase, rate * np.sqrt(x), change * x + rate * slope / 2])
@@ -185,7 +188,7 @@ def _outermost(first: Array, second: Array) -> tuple[Array, Array]:
     return np.take_along_axis(first, corners, 0), np.take_along_axis(second, corners, 0)
 
 
-def _tightened(
+def _tighten(
     grid: PhaseGrid, points: Array, aim: Array, share: Array, when: Array
 ) -> tuple[Array, Array]:
     """One more point a cell, where its worst breach was, and a lower aim where there was one."""

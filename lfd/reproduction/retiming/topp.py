@@ -1,7 +1,7 @@
-"""The best pace along a motion, by a primal-dual interior-point method.
+"""Time-optimal path parameterisation (TOPP), by a primal-dual interior-point method.
 
-The unknown is ``x = (dτ/dt)²``, a quadratic spline over the motion's own time ``τ``. With primes
-for derivatives over ``τ``, the rates of a coordinate ``q`` become
+The unknown, or *pace*, is the squared path speed ``x = (dτ/dt)²``, a quadratic spline over the
+motion's own time ``τ``. With primes for derivatives over ``τ``, a coordinate ``q`` has
 
     velocity² = q'² x
     acceleration = q'' x + q' x' / 2
@@ -134,21 +134,21 @@ def _bands(rows: Array, weights: Array) -> Array:
     return bands
 
 
-def best_pace(problem: Problem) -> Array | None:
+def solve_topp(problem: Problem) -> Array | None:
     """The spline's coefficients, or ``None`` if no pace keeps the times and the pins."""
     from scipy.linalg.lapack import dpbtrf, dpbtrs
 
-    inequalities, goals = _Inequalities(problem), _Goals(problem)
+    inequalities, objective = _Inequalities(problem), _Objective(problem)
     pace = _first_guess(problem)
     slack = inequalities.slack(pace)
-    cost = goals.linearise(pace)
+    cost = objective.linearise(pace)
     dual = 100 * cost.value / slack.size / slack  # a high barrier first centres the guess
     for _ in range(_MOST_STEPS):
         rows, gap = inequalities.rows, float(np.vdot(slack, dual))
         if gap < _GAP * cost.value and np.abs(cost.miss).max(initial=0.0) < 1e-11:
             return pace
         factor, failed = dpbtrf(cost.bands + _bands(rows, dual / slack), lower=1)
-        if failed or gap > 1e7 * cost.value:  # the prices of an infeasible problem run away
+        if failed or gap > 1e7 * cost.value:  # the multipliers of an infeasible problem run away
             break
         pushes = dpbtrs(factor, cost.rows.T, lower=1)[0] if len(cost.rows) else cost.rows.T
         coupling = np.linalg.pinv(cost.rows @ pushes, 1e-13) if len(cost.rows) else np.eye(0)
@@ -157,8 +157,8 @@ def best_pace(problem: Problem) -> Array | None:
         for predicting in (True, False):
             force = cost.gradient if predicting else cost.gradient + _transposed(rows, target)
             step = dpbtrs(factor, -force, lower=1)[0]
-            prices = coupling @ (cost.rows @ step + cost.miss)
-            step -= pushes @ prices
+            multipliers = coupling @ (cost.rows @ step + cost.miss)
+            step -= pushes @ multipliers
             used = apply(rows, step) / slack
             change = target + dual * (used - 1)
             forward = 0.99 / max(used.max(), 0.99)
@@ -168,8 +168,10 @@ def best_pace(problem: Problem) -> Array | None:
                 barrier = max(gap * (left / gap) ** 2, _GAP / 5 * cost.value) / slack.size
                 target = barrier / slack + used * change
         pace, dual = pace + forward * step, dual + raised * change
-        goals.prices += forward * (prices[: len(goals.prices)] - goals.prices)
-        slack, cost = inequalities.slack(pace), goals.linearise(pace)
+        objective.multipliers += forward * (
+            multipliers[: len(objective.multipliers)] - objective.multipliers
+        )
+        slack, cost = inequalities.slack(pace), objective.linearise(pace)
         if not slack.min() > 0:
             break
     return None
@@ -237,7 +239,7 @@ class _Cost(NamedTuple):
     miss: Array
 
 
-class _Goals:
+class _Objective:
     """Minimise ``∫ x`` where times are kept, and the time taken from there on."""
 
     def __init__(self, problem: Problem) -> None:
@@ -246,7 +248,7 @@ class _Goals:
         self.free = stretch == len(problem.kept)
         member = stretch == np.arange(len(problem.kept))[:, None]
         self.means = member / (member @ self.grid.width)[:, None]
-        self.prices = 2 * member @ self.grid.width
+        self.multipliers = 2 * member @ self.grid.width
 
     def linearise(self, pace: Array) -> _Cost:
         design, weights = self.grid.quadrature
@@ -256,7 +258,9 @@ class _Goals:
         bend, rows, reached = -1.5 * slope / x, self.pins, self.pins @ pace
         if len(self.means):
             terms, pull = np.where(self.free, [seconds, slope], [weights * x, weights])
-            bend *= np.where(self.free, 1.0, np.maximum(self.prices @ self.means, 0.2 * x**1.5))
+            bend *= np.where(
+                self.free, 1.0, np.maximum(self.multipliers @ self.means, 0.2 * x**1.5)
+            )
             rows = np.vstack([_transposed(design, self.means[:, None] * slope), rows])
             reached = np.append(self.means @ seconds.sum(axis=0), reached)
         return _Cost(

@@ -1,4 +1,4 @@
-"""A path as rate limits see it, and how hard a time law drives it against them."""
+"""Limit utilisation: a motion's peak velocity, acceleration and jerk over their limits."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from lfd.constraints.limit_checks import travel
 from lfd.constraints.limits import Limits
 from lfd.model.spline_path import SplinePath
 from lfd.motion.spline import Basis
-from lfd.motion.timing import TimeLaw
+from lfd.motion.timing import TimeLaw, chain_rule
 
 # Where each smooth piece is probed. Just inside its ends, since jerk jumps there.
 PROBES = np.linspace(1e-7, 1 - 1e-7, 5)[:, None]
 _THROUGH_FIFTHS = np.linalg.inv((np.arange(1, 6)[:, None] / 5) ** np.arange(1, 6))
-_ROTATION_ERROR = 1.002  # covers what a quintic on each span misses of a rotation's rates
+_ROTATION_ERROR = 1.002  # covers what a quintic on each span misses of a rotation's derivatives
 _BLOCK = 400_000  # numbers probed at once, which bounds the memory
 
 
@@ -25,11 +25,10 @@ class Curve(NamedTuple):
     """Piecewise polynomials over phase; a rotation's are its integrated angular velocity.
 
     Args:
-        breaks: The phases at which pieces begin, and 1.
-        slopes: The derivatives where each piece begins; shape (degree, n_coordinates, n_pieces).
+        slopes: The derivatives where each span begins; shape (degree, n_coordinates, n_pieces).
     """
 
-    breaks: Array
+    basis: Basis
     slopes: Array
 
     @classmethod
@@ -46,35 +45,31 @@ class Curve(NamedTuple):
             quintics = np.tensordot(_ROTATION_ERROR * _THROUGH_FIFTHS, samples, 1)
             powers = np.concatenate([np.pad(powers, [(0, 2), (0, 0), (0, 0)]), quintics], axis=1)
         factors = np.cumprod(np.arange(1.0, len(powers) + 1)[:, None] / basis.widths, axis=0)
-        return cls(basis.breaks, powers * factors[:, None])
+        return cls(basis, powers * factors[:, None])
 
-    def rates(self, law: TimeLaw, time: Array) -> Array:
+    def derivatives(self, law: TimeLaw, time: Array) -> Array:
         """Velocity, acceleration and jerk, shape (3, n_coordinates, *time.shape)."""
-        phase, rate, change, jolt = law.at(time.ravel(), 3)
-        piece = np.searchsorted(self.breaks[1:-1], phase, side="right")
-        since = phase - self.breaks[piece]
+        states = law.at(time.ravel(), 3)
+        piece = self.basis.span(states[0])
+        since = states[0] - self.basis.breaks[piece]
         slopes = self.slopes.take(piece, axis=2)
         for order in range(min(3, len(slopes) - 1)):  # Taylor's series, by Horner
             term = slopes[-1]
             for higher in range(len(slopes) - 2, order - 1, -1):
                 term = slopes[higher] + term * (since / (higher + 1 - order))
             slopes[order] = term
-        first, second, third = rates = slopes[:3]
-        third *= rate**3
-        third += second * (3 * rate * change) + first * jolt
-        second *= rate**2
-        second += first * change
-        first *= rate
-        return np.reshape(rates, (3, -1, *time.shape))
+        return np.reshape(chain_rule(slopes[:3], states[1:]), (3, -1, *time.shape))
 
     def times(self, law: TimeLaw) -> Array:
         """The rising times between which the motion is smooth."""
-        return _corners(law, Basis(self.breaks))
+        return smooth_intervals(law, self.basis)
 
 
 @lru_cache(maxsize=8)  # a skill's own law serves every request, and every sample
-def _corners(law: TimeLaw, basis: Basis) -> Array:
-    (time, phase), breaks = law.knots[:, :2].T, basis.breaks
+def smooth_intervals(law: TimeLaw, basis: Basis) -> Array:
+    """The times of a law's knots, and those at which it passes the knots of a basis."""
+    time, phase = law.knots[:, :2].T
+    breaks = basis.breaks[(basis.breaks > phase[0]) & (basis.breaks < phase[-1])]
     apart = breaks[phase[np.searchsorted(phase[:-1], breaks)] != breaks]
     return read_only(np.union1d(time, law.time_at(apart))) if apart.size else time
 
@@ -91,24 +86,24 @@ class Utilisation(NamedTuple):
     time: Array
 
 
-def loads(curve: Curve, law: TimeLaw, bounds: Limits) -> Utilisation:
-    """Measure a motion against the rate limits at all times, whatever it is later sampled at."""
+def utilisation(curve: Curve, law: TimeLaw, limits: Limits) -> Utilisation:
+    """Measure a motion against the derivative limits at all times, not only at samples."""
     edges = curve.times(law)
     start, width = edges[:-1], np.diff(edges)
-    share, time = _probed(curve, law, bounds, start, width)
+    share, time = _probe(curve, law, limits, start, width)
     # Where it is too close to call, look again at each eighth of the piece.
     close = np.flatnonzero((np.abs(share - 1.005) < 0.015).any(axis=0))
     if close.size and share.max() < 1.02:
         eighths = start[close] + width[close] * np.arange(8)[:, None] / 8
-        fine = _probed(curve, law, bounds, eighths.ravel(), np.tile(width[close] / 8, 8))
+        fine = _probe(curve, law, limits, eighths.ravel(), np.tile(width[close] / 8, 8))
         share[:, close], time[:, close] = _worst(*np.reshape(fine, (2, 3, 8, -1)))
     return Utilisation(share, time)
 
 
-def _probed(curve: Curve, law: TimeLaw, bounds: Limits, start: Array, width: Array) -> Utilisation:
+def _probe(curve: Curve, law: TimeLaw, limits: Limits, start: Array, width: Array) -> Utilisation:
     probes = start + PROBES * width
     blocks = np.array_split(probes, 1 + probes.size * curve.slopes.shape[1] // _BLOCK, axis=1)
-    share = np.concatenate([_highest(shares(curve, law, bounds, each)) for each in blocks], axis=2)
+    share = np.concatenate([_highest(shares(curve, law, limits, each)) for each in blocks], axis=2)
     return _worst(share, np.array([probes] * 3))
 
 
@@ -121,11 +116,11 @@ def _worst(share: Array, time: Array) -> Utilisation:
 def _highest(share: Array) -> Array:
     """The highest of the parts' shares, with the peaks between probes where they could matter."""
     part, order, piece = np.nonzero(share.max(axis=2) > 0.8)
-    share[part, order, :, piece] = topped(share[part, order, :, piece].T).T
+    share[part, order, :, piece] = raise_to_peaks(share[part, order, :, piece].T).T
     return np.asarray(share.max(axis=0))
 
 
-def topped(share: Array) -> Array:
+def raise_to_peaks(share: Array) -> Array:
     """Values at the ``PROBES``, shape (..., 5, n_pieces), raised to the peaks between them."""
     # The parabola through three probes, at its highest between the outer two.
     before, middle, after = share[..., :-2, :], share[..., 1:-1, :], share[..., 2:, :]
@@ -135,15 +130,15 @@ def topped(share: Array) -> Array:
     return share
 
 
-def shares(curve: Curve, law: TimeLaw, bounds: Limits, time: Array) -> Array:
+def shares(curve: Curve, law: TimeLaw, limits: Limits, time: Array) -> Array:
     """Each rate over its limit, shape (n_parts, 3, *time.shape)."""
-    sizes = bounds.sizes(curve.rates(law, time).swapaxes(0, 1))
-    sizes /= bounds.derivatives.T.reshape(-1, 3, *[1] * time.ndim)
+    sizes = limits.sizes(curve.derivatives(law, time).swapaxes(0, 1))
+    sizes /= limits.derivatives.T.reshape(-1, 3, *[1] * time.ndim)
     return sizes
 
 
-def binding_limit(curve: Curve, law: TimeLaw, bounds: Limits) -> str:
+def binding_limit(curve: Curve, law: TimeLaw, limits: Limits) -> str:
     """In words, the limit that the motion presses hardest, over all its time."""
-    pressure = (shares(curve, law, bounds, np.linspace(0.0, law.duration, 1000)) ** 8).sum(axis=2)
+    pressure = (shares(curve, law, limits, np.linspace(0.0, law.duration, 1000)) ** 8).sum(axis=2)
     part, order = np.unravel_index(pressure.argmax(), pressure.shape)
-    return bounds.describe(int(order), int(part))
+    return limits.describe(int(order), int(part))

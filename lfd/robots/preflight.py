@@ -1,0 +1,267 @@
+"""Everything that is worked out and checked before a robot moves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.constraints.limit_checks import check_limits, travel
+from lfd.constraints.limits import ORDERS, Limits, as_limits
+from lfd.constraints.obstacles import Obstacles, regions
+from lfd.control.player import Derating, Player, refuse_request
+from lfd.control.transitions import blocked
+from lfd.errors import LfdError, Option, listed, warn
+from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
+from lfd.motion.rotations import TURN
+from lfd.primitives import MovementPrimitive
+from lfd.reproduction import reproduce, slow_down
+from lfd.robots.robot import Driver
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Kinematics
+
+HEADROOM = (0.98, 0.9, 0.9)
+"""The shares of the derivative limits that a motion uses. The rest is for jitter and braking."""
+LEAD_IN_LIMIT = 1.0
+"""In rad/s or m/s. Nobody has shown the robot its lead-in, so that stays well below this speed."""
+
+_REQUEST = {"via", "start", "goal", "duration", "obstacles"}
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """What a robot will be sent, if nothing disturbs it.
+
+    Args:
+        motion: One set-point a tick for every joint, from where the robot stands.
+        lead_in: The seconds of it that lead to the start.
+        asked: The seconds that the rest would take if no limit slowed it.
+        tool: The frame that follows a Cartesian motion.
+    """
+
+    motion: Trajectory
+    lead_in: float
+    asked: float
+    tool: str | None = None
+
+    def __str__(self) -> str:
+        motion, rest = self.motion, self.motion.duration - self.lead_in
+        arrived = max(round(self.lead_in / motion.time[1]) - 1, 0)
+        moved = np.abs(motion.position[arrived] - motion.position[0])
+        speed = np.abs(motion.velocity).max(axis=0)
+        far, fast = motion.channels[moved.argmax()], motion.channels[speed.argmax()]
+        slowed = f", slowed from {self.asked:.2f} s" if rest > 1.05 * self.asked else ""
+        tool = f" of the frame {self.tool}" if self.tool else ""
+        return (
+            f"Lead-in: {self.lead_in:.2f} s; {far} moves furthest, by {moved.max():.3f}.\n"
+            f"Motion{tool}: {rest:.2f} s{slowed}; {fast} is fastest, at {speed.max():.3f} a second."
+        )
+
+
+def prepare(
+    source: Any,
+    driver: Driver,
+    speed: float,
+    limits: Limits | None,
+    tool: str | None,
+    request: Mapping[str, Any],
+) -> tuple[Player, Preview]:
+    """A player of a motion or a skill from the robot's present position, and what it will send."""
+    source, here = _checked_source(source, request), driver.read()
+    layout, obstacles = source.layout, request.get("obstacles")
+    names = [n for c, n in enumerate(layout.names) if n in driver.joints or c not in layout.forces]
+    cartesian = _is_cartesian(names, driver, tool)
+    on_tool = limits if cartesian and limits is not None and not as_limits(limits).files else None
+    on_joints = driver.limits
+    if limits is not on_tool:
+        moved = driver.joints if cartesian else layout.names
+        added = as_limits(limits).match(Layout(moved), np.full(len(moved), True), driver.grippers)
+        on_joints = (on_joints & added).match(on_joints.layout)
+
+    # A robot's joint is no rotation and no switch, whatever the skill took it for.
+    odd = {name for c, name in enumerate(layout.names) if c not in layout.plain}
+    derating, kinematics = Derating(speed, HEADROOM, LEAD_IN_LIMIT), None
+    if isinstance(source, MovementPrimitive) and (cartesian or odd - set(driver.grippers)):
+        own = on_tool if cartesian else derating.apply(on_joints)
+        source, request = reproduce(source, limits=own, **request), {}
+    asked = (request.get("duration") or source.duration) / speed
+    if on_tool is not None:
+        faster = Trajectory(source.time / speed, source.position, layout.names, kinds=layout.kinds)
+        source, derating = slow_down(faster, on_tool), derating._replace(speed=1.0)
+    if isinstance(source, Trajectory):
+        source = source.select(names)
+        if cartesian:
+            source, kinematics = _solve_joints(source, driver, here, tool)
+        source = _as_joints(source, driver)
+    _warn_of_missing_limits(source.channels, on_joints, driver)
+
+    first = source.position[0] if isinstance(source, Trajectory) else source.predict(0.0).mean[0]
+    current = dict(zip(source.channels, first.tolist(), strict=True))
+    current |= {driver.joints[c]: here[c] for c in driver.arm if driver.joints[c] in current}
+    while True:
+        player = Player(
+            source,
+            current=current,
+            rate=driver.rate,
+            limits=on_joints,
+            derating=derating,
+            **request,
+        )
+        motion, n_lead_in = _on_robot(player, driver, here), round(player.lead_in * driver.rate)
+        if not (kinematics and n_lead_in > 3 and (on_tool or obstacles)):
+            break
+        lead_in = Trajectory(motion.time[:n_lead_in], motion.position[:n_lead_in], driver.joints)
+        excess = _check_tool(kinematics.to_poses(lead_in), layout, on_tool, obstacles)
+        if excess <= 1:
+            break
+        derating = derating._replace(lead_in_velocity=derating.lead_in_velocity / excess / 1.01)
+    if driver.description is not None:
+        _check_clear(motion, n_lead_in, driver)
+    # With the standing before and after it, so that the check also sees the start and the stop.
+    padded = np.pad(motion.position, [(2, 2), (0, 0)], mode="edge")
+    ticks, kinds = np.arange(len(padded)) / driver.rate, motion.kinds
+    check_limits(
+        Trajectory(ticks, padded, driver.joints, kinds=kinds), on_joints.without_positions()
+    )
+    return player, Preview(motion, player.lead_in, asked, kinematics.tool if kinematics else None)
+
+
+def _checked_source(source: Any, request: Mapping[str, Any]) -> Any:
+    if isinstance(source, Demonstrations):
+        if len(source) > 1:
+            raise LfdError(f"There are {len(source)} demos. Choose one to replay, as in demos[0].")
+        source = source[0]
+    if not isinstance(source, Trajectory | MovementPrimitive):
+        raise LfdError(
+            f"replay takes a Trajectory or a fitted skill, not {type(source).__name__}. "
+            "Read a file with load_demos(path)[0] or load_primitive(path)."
+        )
+    for name in request.keys() - _REQUEST:
+        raise LfdError(f"replay takes no argument {name!r}.")
+    if isinstance(source, Trajectory):
+        refuse_request(request)
+    return source
+
+
+def _is_cartesian(channels: list[str], driver: Driver, tool: str | None) -> bool:
+    if {"x", "y", "z"} & set(channels) - set(driver.joints):
+        return True
+    _check_names(channels, driver)
+    if tool is not None:
+        raise LfdError(
+            Option("tool", tool), " is for motions of x, y, z, but this one is of joints."
+        )
+    return False
+
+
+def _check_names(channels: Any, driver: Driver) -> None:
+    if foreign := [name for name in channels if name not in driver.joints]:
+        raise LfdError(
+            f"The robot has no joint {listed(foreign)}; its joints are {listed(driver.joints)}. "
+            "Channels are matched by name, and a tool's pose is x, y, z, qx, qy, qz, qw. Rename "
+            "them with ",
+            Option("names"),
+            ", or leave some out with ",
+            Option("channels"),
+            ".",
+        )
+
+
+def _solve_joints(
+    motion: Trajectory, driver: Driver, here: Array, tool: str | None
+) -> tuple[Trajectory, Kinematics]:
+    if driver.description is None:
+        raise LfdError(
+            f"A Cartesian motion needs the robot's kinematics. Set {driver.name}.description to "
+            "the path of its URDF or MJCF."
+        )
+    from lfd.kinematics.solver import Kinematics
+
+    kinematics = Kinematics(driver.description, tool)
+    _check_names(kinematics.joints, driver)
+    start = {name: here[driver.joints.index(name)] for name in kinematics.joints}
+    solved = kinematics.to_joints(motion, start)
+    _check_names(solved.channels, driver)
+    return solved, kinematics
+
+
+def _as_joints(motion: Trajectory, driver: Driver) -> Trajectory:
+    """Without an encoder's jumps of 2π, and with the kinds that the robot's joints have."""
+    jumps = {column: period for column, period in motion.layout.periods.items() if period == TURN}
+    position = unwrap(motion, Layout(motion.channels, periods=jumps))[0].position
+    kinds = {
+        name: "plain"
+        if name not in driver.grippers
+        else "switch"
+        if len({*values}) <= 2
+        else "gripper"
+        for name, values in zip(motion.channels, position.T, strict=True)
+    }
+    return Trajectory(motion.time, position, motion.channels, kinds=kinds)
+
+
+def _warn_of_missing_limits(channels: tuple[str, ...], limits: Limits, driver: Driver) -> None:
+    unbounded = np.isinf([limits.low, limits.high]).any(axis=0) & (limits.period == 0)
+    if names := [n for c in driver.arm if unbounded[c] and (n := driver.joints[c]) in channels]:
+        warn(f"{driver.name} gives no position limits for {listed(names)}; none are checked.")
+
+
+def _on_robot(player: Player, driver: Driver, here: Array) -> Trajectory:
+    """The player's set-points for all the robot's joints. Grippers wait for the lead-in."""
+    played = player.preview()
+    position, velocity = np.tile(here, (len(played), 1)), np.zeros((len(played), len(here)))
+    for column, name in enumerate(driver.joints):
+        if name in player.channels:
+            own = player.channels.index(name)
+            first = round(player.lead_in * driver.rate) if name in driver.grippers else 0
+            position[first:, column] = played.position[first:, own]
+            velocity[:, column] = played.velocity[:, own] * (name not in driver.grippers)
+    kinds = dict.fromkeys(driver.joints, "plain")
+    return Trajectory(played.time, position, driver.joints, velocity=velocity, kinds=kinds)
+
+
+def _check_tool(
+    poses: Trajectory, layout: Layout, limits: Limits | None, obstacles: Obstacles
+) -> float:
+    """Refuse a lead-in that a Cartesian request forbids, or return by how much it is too fast."""
+    for region in regions(obstacles, layout):
+        names = [layout.names[layout.plain[index]] for index in region.coordinates]
+        if not region.is_missed_by(poses.select(names).position):
+            raise blocked(f"the robot would meet {region.label}")
+    if limits is None:
+        return 0.0
+    limits, excess = limits.match(layout), 0.0
+    for part, columns in enumerate(limits.parts):
+        names = ["qx", "qy", "qz", "qw"] if len(columns) > 1 else [layout.names[columns[0]]]
+        if names[0] not in ("x", "y", "z", "qx"):
+            continue
+        own = poses.select(names)
+        if len(columns) == 1:
+            beyond = np.maximum(
+                limits.low[columns] - own.position, own.position - limits.high[columns]
+            )
+            # A tool that stands outside its limits may move back in.
+            if beyond.max() > max(beyond[0, 0], beyond[-1, 0], 0.0) + 1e-4:
+                raise blocked(f"{names[0]} of the tool would pass its limits")
+        values = travel(own.position, own.layout)
+        peaks = [np.linalg.norm(np.diff(values, k, axis=0), axis=1).max() for k in (1, 2, 3)]
+        shares = peaks / (poses.time[1] ** ORDERS[:, 0] * limits.derivatives[:, part])
+        excess = max(excess, (shares ** (1 / ORDERS[:, 0])).max())
+    return excess
+
+
+def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver) -> None:
+    """Shapes in a description are rough, so they forbid only the move that nobody has shown."""
+    from lfd.kinematics.collisions import first_collision
+    from lfd.kinematics.description import load_description
+
+    description = load_description(driver.description)
+    hit = first_collision(description, driver.joints, whole.position, standing=True)
+    if hit and hit[0] < n_lead_in:
+        raise blocked(hit[1])
+    if hit:
+        warn(f"By the robot's description, {hit[1]} at {(hit[0] - n_lead_in) / driver.rate:.2f} s.")
