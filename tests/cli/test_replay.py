@@ -73,7 +73,7 @@ def test_a_driver_in_the_working_folder_is_found_and_closed():
         (["--robot", "no_such_driver:Arm"], "No module named"),
         (["--robot", "missing.urdf"], "no file missing.urdf"),
         (["--demo", "1"], "from 0 to 0"),
-        (["--names", "joint4"], "outside its limits"),
+        (["--names", "joint4"], "above its upper limit"),
         (["--names", "joint1", "--via", "phase=0.5,joint1=1"], "takes no via"),
         (["--names", "joint1", "--video", "film.mp4"], ".gif"),
     ],
