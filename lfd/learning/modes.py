@@ -17,7 +17,8 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.resampling import linear
-from lfd.preprocessing.warping import apply_warps
+from lfd.preprocessing.dtw import warping_paths
+from lfd.preprocessing.warping import by_arc_length
 
 MOST_MODES = 16
 _PHASE = np.linspace(0.0, 1.0, 48)
@@ -83,15 +84,7 @@ def _curves(demos: Demonstrations, layout: Layout) -> _Curves:
         ranges = np.append(ranges, [max(extent, 0.5)] * 4)  # a wrist wobbles by a few degrees
         sizes = np.append(sizes, [min(extent, 1.0)] * 4)
     values, sizes = values[ranges > 0] / ranges[ranges > 0, None, None], sizes[ranges > 0]
-    return _Curves(_by_arc_length(values, sizes), sizes)
-
-
-def _by_arc_length(values: Array, sizes: Array) -> Array:
-    """Each demo at even steps along its own path, which no pace or time warp can change."""
-    steps = np.sqrt(np.einsum("c,cmn->mn", sizes**2, np.diff(values) ** 2)) + 1e-9
-    done = np.column_stack([np.zeros(len(steps)), steps.cumsum(axis=1)])
-    places = np.array([np.interp(_PHASE * each[-1], each, _PHASE) for each in done])
-    return apply_warps(values.swapaxes(0, 1), places).swapaxes(0, 1)
+    return _Curves(by_arc_length(values.swapaxes(0, 1), sizes).swapaxes(0, 1), sizes)
 
 
 def _split(views: list[_Curves], members: Indices) -> list[Indices]:
@@ -271,13 +264,11 @@ def _on_a_grid(values: Array, sizes: Array, groups: list[Indices]) -> bool:
 
 def _apart_at_any_pace(values: Array, groups: list[Indices]) -> bool:
     """Whether the gaps remain when the groups' timing is matched as well as it can be."""
-    from dtaidistance import dtw_ndim
-
     fine = np.linspace(0.0, 1.0, 4 * len(_PHASE))
     means = [linear(_PHASE, values[:, group].mean(axis=1).T, fine) for group in groups]
     for index, first in enumerate(means):
         for second in means[:index]:
-            ours, theirs = np.array(dtw_ndim.warping_path(first, second, use_c=True)).T
+            ours, theirs = warping_paths(first, second[None])[0]
             gap = np.abs(first[ours] - second[theirs]).max()
             if gap < 0.6 * _NARROW or gap < 0.2 * np.abs(first - second).max():
                 return False

@@ -1,6 +1,11 @@
 """A moment that every demonstration of a task shares."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, TypeAlias
+
+from lfd.errors import LfdError, Option, unknown
 
 KINDS = ("grasp", "release", "contact", "dwell", "corner")
 
@@ -31,3 +36,58 @@ class Keypoint:
     def holds(self) -> bool:
         """Whether the scene fixes its place, so that it stays when the rest of the path moves."""
         return self.kind in ("grasp", "release", "contact")
+
+
+Keypoints: TypeAlias = str | Iterable[Keypoint | Mapping[str, Any] | float | str] | None
+
+
+def parse_keypoints(given: Keypoints) -> tuple[Keypoint | str, ...]:
+    """A caller's ``keypoints`` as the keypoints to set, and the kinds of found ones to keep."""
+    if given is None or given is True:  # type: ignore[comparison-overlap]
+        return KINDS
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    items: list[Any] = list(given) if several else [] if given is False else [given]  # type: ignore[comparison-overlap]
+    return tuple(each for item in items for each in _parse_item(item))
+
+
+def override_keypoints(
+    found: Iterable[Keypoint], wanted: tuple[Keypoint | str, ...]
+) -> tuple[Keypoint, ...]:
+    """Those that the caller sets, and the found ones of the wanted kinds that lie elsewhere."""
+    own = [each for each in wanted if isinstance(each, Keypoint)]
+    kept = [
+        each
+        for each in found
+        if each.kind in wanted and all(o.until < each.phase or o.phase > each.until for o in own)
+    ]
+    return tuple(sorted(own + kept, key=lambda keypoint: keypoint.phase))
+
+
+def _parse_item(item: Any) -> tuple[Keypoint | str, ...]:
+    if isinstance(item, str):
+        name, _, phase = item.strip().lower().replace("@", "=").partition("=")
+        if name in ("auto", "none") and not phase:
+            return KINDS * (name == "auto")
+        if not phase and not name[:1].isdigit() and not name.startswith("."):
+            if name not in KINDS:
+                raise unknown("kind of keypoint", item, [*KINDS, "auto", "none"])
+            return (name,)
+        item = {"kind": name, "phase": phase} if phase else name
+    try:
+        if isinstance(item, Mapping):
+            numbers = {key: float(item[key]) for key in ("phase", "until") if key in item}
+            item = Keypoint(**{"kind": "contact", **item, **numbers})
+        elif isinstance(item, Real | str):
+            item = Keypoint(float(item), "contact")
+        keypoint = replace(item, channels=tuple(item.channels))
+    except (TypeError, ValueError, AttributeError):
+        keypoint = None
+    if not isinstance(keypoint, Keypoint) or not 0 <= keypoint.phase <= keypoint.until <= 1:
+        raise LfdError(
+            f"{item!r:.80} is no keypoint. Give phases from 0 to 1, or kinds to keep, as in ",
+            Option("keypoints", ["grasp", 0.6]),
+            ".",
+        )
+    if keypoint.kind not in KINDS:
+        raise unknown("kind of keypoint", keypoint.kind, KINDS)
+    return (keypoint,)

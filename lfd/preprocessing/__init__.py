@@ -1,7 +1,18 @@
 """From raw recordings to demonstrations on a common phase."""
 
-from lfd.preprocessing.alignment import Alignment, align, align_demos
+from lfd.preprocessing.alignment import Alignment, align, align_demos, unaligned_keypoints
 from lfd.preprocessing.diagnostics import Health, health
 from lfd.preprocessing.repairs import repair, repair_demos
+from lfd.preprocessing.retries import cut_retries
 
-__all__ = ["Alignment", "Health", "align", "align_demos", "health", "repair", "repair_demos"]
+__all__ = [
+    "Alignment",
+    "Health",
+    "align",
+    "align_demos",
+    "cut_retries",
+    "health",
+    "repair",
+    "repair_demos",
+    "unaligned_keypoints",
+]

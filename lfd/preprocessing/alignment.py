@@ -8,9 +8,16 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.motion import Demonstrations, Demos, Keypoint, Layout
 from lfd.motion.resampling import linear, values_at
+from lfd.preprocessing.events import Event
+from lfd.preprocessing.features import find_corners, find_dwells, find_taps
 from lfd.preprocessing.gaps import with_samples
-from lfd.preprocessing.phases import Phases, find_phases
+from lfd.preprocessing.grippers import find_contacts, find_grips
+from lfd.preprocessing.onset import find_activity
+from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.repairs import repair_demos
+from lfd.preprocessing.rests import ArmMotion
+from lfd.preprocessing.retries import cut_retries
+from lfd.preprocessing.steps import find_anchors, join_steps
 from lfd.progress import track
 
 _DENSE = 101  # samples from which straight lines between them are as good as a curve
@@ -69,22 +76,83 @@ def align(demos: Demos) -> Demonstrations:
 
     The results share one even time grid, with the demos' typical duration and speed profile.
     """
-    return align_demos(*repair_demos(demos)).demos
+    demos, layout = repair_demos(demos)
+    return align_demos(cut_retries(demos, layout), layout).demos
 
 
-def align_demos(demos: Demonstrations, layout: Layout) -> Alignment:
-    """Align demos that are repaired already."""
-    phases = find_phases(demos, layout)
-    phase = np.linspace(0.0, 1.0, _grid_size(demos, phases))
-    times = np.array([phases.times(index, phase) for index in range(len(demos))])
-    return Alignment(demos, layout, times, float(np.median(np.diff(phases.activity.spans))))
+def align_demos(demos: Demonstrations, layout: Layout, events: Array | None = None) -> Alignment:
+    """Align repaired demos on their keypoints, and by a smooth time warp in between.
+
+    Args:
+        events: Times of further contacts that the caller knows of, shape (n_demos, n_events).
+    """
+    activity = find_activity(demos, layout)
+    actions = [*find_contacts(demos, layout), *find_taps(demos, layout, activity.spans)]
+    for times in () if events is None else np.transpose(events):
+        actions.append(Event("contact", np.column_stack([times, times])))
+    activity = activity._replace(spans=_widen(activity.spans, actions, demos))
+    motion = ArmMotion.of(demos, layout, activity)
+    actions = [*find_grips(demos, layout, motion), *actions]
+    clocks, duration = _clocks(motion, actions)
+    phases = find_phases(demos, activity, clocks)
+    features = [*find_dwells(motion, phases), *find_corners(motion, phases)]
+    n_steps = _grid_size(demos, activity.spans)
+    if not actions and not features:
+        phase = np.linspace(0.0, 1.0, n_steps)
+        times = np.array([phases.times(index, phase) for index in range(len(demos))])
+        return Alignment(demos, layout, times, duration)
+    anchors = find_anchors(actions, features, motion, phases)
+    return Alignment(demos, layout, *join_steps(anchors, motion, phases, duration, n_steps))
 
 
-def _grid_size(demos: Demonstrations, phases: Phases) -> int:
+def unaligned_keypoints(demos: Demonstrations, layout: Layout) -> tuple[Keypoint, ...]:
+    """The grasps, releases and contacts, at their median shares of the demos' durations."""
+    events = list(find_contacts(demos, layout))
+    if layout.grippers or layout.switches:
+        events += find_grips(
+            demos, layout, ArmMotion.of(demos, layout, find_activity(demos, layout))
+        )
+    durations, keypoints = np.array([[demo.duration] for demo in demos]), []
+    for event in events:
+        begin, end = np.median(event.times / durations, axis=0).tolist()
+        keypoints.append(Keypoint(begin, event.kind, None, end, event.channels))
+    return tuple(sorted(keypoints, key=lambda keypoint: keypoint.phase))
+
+
+def _widen(spans: Array, events: list[Event], demos: Demonstrations) -> Array:
+    """The spans of motion, with room for events that happen while the arm seems to rest."""
+    if not events:
+        return spans
+    times = np.hstack([event.times for event in events])
+    margin = np.minimum(0.5, 0.1 * np.diff(spans)[:, 0])
+    begin = np.minimum(spans[:, 0], times.min(axis=1) - margin)
+    end = np.maximum(spans[:, 1], times.max(axis=1) + margin)
+    return np.column_stack([begin.clip(0), np.minimum(end, [demo.duration for demo in demos])])
+
+
+def _clocks(motion: ArmMotion, events: list[Event]) -> tuple[list[Array], float]:
+    """Clocks on which no demo pauses and the events coincide, and the typical time in motion."""
+    middles = sorted((event.times.mean(axis=1) for event in events), key=np.mean)
+    marks = np.column_stack([motion.spans[:, 0], *middles, motion.spans[:, 1]])
+    marks = np.minimum(np.maximum.accumulate(marks, axis=1), motion.spans[:, 1:])
+    moved = np.array(
+        [np.interp(*each) for each in zip(marks, motion.time, motion.clock, strict=True)]
+    )
+    typical = np.append(0.0, np.median(np.diff(moved), axis=0).cumsum())
+    clocks = []
+    for time, clock, own, at in zip(motion.time, motion.clock, moved, marks, strict=True):
+        nodes = np.union1d(time[(time > at[0]) & (time < at[-1])], at)
+        share = np.interp(np.interp(nodes, time, clock), own, typical / typical[-1])
+        share[0] = 0.0
+        clocks.append(np.array([share, nodes]))
+    return clocks, float(typical[-1])
+
+
+def _grid_size(demos: Demonstrations, spans: Array) -> int:
     """As many steps as the demos typically have in motion, and enough to miss no keyframe."""
     counts = [
         demo.time.searchsorted(end, "right") - demo.time.searchsorted(begin)
-        for demo, (begin, end) in zip(demos, phases.activity.spans, strict=True)
+        for demo, (begin, end) in zip(demos, spans, strict=True)
     ]
     n_steps = max(int(np.median(counts)), 2)
     # Whole subdivisions keep evenly spaced samples on the grid.

@@ -7,6 +7,7 @@ import numpy as np
 from lfd.arrays import Array, Mask
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, quaternions
 from lfd.preprocessing.gaps import find_gaps
+from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.preprocessing.phases import find_phases
 
@@ -38,7 +39,7 @@ def health(demos: Demos) -> list[Health]:
     """A record for each demo. Holes are reported, not refused."""
     demos = Demonstrations(demos)
     sound, layout = remove_glitches(demos)
-    phases = find_phases(sound, layout)
+    phases = find_phases(sound, find_activity(sound, layout))
     in_motion, unlike = np.diff(phases.activity.spans)[:, 0], _unlike(phases.shapes())
     records = []
     for index, demo in enumerate(demos):

@@ -9,7 +9,7 @@ from lfd.errors import LfdError, warn
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import linear, normalise_quaternions
 from lfd.preprocessing.gaps import with_samples
-from lfd.preprocessing.onset import Activity
+from lfd.preprocessing.onset import Activity, find_activity
 from lfd.preprocessing.phases import Phases, find_phases
 
 # How much a long gap may hide, as a share of each channel's range.
@@ -40,13 +40,14 @@ def long_gaps(index: int, demo: Trajectory, gaps: Indices, usual: float) -> list
 
 def fill_holes(demos: Demonstrations, layout: Layout, gaps: list[Hole]) -> Demonstrations:
     """Bridged demos, with the others' motion in those of the long gaps that hide any."""
-    phases = find_phases(demos, layout)
+    phases = find_phases(demos, find_activity(demos, layout))
     hidden = {gap: _hidden_motion(demos[gap.demo], gap, phases.activity) for gap in gaps}
     holes = [gap for gap in gaps if (hidden[gap] > _MOTION).any()]
     if not holes:
         return demos
     # The bridges mislead the first alignment; the second has a better guess in the holes.
-    phases = find_phases(_impute(demos, layout, holes, phases)[0], layout)
+    guessed = _impute(demos, layout, holes, phases)[0]
+    phases = find_phases(guessed, find_activity(guessed, layout))
     demos, uncovered = _impute(demos, layout, holes, phases)
     for hole in sorted(holes, key=lambda hole: hole not in uncovered):
         problem = (

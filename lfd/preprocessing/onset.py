@@ -18,16 +18,18 @@ class Activity(NamedTuple):
     """How the demos move.
 
     Attributes:
-        columns: The channels, switches aside, that show more than noise.
+        columns: The channels, switches and forces aside, that show more than noise.
         ranges: How far each of them typically moves, in its own unit.
         noise: The standard deviation of their noise, as a share of that range.
         spans: When each demo's motion begins and ends, shape (n_demos, 2).
+        curves: Those channels over their ranges, on an even grid over each whole demo.
     """
 
     columns: Indices
     ranges: Array
     noise: Array
     spans: Array
+    curves: Array
 
 
 def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
@@ -38,15 +40,15 @@ def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
     whole = np.stack([0 * durations, durations], axis=1)
     curves = sample_evenly(demos, whole, n_steps)
     columns, ranges, noise = _find_moving_channels(curves, layout)
-    if n_steps < FEWEST or not columns.size:
-        return Activity(columns, ranges, noise, whole)
     curves = curves[:, columns] / ranges[:, None]
+    if n_steps < FEWEST or not columns.size:
+        return Activity(columns, ranges, noise, whole, curves)
     moving = np.stack([_onset(curves, noise), 1 - _onset(curves[..., ::-1], noise)], axis=1)
     spans = [
         _span(demo, layout, *share * demo.duration)
         for demo, share in zip(demos, moving, strict=True)
     ]
-    return Activity(columns, ranges, noise, np.array(spans))
+    return Activity(columns, ranges, noise, np.array(spans), curves)
 
 
 def sample_evenly(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
@@ -60,7 +62,7 @@ def sample_evenly(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
 
 def _find_moving_channels(curves: Array, layout: Layout) -> tuple[Indices, Array, Array]:
     own = np.ptp(curves, axis=2).mean(axis=0)
-    own[list(layout.switches)] = 0.0
+    own[[*layout.switches, *layout.forces]] = 0.0
     ranges = own.copy()
     for rotation in layout.rotations:
         ranges[list(rotation.columns)] = own[list(rotation.columns)].max()
@@ -121,9 +123,21 @@ def _roughness(curves: Array, lag: int) -> Array:
 
 def _onset(curves: Array, noise: Array) -> Array:
     """The share of each demo that passes before it starts to move."""
-    n_steps = curves.shape[2]
     away = np.abs(curves - curves[..., :1])
     level = np.maximum(_STILL, 6 * noise)
+    first = _first_motion(away, level, noise)
+    # However small a motion is, it is meant if every demo makes it: the last millimetre of an
+    # insertion, say.
+    lost = curves[np.arange(len(curves)), :, first] - curves[..., 0]
+    size = np.abs(lost.mean(axis=0))
+    meant = size > np.maximum(3 * lost.std(axis=0), np.maximum(6 * noise, _STILL / 10))
+    if meant.any():
+        first = _first_motion(away, np.where(meant, np.maximum(size / 50, 4 * noise), level), noise)
+    return np.asarray(first / (curves.shape[2] - 1))
+
+
+def _first_motion(away: Array, level: Array, noise: Array) -> Indices:
+    """The step at which each demo sets off, by its distance from the start in each channel."""
     levels_away = (away / level[:, None]).max(axis=1)
     # A slow start is hidden below the level. Distance grows no slower than the cube of time, so
     # eight levels take at least twice as long as one, and the start is no further back than that.
@@ -132,7 +146,7 @@ def _onset(curves: Array, noise: Array) -> Array:
     # Nor is it further back than where the arm plainly stood.
     standing = away <= np.clip(6 * noise, 1e-5, _STILL / 10)[:, None]
     at_rest = _last_rest(np.asarray(standing.all(axis=1)), stirring)
-    return np.asarray(np.maximum(2 * stirring - under_way, at_rest) / (n_steps - 1))
+    return np.asarray(np.maximum(2 * stirring - under_way, at_rest))
 
 
 def _last_rest(near: Mask, latest: Indices) -> Indices:

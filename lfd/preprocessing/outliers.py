@@ -5,6 +5,7 @@ import numpy as np
 from lfd.arrays import Array, Mask
 from lfd.errors import warn
 from lfd.motion import Demonstrations, Layout, Trajectory, find_layout, unwrap
+from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.gaps import SLOWEST
 
 _FEWEST = 30  # samples; among fewer, each may be meant
@@ -12,6 +13,8 @@ _FINE = 0.1  # of a channel's range, in one step of densely sampled motion
 _WIDEST = 3  # samples in one spike
 _ABRUPT = 10  # a leap is this many times a channel's usual step, and the steps beside it
 _SLIGHT = 0.02  # of a channel's range; a smaller leap does no harm
+_NEAR = 0.15  # of the duration, between spikes that are one feature of the task
+_WAYPOINTS = 200  # samples at most, among which a far first or last one may be meant
 
 
 def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout]:
@@ -25,6 +28,9 @@ def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout]:
         _find_glitches(demo, unwrapped, layout)
         for demo, unwrapped in zip(demos, smooth, strict=True)
     ]
+    for index, rows in enumerate(wild):
+        for first, last in find_runs(rows).tolist() if len(demos) > 1 and rows.any() else ():
+            rows[first : last + 1] = not _is_shared(smooth, index, first, last)
     if not any(rows.any() for rows in wild):
         return smooth, layout
     # A glitch may have passed for a wrap or a switch, so kinds and branches are found anew.
@@ -46,6 +52,38 @@ def _remove_rows(demos: Demonstrations, wild: list[Mask], symptom: str) -> Demon
                 time, position, demo.channels, kinds=demo.kinds, source=demo.source
             )
     return Demonstrations(kept)
+
+
+def _is_shared(demos: Demonstrations, index: int, first: int, last: int) -> bool:
+    """Whether every other demo makes a like excursion at a like time: a tap, and no glitch."""
+    own = demos[index].position
+    at_end = first == 0 or last == len(own) - 1
+    apex = first if first == 0 else last if at_end else (first + last) // 2
+    sides = [row for row in (first - 1, last + 1) if 0 <= row < len(own)]
+    leap = own[apex] - own[sides].mean(axis=0)
+    zeroed = not own[apex, np.abs(leap) > np.abs(leap).max() / 2].any()
+    if zeroed or last - first >= _WIDEST or (at_end and len(own) > _WAYPOINTS):
+        return False
+    for other in (demo.position for number, demo in enumerate(demos) if number != index):
+        if len(other) < _FEWEST:
+            return False
+        if at_end:
+            theirs = (
+                other[[0]] - other[last + 1]
+                if first == 0
+                else other[[-1]] - other[first - len(own) - 1]
+            )
+        else:
+            begin, end = (round((apex / len(own) + side) * len(other)) for side in (-_NEAR, _NEAR))
+            near = other[max(begin, 0) : end]
+            theirs = near[2:-2] - (near[:-4] + near[4:]) / 2
+        # Half or twice as high will do, since samples hit or miss the apex.
+        ratio = (theirs @ leap / (leap @ leap)).clip(0.5, 2.0)
+        if (np.linalg.norm(theirs - np.outer(ratio, leap), axis=1) / ratio).min() > np.linalg.norm(
+            leap
+        ) / 3:
+            return False
+    return True
 
 
 def _zero_quaternions(demo: Trajectory, layout: Layout) -> Mask:

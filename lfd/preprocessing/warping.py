@@ -13,7 +13,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.motion.spline import Basis
-from lfd.progress import track
+from lfd.preprocessing.dtw import warping_paths
 
 _ROUNDS = 7
 _PACE_SPREAD = 0.5  # prior deviation of the log of a demo's speed
@@ -84,6 +84,19 @@ def apply_warps(curves: Array, warps: Array) -> Array:
     flat = left + n_steps * np.arange(n_demos * n_channels).reshape(n_demos, n_channels, 1)
     before = curves.take(flat)
     return np.asarray(before + (place - left) * (curves.take(flat + 1) - before))
+
+
+def by_arc_length(curves: Array, weights: Array | None = None) -> Array:
+    """Each curve at even steps along its own path, which no time warp can change.
+
+    Args:
+        weights: Of the channels in that length.
+    """
+    steps = np.diff(curves) * (1.0 if weights is None else weights[:, None])
+    done = np.zeros((len(curves), curves.shape[2]))
+    done[:, 1:] = (np.sqrt(np.einsum("mcn,mcn->mn", steps, steps)) + 1e-9).cumsum(axis=1)
+    even = np.linspace(0, 1, curves.shape[2])
+    return apply_warps(curves, np.array([np.interp(even * each[-1], each, even) for each in done]))
 
 
 def _unmirror(curves: Array) -> Array:
@@ -182,8 +195,6 @@ def _step(fit: _Fit, grid: _Grid) -> Array:
 
 def _dtw_paces(curves: Array, noise: Array, grid: _Grid) -> Array:
     """Paces from dynamic time warping of each curve to the most central one."""
-    from dtaidistance import dtw_ndim
-
     n_demos, _, n_steps = curves.shape
     velocity = np.gradient(curves, axis=2)
     velocity /= np.sqrt((velocity**2).mean(axis=(0, 2), keepdims=True)) * 4 + 1 / n_steps
@@ -191,9 +202,7 @@ def _dtw_paces(curves: Array, noise: Array, grid: _Grid) -> Array:
     features = np.ascontiguousarray(features.swapaxes(1, 2))
     central = features[np.abs(features - features.mean(axis=0)).sum(axis=(1, 2)).argmin()]
     matches = np.empty((n_demos, n_steps))
-    for index in track(range(n_demos), "Aligning"):
-        path = dtw_ndim.warping_path(central, features[index], use_c=True, penalty=0.1)
-        ours, theirs = np.array(path).T
+    for index, (ours, theirs) in enumerate(warping_paths(central, features, penalty=0.01)):
         matches[index] = np.bincount(ours, theirs) / np.bincount(ours)
     matches[:, 0], matches[:, -1] = 0, n_steps - 1
     typical, even = matches.mean(axis=0), np.linspace(0, 1, len(grid.prior) + 1)

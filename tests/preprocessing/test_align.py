@@ -99,7 +99,7 @@ def test_a_drifting_still_channel_does_not_keep_the_idle_ends(drift):
 def test_a_sweep_at_constant_speed_is_no_drift(unit):
     aligned = align([Trajectory(TIME, np.c_[unit * TIME, reach(TIME, 2)])] * 3)
 
-    assert aligned[0].duration == 6
+    assert aligned[0].duration == pytest.approx(6)
 
 
 def test_a_slow_start_is_kept():

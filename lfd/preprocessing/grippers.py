@@ -1,0 +1,208 @@
+"""Grasps, releases and contacts, from the channels of grippers and force sensors."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.motion import Demonstrations, Layout
+from lfd.motion.channel_names import words
+from lfd.preprocessing.events import Event
+from lfd.preprocessing.rests import SLOW, ArmMotion
+
+# The least change that opens or closes an analogue gripper, in shares of its range. The one on
+# which most demos agree is taken.
+_HYSTERESES = (0.15, 0.35, 0.65)
+_LEVELS = 40  # into which a signal's range is quantised, which hides its noise
+_IDLE = 0.2  # of the busiest gripper's range: one that moves less only jitters
+
+
+class Transitions(NamedTuple):
+    """How one gripper opens and closes.
+
+    Attributes:
+        demos: For each demo, each transition's begin and end in seconds and the levels there, as
+            shares of the range; shape (n_transitions, 4).
+        usual: How many transitions the task has.
+        rising: Whether the first of them goes up.
+    """
+
+    columns: list[int]
+    demos: list[Array]
+    usual: int
+    rising: bool
+
+
+def find_transitions(demos: Demonstrations, layout: Layout) -> list[Transitions]:
+    """Of each switch, and of each analogue gripper or hand that opens and closes."""
+    found = []
+    for column, (low, high) in layout.switches.items():
+        flips = []
+        for demo in demos:
+            closed = demo.position[:, column] > (low + high) / 2
+            rows = np.flatnonzero(closed[1:] != closed[:-1])[:, None] + np.arange(2)
+            flips.append(np.hstack([demo.time[rows], closed[rows]]))
+        transitions, votes = _vote([column], flips)
+        if column in layout.grippers or 2 * votes > len(demos):  # or else it only flickers
+            found.append(transitions)
+    hands = [(columns, _opening(demos, columns)) for columns in _group_fingers(layout)]
+    ranges = [float(np.median([np.ptp(each) for each in signals])) for _, signals in hands]
+    for (columns, signals), size in zip(hands, ranges, strict=True):
+        if size > _IDLE * max(ranges):
+            found += _analogue(demos, columns, [each / size for each in signals], _HYSTERESES)
+    return [each for each in found if each.usual]
+
+
+def find_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iterator[Event]:
+    """The grasps and releases that all demos have."""
+    for transitions in find_transitions(demos, layout):
+        shared = _shared_sequence(transitions)
+        if not shared.size:
+            continue
+        free = [_in_passing(shared[:, index, :2], motion) for index in range(shared.shape[1])]
+        opens_first = _opens_first(np.median(shared[..., 2:], axis=0), free)
+        names = tuple(layout.names[column] for column in transitions.columns)
+        for index, passing in enumerate(free):
+            closes = (index % 2 == 0) != opens_first
+            # An empty gripper that opens on the way there, or closes on the way back, does nothing.
+            empty = opens_first and (index == 0 or (closes and index == len(free) - 1 > 1))
+            if not (empty and passing):
+                yield Event("grasp" if closes else "release", shared[:, index, :2], names)
+
+
+def find_contacts(demos: Demonstrations, layout: Layout) -> Iterator[Event]:
+    """Where a force sets in or ends in every demo. Joint torques, which gravity rules, are none."""
+    columns = [column for vector in layout.force_vectors for column in vector]
+    columns = columns or list(layout.forces if len(layout.forces) <= 2 else ())
+    if not columns:
+        return
+    loads = [np.linalg.norm(d.position[:, columns] - d.position[0, columns], axis=1) for d in demos]
+    size = np.median([load.max() for load in loads]) or 1.0
+    for found in _analogue(demos, columns, [load / size for load in loads], (0.5,)):
+        if all(len(each) == found.usual for each in found.demos):
+            names = tuple(layout.names[column] for column in columns)
+            for index, times in enumerate(np.array(found.demos)[..., :2].swapaxes(0, 1)):
+                yield Event("contact", times[:, [index % 2] * 2], names)
+
+
+def _group_fingers(layout: Layout) -> list[list[int]]:
+    """The analogue grippers' columns, a list for each hand."""
+    hands = defaultdict(list)
+    for column in layout.grippers:
+        if column not in layout.switches:
+            side = re.search(r"\b(left|right|[lr]\b|(robot|arm) \d)", words(layout.names[column]))
+            hands[side and side[0]].append(column)
+    return list(hands.values())
+
+
+def _opening(demos: Demonstrations, columns: list[int]) -> list[Array]:
+    """One signal for a hand: the first principal component of its fingers."""
+    fingers = [demo.position[:, columns] for demo in demos]
+    centred = np.vstack([each - each.mean(axis=0) for each in fingers])
+    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    return [each @ axis for each in fingers]
+
+
+def _analogue(
+    demos: Demonstrations, columns: list[int], signals: list[Array], hystereses: tuple[float, ...]
+) -> list[Transitions]:
+    """The transitions of a signal with a range of about 1, unless it is noise."""
+    jitter = np.median(
+        [np.median(np.abs(np.diff(each, 2))) for each in signals if len(each) > 30] or 0
+    )
+    if jitter > 0.05:
+        return []
+    turns = [_turning_points(each) for each in signals]
+    best, most = [], (len(demos) - 1) // 2
+    for hysteresis in hystereses:
+        each = zip(demos, signals, turns, strict=True)
+        found, votes = _vote(columns, [_swings(d.time, x, rows, hysteresis) for d, x, rows in each])
+        if votes > most and found.usual:
+            best, most = [found], votes
+        if most == len(demos):
+            break
+    return best
+
+
+def _turning_points(signal: Array) -> list[int]:
+    """The ends, and one sample at each local extremum of the quantised signal."""
+    steps = np.diff(np.round(signal * _LEVELS))
+    rows = np.flatnonzero(steps)
+    return [0, *rows[1:][steps[rows[1:]] * steps[rows[:-1]] < 0].tolist(), len(signal) - 1]
+
+
+def _swings(time: Array, signal: Array, turns: list[int], hysteresis: float) -> Array:
+    """Each rise or fall by more than the hysteresis, from a tenth of its way to nine tenths."""
+    levels = signal[turns].tolist()
+    low = high = direction = 0
+    extremes = []
+    for index, level in enumerate(levels):
+        low, high = (
+            (index if level < levels[low] else low),
+            (index if level > levels[high] else high),
+        )
+        if direction <= 0 and level - levels[low] > hysteresis:
+            extremes.append(turns[low])
+            direction, high = 1, index
+        elif direction >= 0 and levels[high] - level > hysteresis:
+            extremes.append(turns[high])
+            direction, low = -1, index
+    extremes.append(turns[high if direction > 0 else low])
+    swings = []
+    for first, last in pairwise(extremes):
+        done = (signal[first : last + 1] - signal[first]) / (signal[last] - signal[first])
+        half = int((done > 0.5).argmax())
+        begin = np.flatnonzero(done[:half] <= 0.1)[-1]
+        end = half + (done[half:] >= 0.9).argmax()
+        # A slow creep before or after is no part of it: neither half takes thrice the other.
+        begin, end = max(begin, half - 3 * (end - half + 1)), min(end, half + 3 * (half - begin))
+        swings.append((time[first + begin], time[first + end], signal[first], signal[last]))
+    return np.array(swings).reshape(-1, 4)
+
+
+def _vote(columns: list[int], demos: list[Array]) -> tuple[Transitions, int]:
+    """The most common sequence, the longer of equals, and how many demos have it."""
+    votes = Counter((len(each), bool(len(each) and each[0, 3] > each[0, 2])) for each in demos)
+    common = max(votes, key=lambda sequence: (votes[sequence], sequence))
+    return Transitions(columns, demos, *common), votes[common]
+
+
+def _shared_sequence(transitions: Transitions) -> Array:
+    """The transitions that all demos have, shape (n_demos, n_transitions, 4)."""
+    demos = [
+        each[int((each[0, 3] > each[0, 2]) != transitions.rising) :] if len(each) else each
+        for each in transitions.demos
+    ]
+    count, shared = min(transitions.usual, *map(len, demos)), []
+    for each in demos:
+        while len(each) >= transitions.usual + 2:  # the briefest hold is a slip of the finger
+            first = np.diff(each[:, 0]).argmin()
+            each = np.delete(each, [first, first + 1], axis=0)
+        shared.append(each[:count])
+    return np.array(shared)
+
+
+def _in_passing(times: Array, motion: ArmMotion) -> bool:
+    """Whether the arm typically moves on meanwhile, has not set off yet, or is done."""
+    votes = []
+    for middle, time, speed in zip(times.mean(axis=1), motion.time, motion.speed, strict=True):
+        step = min(time.searchsorted(middle), len(time) - 1)
+        done = speed[:step].sum() / speed.sum()
+        votes.append(speed[step] > 3 * SLOW or not 0.03 < done < 0.97)
+    return bool(np.mean(votes) > 0.5)
+
+
+def _opens_first(levels: Array, in_passing: list[bool]) -> bool:
+    """Whether the gripper starts closed. No convention says which of its levels is the open one.
+
+    It takes two of three signs: a third transition; a second one that stops elsewhere than the
+    first began, as on an object; and an arm that stops for the second but not for the first.
+    """
+    if len(levels) < 2:
+        return False
+    on_object = abs(levels[1, 1] - levels[0, 0]) > _HYSTERESES[0]
+    return sum([len(levels) > 2, bool(on_object), in_passing[0] and not in_passing[1]]) >= 2

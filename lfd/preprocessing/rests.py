@@ -1,0 +1,109 @@
+"""The arm's speed in each demo, where it rests, and a clock that stops while it does."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.motion import Demonstrations, Layout
+from lfd.preprocessing.events import find_runs
+from lfd.preprocessing.onset import FEWEST, Activity
+
+SLOW = 0.12  # of a demo's typical speed: slower than this, the arm rests
+_WINDOW = 0.012  # of the time in motion, over which speed is averaged on either side
+_LONGEST_WINDOW = 0.1  # seconds
+_QUIET = 50  # times its noise: the least range that a channel is measured by, so tremor is no speed
+# A smooth stop and start is slow for a while too. Beyond a pause, speed rises more abruptly: to
+# this many times SLOW within a third of the pause's length.
+_ABRUPT = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class ArmMotion:
+    """The channels that move, grippers aside, on an even grid over each whole demo.
+
+    Args:
+        time: Shape (n_demos, n_steps).
+        curves: Shape (n_demos, n_channels, n_steps), each channel's range about 1.
+        noise: Its standard deviation, by channel.
+        spans: When each demo's motion begins and ends.
+    """
+
+    time: Array
+    curves: Array
+    noise: Array
+    spans: Array
+
+    @classmethod
+    def of(cls, demos: Demonstrations, layout: Layout, activity: Activity) -> "ArmMotion":
+        """From unwrapped demos."""
+        arm = [i for i, column in enumerate(activity.columns) if column not in layout.grippers]
+        unit = np.maximum(1.0, _QUIET * activity.noise[arm])
+        curves = activity.curves[:, arm] / unit[:, None]
+        time = np.outer([demo.duration for demo in demos], np.linspace(0, 1, curves.shape[2]))
+        return cls(time, curves, activity.noise[arm] / unit, activity.spans)
+
+    @cached_property
+    def speed(self) -> Array:
+        """Less what noise explains, over the demo's mean speed by distance; (n_demos, n_steps)."""
+        n_steps = self.time.shape[1]
+        if n_steps < 2 * FEWEST or not self.noise.size:
+            return np.ones_like(self.time)
+        seconds = np.minimum(_WINDOW * np.diff(self.spans)[:, 0], _LONGEST_WINDOW)
+        width = max(round((seconds / self.time[:, 1]).mean()), 1)
+        centred = self.curves - self.curves[..., :1]
+        sums = centred.cumsum(axis=2)
+        # The sum of the next samples less that of the previous ones.
+        change = sums[..., 2 * width + 1 :] - sums[..., width + 1 : -width]
+        change -= sums[..., width : -width - 1] - sums[..., : -2 * width - 1]
+        squares = np.einsum("mcn,mcn->mn", change, change) - 2 * width * (self.noise**2).sum()
+        speed = np.sqrt(squares.clip(1e-30))[
+            :, (np.arange(n_steps) - width - 1).clip(0, squares.shape[1] - 1)
+        ]
+        return np.asarray(speed * (speed.sum(axis=1) / (speed**2).sum(axis=1))[:, None])
+
+    @cached_property
+    def rests(self) -> list[Array]:
+        """Each demo's slow stretches: begin, end and whether it is a pause; shape (n_rests, 3)."""
+        return [_find_rests(*each) for each in zip(self.time, self.speed, self.spans, strict=True)]
+
+    @cached_property
+    def pauses(self) -> list[Array]:
+        """The rests that last longer than stopping and starting takes; shape (n_pauses, 2)."""
+        return [rests[rests[:, 2] > 0, :2] for rests in self.rests]
+
+    @cached_property
+    def clock(self) -> Array:
+        """Seconds in motion up to each step. A pause counts as if it were passed at ``SLOW``."""
+        clock = self.time.copy()
+        for index, pauses in enumerate(self.pauses):
+            if len(pauses):
+                time = self.time[index]
+                paused = np.searchsorted(pauses.ravel(), time[1:] - time[1] / 2) % 2 == 1
+                pace = (self.speed[index, 1:] + self.speed[index, :-1]) / (2 * SLOW)
+                clock[index, 1:] = time[1] * np.where(paused, pace.clip(1e-3, 1), 1).cumsum()
+        return clock
+
+    def around(self, times: Array) -> Array:
+        """Intervals, one a demo, widened by the rests that they touch; shape (n_demos, 2)."""
+        widened = times.copy()
+        for row, (begin, end), rests in zip(widened, times, self.rests, strict=True):
+            touched = rests[(rests[:, 0] <= end) & (rests[:, 1] >= begin)]
+            row[:] = touched[:, 0].min(initial=begin), touched[:, 1].max(initial=end)
+        return widened
+
+
+def _find_rests(time: Array, speed: Array, span: Array) -> Array:
+    rests, slow = [], speed < SLOW
+    # With hysteresis, so that tremor does not cut a rest into pieces.
+    for begin, end in find_runs(speed < 2 * SLOW).tolist():
+        steps = begin + np.flatnonzero(slow[begin : end + 1])
+        if not steps.size:
+            continue
+        first, last = max(time[steps[0]], span[0]), min(time[steps[-1]], span[1])
+        if first <= last:
+            reach = round((last - first) / time[1] / 3)
+            beside = speed[max(steps[0] - reach, 0) : steps[-1] + reach + 1]
+            rests.append((first, last, beside.max() > _ABRUPT * SLOW))
+    return np.array(rests, float).reshape(-1, 3)

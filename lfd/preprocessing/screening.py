@@ -1,0 +1,162 @@
+"""Demos that do not belong with the others, and means that resemble none of their demos."""
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.errors import LfdError, Option, listed
+from lfd.motion import Demonstrations, Layout
+from lfd.preprocessing.grippers import find_transitions
+from lfd.preprocessing.onset import FEWEST, find_activity, sample_evenly
+from lfd.preprocessing.warping import by_arc_length
+
+_STEPS = 96
+_OTHER_UNIT = 8.0  # times larger or smaller than the others; centimetres for millimetres are 10
+_CLEAR = 5.0  # times as far from the typical demo as any sound one
+# Shares of the typical demo's size:
+_ON_PATH = 0.15  # this near to its path, a demo follows it
+_LEFT_OUT = 0.25  # so much of it a demo may leave out
+_ELSEWHERE = 0.6  # so far away a lone demo may end
+_UNLIKE = 0.6  # of a demo's own extent: a mean that is further from each resembles none
+
+
+def moving_columns(demos: Demonstrations, layout: Layout) -> Indices:
+    """The channels by which paths are compared: those that show more than noise, but no gripper."""
+    columns = find_activity(demos, layout).columns
+    return columns[[column not in layout.grippers for column in columns]]
+
+
+def sample_paths(
+    demos: Demonstrations, layout: Layout, columns: Indices, n_steps: int = _STEPS
+) -> tuple[Array, Array]:
+    """Shape (n_demos, n_columns, n_steps), in units of the largest range; and those units."""
+    spans = np.array([[0.0, demo.duration] for demo in demos])
+    paths = sample_evenly(demos, spans, n_steps)[:, columns]
+    units = np.ones(len(columns))
+    for rotation in layout.rotations:
+        units[np.isin(columns, rotation.columns)] = (
+            1.0 if rotation.form == "quaternion" else 115.0 if rotation.degrees else 2.0
+        )
+    plain = np.array([column in layout.plain for column in columns], bool)
+    units[plain] = np.median(np.ptp(paths[:, plain], axis=2).max(axis=1, initial=0)) or 1.0
+    return paths / units[:, None], units
+
+
+def find_misfits(
+    demos: Demonstrations, layout: Layout, columns: Indices, origins: Array | None = None
+) -> dict[int, str]:
+    """Why each demo that does not belong is unfit, by its index.
+
+    Args:
+        origins: Of each demo's frames, shape (n_demos, n_frames, n_dims). A demo whose scene is
+            unusual may go elsewhere than the others.
+    """
+    if len(demos) < 2 or not columns.size:
+        return {}
+    paths, units = sample_paths(demos, layout, columns)
+    reasons = _wrong_size(demos, paths)
+    for transitions in find_transitions(demos, layout):
+        counts = np.array([len(each) for each in transitions.demos])
+        is_gripper = transitions.columns[0] in layout.grippers
+        if (counts == transitions.usual).mean() >= (0.5 if is_gripper else 0.75):
+            names = listed(layout.names[column] for column in transitions.columns)
+            for index in np.flatnonzero(counts < transitions.usual).tolist():
+                # One that lacks only the first was made ready before the recording began.
+                own = transitions.demos[index]
+                ready = len(own) and (own[0, 3] > own[0, 2]) != transitions.rising
+                if len(own) + ready < transitions.usual and not _ends_alike(paths, index, len(own)):
+                    text = f"it has {len(own)} of the {transitions.usual} changes of {names}"
+                    reasons.setdefault(index, f"{text} that the others have")
+    rest = np.array([index for index in range(len(demos)) if index not in reasons])
+    if len(rest) >= 3:
+        scenes = None if origins is None else origins[rest] / units.max()
+        reasons |= {int(rest[i]): why for i, why in _incomplete(paths[rest], scenes).items()}
+    return dict(sorted(reasons.items())) if len(reasons) < len(demos) else {}
+
+
+def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> int | None:
+    """The medoid of demos on a common phase, if their mean resembles none of them."""
+    if len(demos) < 2 or not columns.size:
+        return None
+    paths = sample_paths(demos, layout, columns, min(len(demos[0]), 256))[0]
+    rows = (paths - paths.mean(axis=2, keepdims=True)).reshape(len(paths), -1)
+    misses = np.linalg.norm(rows - rows.mean(axis=0), axis=1)
+    if (misses <= _UNLIKE * np.linalg.norm(rows, axis=1)).any():
+        return None
+    # Straight moves in all directions have a short mean, and yet are one skill.
+    if _stray(paths).max() < _ON_PATH * np.median(np.ptp(paths, axis=2).max(axis=1)):
+        return None
+    return int(np.linalg.norm(rows - np.median(rows, axis=0), axis=1).argmin())
+
+
+def _stray(paths: Array) -> Array:
+    """How far each path strays from the straight line between its ends."""
+    even = by_arc_length(paths)
+    share = np.linspace(0, 1, even.shape[2])
+    line = even[..., :1] * (1 - share) + even[..., -1:] * share
+    return np.asarray(np.linalg.norm(even - line, axis=1).max(axis=1))
+
+
+def _ends_alike(paths: Array, index: int, n_transitions: int) -> bool:
+    """Whether a demo works its gripper, and goes as far as the others: it only stopped sooner."""
+    ends = paths[..., -1]
+    miss = np.linalg.norm(ends[index] - np.median(np.delete(ends, index, axis=0), axis=0))
+    return bool(n_transitions > 2 and miss < _ON_PATH)
+
+
+def _wrong_size(demos: Demonstrations, paths: Array) -> dict[int, str]:
+    """The demos that do not move, or that are in another unit."""
+    sizes = np.linalg.norm(np.ptp(paths, axis=2), axis=1)
+    jitter = np.linalg.norm(np.diff(paths, 2), axis=1).mean(axis=1)
+    small = sizes < sizes.max() / _OTHER_UNIT
+    still = small & ((sizes == 0) | ((sizes < 10 * jitter) & (len(demos[0]) >= FEWEST)))
+    reasons = dict.fromkeys(np.flatnonzero(still).tolist(), "it does not move")
+    moving = np.flatnonzero(~still)
+    logs = np.log(sizes[moving] + 1e-300)
+    logs -= np.sort(logs)[len(logs) // 2]
+    usual = np.sort(np.abs(logs))[(len(logs) - 1) // 2]
+    odd = np.abs(logs) > max(np.log(_OTHER_UNIT), 2 * _CLEAR * usual)
+    if odd.any() and 2 * odd.sum() >= len(odd):
+        ratio = np.exp(np.abs(logs).max())
+        if ratio < _OTHER_UNIT**2 / 2:  # two may differ that much by design
+            return reasons
+        raise LfdError(
+            f"{listed(demos.name(int(index)) for index in moving[odd])} and the other demos differ "
+            f"in size by a factor of {ratio:.0f}. Bring them to one unit, or keep them with ",
+            Option("keep_all", True),
+            ".",
+        )
+    for index, log in zip(moving[odd].tolist(), logs[odd], strict=True):
+        reasons[index] = f"it is {np.exp(log):.3g} times the size of the others; check its unit"
+    return reasons
+
+
+def _incomplete(paths: Array, origins: Array | None) -> dict[int, str]:
+    """The demos that show only a part of the typical path, or that alone end far from it."""
+    paths = by_arc_length(paths)
+    medoid = np.abs(paths - np.median(paths, axis=0)).sum(axis=(1, 2)).argmin()
+    size = np.linalg.norm(np.ptp(paths[medoid], axis=1)) or 1.0
+    paths = (paths - paths[medoid, :, :1]) / size
+    typical, some = paths[medoid], paths[..., ::2].swapaxes(1, 2)
+    squares = (some**2).sum(axis=2)[..., None] - 2 * some @ typical + (typical**2).sum(axis=0)
+    off_path, missed = (np.sqrt(squares.min(axis=axis).max(axis=1).clip(0)) for axis in (2, 1))
+    start, end = np.linalg.norm(paths[..., [0, -1]] - typical[:, [0, -1]], axis=1).T
+    missed = np.max([missed, start, end], axis=0)
+    partial = (off_path < _ON_PATH) & (missed > _LEFT_OUT)
+    suspects = partial | (end > _ELSEWHERE)
+    if not suspects.any() or 2 * suspects.sum() >= len(paths):
+        return {}
+    # Two sound demos may agree by chance, so beside them it takes more.
+    clear = _CLEAR * (3 if (~suspects).sum() == 2 else 1)
+    reasons = {}
+    for index in np.flatnonzero(suspects).tolist():
+        measure = end if end[index] > _LEFT_OUT else missed
+        apart = np.linalg.norm(paths - paths[index], axis=1).max(axis=1)
+        has_company = (apart < _ON_PATH).sum() > 1  # a route of their own
+        moved = 0 if origins is None else np.abs(origins[index] - origins[medoid]).max() / size
+        if measure[index] > max(clear * measure[~suspects].max(), 3 * moved) and not has_company:
+            reasons[index] = (
+                "it shows only a part of what the others do"
+                if partial[index]
+                else "it ends far from where all the others end"
+            )
+    return reasons
