@@ -30,6 +30,7 @@ from .loaders import load_demos as load_demos
 from .loaders import save_demos as save_demos
 from .motion import Demonstrations as Demonstrations
 from .motion import Frame as Frame
+from .motion import Keypoint as Keypoint
 from .motion import Trajectory as Trajectory
 from .preprocessing import align as align
 from .primitives import DMP as DMP

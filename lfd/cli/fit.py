@@ -35,6 +35,8 @@ def fit(
     modes: Annotated[int | Literal["auto"], Parameter(metavar="N")] = "auto",
     frames: Annotated[Values, Parameter(metavar="FRAMES")] = None,
     frame_channels: Names = None,
+    keypoints: Annotated[Values, Parameter(metavar="KEYPOINTS")] = None,
+    keep_all: bool = False,
     overrides: Overrides = (),
     plot: Picture = None,
     load: LoadOptions = NO_LOAD_OPTIONS,
@@ -49,6 +51,8 @@ def fit(
         modes: How many distinct routes the demos take; by default as many as they clearly show.
         frames: Objects to follow: ends, channels as in cup=cup_*,home=start, or a YAML file.
         frame_channels: The position and orientation that frames move, if names do not tell.
+        keypoints: In place of those found: kinds to keep, phases as in 0.4 or grasp=0.4, or none.
+        keep_all: Learn also from demos that do not belong, which are otherwise left out.
         overrides: An option of the backend, as in n_basis=20. Repeat for more.
         plot: A PNG, PDF or SVG file for a figure of the skill.
     """
@@ -60,6 +64,8 @@ def fit(
         "modes": modes,
         "frames": frames and _frames(frames),
         "frame_channels": frame_channels and option_syntax.names(frame_channels),
+        "keypoints": keypoints and option_syntax.names(keypoints),
+        "keep_all": keep_all,
     }
     data = overridden(flags, [each.removeprefix("model.") for each in overrides])
     model = Model.checked(
@@ -69,7 +75,9 @@ def fit(
     demos = load.load(*source)
     skill = model.fit(demos)
     save_primitive(skill, output)
-    say(f"Learned {skill} from {len(demos)} demos. Wrote {output}")
+    n_kept = sum(len(mode.members) for mode in skill.modes)
+    used = n_kept if n_kept == len(demos) else f"{n_kept} of {len(demos)}"
+    say(f"Learned {skill} from {used} demos. Wrote {output}")
     if plot:
         lfd.plotting.save_overview(
             skill, plot, demos=demos, align=model.align, title=type(skill).__name__

@@ -1,5 +1,7 @@
 """``lfd inspect``."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lfd.arrays import Array
@@ -7,6 +9,7 @@ from lfd.cli.models import holds, model_file
 from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, config_in
 from lfd.cli.terminal import say, table
 from lfd.errors import listed
+from lfd.model import Mode
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.trajectory import detect_together
 from lfd.preprocessing import health
@@ -68,6 +71,16 @@ def _show_model(skill: MovementPrimitive) -> None:
         origin = f", from demos {listed(mode.members)}" if mode.members else ""
         say(f"\nMode {number}: weight {mode.weight:.2f}, {mode.duration:.3g} s{origin}")
         table(["option", "chosen"], mode.choices.items())
+        if mode.keypoints:
+            say()
+            table(["keypoint", "phase", "until", "time", "frame", "channels"], _keypoint_rows(mode))
+
+
+def _keypoint_rows(mode: Mode) -> Iterator[list[str]]:
+    for each in mode.keypoints:
+        time = mode.timing.time_at(np.array([each.phase]))[0]
+        numbers = f"{each.phase:.3f}", f"{each.until:.3f}", f"{time:.2f} s"
+        yield [each.kind, *numbers, each.frame or "", listed(each.channels, 4)]
 
 
 def _show_channels(layout: Layout, **columns: Array) -> None:

@@ -7,6 +7,7 @@ from lfd.learning.demo_frames import Frames
 from lfd.learning.model_selection import select_backend
 from lfd.learning.pipeline import Preparation, learn, prepare
 from lfd.motion import Demonstrations, Demos
+from lfd.motion.keypoint import Keypoints
 from lfd.primitives import MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
@@ -20,6 +21,8 @@ def fit(
     modes: int | str = "auto",
     frames: Frames = None,
     frame_channels: str | Sequence[str] | None = None,
+    keypoints: Keypoints = None,
+    keep_all: bool = False,
     **options: Any,
 ) -> MovementPrimitive:
     """Prepare the demos, separate their routes, and learn a primitive from them.
@@ -32,9 +35,12 @@ def fit(
             "ends" for each demo's own ``start`` and ``goal``; or one dict that gives each frame's
             channels, as in ``{"cup": "cup_*", "home": "start"}``.
         frame_channels: The position and orientation that frames move, where names do not tell.
+        keypoints: In place of those that are found: each a ``Keypoint``, the phase of a place to
+            hold, or a kind to keep of the found ones ("auto" for all). ``[]`` gives none.
+        keep_all: Learn also from demos that do not belong, which are otherwise left out.
         options: The backend's; each is chosen from the data unless given.
     """
-    preparation = Preparation(align, modes, frames, frame_channels)
+    preparation = Preparation(align, modes, frames, frame_channels, keypoints, keep_all)
     demos = Demonstrations(demos)
     if str(method).lower() == "auto":
         method = select_backend(demos, preparation, options)

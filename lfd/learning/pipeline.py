@@ -2,18 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from statistics import median
 from typing import Any, Self
 
 from lfd import preprocessing
-from lfd.arrays import Array, count
+from lfd.arrays import Array, Indices, count
 from lfd.errors import LfdError, Option, listed, warn
 from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
 from lfd.learning.task_frames import framed, prepared_in_frames
 from lfd.model.task_parameters import FrameGaussians
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
+from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
+from lfd.preprocessing.screening import find_fallback, find_misfits, moving_columns
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
+
+_LONG_REST = 1.5  # seconds; reaching for the stop button takes less
+_KEEP_ALL = Option("keep_all", True)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Preparation:
     modes: int | str = "auto"
     frames: Frames = None
     frame_channels: str | Sequence[str] | None = None
+    keypoints: Keypoints = None
+    keep_all: bool = False
 
     def __post_init__(self) -> None:
         if self.frames is None and self.frame_channels is not None:
@@ -53,6 +61,7 @@ class Route:
     members: tuple[int, ...]
     demos: Demonstrations
     layout: Layout
+    keypoints: tuple[Keypoint, ...] = ()
     times: Array | None = None
     timing_slack: float = 0.0
     scenes: Scenes | None = None
@@ -61,20 +70,34 @@ class Route:
 
 @one_thread
 def prepare(demos: Demos, options: Preparation) -> list[Route]:
-    """Repair the demos, separate their routes, and align each route on its own."""
+    """Repair the demos, leave out misfits, separate the routes, and align each on its own."""
+    wanted = parse_keypoints(options.keypoints)
     # All together, so that each hole has every donor, whichever mode it ends up in.
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
     demos, layout = _drop_derivatives(demos, layout)
     n_modes = _n_modes(options.modes, len(demos))
+    if options.align:
+        demos = preprocessing.cut_retries(demos, layout)
     if options.frames is not None:
         demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
         layout = scenes.channels.layout
         demos = unwrap(demos, layout)
-    whole = _align_route(demos, layout, range(len(demos)), scenes, options)
-    groups = find_modes(whole.demos, layout, n_modes, demos if scenes else None)
-    if len(groups) == 1:
-        return [whole]
-    return [_align_route(demos, layout, members, scenes, options) for members in groups]
+    columns = moving_columns(demos, layout)
+    kept = range(len(demos)) if options.keep_all else _leave_out(demos, layout, columns, scenes)
+
+    def align(members: Sequence[int]) -> Route:
+        return _align_route(demos, layout, members, scenes, options)
+
+    routes = [align(kept)]
+    shown = _subset(demos, layout, kept) if scenes else None
+    groups = find_modes(routes[0].demos, layout, n_modes and min(n_modes, len(kept)), shown)
+    if len(groups) > 1:
+        routes = [align([kept[row] for row in group]) for group in groups]
+    for index, route in enumerate(routes):
+        typical = _check_mean(route, columns, options.keep_all or n_modes is not None)
+        routes[index] = route if typical is None else align([typical])
+    _report_final_rest(demos, routes)
+    return [replace(r, keypoints=override_keypoints(r.keypoints, wanted)) for r in routes]
 
 
 @one_thread
@@ -84,7 +107,7 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     settings = learner.check_options(options)
     n_demos, modes = sum(len(route.members) for route in routes), []
     for route in routes:
-        examples = Examples.of(route.demos, route.layout)
+        examples = Examples.of(route.demos, route.layout, route.keypoints)
         mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
         mode = replace(mode, weight=len(route.members) / n_demos, members=route.members)
         modes.append(
@@ -109,6 +132,16 @@ def _drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrat
     return demos, find_layout(demos)
 
 
+def _leave_out(
+    demos: Demonstrations, layout: Layout, columns: Indices, scenes: Scenes | None
+) -> Sequence[int]:
+    """The indices of the demos that belong, after a warning for each other one."""
+    misfits = find_misfits(demos, layout, columns, scenes.poses.origin if scenes else None)
+    for index, reason in misfits.items():
+        warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
+    return [index for index in range(len(demos)) if index not in misfits]
+
+
 def _align_route(
     demos: Demonstrations,
     layout: Layout,
@@ -116,15 +149,53 @@ def _align_route(
     scenes: Scenes | None,
     options: Preparation,
 ) -> Route:
-    own, members = _subset(demos, layout, members), tuple(members)
+    own, members, views = _subset(demos, layout, members), tuple(members), None
     if scenes:
         step = preprocessing.align if options.align else preprocessing.repair
-        carried, views = prepared_in_frames(own, scenes, members, step)
-        return Route(members, carried, layout, scenes=scenes, views=views)
-    if not options.align:
-        return Route(members, own, layout)
-    alignment = preprocessing.align_demos(own, layout)
-    return Route(members, alignment.demos, layout, alignment.times, alignment.phase_spread)
+        own, views = prepared_in_frames(own, scenes, members, step)
+    elif options.align:
+        found = preprocessing.align_demos(own, layout)
+        return Route(members, found.demos, layout, found.keypoints, found.times, found.phase_spread)
+    keypoints = preprocessing.unaligned_keypoints(own, layout)
+    return Route(members, own, layout, keypoints, scenes=scenes, views=views)
+
+
+def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:
+    """The demo to learn from alone, if the mean of a route resembles none of its demos."""
+    row = find_fallback(route.demos, route.layout, columns)
+    if row is None:
+        return None
+    problem = f"The mean of demos {listed(route.members)} resembles none of them"
+    if insisted:
+        warn(f"{problem}. Look at a plot of the skill before you run it.")
+        return None
+    name = route.demos[row].source or f"demo {route.members[row]}"
+    warn(
+        f"{problem}, so only the most typical one, {name}, is learned. If they show different "
+        "routes, give their number with ",
+        Option("modes"),
+        "; to average them even so, give ",
+        _KEEP_ALL,
+        ".",
+    )
+    return route.members[row]
+
+
+def _report_final_rest(demos: Demonstrations, routes: list[Route]) -> None:
+    """A rest at the end of every demo may be meant, as when glue has to set."""
+    rests = [
+        demos[member].duration - times[-1]
+        for route in routes
+        if route.times is not None
+        for member, times in zip(route.members, route.times, strict=True)
+    ]
+    if rests and min(rests) > _LONG_REST:
+        warn(
+            f"Every demo rests at its end; {median(rests):.1f} s of that are trimmed. To keep the "
+            "rest, give ",
+            Option("align", False),
+            ".",
+        )
 
 
 def _n_modes(modes: int | str, n_demos: int) -> int | None:

@@ -67,6 +67,14 @@ def draw_channels(scene: Scene, columns: Sequence[int], axes: Sequence[Axes]) ->
         for learned in scene.learned:
             ax.plot(time, learned.mean[:, column], **style.MEAN)
             ax.fill_between(time, *_band(learned, column), **style.SPREAD)
+        for keypoint in scene.skill.keypoints:
+            begin, end = np.interp([keypoint.phase, keypoint.until], PHASE, time)
+            ax.axvspan(begin, end, **style.KEYPOINT_SPAN)
+            if ax is axes[0] and len(scene.skill.keypoints) <= style.MAX_LABELS:
+                above = {"xycoords": ax.get_xaxis_transform(), "va": "top", "rotation": 90}
+                ax.annotate(
+                    keypoint.kind, (begin, 0.98), ha="right", **above, **style.KEYPOINT_TEXT
+                )
         style.draw_lines(
             ax, [np.c_[m.at, m.position[:, column]] for m in scene.motions], style.OTHERS
         )

@@ -113,7 +113,7 @@ class Scene:
 def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool) -> list[Curve]:
     """At most ``MAX_DEMOS`` of them, each aligned with the others of its mode."""
     groups = [mode.members for mode in skill.modes]
-    if sorted(index for group in groups for index in group) != list(range(len(demos))):
+    if max(sum(groups, ()), default=len(demos)) >= len(demos):  # not those that it was learned from
         groups = [tuple(range(len(demos)))]
     demos = unwrap(demos.select(skill.channels), skill.layout)
     prepare = preprocessing.align if align else preprocessing.repair

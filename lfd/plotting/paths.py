@@ -55,6 +55,7 @@ def plot_path(
             ax.plot(*np.where(np.isnan(asked), on_path, asked).T, **style.VIA)
         _draw_obstacles(ax, scene, requested.obstacles, columns)
     _draw_frames(ax, scene, columns)
+    _draw_keypoints(ax, scene.skill, columns)
     style.finish(ax, *channels)
     _equalise_axes(ax)
     return ax
@@ -69,6 +70,16 @@ def spatial_channels(skill: MovementPrimitive) -> list[str]:
             if len(group := [other for other in others if other in plain]) > 1:
                 return group
     return plain if len(plain) in (2, 3) else []
+
+
+def _draw_keypoints(ax: Axes, skill: MovementPrimitive, columns: list[int]) -> None:
+    if skill.keypoints:
+        middles = [(each.phase + each.until) / 2 for each in skill.keypoints]
+        points = skill.predict(middles).mean[:, columns]
+        ax.plot(*points.T, **style.KEYPOINT)
+        for keypoint, point in zip(skill.keypoints, points, strict=True):
+            if len(points) <= style.MAX_LABELS:
+                ax.text(*point, f"  {keypoint.kind}", **style.KEYPOINT_TEXT)
 
 
 def _draw_band(ax: Axes, prediction: Prediction, columns: list[int]) -> None:

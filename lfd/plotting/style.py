@@ -35,6 +35,10 @@ VIA = {
     "zorder": 6,
     "label": "via-points",
 }
+KEYPOINT = VIA | {"marker": "D", "markersize": 5, "color": "#CC79A7", "label": "keypoints"}
+KEYPOINT_SPAN = {"color": "#CC79A7", "alpha": 0.25, "linewidth": 1, "zorder": 0}
+KEYPOINT_TEXT = {"color": "#8E4A70", "fontsize": 8, "zorder": 6}
+MAX_LABELS = 12  # keypoints; the names of more would hide the plot
 OBSTACLES = {"facecolor": "0.25", "linewidth": 0, "zorder": 1, "label": "obstacles"}
 SPREAD = {"color": LEARNED, "alpha": 0.17, "linewidth": 0, "label": "95% band"}
 POSTERIOR_SPREAD = {

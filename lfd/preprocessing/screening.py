@@ -56,8 +56,10 @@ def find_misfits(
     reasons = _wrong_size(demos, paths)
     for transitions in find_transitions(demos, layout):
         counts = np.array([len(each) for each in transitions.demos])
-        is_gripper = transitions.columns[0] in layout.grippers
-        if (counts == transitions.usual).mean() >= (0.5 if is_gripper else 0.75):
+        agreed = (counts == transitions.usual).mean()
+        if agreed > 0.7 or (
+            transitions.columns[0] in layout.grippers and (agreed > 0.5 or len(demos) == 2)
+        ):
             names = listed(layout.names[column] for column in transitions.columns)
             for index in np.flatnonzero(counts < transitions.usual).tolist():
                 # One that lacks only the first was made ready before the recording began.

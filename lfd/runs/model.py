@@ -1,7 +1,7 @@
 """The ``model`` section of a config, and the facts of a fitted skill."""
 
 import warnings
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from pydantic import ConfigDict
@@ -12,6 +12,7 @@ from lfd.errors import LfdWarning, unknown
 from lfd.learning import Scores
 from lfd.learning.model_selection import options_for
 from lfd.motion import Demonstrations
+from lfd.motion.keypoint import parse_keypoints
 from lfd.primitives import BACKENDS, MovementPrimitive, backend
 from lfd.runs.frames import DemoFrames, demo_frames
 from lfd.runs.schema import Names, Problem, Section, under
@@ -29,6 +30,8 @@ class Model(Section):
     modes: Any = "auto"
     frames: DemoFrames = None
     frame_channels: Names | None = None
+    keypoints: Any = None
+    keep_all: bool = False
 
     @classmethod
     def expand(cls, data: object) -> object:
@@ -40,6 +43,8 @@ class Model(Section):
         if self.modes != "auto":
             with under("modes"):
                 count(self.modes, "modes, unless auto,")
+        with under("keypoints"):
+            parse_keypoints(self.keypoints)
         options = self.model_extra or {}
         for key in options:
             if key not in valid:
@@ -83,6 +88,7 @@ def describe(skill: MovementPrimitive) -> dict[str, Any]:
                 "weight": mode.weight,
                 "duration": mode.duration,
                 "demos": list(mode.members),
+                "keypoints": [asdict(k) | {"channels": list(k.channels)} for k in mode.keypoints],
                 "choices": dict(mode.choices),
             }
             for mode in skill.modes
