@@ -101,7 +101,9 @@ def test_a_chain_keeps_each_parts_time_switches_and_goal(first, second):
     assert not motion.velocity[[0, -1]].any()
 
 
-def test_a_chain_and_its_samples_are_smooth_across_a_gap(first, second):
+def test_a_chain_and_its_samples_are_smooth_across_a_gap(method):
+    first = skill_of(method, 0.0, 1.0, grip=T < 0)  # with no grasp, a gap closes over a whole skill
+    second = skill_of("gmr", 1.2, 2.0, seconds=2.0, bulge=-0.4, yaw=(110, 200), grip=T < 0)
     chain = lfd.chain([first, second, first])
     hardest = np.abs(lfd.reproduce(first, start={"x": 2.0}, rate=2000).acceleration).max()
     motions = [lfd.reproduce(chain, rate=2000), *lfd.sample(chain, 2, rng=0, rate=2000)]
