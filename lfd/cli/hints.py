@@ -29,7 +29,7 @@ def _option(hint: Option) -> str:
     if isinstance(value, list | tuple):
         return f"{flag} {shlex.quote(','.join(map(str, value)))}"
     if not isinstance(value, Mapping):
-        return f"{flag} {shlex.quote(str(value))}"
+        return f"{flag} {shlex.quote(value if isinstance(value, str) else _yaml(value))}"
     pairs = {key: _yaml(item) for key, item in value.items()}
     if all(re.fullmatch(r"[\w./-]+", word) for pair in pairs.items() for word in pair):
         return f"{flag} {','.join(map('='.join, pairs.items()))}"
@@ -49,4 +49,4 @@ def _yaml(value: object) -> str:
     if isinstance(value, str):
         is_plain = _PLAIN.fullmatch(value) and value.lower() not in ("true", "false", "null")
         return value if is_plain else "'" + value.replace("'", "''") + "'"
-    return "VALUE" if value is ... else str(value).lower()
+    return "VALUE" if value is ... else str(value).lower().removesuffix(".0")

@@ -63,7 +63,7 @@ Overrides: TypeAlias = Annotated[
 @dataclass(frozen=True)
 class LoadOptions:
     channels: Names = None
-    """Columns or datasets to read, by name or glob: x,y,z."""
+    """Columns or datasets to read, by name or glob: x,y,z. With a leading ! they are left out."""
     names: Names = None
     """New names for all the channels, or old=new for some."""
     time: str | None = None
@@ -75,7 +75,9 @@ class LoadOptions:
     scale: Values = None
     """Factors that convert units: 0.01, or x=0.01,y=0.01."""
     kinds: Values = None
-    """Kinds that override those found: gripper=switch."""
+    """Kinds that override those found: gripper=switch, or "{rx ry rz: rotvec}"."""
+    transpose: Flag = False
+    """The files have a channel a row, and a sample a column."""
 
     def section(self, source: Sequence[object]) -> Source:
         """The ``demos`` section of a config that says the same."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lfd.arrays import Array, Indices
+from lfd.arrays import Array, Indices, Mask
 from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
 from lfd.loaders.empty_cells import fill_empty
@@ -22,7 +23,9 @@ _BLOCK = 8192  # rows that are turned from columns within the cache
 
 def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Iterator[Trajectory]:
     """The demos of a recording, given that the load already holds ``n_loaded`` numbers."""
-    recording = with_time_column(recording, request)
+    recording = with_time_column(
+        _transposed(recording) if request.transpose else recording, request
+    )
     channels = choose(recording, request)
     names = [channel.name for channel in channels]
     n_steps = _common_length(recording, channels)
@@ -39,14 +42,20 @@ def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Itera
     derivatives = [_derivative(recording, channels, order) for order in (0, 1)]
     kinds = {name: kind for name, kind in recording.kinds.items() if name in names}
     for source, rows in _demo_rows(recording, channels, n_steps):
+        if recording.interleaved and has_gaps:
+            heard = ~np.isnan(position[rows]).all(axis=1)
+            rows = np.arange(n_steps)[rows][heard] if heard.any() else rows
         values = position[rows]
         if clock:
             time = seconds(recording, request, clock, rows)
         else:
-            time = np.arange(len(values)) / sampling_rate(recording, request)
-        keep = fill_empty(time, values, names, source) if has_gaps else slice(None)
+            time = np.arange(len(values)) / sampling_rate(recording, request, names, values)
+        keep: Mask | slice = slice(None)
+        remedy = None
+        if has_gaps:
+            keep, remedy = fill_empty(time, values, names, source, request.channels or ())
         velocity, acceleration = (None if d is None else d[rows][keep] for d in derivatives)
-        yield Trajectory(
+        demo = Trajectory(
             time[keep],
             _handed_over(values[keep]),
             names,
@@ -55,6 +64,19 @@ def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Itera
             kinds=kinds,
             source=source,
         )
+        vars(demo)["gap_remedy"] = remedy
+        yield demo
+
+
+def _transposed(recording: Recording) -> Recording:
+    """With time along the rows of each matrix. A table of text was turned before it was parsed."""
+    signals = {
+        path: replace(signal, time_axis=1)
+        if len(signal.shape) == 2 and not signal.names
+        else signal
+        for path, signal in recording.signals.items()
+    }
+    return replace(recording, signals=signals)
 
 
 def _handed_over(values: Array) -> Stored:

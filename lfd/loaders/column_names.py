@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from lfd.loaders.recording import StatedRate
+
 _SPELLINGS = {
     1 / 60: "min minute minutes",
     1.0: "s sec secs second seconds",
@@ -64,14 +66,14 @@ def clock_rank(path: str) -> int | None:
     return next((rank for rank, clock in enumerate(_CLOCKS) if clock.fullmatch(bare)), None)
 
 
-def stated_rate(name: str, value: float) -> float | None:
-    """Hz, from a single value such as ``fps`` or ``dt``."""
+def stated_rate(name: str, value: float) -> StatedRate | None:
+    """From a single value such as ``fps`` or ``dt``."""
     if not 0 < value < 1e12:
         return None
     if RATE.fullmatch(words(name)):
-        return float(value)
+        return StatedRate(float(value))
     is_period = PERIOD.fullmatch(words(name)) or name.rpartition("/")[2] == "Ts"
-    return (ticks_a_second(name) or 1.0) / float(value) if is_period else None
+    return StatedRate((ticks_a_second(name) or 1.0) / float(value), True) if is_period else None
 
 
 def is_clock(path: str) -> bool:

@@ -72,6 +72,14 @@ def reader_of(path: Path) -> str | None:
     return "formats.ros_bags" if (path / "metadata.yaml").is_file() and _bag_parts(path) else None
 
 
+def is_text(path: Path) -> bool:
+    """Whether a file of no known suffix may be a table, as a ``.log`` or an ``.out`` often is."""
+    if not path.is_file() or path.suffix.lower() in (".pkl", ".pickle", ".py", ".md"):
+        return False
+    with path.open("rb") as file:
+        return not re.search(rb"[\0-\x08]", file.read(4096))
+
+
 def dataset_files(folder: Path) -> list[Path]:
     """The description of a LeRobot dataset or rosbag2 folder, and then its data."""
     if reader_of(folder) == "formats.ros_bags":
@@ -90,7 +98,7 @@ def _expand(path: Path) -> list[Path]:
     if path.is_file() or (path.is_dir() and reader_of(path)):
         return [path]
     if path.is_dir():
-        found = _in_folder(path)
+        found = _in_folder(path) or list(filter(is_text, _visible(path.iterdir())))
     elif path.exists():
         raise LfdError(f"{path} is neither a regular file nor a folder.")
     else:
@@ -102,6 +110,7 @@ def _expand(path: Path) -> list[Path]:
             raise LfdError(f"There is no file or folder {path}.")
         inside = dict.fromkeys(inner for match in matches for inner in _matched(match))
         found = [inner for inner in inside if inside.keys().isdisjoint(inner.parents)]
+        found = found or list(filter(is_text, matches))
     if not found:
         raise LfdError(f"{path} holds no recordings. These end in {listed(READERS, 30)}.")
     return found

@@ -11,14 +11,21 @@ _HOLE_SECONDS = 0.25
 _HOLE_STEPS = 5
 
 
-def fill_empty(time: Array, position: Array, channels: Sequence[str], source: str) -> Mask:
-    """Fill the NaN of ``position`` in place, and tell which rows to keep."""
+def fill_empty(
+    time: Array, position: Array, channels: Sequence[str], source: str, asked: Sequence[str]
+) -> tuple[Mask, Option | None]:
+    """Fill the NaN of ``position`` in place.
+
+    Returns:
+        Which rows to keep, and the ``channels`` that would keep more: those that were ``asked``
+        for, less the ones with holes, such as a hidden marker's.
+    """
     empty = np.isnan(position)
     if empty.all(axis=0).any():
         names = np.compress(empty.all(axis=0), channels)
         raise LfdError(
             f"{source} has no values for {listed(names)}. Choose others with ",
-            Option("channels"),
+            _without(asked, names.tolist()) if len(names) < len(channels) else Option("channels"),
             ".",
         )
     together: dict[bytes, list[int]] = {}
@@ -26,6 +33,7 @@ def fill_empty(time: Array, position: Array, channels: Sequence[str], source: st
         together.setdefault(empty[:, column].tobytes(), []).append(int(column))
     blank = np.asarray(empty.all(axis=1))
     keep = np.ones(len(time), dtype=bool)
+    occluded: list[str] = []
     for columns in together.values():
         known = ~empty[:, columns[0]]
         stamps, values = time[known], position[known][:, columns]
@@ -34,8 +42,15 @@ def fill_empty(time: Array, position: Array, channels: Sequence[str], source: st
         beyond = (time < stamps[0]) | (time > stamps[-1])
         # A gripper that reports only when it moves has no holes: its last value stands.
         keep &= ~((in_hole | beyond) & blank) & (~in_hole | held)
-    _report(time, empty, keep, channels, source)
-    return keep
+        if not held and (in_hole & ~blank).any():
+            occluded += [channels[column] for column in columns]
+    remedy = _without(asked, occluded) if 0 < len(occluded) < len(channels) else None
+    _report(time, empty, keep, channels, source, remedy)
+    return keep, remedy
+
+
+def _without(asked: Sequence[str], names: Sequence[str]) -> Option:
+    return Option("channels", [*asked, *(f"!{name}" for name in names)])
 
 
 def _fill(time: Array, stamps: Array, values: Array, known: Mask, held: bool) -> tuple[Array, Mask]:
@@ -71,7 +86,14 @@ def _jumps(stamps: Array, values: Array) -> Mask:
     return np.asarray((sudden & large).any(axis=1))
 
 
-def _report(time: Array, empty: Mask, keep: Mask, channels: Sequence[str], source: str) -> None:
+def _report(
+    time: Array,
+    empty: Mask,
+    keep: Mask,
+    channels: Sequence[str],
+    source: str,
+    remedy: Option | None,
+) -> None:
     bridged = empty & keep[:, None]
     if bridged.any():
         names = np.compress(bridged.any(axis=0), channels)
@@ -80,7 +102,9 @@ def _report(time: Array, empty: Mask, keep: Mask, channels: Sequence[str], sourc
             f"{time[bridged.any(axis=1).argmax()]:.3f} s, are filled in from their neighbours."
         )
     if not keep.all():
+        advice = " To keep them, leave out the channels that have the holes: ", remedy or "", "."
         warn(
             f"{source}: {(~keep).sum()} rows, the first at {time[keep.argmin()]:.3f} s, are left "
-            "out because their values are missing for too long, or at an end."
+            "out because their values are missing for too long, or at an end.",
+            *(advice if remedy else ()),
         )

@@ -17,7 +17,7 @@ import numpy as np
 from lfd.arrays import positive
 from lfd.errors import LfdError, Option, listed, warn
 from lfd.loaders.assemble import assemble
-from lfd.loaders.discovery import READERS, Source, find_recordings, reader_of
+from lfd.loaders.discovery import READERS, Source, find_recordings, is_text, reader_of
 from lfd.loaders.recording import NoRecordingError, ReadOptions
 from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.trajectory import with_found_kinds
@@ -41,13 +41,14 @@ def load_demos(
     topic: str | None = None,
     scale: Values | None = None,
     kinds: Mapping[Any, str] | None = None,
+    transpose: bool = False,
 ) -> Demonstrations:
     """Read demonstrations from recordings.
 
     Args:
         source: A file, folder or glob, or a list of them.
         channels: Columns or datasets, by name, path or glob. By default, a table's numeric
-            signals, or the positions of a known layout.
+            signals, or the positions of a known layout. A leading ``!`` leaves channels out.
         names: New names for all the result's channels, or ``{old: new}`` for some.
         time: The column or dataset of time stamps, where its name does not say so.
         rate: Hz, for files that hold no time.
@@ -55,6 +56,7 @@ def load_demos(
         scale: Factors that convert units, by the channels' final names. The key ``"time"``
             gives the seconds in one unit of the time column.
         kinds: Channel kinds that override those found from the data.
+        transpose: Whether tables and matrices have a channel a row, and a sample a column.
     """
     time_unit = None
     if isinstance(scale, Mapping) and "time" in scale:
@@ -67,6 +69,7 @@ def load_demos(
         rate=None if rate is None else positive(rate, "rate"),
         topic=None if topic is None else _texts([topic], "topic")[0],
         time_unit=time_unit,
+        transpose=bool(transpose),
     )
     demos = Demonstrations(_read_all(find_recordings(source), request))
     if names is not None:
@@ -82,8 +85,9 @@ def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajecto
     passed_over: list[NoRecordingError] = []
     n_loaded = 0
     folder = os.path.commonpath([path.absolute().parent for path in paths])
-    for path in track(paths, "Reading"):
-        asked = replace(request, source=str(path.absolute().relative_to(folder)))
+    for path, *later in track(_join_split_bags(list(paths)), "Reading"):
+        source = str(path.absolute().relative_to(folder))
+        asked = replace(request, source=source, continued_in=tuple(later))
         try:
             with _reported_as_damage(path):
                 for recording in import_module(f"lfd.loaders.{_reader(path)}").read(path, asked):
@@ -101,12 +105,19 @@ def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajecto
     return demos
 
 
+def _join_split_bags(paths: list[Path]) -> list[list[Path]]:
+    """The files of each recording: one, but for a bag that its recorder split."""
+    if sum(reader_of(path) == "formats.ros_bags" for path in paths) < 2:
+        return [[path] for path in paths]
+    from lfd.loaders.formats.ros_bags import group_parts
+
+    return group_parts(paths)
+
+
 def _reader(path: Path) -> str:
     if path.is_file() and not path.stat().st_size:
         raise LfdError(f"{path} is empty. Record it again, or remove it.")
-    reader = reader_of(path) or (
-        "tables.delimited" if path.suffix.lower() in ("", ".log") else None
-    )
+    reader = reader_of(path) or ("tables.delimited" if is_text(path) else None)
     if reader is None:
         raise LfdError(
             f"Cannot read {path}: {path.suffix} is not a known format. "

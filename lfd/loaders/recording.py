@@ -1,9 +1,10 @@
 """What a reader is asked for, and the named arrays that it answers with."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class ReadOptions:
     Args:
         source: What messages call the file.
         time_unit: Seconds in one unit of the time column, where the caller says so.
+        transpose: Whether tables and matrices have a channel a row.
+        continued_in: The files that go on with this recording, as the parts of a split bag do.
     """
 
     source: str
@@ -37,6 +40,15 @@ class ReadOptions:
     rate: float | None = None
     topic: str | None = None
     time_unit: float | None = None
+    transpose: bool = False
+    continued_in: tuple[Path, ...] = ()
+
+
+class StatedRate(NamedTuple):
+    """The sampling rate that a file states, and whether it states it as a period."""
+
+    hertz: float
+    as_period: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,7 +105,8 @@ class Recording:
     Args:
         default: The paths to load when the caller names none, where the layout settles them.
         clock: The path of the time stamps, where the layout settles it.
-        rate: Hz, where the file states it.
+        shared: The paths that lie outside the demo, and are common to all in the file.
+        interleaved: Whether publishers take turns, so that a row may hold no chosen channel.
         group: The group that holds the demo, such as ``data/demo_3``, which its paths leave out.
         is_table: Whether paths are column headings, which name their channels in full.
         place: Where a row stands in the file, for messages.
@@ -103,10 +116,12 @@ class Recording:
     signals: Mapping[str, Signal]
     default: Sequence[str] | None = None
     clock: str | None = None
-    rate: float | None = None
+    rate: StatedRate | None = None
     kinds: Mapping[str, str] = field(default_factory=dict)
     group: str = ""
     is_table: bool = False
+    shared: Collection[str] = ()
+    interleaved: bool = False
     place: Callable[[int], str] = "sample {}".format
 
     def contents(self) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 
 from lfd.loaders.recording import Signal, check_size
 
+_CLOCK_OFFSET = 10**8  # nanoseconds between two publishers' lags that no transport explains
+
 
 def by_name(labels: Sequence[Sequence[str]], rows: Sequence[Any], source: str) -> Signal:
     """One column a joint, from rows that each list their own joints; NaN where one is missing.
@@ -28,13 +30,32 @@ def by_name(labels: Sequence[Sequence[str]], rows: Sequence[Any], source: str) -
     return Signal(table, tuple(columns))
 
 
-def message_stamps(headers: Any, received: Any) -> Any:
-    """Nanoseconds: the publisher's where it set them, and in between by the receiver's clock."""
+def message_stamps(headers: Any, received: Any, publishers: Any = None) -> Any:
+    """Nanoseconds: the publisher's where it set them, and in between by the receiver's clock.
+
+    Args:
+        publishers: A label a message. One whose clock is off is put on that of the busiest.
+    """
     is_set = headers > 0
     # Simulated time may start at zero.
     is_set[:1] |= (headers[1:2] > 0).any() and headers[1] < 10**10
     if not is_set.any() or headers[is_set].min() == headers.max():
         return received
+    if publishers is not None:
+        headers = _on_one_clock(headers, received, np.asarray(publishers), is_set)
     rows, lags = np.arange(len(headers)), (received - headers)[is_set]
     between = np.interp(rows, rows[is_set], lags - lags[0]).astype(np.int64)
     return np.where(is_set, headers, received - lags[0] - between)
+
+
+def _on_one_clock(headers: Any, received: Any, publishers: Any, is_set: Any) -> Any:
+    labels, counts = np.unique(publishers[is_set], return_counts=True)
+    main, headers = is_set & (publishers == labels[counts.argmax()]), headers.copy()
+    lags, rows = received - headers, np.arange(len(headers))
+    # Against the busiest one's lag at that moment, which drifts where time is simulated.
+    excess = lags - lags[main][0] - np.interp(rows, rows[main], lags[main] - lags[main][0])
+    for label in labels[:100]:
+        own = is_set & (publishers == label)
+        if abs(offset := int(np.median(excess[own]))) > _CLOCK_OFFSET:
+            headers[own] += offset
+    return headers

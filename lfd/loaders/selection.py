@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -45,16 +46,27 @@ def matching_paths(recording: Recording, pattern: str) -> list[str]:
 
 
 def with_time_column(recording: Recording, request: ReadOptions) -> Recording:
-    """Where ``time`` names a column of a lone matrix, the matrix is read as a table."""
+    """Where ``time`` names a column of a matrix, that matrix is read as a table."""
+    if not request.time or matching_paths(recording, request.time):
+        return recording
     matrices = [path for path, signal in recording.signals.items() if len(signal.shape) == 2]
-    if len(matrices) != 1 or not request.time or matching_paths(recording, request.time):
+    asked = [path for name in request.channels or () for path in matching_paths(recording, name)]
+    own = [path for path in matrices if path not in recording.shared]
+    preferred = [path for path in asked or recording.default or own if path in matrices]
+    tables = [
+        (path, names)
+        for path in preferred or matrices
+        for label in ("", path.rpartition("/")[2])
+        if request.time in (names := _column_names(recording, path, label))
+    ]
+    if len({path for path, _ in tables}) != 1:
         return recording
-    names = _column_names(recording, matrices[0], "")
-    if request.time not in names:
-        return recording
-    signals = dict(recording.signals)
-    signals |= signals.pop(matrices[0]).columns(names, time_axis(recording, matrices[0]))
-    return replace(recording, signals=signals, default=None)
+    (path, names), signals = tables[0], dict(recording.signals)
+    paths = names if recording.is_table else [f"{path}/{name}" for name in names]
+    signals |= signals.pop(path).columns(paths, time_axis(recording, path))
+    clock = paths[names.index(request.time)]
+    default = [each for each in paths if each != clock] if preferred == [path] else None
+    return replace(recording, signals=signals, default=default, clock=clock)
 
 
 def default_paths(recording: Recording, request: ReadOptions) -> list[str]:
@@ -73,6 +85,9 @@ def default_paths(recording: Recording, request: ReadOptions) -> list[str]:
         )
     shapes = {recording.signals[path].shape for path in paths}
     if len(paths) == 1 or (len(shapes) == 1 and len(shapes.pop()) == 1):
+        return paths
+    paths = [path for path in paths if path not in recording.shared] or paths
+    if len(paths) == 1:
         return paths
     primary = [
         path for path in paths if not column_names.DERIVED.fullmatch(column_names.words(path))
@@ -96,9 +111,30 @@ def _ambiguous(recording: Recording, paths: list[str]) -> LfdError:
 
 def choose(recording: Recording, request: ReadOptions) -> list[Channel]:
     """The channels to load, in the order that the caller names them."""
-    if request.channels is None:
-        return _named(recording, default_paths(recording, request))
-    found = [_find(recording, request, pattern) for pattern in request.channels]
+    patterns = request.channels or ()
+    unwanted = [p[1:] for p in patterns if p.startswith("!") and p not in recording.signals]
+    wanted = tuple(p for p in patterns if not p.startswith("!") or p in recording.signals)
+    if wanted:
+        chosen = _choose_named(recording, request, wanted)
+    else:
+        chosen = _named(recording, default_paths(recording, request))
+    left_out: set[Channel] = set()
+    for pattern in unwanted:
+        found = [c for c in chosen if pattern in (c.name, c.path)] or _by_name(chosen, pattern)
+        if not found:
+            raise LfdError(
+                f"{recording.source}: ", unknown("channel", pattern, (c.name for c in chosen))
+            )
+        left_out.update(found)
+    if len(left_out) == len(chosen):
+        raise LfdError(f"{recording.source}: ", Option("channels"), " leaves out every channel.")
+    return [channel for channel in chosen if channel not in left_out]
+
+
+def _choose_named(
+    recording: Recording, request: ReadOptions, patterns: Sequence[str]
+) -> list[Channel]:
+    found = [_find(recording, request, pattern) for pattern in patterns]
     paths = [item for items in found for item in items if isinstance(item, str)]
     alone = len(paths) == sum(map(len, found))
     by_path: dict[str | Channel, list[Channel]] = {}
@@ -106,9 +142,9 @@ def choose(recording: Recording, request: ReadOptions) -> list[Channel]:
         by_path.setdefault(channel.path, []).append(channel)
     chosen = [channel for items in found for item in items for channel in by_path.get(item, [item])]
     unique = {(c.path, c.column): c for c in chosen if isinstance(c, Channel)}
-    spelled = {pattern.lower(): pattern for pattern in request.channels}
+    spelled = {pattern.lower(): pattern for pattern in patterns}
     return [
-        c if c.name in request.channels else Channel(*key, spelled.get(c.name.lower(), c.name))
+        c if c.name in patterns else Channel(*key, spelled.get(c.name.lower(), c.name))
         for key, c in unique.items()
     ]
 
@@ -148,6 +184,7 @@ def _find(recording: Recording, request: ReadOptions, pattern: str) -> list[str]
         return named[:1]
     paths = matching_paths(recording, pattern)
     if len(paths) > 1:
+        paths = [path for path in paths if path != recording.clock]
         paths = [p for p in paths if not _keeps_books(recording, p) and holds_numbers(recording, p)]
     if paths:
         return paths

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.errors import LfdError, Option, warn
+from lfd.errors import LfdError, Option, Part, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import cells, holds_numbers, numbers
 from lfd.loaders.recording import ReadOptions, Recording, Signal
 from lfd.loaders.selection import matching_paths
 
 _DAY = 86_400
+_SLOWEST, _FASTEST = 1.0, 20_000.0  # Hz; a file that states a rate beyond these means another thing
 _EPOCH = (3e8, 5e9)  # seconds since 1970 that lie between the years 1979 and 2128
 
 
@@ -71,39 +72,55 @@ def seconds(
         return elapsed
     if request.rate:
         return elapsed / step / request.rate
-    doubt = LfdError(
+    unit, rate = Option("scale", {"time": 0.001}), Option("rate", 100)
+    remedies: list[Part]
+    remedies = ["State its unit, e.g. ", unit, " for milliseconds, or give ", Option("rate"), "."]
+    if step == 1:
+        remedies = ["If it counts samples, give their rate, e.g. ", rate, "; else its unit, e.g. "]
+        remedies += [Option("scale", {"time": 1}), " for seconds."]
+    raise LfdError(
         f"{recording.source}: {clock.path} has no unit, and read as seconds it puts samples "
-        f"{step:g} s apart. State its unit, e.g. ",
-        Option("scale", {"time": 0.001}),
-        " for milliseconds, or give ",
-        Option("rate"),
-        ".",
+        f"{step:g} s apart. ",
+        *remedies,
     )
-    if step != 1:
-        raise doubt
-    warn(doubt)
-    return elapsed
 
 
-def sampling_rate(recording: Recording, request: ReadOptions) -> float:
-    """The rate of a recording without stamps. It is never guessed."""
-    if recording.rate and request.rate and abs(recording.rate / request.rate - 1) > 0.01:
-        warn(
-            f"{request.source} states {recording.rate:g} Hz, so ",
-            Option("rate", request.rate),
-            " is unused.",
-        )
-    rate = recording.rate or request.rate
-    if rate is None:
+def sampling_rate(
+    recording: Recording, request: ReadOptions, names: list[str], values: Array
+) -> float:
+    """The rate of a recording without stamps, given its channels. It is never guessed."""
+    stated = recording.rate
+    if stated and _SLOWEST < stated.hertz <= _FASTEST:
+        if request.rate and abs(stated.hertz / request.rate - 1) > 0.01:
+            given = Option("rate", request.rate)
+            warn(f"{request.source} states {stated.hertz:g} Hz, so ", given, " is unused.")
+        return stated.hertz
+    if request.rate:
+        return request.rate
+    if stated:
+        # A period may be in milliseconds, and a "rate" may hold the period.
+        likely = 1000 * stated.hertz if stated.as_period else 1 / stated.hertz
         raise LfdError(
-            f"{recording.source} has no time column (found: {recording.contents()}). Give the "
-            "sampling rate, e.g. ",
-            Option("rate", 100),
-            ", or name the column with ",
-            Option("time"),
+            f"{recording.source} states a rate of {stated.hertz:g} Hz, which no recording of a "
+            "motion has. Give the sampling rate, e.g. ",
+            Option("rate", float(f"{likely:.6g}") if _SLOWEST < likely <= _FASTEST else 100),
             ".",
         )
-    return rate
+    problem = f"{recording.source} has no time column (found: {recording.contents()}). "
+    if clock := _like_a_clock(names, values):
+        advice = f"{clock} rises like one: if it is, give ", Option("time", clock), "; if not, "
+        raise LfdError(problem, *advice, "the sampling rate, e.g. ", Option("rate", 100), ".")
+    advice = "Give the sampling rate, e.g. ", Option("rate", 100), ", or name the column with "
+    raise LfdError(problem, *advice, Option("time"), ".")
+
+
+def _like_a_clock(names: list[str], values: Array) -> str | None:
+    """The first channel that rises steadily from start to end, unless all of them do."""
+    some = values[:: 1 + len(values) // 1000]
+    ramp = np.linspace(some[0], some[-1], len(some))
+    steady = np.abs(some - ramp).max(axis=0) < 0.05 * (some[-1] - some[0])
+    steady &= (np.diff(some, axis=0) > 0).mean(axis=0) > 0.9
+    return names[steady.argmax()] if steady.any() and not steady.all() and len(some) > 4 else None
 
 
 def _candidates(recording: Recording, beside: str) -> list[str]:
@@ -189,7 +206,7 @@ def _from_periods(recording: Recording) -> Timestamps | None:
             if (values[1:] > 0).all():
                 steps = 1 / values[1:] if name == "fps" else values[1:]
                 ticks = np.append(0.0, np.cumsum(steps))
-                return Timestamps(path, ticks, column_names.ticks_a_second(path) or 1.0)
+                return Timestamps(path, ticks, column_names.ticks_a_second(path))
     return None
 
 

@@ -17,6 +17,7 @@ from lfd.loaders.recording import (
     ReadOptions,
     Recording,
     Signal,
+    StatedRate,
     Stored,
     check_size,
 )
@@ -33,7 +34,9 @@ class _Leaves:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-def recordings(tree: Any, request: ReadOptions, rate: float | None = None) -> Iterator[Recording]:
+def recordings(
+    tree: Any, request: ReadOptions, rate: StatedRate | None = None
+) -> Iterator[Recording]:
     """The demos in a tree of dicts, lists, arrays, signals and single values.
 
     A list holds one entry a demo, as do a 3-D array and numbered groups such as ``demo_3``.
@@ -55,8 +58,11 @@ def recordings(tree: Any, request: ReadOptions, rate: float | None = None) -> It
         if not any(max(signal.shape) > 1 and not signal.is_text for signal in signals.values()):
             raise NoRecordingError(f"{request.source} holds no series of numbers.")
         source = f"{request.source}, {demo.label}" if len(demos) > 1 else request.source
+        common = shared.signals.keys() - demo.signals.keys() if demo.signals else set()
         named = _with_listed_names(signals, facts)
-        yield with_pose_names(Recording(source, named, rate=rate or _rate(facts), group=demo.group))
+        yield with_pose_names(
+            Recording(source, named, rate=rate or _rate(facts), group=demo.group, shared=common)
+        )
 
 
 def _collect(
@@ -146,7 +152,9 @@ def _chosen(
         recording = Recording(request.source, demo.signals, group=demo.group)
         return any(matching_paths(recording, pattern) for pattern in patterns)
 
-    asked = request.channels or ()
+    asked = tuple(name for name in request.channels or () if not name.startswith("!"))
+    if asked and all(name in shared.signals for name in asked):
+        return [_Leaves()]
     found = {
         path: demos for path, demos in families.items() if any(wanted(d, asked) for d in demos)
     }
@@ -226,8 +234,8 @@ def _with_listed_names(signals: dict[str, Signal], facts: dict[str, Any]) -> dic
     return signals
 
 
-def _rate(facts: dict[str, Any]) -> float | None:
-    """Hz, where a single value states it; a demo's own comes first."""
+def _rate(facts: dict[str, Any]) -> StatedRate | None:
+    """Where a single value states it; a demo's own comes first."""
     rates = (
         column_names.stated_rate(path, float(value))
         for path, value in reversed(facts.items())

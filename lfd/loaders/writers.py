@@ -33,13 +33,19 @@ def save_demos(demos: Demos, path: PathLike, *, derivatives: bool = False) -> No
 
 
 def _write_csv(demos: Demonstrations, path: PathLike, derivatives: bool) -> None:
+    for name in demos.channels:
+        if name != name.rstrip() or set(name) & set("\n\r\0"):
+            raise LfdError(
+                f"A CSV cannot keep the line break or the last space in the name {name!r}. Rename "
+                "the channel, or save as .h5."
+            )
     several = len(demos) > 1
     header = ["time", *map(heading, demos.channels)]
     if derivatives:
         header += [form.format(cell) for form in DERIVATIVES for cell in header[1:]]
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         # Quotes keep a name whole in a spreadsheet that splits at semicolons or tabs.
-        risky = any(mark in cell for cell in header for mark in ";\t\r")
+        risky = any(mark in cell for cell in header for mark in ";\t")
         writer = csv.writer(
             file, lineterminator="\n", quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
         )

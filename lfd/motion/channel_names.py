@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_GRIPPER = re.compile(r"grip|grasp|finger|jaw|claw|knuckle")
+_GRIPPER = re.compile(
+    r"grip|grasp|finger|jaw|claw|knuckle|thumb|pinky|hand (index|middle|ring|little)|aperture"
+    r"|\bopening\b"
+)
 _TOOL = re.compile(
     r"suction|vacuum|valve|switch|button|digital|magnet|trigger|\b(pen|hand|open|closed?)\b"
 )

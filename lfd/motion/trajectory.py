@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite, read_only
-from lfd.errors import LfdError, listed, warn
+from lfd.errors import LfdError, Option, listed, warn
 from lfd.motion.channel_names import find_named_quaternions
 from lfd.motion.detection import Detection, detect_kinds
 from lfd.motion.detection.samples import Samples
@@ -40,7 +40,10 @@ class Trajectory:
     channels: tuple[str, ...]
     kinds: Mapping[str, str]
     source: str
-    _derivatives: Callable[[], tuple[Array | None, Array | None]] | None
+    gap_remedy: Option | None = (
+        None  # from loading: how to load it without the gaps of some channels
+    )
+    _derivatives: Callable[[], tuple[Array | None, Array | None]] | None = None
 
     def __init__(
         self,
@@ -178,12 +181,14 @@ class Trajectory:
 
     def _carrying(self, kinds: Mapping[str, str]) -> Trajectory:
         other = object.__new__(type(self))
-        vars(other).update({each.name: vars(self)[each.name] for each in fields(self)}, kinds=kinds)
+        vars(other).update(
+            {each.name: getattr(self, each.name) for each in fields(self)}, kinds=kinds
+        )
         return other
 
     def _mapped(self, change: Callable[[Array], Array], names: Mapping[str, str]) -> Trajectory:
         velocity, acceleration = (None if d is None else change(d) for d in self.known_derivatives)
-        return Trajectory(
+        mapped = Trajectory(
             self.time,
             change(self.position),
             list(names.values()),
@@ -192,6 +197,8 @@ class Trajectory:
             kinds={names[name]: kind for name, kind in self.kinds.items() if name in names},
             source=self.source,
         )
+        vars(mapped)["gap_remedy"] = self.gap_remedy
+        return mapped
 
     def _rate_of(self, signal: Array) -> Array:
         rate: Array = np.gradient(signal, self.time, axis=0, edge_order=2 if len(self) > 2 else 1)

@@ -2,8 +2,9 @@
 
 import glob
 import math
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os.path import expanduser, lexists, normpath, realpath
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,6 +16,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -93,11 +95,37 @@ class Section(BaseModel):
                 raise Problem(f"{unknown('key', key, cls.model_fields)}{hint}", key)
         return {key: value for key, value in data.items() if value is not None}
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _accept_quoted_numbers(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """Editors and templates put numbers in quotes. Where text will not do, they are numbers."""
+        try:
+            return validate(value)
+        except ValidationError:
+            if (bare := unquote(value)) == value:
+                raise
+            with suppress(ValidationError):
+                return validate(bare)
+            raise
+
     @model_validator(mode="after")
     def _check_values(self) -> Self:
         with under():
             self.check()
         return self
+
+
+def unquote(value: Any) -> Any:
+    """Plain data with each text that spells a number as that number."""
+    if isinstance(value, dict):
+        return {key: unquote(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [unquote(item) for item in value]
+    if isinstance(value, str) and re.fullmatch(
+        r"[-+]?(\d{1,30}\.?\d*|\.\d+)([eE][-+]?\d+)?", value
+    ):
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return value
 
 
 def dotted(keys: Keys) -> str:

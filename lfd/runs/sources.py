@@ -21,7 +21,8 @@ class Source(Section):
     rate: Positive | None = None
     topic: str | None = None
     scale: Values = None
-    kinds: dict[str, str] | None = None
+    kinds: dict[str, str | float] | None = None
+    transpose: bool = False
 
     @classmethod
     def expand(cls, data: object) -> object:

@@ -89,9 +89,9 @@ def test_a_choice_of_topics_or_frames_is_listed(tmp_path):
         joints=[joint_state(10, a=1)],
         tf=[transforms(step, ["tool", "cup"]) for step in range(3)],
     )
-    with pytest.raises(lfd.LfdError, match=r"/joints \(JointState\), /odom.*topic="):
+    with pytest.raises(lfd.LfdError, match=r"/joints \(sensor_msgs/JointState\), /odom.*topic="):
         lfd.load_demos(folder)
-    with pytest.raises(lfd.LfdError, match=r"tool, cup.*channels="):
+    with pytest.raises(lfd.LfdError, match=r"tool in base, cup in base.*channels="):
         lfd.load_demos(folder, topic="/tf")
     assert lfd.load_demos(folder, topic="odom", channels=["z", "x"]).channels == ("z", "x")
     assert lfd.load_demos(folder, topic="/tf", channels="cup").channels == POSE

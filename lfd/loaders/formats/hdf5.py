@@ -1,6 +1,7 @@
 """HDF5: our own files, robomimic, ALOHA, and any ad hoc tree of datasets."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,14 @@ from lfd.errors import LfdError, Option, warn
 from lfd.files import format_of, member
 from lfd.loaders import column_names
 from lfd.loaders.formats import native
+from lfd.loaders.formats.commands import commands_positions
 from lfd.loaders.pose_names import POSE
 from lfd.loaders.recording import (
     NoRecordingError,
     ReadOptions,
     Recording,
     Signal,
+    StatedRate,
     Stored,
     check_depth,
     check_size,
@@ -26,7 +29,8 @@ from lfd.loaders.recording import (
 from lfd.loaders.tree import recordings
 
 _UNIT_KEYS = ("unit", "units")
-_ALOHA_RATE = 50.0
+_ROBOSUITE = 1  # robomimic's number for that kind of environment
+_ALOHA_RATE = StatedRate(50.0)
 _ALOHA_ARM = "waist shoulder elbow forearm_roll wrist_angle wrist_rotate gripper".split()  # noqa: SIM905
 _ALOHA_JOINTS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in _ALOHA_ARM)
 
@@ -41,8 +45,9 @@ def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
         if kind.startswith("lfd "):
             raise NoRecordingError(f"{request.source} is an {kind} file, not a recording.")
         tree = _tree(file, set())
-        for recording in recordings(tree, request, _control_rate(tree)):
-            yield _aloha(_robosuite(recording), request)
+        environment = _environment(tree)
+        for recording in recordings(tree, request, _control_rate(environment)):
+            yield _aloha(_robomimic(recording, environment), request)
 
 
 def stored(dataset: Any) -> Any:
@@ -101,27 +106,32 @@ def _attributes(item: Any) -> dict[str, Any]:
     }
 
 
-def _control_rate(tree: dict[str, Any]) -> float | None:
-    """robomimic's ``control_freq``."""
-    data = tree.get("data")
-    arguments = data.get("env_args") if isinstance(data, dict) else None
-    if not isinstance(arguments, str | bytes):
-        return None
+def _environment(tree: dict[str, Any]) -> dict[str, Any]:
+    """robomimic's ``env_args``; empty if there are none."""
     try:
-        rate = float(json.loads(arguments)["env_kwargs"]["control_freq"])
+        return dict(json.loads(tree["data"]["env_args"]))
+    except (LookupError, TypeError, ValueError):
+        return {}
+
+
+def _control_rate(environment: dict[str, Any]) -> StatedRate | None:
+    try:
+        rate = float(environment["env_kwargs"]["control_freq"])
     except (LookupError, TypeError, ValueError):
         return None
-    return rate if 0 < rate < 1e9 else None
+    return StatedRate(rate) if 0 < rate < 1e9 else None
 
 
-def _robosuite(recording: Recording) -> Recording:
-    """robomimic's arrays are time first, and robosuite's ``eef_quat`` is x y z w."""
+def _robomimic(recording: Recording, environment: dict[str, Any]) -> Recording:
+    """Its arrays are time first. ``eef_quat`` is x y z w from robosuite, but not from Isaac Lab."""
     if not any(path.startswith("obs/") for path in recording.signals):
         return recording
     signals = {path: replace(signal, time_axis=0) for path, signal in recording.signals.items()}
     for path, signal in signals.items():
         owner, _, part = path.rpartition("/")[2].rpartition("eef_")
-        names = {"pos": POSE[:3], "quat": POSE[3:]}.get(part, ())
+        is_numbered = re.match(r"robot\d+_", owner) and "isaac" not in str(environment).lower()
+        by_robosuite = environment.get("type", _ROBOSUITE if is_numbered else None) == _ROBOSUITE
+        names = {"pos": POSE[:3], "quat": POSE[3:] if by_robosuite else ()}.get(part, ())
         if "eef_" in path and signal.shape[1:] == (len(names),):
             signals[path] = replace(signal, names=tuple(f"{owner}eef_{name}" for name in names))
     return replace(recording, signals=signals)
@@ -133,7 +143,7 @@ def _aloha(recording: Recording, request: ReadOptions) -> Recording:
     if state is None:
         return recording
     signals = {path: replace(signal, time_axis=0) for path, signal in recording.signals.items()}
-    default = "action" if action and action.shape == state.shape else "observations/qpos"
+    default = "action" if action and commands_positions(action, state) else "observations/qpos"
     rate = recording.rate
     if state.shape[1:] == (len(_ALOHA_JOINTS),):
         for path in {default, "observations/qpos"}:

@@ -12,7 +12,8 @@ import numpy as np
 
 from lfd.errors import LfdError, needs_extra, warn
 from lfd.loaders.discovery import dataset_files, lerobot_root
-from lfd.loaders.recording import ReadOptions, Recording, Signal, Stored, check_size
+from lfd.loaders.formats.commands import commands_positions
+from lfd.loaders.recording import ReadOptions, Recording, Signal, StatedRate, Stored, check_size
 
 with needs_extra("lerobot", "Reading LeRobot data or Parquet"):
     import pyarrow as pa
@@ -48,7 +49,9 @@ def _dataset(root: Path, path: Path, request: ReadOptions) -> Iterator[Recording
         if "episode_index" in signals:
             episodes.update(np.unique(np.asarray(signals["episode_index"].values)))
         source = str(file.relative_to(root / "data")) if path.is_dir() else request.source
-        yield Recording(source, signals, default, rate=float(info["fps"]), is_table=True)
+        yield Recording(
+            source, signals, default, rate=StatedRate(float(info["fps"])), is_table=True
+        )
     if path.is_dir() and 0 < len(episodes) < info.get("total_episodes", 0):
         warn(
             f"{request.source} lists {info['total_episodes']} episodes; {len(episodes)} are there."
@@ -104,16 +107,8 @@ def _default(signals: dict[str, Signal]) -> list[str] | None:
     state, action = signals.get(_STATE), signals.get(_ACTION)
     if state is None:
         return None
-    if action is None or action.shape != state.shape:
+    names = [set(each.names) for each in (state, action) if each and each.names]
+    is_named = len(names) == 2 and not all(map(_PLACEHOLDER.fullmatch, names[0]))
+    if action is None or (is_named and names[0] != names[1]):
         return [_STATE]
-    if state.names and action.names and not all(map(_PLACEHOLDER.fullmatch, state.names)):
-        return [_ACTION if set(state.names) == set(action.names) else _STATE]
-    return [_ACTION if _move_together(state, action) else _STATE]
-
-
-def _move_together(state: Signal, action: Signal) -> bool:
-    """Commanded positions rise and fall with the state; commanded steps do not."""
-    a, b = (np.asarray(signal.values).astype(float) for signal in (state, action))
-    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
-    correlation = np.atleast_1d((a * b).mean(axis=0) / (a.std(axis=0) * b.std(axis=0)))
-    return bool(np.sum(correlation > 0.7) > np.sum(correlation <= 0.7))
+    return [_ACTION if commands_positions(action, state) else _STATE]

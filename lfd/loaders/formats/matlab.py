@@ -8,16 +8,25 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lfd.errors import LfdError
+from lfd.errors import LfdError, listed, warn
 from lfd.files import member
 from lfd.loaders import column_names
 from lfd.loaders.formats import matlab_v5
 from lfd.loaders.formats.hdf5 import stored
-from lfd.loaders.recording import MAX_DEMOS, ReadOptions, Recording, Stored, check_depth, unreadable
+from lfd.loaders.formats.matlab_v5 import MatlabObject, decode_text
+from lfd.loaders.recording import (
+    MAX_DEMOS,
+    NoRecordingError,
+    ReadOptions,
+    Recording,
+    Stored,
+    check_depth,
+    unreadable,
+)
 from lfd.loaders.records import as_tree
 from lfd.loaders.tree import recordings
 
-_NOT_ARRAYS = ("MATLAB_empty", "MATLAB_sparse", "MATLAB_object_decode")
+_NOT_ARRAYS = ("MATLAB_empty", "MATLAB_sparse")
 
 
 def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
@@ -30,9 +39,22 @@ def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
 
 
 def _recordings(variables: Any, request: ReadOptions) -> Iterator[Recording]:
-    for recording in recordings(_tree(variables, request.source), request):
-        positions = [path for path in recording.signals if path.rpartition("/")[2] == "pos"]
-        yield _with_default(recording, positions[0]) if len(positions) == 1 else recording
+    classes: list[str] = []
+    tree = _tree(variables, request.source, classes)
+    advice = (
+        f"{request.source} holds MATLAB objects ({listed(dict.fromkeys(classes))}), which only "
+        f"MATLAB reads. "
+        "Save their numbers as plain matrices, or a table with writetable(T, 'take.csv')."
+    )
+    try:
+        for recording in recordings(tree, request):
+            positions = [path for path in recording.signals if path.rpartition("/")[2] == "pos"]
+            if classes:
+                warn(advice)
+                classes.clear()
+            yield _with_default(recording, positions[0]) if len(positions) == 1 else recording
+    except NoRecordingError as error:
+        raise (NoRecordingError(advice) if classes else error) from None
 
 
 def _with_default(recording: Recording, path: str) -> Recording:
@@ -47,6 +69,8 @@ def _with_default(recording: Recording, path: str) -> Recording:
 def _from_hdf5(item: Any, source: str, depth: int, seen: set[Any]) -> Any:
     """Version 7.3, in the form of version 5. Axes are reversed, and cells hold references."""
     check_depth(source, depth)
+    if "MATLAB_object_decode" in item.attrs:
+        return MatlabObject(np.bytes_(item.attrs.get("MATLAB_class", b"object")).decode("latin-1"))
     if any(mark in item.attrs for mark in _NOT_ARRAYS):
         return None
     if isinstance(item, h5py.Dataset) and not h5py.check_ref_dtype(item.dtype):
@@ -73,18 +97,22 @@ def _dataset(item: Any, source: str) -> Any:
     if not isinstance(array, Stored):
         return None
     if item.attrs.get("MATLAB_class") in (b"char", "char"):
-        return "".join(map(chr, array.read().flat))
+        return decode_text(np.atleast_2d(array.read().T))
     return Stored(array.shape[::-1], array.dtype, lambda: array.read().T)
 
 
-def _tree(value: Any, source: str) -> Any:
+def _tree(value: Any, source: str, classes: list[str]) -> Any:
+    """Dicts, lists and arrays. The class of each object that is left out joins ``classes``."""
+    if isinstance(value, MatlabObject):
+        classes.append(value.kind)
+        return None
     if isinstance(value, tuple):
         return _structs(
-            [{f: _tree(v, source) for f, v in entry.items()} for entry in value], source
+            [{f: _tree(v, source, classes) for f, v in entry.items()} for entry in value], source
         )
     if isinstance(value, list):
         are_names = all(isinstance(entry, str) for entry in value)
-        return np.array(value) if are_names else [_tree(entry, source) for entry in value]
+        return np.array(value) if are_names else [_tree(entry, source, classes) for entry in value]
     return _matrix(value, source) if isinstance(value, Stored) else value
 
 

@@ -8,7 +8,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,24 @@ from lfd.errors import LfdError
 from lfd.loaders.recording import Stored, check_depth, check_size
 
 _COMPRESSED = 15
-_CELL, _STRUCT, _CHAR = 1, 2, 4
+_CELL, _STRUCT, _OBJECT, _CHAR, _OPAQUE = 1, 2, 3, 4, 17
+_UTF8 = 16
 _COMPLEX = 0x800
 _CLASSES = dict(enumerate(["f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], 6))
 _STORED_AS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8"}
 _STORED_AS |= {12: "i8", 13: "u8", 16: "u1", 17: "u2", 18: "u4"}
+
+
+class MatlabObject(NamedTuple):
+    """An instance of a class, such as a table or a timeseries, which only MATLAB can read."""
+
+    kind: str
+
+
+def decode_text(codes: Any) -> str | list[str]:
+    """A char matrix as its text or, with several rows, as one text a row."""
+    rows = ["".join(map(chr, row)) for row in codes.reshape(len(codes), -1).tolist()]
+    return rows[0] if len(rows) == 1 else rows
 
 
 def variables(path: Path, source: str) -> dict[str, Any]:
@@ -60,7 +73,7 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
 
 
 def _array(data: memoryview, order: str, source: str, depth: int) -> tuple[str, Any]:
-    """A name and a value; ``None`` for empty, sparse and complex arrays, and for objects."""
+    """A name and a value; ``None`` for empty, sparse and complex arrays."""
     check_depth(source, depth)
     parts = list(_elements(data, order))
 
@@ -72,6 +85,11 @@ def _array(data: memoryview, order: str, source: str, depth: int) -> tuple[str, 
 
     flags = int(numbers(0)[0]) if parts else 0
     kind = flags & 0xFF
+    if kind in (_OBJECT, _OPAQUE):
+        name, of_class = (
+            bytes(parts[i][1]).decode("latin-1") for i in (2 if kind == _OBJECT else 1, 3)
+        )
+        return name, MatlabObject(of_class)
     if flags & _COMPLEX or kind not in (_CELL, _STRUCT, _CHAR, *_CLASSES):
         return "", None
     shape, name = tuple(numbers(1).tolist()), bytes(parts[2][1]).decode("latin-1")
@@ -85,7 +103,11 @@ def _array(data: memoryview, order: str, source: str, depth: int) -> tuple[str, 
         rows = (values[start : start + n_fields] for start in range(0, len(values), n_fields))
         return name, tuple(dict(zip(fields, row, strict=True)) for row in rows)
     if kind == _CHAR:
-        return name, "".join(map(chr, numbers(3)))
+        codes = numbers(3)
+        if parts[3][0] == _UTF8:
+            codes = np.array([ord(each) for each in codes.tobytes().decode(errors="replace")])
+        is_whole = codes.size == math.prod(shape)
+        return name, decode_text(codes.reshape(shape, order="F") if is_whole else codes[None])
     # MATLAB stores doubles in the smallest type that holds them.
     matrix = numbers(3).reshape(shape, order="F")
     return name, Stored(

@@ -1,6 +1,9 @@
 """ROS 1 bags, and rosbag2 folders, db3 and MCAP files, with no ROS installed."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,13 +17,16 @@ from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
 from lfd.loaders.ros_messages import by_name, message_stamps
 
 with needs_extra("ros", "Reading a ROS bag"):
-    from rosbags.highlevel import AnyReader
-    from rosbags.typesys import Stores, get_typestore
+    from rosbags import rosbag1, rosbag2
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 Messages = list[tuple[int, Any]]
 """Each message with the nanosecond at which the bag received it."""
 
 _OVERTAKEN = 5 * 10**8  # nanoseconds by which a message may arrive after a younger one
+_SEAMLESS = 25 * 10**7  # nanoseconds between two parts of one bag; starting a recorder takes longer
+_PART = re.compile(r".*_(\d+)\.(bag|db3|mcap)")
+_TURTLE = "float32 x\nfloat32 y\nfloat32 theta\nfloat32 linear_velocity\nfloat32 angular_velocity"
 
 
 def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
@@ -29,30 +35,60 @@ def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
     if path.suffix == ".active" or any(log.exists() and log.stat().st_size for log in logs):
         raise LfdError(f"{path} is still being recorded. Stop the recorder, or reindex the bag.")
     try:
-        # Bags of ROS 2 before Iron hold no type definitions.
-        store = None if path.suffix == ".bag" else get_typestore(Stores.ROS2_HUMBLE)
-        with AnyReader([path], default_typestore=store) as bag:
-            topic = _topic(bag.topics, request)
-            kind = _kind(bag.topics[topic])
-            messages, n_bytes = [], 0
-            for link, received, raw in bag.messages(bag.topics[topic].connections):
-                check_size(request.source, (n_bytes := n_bytes + len(raw)) // 8)
-                messages.append((received, bag.deserialize(raw, link.msgtype)))
+        with ExitStack() as stack:
+            bags = [stack.enter_context(_open(part)) for part in (path, *request.continued_in)]
+            topics = {name: topic for bag in bags[::-1] for name, topic in bag.topics.items()}
+            name = _topic(topics, request)
+            decode, messages, n_bytes = _decoder(topics[name], path.suffix == ".bag"), [], 0
+            for bag in (bag for bag in bags if name in bag.topics):
+                for link, received, raw in bag.messages(bag.topics[name].connections):
+                    check_size(request.source, (n_bytes := n_bytes + len(raw)) // 8)
+                    messages.append((received, decode(raw, link.msgtype)))
         if not messages:
-            raise LfdError(
-                f"{request.source} has no messages on {topic}. Choose another ",
-                Option("topic"),
-                ".",
-            )
-        yield from _CONVERTERS[kind](messages, request)
+            problem = f"{request.source} has no messages on {name}. Choose another "
+            raise LfdError(problem, Option("topic"), ".")
+        yield from _CONVERTERS[_kind(topics[name])](messages, request)
     except (LfdError, Warning, PermissionError):
         raise
     except Exception as error:  # rosbags passes on the errors of SQLite and of each compressor
         raise ValueError(error) from error
 
 
+def group_parts(paths: list[Path]) -> list[list[Path]]:
+    """The paths, with each bag that takes up where the one numbered before it ends in its group."""
+    groups: list[list[Path]] = []
+    ends: dict[int, tuple[list[Path], int]] = {}
+    for path in paths:
+        groups.append(group := [path])
+        if not (part := _PART.fullmatch(path.name)):
+            continue
+        # A bag that does not open is reported when it is read.
+        with suppress(Exception), _open(path) as bag:
+            earlier, end = ends.get(int(part[1]) - 1, (group, 0))
+            if end and -_SEAMLESS // 25 < bag.start_time - end < _SEAMLESS:
+                group = earlier
+                group += groups.pop()
+            ends[int(part[1])] = group, bag.end_time
+    return groups
+
+
+def _open(path: Path) -> Any:
+    return (rosbag1 if path.suffix == ".bag" else rosbag2).Reader(path)
+
+
+def _decoder(topic: Any, is_ros1: bool) -> Callable[[bytes, str], Any]:
+    """From this topic's definition alone: that of another, such as a service's, may not parse."""
+    # Bags of ROS 2 before Iron hold no definitions, and the standard types have not changed since.
+    store = get_typestore(Stores.EMPTY if is_ros1 else Stores.ROS2_HUMBLE)
+    if topic.msgtype not in store.fielddefs:
+        definition = topic.connections[0].msgdef
+        text = definition.data if definition.format.name == "MSG" else _TURTLE
+        store.register(get_types_from_msg(text, topic.msgtype))
+    return store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
+
+
 def _kind(topic: Any) -> str:
-    return str(topic.msgtype).rpartition("/")[2].replace("tfMessage", "TFMessage")
+    return str(topic.msgtype).replace("/msg/", "/")
 
 
 def _topic(topics: dict[str, Any], request: ReadOptions) -> str:
@@ -63,14 +99,18 @@ def _topic(topics: dict[str, Any], request: ReadOptions) -> str:
         problem = f"has no topic {request.topic!r} with a motion"
     else:
         usable = [name for name in usable if topics[name].msgcount and "tf_static" not in name]
-        found = [name for name in usable if _kind(topics[name]) != "TFMessage"] or usable
+        found = [name for name in usable if not _kind(topics[name]).startswith("tf")] or usable
         problem = f"has {len(found) or 'no'} topics with a motion"
     if len(found) != 1:
         held = listed((f"{name} ({_kind(topic)})" for name, topic in topics.items()), most=60)
+        # Joints are what a robot takes, and the busiest topic is rather a sensor than a command.
+        best = max(
+            usable, key=lambda n: ("Joint" in _kind(topics[n]), topics[n].msgcount), default=""
+        )
+        advice = ("Choose one, e.g. ", Option("topic", best), ".")
+        known = (f"These types are read: {listed(_CONVERTERS)}.",)
         raise LfdError(
-            f"{request.source} {problem} (found: {held}). With ",
-            Option("topic"),
-            f", choose one of these types: {listed(_CONVERTERS)}.",
+            f"{request.source} {problem} (found: {held}). ", *(advice if best else known)
         )
     return found[0]
 
@@ -79,9 +119,11 @@ def _nanoseconds(stamp: Any) -> int:
     return int(stamp.sec) * 10**9 + int(stamp.nanosec)
 
 
-def _stamps(messages: Messages) -> Any:
+def _stamps(messages: Messages, publishers: list[str] | None = None) -> Any:
     own = [_nanoseconds(m.header.stamp) if hasattr(m, "header") else 0 for _, m in messages]
-    return message_stamps(np.array(own), np.array([received for received, _ in messages]))
+    return message_stamps(
+        np.array(own), np.array([received for received, _ in messages]), publishers
+    )
 
 
 def _recording(
@@ -108,7 +150,8 @@ def _joint_states(messages: Messages, request: ReadOptions) -> Iterator[Recordin
             Option("topic"),
             ".",
         )
-    yield _recording(_stamps(messages), signals, ["position"], request.source)
+    stamps = _stamps(messages, [min(joints, default="") for joints in names])
+    yield replace(_recording(stamps, signals, ["position"], request.source), interleaved=True)
 
 
 def _joint_trajectories(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
@@ -137,6 +180,8 @@ def _joint_trajectories(messages: Messages, request: ReadOptions) -> Iterator[Re
 def _pose(message: Any) -> list[float]:
     while hasattr(message, "pose"):
         message = message.pose
+    if hasattr(message, "theta"):
+        return [message.x, message.y, message.theta]
     if hasattr(message, "transform"):
         p, q = message.transform.translation, message.transform.rotation
     else:
@@ -145,40 +190,50 @@ def _pose(message: Any) -> list[float]:
 
 
 def _poses(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
-    pose = Signal(np.array([_pose(message) for _, message in messages]), POSE)
-    yield _recording(_stamps(messages), {"pose": pose}, ["pose"], request.source)
-
-
-def _transforms(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
-    """The pose of one child frame in its parent. ``channels`` names the frame."""
-    frames: dict[str, Messages] = {}
+    """The pose of one frame in one parent. Where there are several, ``channels`` names it."""
+    streams: dict[tuple[str, str], Messages] = {}
     for received, message in messages:
-        for transform in message.transforms:
-            frames.setdefault(transform.child_frame_id.strip("/"), []).append((received, transform))
+        for pose in getattr(message, "transforms", [message]):
+            parent = pose.header.frame_id.strip("/") if hasattr(pose, "header") else ""
+            child = getattr(pose, "child_frame_id", "").strip("/") or "pose"
+            streams.setdefault((parent, child), []).append((received, pose))
     patterns = [pattern.strip("/") for pattern in request.channels or ()]
-    chosen = [name for name in frames if any(fnmatchcase(name, glob) for glob in patterns)]
-    chosen = chosen or list(frames)
+    n_parents = Counter(child for _, child in streams)
+    labels = {key: ":".join(key) if n_parents[key[1]] > 1 else key[1] for key in streams}
+    chosen = [
+        key
+        for key in streams
+        if any(fnmatchcase(n, p) for n in (key[1], labels[key]) for p in patterns)
+    ]
+    chosen = sorted(chosen or streams, key=lambda key: -len(streams[key]))
     if len(chosen) != 1:
+        held = listed((f"{child} in {parent or 'no frame'}" for parent, child in chosen), 60)
         raise LfdError(
-            f"{request.source} holds the transforms of {listed(chosen, 60) or 'no frame'}. "
-            "Name one child frame with ",
-            Option("channels"),
+            f"{request.source} holds poses that do not make one motion: {held or 'none'}. Name "
+            f"one with ",
+            Option("channels", labels[chosen[0]] if chosen else None),
             ".",
         )
-    for recording in _poses(frames[chosen[0]], request):
-        signals = {
-            chosen[0] if path == "pose" else path: s for path, s in recording.signals.items()
-        }
-        yield replace(recording, signals=signals, default=chosen)
+    values = np.array([_pose(pose) for _, pose in streams[chosen[0]]])
+    is_named = (
+        hasattr(messages[0][1], "transforms") or len(streams) > 1 or labels[chosen[0]] in patterns
+    )
+    path = labels[chosen[0]] if is_named else "pose"
+    signal = Signal(values, POSE if values.shape[1] == len(POSE) else ("x", "y", "theta"))
+    yield _recording(_stamps(streams[chosen[0]]), {path: signal}, [path], request.source)
 
 
 _CONVERTERS: dict[str, Callable[[Messages, ReadOptions], Iterator[Recording]]] = {
-    "JointState": _joint_states,
-    "JointTrajectory": _joint_trajectories,
-    "PoseStamped": _poses,
-    "PoseWithCovarianceStamped": _poses,
-    "Pose": _poses,
-    "Odometry": _poses,
-    "TransformStamped": _poses,
-    "TFMessage": _transforms,
+    "sensor_msgs/JointState": _joint_states,
+    "trajectory_msgs/JointTrajectory": _joint_trajectories,
+    "geometry_msgs/PoseStamped": _poses,
+    "geometry_msgs/PoseWithCovarianceStamped": _poses,
+    "geometry_msgs/Pose": _poses,
+    "geometry_msgs/Pose2D": _poses,
+    "geometry_msgs/TransformStamped": _poses,
+    "nav_msgs/Odometry": _poses,
+    "tf2_msgs/TFMessage": _poses,
+    "tf/tfMessage": _poses,
+    "turtlesim/Pose": _poses,
+    "turtlesim_msgs/Pose": _poses,
 }

@@ -23,6 +23,7 @@ from lfd.loaders.tables.dialect import (
     find_table_layout,
     plain_table_layout,
     split,
+    transpose,
 )
 from lfd.loaders.tables.exports import interpret, vicon_section
 from lfd.loaders.text import read_text
@@ -39,7 +40,8 @@ Columns = tuple[TableLayout, list[Any], Callable[[int], str]]
 def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
     """The one recording of a table."""
     try:
-        layout, columns, place = _read_clean(path, request) or _read_any(path, request)
+        clean = None if request.transpose else _read_clean(path, request)
+        layout, columns, place = clean or _read_any(path, request)
     except csv.Error as error:
         raise LfdError(f"{request.source} is not a table ({error}). Export it again.") from error
     yield interpret(layout, columns, place, request)
@@ -126,6 +128,7 @@ def _parse_small(path: Path, layout: TableLayout, types: list[type]) -> list[Any
 def _read_any(path: Path, request: ReadOptions) -> Columns:
     text = vicon_section(read_text(path, MAX_BYTES), request)
     text = _REMARK.sub("", text) if "#" in text else text
+    text = transpose(text, request.source) if request.transpose else text
     layout = find_table_layout(text, request.source)
     check_size(request.source, text.count("\n"), len(layout.header))
     lines, place = _rows(text, layout)
@@ -142,7 +145,11 @@ def _read_any(path: Path, request: ReadOptions) -> Columns:
     columns = _parse(io.StringIO("\n".join(lines)), layout)
     if layout.decimal == ",":
         columns = [_with_points(column) if column.dtype == object else column for column in columns]
-    return layout, columns, place
+    return (
+        layout,
+        columns,
+        (lambda row: place(row).replace("line", "column")) if request.transpose else place,
+    )
 
 
 def _rows(text: str, layout: TableLayout) -> tuple[list[str], Callable[[int], str]]:

@@ -1,15 +1,17 @@
 """Work out from a table's first lines how it is separated, and where its header and rows are."""
 
 import csv
+import io
 import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import dropwhile, zip_longest
 
-from lfd.errors import LfdError, warn
+from lfd.errors import LfdError, Option, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import looks_numeric, number
-from lfd.loaders.recording import MAX_CHANNELS, NoRecordingError
+from lfd.loaders.recording import MAX_CHANNELS, NoRecordingError, check_size
 
 COMMENT = re.compile(r'\s*"?(#(?!N/A|[A-Z/0]+[!?])|%|//)+')
 BLANK = re.compile(r'[\s,;|"\x00\x1a]*')
@@ -92,6 +94,28 @@ def plain_table_layout(lines: list[str]) -> TableLayout | None:
     return None
 
 
+def transpose(text: str, source: str) -> str:
+    """A table with a channel a row, as one with a channel a column. Titles are left out."""
+    lines = [
+        line for line in text.split("\n") if not (BLANK.fullmatch(line) or COMMENT.match(line))
+    ]
+    starts = [line[:2000] for line in lines[-_SAMPLE:]]
+    separator = max(_SEPARATORS, key=lambda mark: _share_of_numbers(starts, mark))
+    rows = [_trimmed(split(line, separator)) for line in lines]
+
+    def is_title(row: Row) -> bool:
+        start = row[:_SAMPLE]
+        return 2 * sum(map(_is_number, start)) < len(start) or 2 * len(row) <= len(rows[-1])
+
+    rows = list(dropwhile(is_title, rows))
+    check_size(source, len(rows), max(map(len, rows), default=0))
+    turned = io.StringIO()
+    csv.writer(turned, delimiter="\t", lineterminator="\n").writerows(
+        zip_longest(*rows, fillvalue="")
+    )
+    return turned.getvalue()
+
+
 def _first_lines(text: str) -> dict[int, str]:
     """By number, the lines that are not blank, as far as a fair sample of rows."""
     lines, n_numeric = {}, 0
@@ -106,7 +130,10 @@ def _first_lines(text: str) -> dict[int, str]:
 
 def _too_wide(source: str) -> LfdError:
     return LfdError(
-        f"{source} has rows past the limit of {MAX_CHANNELS:,} columns. Put each sample on a row."
+        f"{source} has rows past the limit of {MAX_CHANNELS:,} columns. If each row is a channel, "
+        f"give ",
+        Option("transpose", True),
+        ".",
     )
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from lfd.errors import LfdError, listed, unknown, warn
+from lfd.errors import LfdError, Option, listed, unknown, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import number, numbers
 from lfd.loaders.pose_names import POSE, with_pose_names
-from lfd.loaders.recording import ReadOptions, Recording, Signal
+from lfd.loaders.recording import ReadOptions, Recording, Signal, StatedRate
 from lfd.loaders.ros_messages import by_name, message_stamps
 from lfd.loaders.tables.dialect import Row, TableLayout
 from lfd.loaders.tables.headers import DERIVATIVES, literal
@@ -38,24 +38,18 @@ def interpret(
             names = (plain,) if (plain := literal(name)) else None
             signals[name or f"x{index}"] = Signal(values, names, layout.units[index])
     table = Recording(request.source, signals, rate=_rate(layout), is_table=True, place=place)
-    if not any(header) and len(columns) > max(len(columns[0]), 64):
-        raise LfdError(
-            f"{request.source} has {len(columns[0])} rows of {len(columns)} values. Put each "
-            "sample on a row or, if that is so already, name the columns in a header."
-        )
     if not any(header):
-        return _headerless(table)
+        _check_orientation(columns, request)
+        is_tum = request.source.lower().endswith(".tum") and len(signals) == 1 + len(POSE)
+        return _tum(table, request) if is_tum else _headerless(table)
     if is_motive:
         return _motive(table)
     if is_vicon:
         return _vicon(table, layout)
     if is_rostopic:
         return _rostopic(table)
-    if header[1:] == _TUM and request.channels is None:
-        pose = {
-            old: replace(signals[old], names=(new,)) for old, new in zip(_TUM, POSE, strict=True)
-        }
-        return replace(table, signals=signals | pose)
+    if header[1:] == _TUM:
+        return _tum(table, request)
     return with_pose_names(_with_derivatives(table))
 
 
@@ -68,13 +62,13 @@ def vicon_section(text: str, request: ReadOptions) -> str:
     sections = {match[1]: (match.start(), end) for match, end in zip(found, ends, strict=True)}
     name = request.topic or next((s for s in ("Trajectories", "Objects") if s in sections), None)
     if name not in sections:
-        raise LfdError(f"{request.source}: {unknown('topic', name, sections)}")
+        raise LfdError(f"{request.source}: ", unknown("topic", name, sections))
     start, end = sections[name]
     return "\n" * text.count("\n", 0, start) + text[start:end]
 
 
-def _rate(layout: TableLayout) -> float | None:
-    """Hz, from a line above the header such as ``# fps: 50`` or ``dt,0.02``."""
+def _rate(layout: TableLayout) -> StatedRate | None:
+    """From a line above the header such as ``# fps: 50`` or ``dt,0.02``."""
     stated = (_SETTING.fullmatch(" ".join(row).strip()) for row in layout.above)
     rates = (column_names.stated_rate(m["name"], float(m["value"])) for m in stated if m)
     return next(filter(None, rates), None)
@@ -108,6 +102,36 @@ def _unique(header: Row, request: ReadOptions) -> Row:
         renamed = [new for new, old in zip(unique, header, strict=True) if new != old]
         warn(f"{request.source} repeats column names; the repeats are called {listed(renamed)}.")
     return unique
+
+
+def _check_orientation(columns: list[Any], request: ReadOptions) -> None:
+    """Refuse a table without a header that seems to have a channel a row."""
+    n_rows, series = len(columns[0]), [c for c in columns if c.dtype.kind in "iuf"]
+    if request.transpose or len(series) <= max(n_rows, 8):
+        return
+    table = np.array(series[:1000], dtype=float)
+    across, down = (np.nan_to_num(np.abs(np.diff(table, axis=axis))).sum() for axis in (0, 1))
+    if len(series) > 64 or 2 * across < down:
+        raise LfdError(
+            f"{request.source} has {n_rows} rows of {len(columns)} values. If each row is a "
+            f"channel, give ",
+            Option("transpose", True),
+            "; if it is a sample, name the columns in a header.",
+        )
+
+
+def _tum(table: Recording, request: ReadOptions) -> Recording:
+    """Time, then ``tx ty tz qx qy qz qw``. Who asks for the file's own names gets those."""
+    clock, *paths = table.signals
+    if len(paths) != len(POSE) or any(
+        name in paths and name not in POSE for name in request.channels or ()
+    ):
+        return table
+    pose = {
+        path: replace(table.signals[path], names=(name,))
+        for path, name in zip(paths, POSE, strict=True)
+    }
+    return replace(table, signals={**table.signals, **pose}, clock=clock if clock == "x0" else None)
 
 
 def _headerless(table: Recording) -> Recording:
@@ -176,10 +200,17 @@ def _rostopic(table: Recording) -> Recording:
     """``rostopic echo -p``: nanoseconds, and a JointState's names in columns of their own."""
     signals = {path: replace(signal, unit="ns") for path, signal in table.signals.items()}
     clock = next((path for path in signals if path.endswith("header.stamp")), "time")
-    stamps = message_stamps(numbers(table, clock), numbers(table, "time"))
+    slots = [path for path in signals if re.fullmatch(r"field\.name\d+", path)]
+    for path in (path for path in signals if path.endswith("frame_id") and not slots):
+        if len(frames := dict.fromkeys(map(str, signals[path].values))) > 1:
+            raise LfdError(
+                f"{table.source} mixes the frames {listed(frames)} in {path}. Export each on its "
+                f"own."
+            )
+    publishers = signals[slots[0]].values.astype(str) if slots else None
+    stamps = message_stamps(numbers(table, clock), numbers(table, "time"), publishers)
     signals[clock] = Signal(stamps, unit="ns")
     table = replace(table, signals=signals, clock=clock)
-    slots = [path for path in signals if re.fullmatch(r"field\.name\d+", path)]
     positions = [path.replace("name", "position") for path in slots]
     if not slots or not all(path in signals for path in positions):
         pose = [
@@ -191,4 +222,4 @@ def _rostopic(table: Recording) -> Recording:
     values = np.column_stack([numbers(table, path) for path in positions])
     rows = [row[: len(names)] for row, names in zip(values, labels, strict=True)]
     signals["position"] = by_name(labels, rows, table.source)
-    return replace(table, signals=signals, default=["position"])
+    return replace(table, signals=signals, default=["position"], interleaved=True)

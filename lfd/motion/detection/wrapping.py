@@ -77,7 +77,7 @@ def _measured_period(samples: Samples, column: int) -> float | None:
     )
     slowest, fastest = beside.min(axis=1), beside.max(axis=1)
     # A signal that is reset while at rest, such as a stroke after a stroke, has not wrapped.
-    brisk = np.quantile(np.abs(steps[np.abs(steps) < span / 2]), 0.9) if slowest.any() else 0
+    brisk = np.quantile(np.abs(steps) * (np.abs(steps) < span / 2), 0.9)
     carries_on = (slowest > fastest / 4) & (slowest > brisk / 5) & (fastest < span / 8)
     if 2 * carries_on.sum() < len(jumps):
         return None
