@@ -19,6 +19,7 @@ from lfd.model import Prediction
 from lfd.motion import Demonstrations, Demos, Trajectory, unwrap
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import column
+from lfd.preprocessing.outliers import remove_glitches
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
@@ -115,9 +116,9 @@ def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool)
     groups = [mode.members for mode in skill.modes]
     if max(sum(groups, ()), default=len(demos)) >= len(demos):  # not those that it was learned from
         groups = [tuple(range(len(demos)))]
-    demos = unwrap(demos.select(skill.channels), skill.layout)
     prepare = preprocessing.align if align else preprocessing.repair
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit has reported them
+        demos = unwrap(remove_glitches(demos.select(skill.channels))[0], skill.layout)
         ready = [
             d for group in groups if group for d in prepare(demos[i] for i in _subsample(group))
         ]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
-from lfd.errors import LfdError, warn
+from lfd.errors import LfdError, Option, warn
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import linear, normalise_quaternions
 from lfd.preprocessing.gaps import with_samples
@@ -38,7 +38,9 @@ def long_gaps(index: int, demo: Trajectory, gaps: Indices, usual: float) -> list
     return [Hole(index, *demo.time[row : row + 2]) for row in long]
 
 
-def fill_holes(demos: Demonstrations, layout: Layout, gaps: list[Hole]) -> Demonstrations:
+def fill_holes(
+    demos: Demonstrations, layout: Layout, gaps: list[Hole], remedies: list[Option | None]
+) -> Demonstrations:
     """Bridged demos, with the others' motion in those of the long gaps that hide any."""
     phases = find_phases(demos, find_activity(demos, layout))
     hidden = {gap: _hidden_motion(demos[gap.demo], gap, phases.activity) for gap in gaps}
@@ -57,9 +59,16 @@ def fill_holes(demos: Demonstrations, layout: Layout, gaps: list[Hole]) -> Demon
         # Recorders often stall after their first sample, alike in every demo, as the arm sets off.
         allowed = _GUESSWORK * (3 if hole.begin == 0 else 1)
         if hole in uncovered and np.mean(hidden[hole] ** 2) > allowed**2:
+            option = remedies[hole.demo]
+            first = (
+                "Leave out the channels that have the holes with ",
+                option or "",
+                ". Or else: ",
+            )
             raise LfdError(
-                f"{problem}, and no other demo covers that part. Record it again, or add a demo "
-                "that has no gap there."
+                f"{problem}, and no other demo covers that part. ",
+                *(first if option else ()),
+                "Record it again, or add a demo that has no gap there.",
             )
         remedy = "It is slight, and bridged" if hole in uncovered else "The other demos supply it"
         warn(f"{problem}. {remedy}.")

@@ -19,7 +19,9 @@ def repair(demos: Demos) -> Demonstrations:
 
 def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
     """What ``repair`` gives, and the kinds of its channels."""
-    demos, layout = remove_glitches(Demonstrations(demos))
+    demos = Demonstrations(demos)
+    remedies = [demo.gap_remedy for demo in demos]
+    demos, layout = remove_glitches(demos)
     mended: list[Trajectory] = []
     holes: list[Hole] = []
     for index, demo in enumerate(demos):
@@ -30,7 +32,7 @@ def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
             demo = bridge_gaps(demo, layout, gaps, usual)
         mended.append(demo)
     demos = Demonstrations(mended)
-    return fill_holes(demos, layout, holes) if holes else demos, layout
+    return fill_holes(demos, layout, holes, remedies) if holes else demos, layout
 
 
 def _snap_switches(demo: Trajectory, layout: Layout) -> Trajectory:

@@ -1,4 +1,4 @@
-"""Whatever a file holds, loading gives finite demos or an ``LfdError``.
+"""Whatever a file holds, loading gives finite demos or an ``LfdError``; and not always the error.
 
 ``LFD_FUZZ_ROUNDS`` makes the run longer.
 """
@@ -6,6 +6,7 @@
 import json
 import os
 import random
+from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -30,14 +31,17 @@ TABLES = [
 SCRAPS = [*",;\t \n\r\"'#%.-e0\0", "", "nan", "inf", "1e999", "9" * 30, "x", "time", "é", "\n\n"]
 KEYS = "t time sec nsec dt fps pos q x name names position demo demo_1 demo_2 0 1 action".split()  # noqa: SIM905
 OPTIONS = [{}, {"rate": 10}, {"channels": "*", "rate": 10}, {"channels": "x"}, {"time": "x0"}]
+OPTIONS += [{"transpose": True, "rate": 10}, {"channels": "!x", "rate": 10}]
 
 
 def check(path, rng):
+    """Whether the file loads."""
     try:
         demos = lfd.load_demos(path, **rng.choice(OPTIONS))
     except lfd.LfdError:
-        return
+        return False
     assert all(np.isfinite(d.position).all() and (np.diff(d.time) > 0).all() for d in demos)
+    return True
 
 
 def mutated(data, scraps, rng):
@@ -66,20 +70,39 @@ def tree(rng, depth=0):
 
 
 def test_mutated_tables(tmp_path):
-    rng = random.Random(0)
+    rng, n_loaded = random.Random(0), 0
     for _ in range(5 * ROUNDS):
         (tmp_path / "a.csv").write_bytes(mutated(rng.choice(TABLES), SCRAPS, rng).encode())
-        check(tmp_path / "a.csv", rng)
+        n_loaded += check(tmp_path / "a.csv", rng)
+    assert n_loaded > 0.08 * 5 * ROUNDS
+
+
+def test_damage_to_one_row_is_refused_or_leaves_the_other_rows_as_they_were(tmp_path):
+    rng, n_loaded = random.Random(3), 0
+    rows = [f"{step / 10},{step**2 / 7:.3f},{-step / 3:.3f}\n" for step in range(12)]
+    for _ in range(2 * ROUNDS):
+        at = rng.randrange(2, 10)
+        damaged = mutated(rows[at][:-1], SCRAPS, rng) + "\n"
+        (tmp_path / "a.csv").write_text(
+            "".join(["time,x,y\n", *rows[:at], damaged, *rows[at + 1 :]])
+        )
+        with suppress(lfd.LfdError):
+            (demo,) = lfd.load_demos(tmp_path / "a.csv")
+            got = {tuple(row) for row in np.c_[demo.time, demo.position].tolist()}
+            assert {tuple(map(float, row.split(","))) for row in rows[:at] + rows[at + 1 :]} <= got
+            n_loaded += 1
+    assert n_loaded > 0.05 * 2 * ROUNDS
 
 
 def test_random_json_and_yaml(tmp_path):
-    rng = random.Random(1)
+    rng, n_loaded = random.Random(1), 0
     for _ in range(3 * ROUNDS):
         (tmp_path / "a.json").write_text(json.dumps(tree(rng)))
-        check(tmp_path / "a.json", rng)
+        n_loaded += check(tmp_path / "a.json", rng)
     for _ in range(ROUNDS // 2):
         (tmp_path / "a.yaml").write_text(json.dumps({"points": tree(rng)}))
-        check(tmp_path / "a.yaml", rng)
+        n_loaded += check(tmp_path / "a.yaml", rng)
+    assert n_loaded > 0.03 * 3.5 * ROUNDS
 
 
 def write(path, arrays):
@@ -94,10 +117,11 @@ def write(path, arrays):
 
 @pytest.mark.parametrize("suffix", [".npz", ".h5", ".mat"])
 def test_random_and_damaged_arrays(tmp_path, suffix):
-    rng, path = random.Random(2), tmp_path / f"a{suffix}"
+    rng, path, n_loaded = random.Random(2), tmp_path / f"a{suffix}", 0
     for _ in range(ROUNDS):
         groups = ["", "", "demo_3/", "demo_4/", "obs/"]
         write(path, {rng.choice(groups) + rng.choice(KEYS[:14]): array(rng) for _ in range(3)})
-        check(path, rng)
+        n_loaded += check(path, rng)
         path.write_bytes(mutated(path.read_bytes(), [b"\0", b"\xff", b"\x07", b"a"], rng))
         check(path, rng)
+    assert n_loaded > 0.05 * ROUNDS

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from rosbags import rosbag1
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 import lfd
 from lfd.loaders import find_files
@@ -16,8 +17,8 @@ def new(kind, *fields):
     return TYPES[kind](*fields)
 
 
-def header(tenths):
-    return new("Header", new("Time", tenths // 10, tenths % 10 * 10**8), "base")
+def header(tenths, frame="base"):
+    return new("Header", new("Time", tenths // 10, tenths % 10 * 10**8), frame)
 
 
 def joint_state(tenths, **joints):
@@ -134,3 +135,59 @@ def test_a_message_without_a_stamp_takes_its_time_from_the_bag(tmp_path, unset):
     states = [joint_state(0 if n == unset else 17 * 10**9 + 10 * n, a=n) for n in range(5)]
     (demo,) = lfd.load_demos(bag(tmp_path, joints=states))
     assert_allclose(demo.time, range(5))
+
+
+def test_poses_in_two_parent_frames_are_never_merged(tmp_path):
+    parents = ["world"] * 3 + ["tool0"] * 2
+    poses = [
+        new("PoseStamped", header(10 + n, parent), pose(n)) for n, parent in enumerate(parents)
+    ]
+    folder = bag(tmp_path, cup=poses)
+
+    with pytest.raises(lfd.LfdError, match="pose in world, pose in tool0") as asked:
+        lfd.load_demos(folder)
+    (demo,) = lfd.load_demos(folder, channels=asked.value.hints[0].value)
+    assert_array_equal(demo.position[:, 0], [0, 1, 2])
+
+
+def test_two_children_on_one_topic_are_told_apart(tmp_path):
+    moves = [transforms(n, ["cup" if n % 2 else "hand"]).transforms[0] for n in range(6)]
+
+    (demo,) = lfd.load_demos(bag(tmp_path, bodies=moves), channels="cup")
+    assert_array_equal(demo.position[:, 0], [1, 3, 5])
+
+
+def test_a_second_publisher_whose_clock_is_off_is_put_on_the_first_ones(tmp_path):
+    arm, hand = (lambda n: joint_state(10 * n, arm=n)), (lambda n: joint_state(10 * n + 50, grip=n))
+    folder = bag(tmp_path, joints=[(arm if n % 2 else hand)(n) for n in range(1, 8)])
+
+    assert_array_equal(lfd.load_demos(folder, channels="arm")[0].position[:, 0], [1, 3, 5, 7])
+    with pytest.warns(lfd.LfdWarning, match="filled in"):
+        assert_allclose(lfd.load_demos(folder)[0].position[1:-1, 1], range(2, 7))
+
+
+def test_a_turtles_pose_loads_beside_a_service_event(tmp_path):
+    store, kind = get_typestore(Stores.EMPTY), "turtlesim/msg/Pose"
+    store.register(get_types_from_msg("float32 x\nfloat32 y\nfloat32 theta", kind))
+    with Writer(tmp_path / "bag", version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+        service = {"msgdef": "bool data\n---\nbool success\n", "rihs01": "RIHS01_" + 64 * "0"}
+        writer.add_connection("/grip/_service_event", "std_srvs/srv/SetBool_Event", **service)
+        link = writer.add_connection("/turtle1/pose", kind, typestore=store)
+        for n in range(3):
+            writer.write(link, n * 10**8, store.serialize_cdr(store.types[kind](n, 2, 0.5), kind))
+
+    (demo,) = lfd.load_demos(tmp_path / "bag")
+    assert (demo.channels, demo.position[2].tolist()) == (("x", "y", "theta"), [2, 2, 0.5])
+
+
+@pytest.mark.parametrize(("pause", "lengths"), [(0, [10]), (50, [5, 5])])
+def test_the_parts_of_a_split_bag_are_one_demo(tmp_path, pause, lengths):
+    store, kind = get_typestore(Stores.ROS1_NOETIC), "geometry_msgs/msg/Pose2D"
+    for part in range(2):
+        with rosbag1.Writer(tmp_path / f"take_{part}.bag") as writer:
+            link = writer.add_connection("/pose", kind, typestore=store)
+            for n in range(5 * part, 5 * part + 5):
+                message = store.serialize_ros1(store.types[kind](n, 0.0, 0.0), kind)
+                writer.write(link, (100 + n + part * pause) * 10**8, message)
+
+    assert [len(demo) for demo in lfd.load_demos(tmp_path)] == lengths

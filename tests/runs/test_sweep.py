@@ -129,7 +129,7 @@ def test_processes_and_a_cluster_give_the_same_results(write_grid):
         remote = sweep(grid, [*there, "options.n_basis=[8, -1]"])
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) == 3
 
-    assert "n_basis" in remote.cells.pop(1).failure
+    assert "n_basis" in str(remote.cells.pop(1).failure)
     assert np.array(errors(parallel)) == pytest.approx(np.array(errors(alone)), rel=1e-9)
     assert np.array(errors(remote)) == pytest.approx(np.array(errors(alone)), rel=1e-9)
 
