@@ -77,7 +77,7 @@ class RotationChannels:
 
     def _from_rpy(self, angles: Array) -> Array:
         if self.axes == "zyz":
-            return np.flip(angles + _QUARTER_PITCH, axis=-1) / self.unit
+            return np.asarray(np.flip(angles + _QUARTER_PITCH, axis=-1) / self.unit)
         return (-angles if self.axes else angles) / self.unit
 
     def _to_fixed(self, q: Array) -> Array:

@@ -72,7 +72,7 @@ def test_one_option_takes_several_points_that_each_begin_with_their_moment():
 def test_any_text_gives_a_request_or_our_error():
     pieces = [*"=,:@{}[]. ;-%s'&*z", "phase=", "velocity", "std", "position", "0.5", "1e999"]
     pieces += ["center=", "radius=", "lower", "upper", "files", "nan", "\0", "\udcff"]
-    rng = random.Random(0)
+    rng, n_read = random.Random(0), 0
 
     for _ in range(3000):
         words = [
@@ -81,3 +81,5 @@ def test_any_text_gives_a_request_or_our_error():
         name = rng.choice(["via", "via", "obstacles", "goal", "limits"])
         with suppress(LfdError):
             RequestOptions(**{name: [words] if name in ("via", "obstacles") else words}).arguments()
+            n_read += 1
+    assert n_read > 10

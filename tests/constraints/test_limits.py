@@ -175,11 +175,14 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, name, text, message
 def test_a_mangled_file_gives_limits_or_our_error(tmp_path, name, text):
     rng = np.random.default_rng(0)
     scraps = [*'<>"/:-&*![]{}\n \0é', "nan", "inf", "1e999", "null", ""]
+    n_read = 0
     for _ in range(300):
         start = rng.integers(len(text))
         mangled = text[:start] + rng.choice(scraps) + text[start + rng.integers(12) :]
         with warnings.catch_warnings(action="ignore"), contextlib.suppress(LfdError):
             check_limits(reach("shoulder"), Limits.from_file(written(tmp_path, name, mangled)))
+            n_read += 1
+    assert n_read > 10
 
 
 @pytest.mark.parametrize(

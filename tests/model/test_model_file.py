@@ -166,6 +166,7 @@ def test_edited_contents_give_a_usable_model_or_an_error(path, saved):
     rng, names = np.random.default_rng(0), []
     with h5py.File(path) as file:
         file.visititems(lambda name, item: names.append(name) if hasattr(item, "shape") else None)
+    n_usable = 0
     for name in rng.choice(names + 6 * [name for name in names if name.endswith("json")], 60):
         path.write_bytes(saved)
         with h5py.File(path, "r+") as file:
@@ -177,6 +178,8 @@ def test_edited_contents_give_a_usable_model_or_an_error(path, saved):
         except LfdError:
             continue
         assert np.isfinite(motion.position).all(), name
+        n_usable += 1
+    assert n_usable >= 3
 
 
 def test_a_stored_file_of_version_1_still_opens():

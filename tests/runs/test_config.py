@@ -151,7 +151,7 @@ def places(data):
 def test_any_value_anywhere_gives_a_result_or_our_error(write_config):
     valid = read_yaml(write_config(model={"method": "promp"}, reproductions={"all": FULL}))
     train(write_config(**valid))
-    rng = random.Random(0)
+    rng, n_run = random.Random(0), 0
 
     for _ in range(80):
         data = copy.deepcopy(valid)
@@ -159,10 +159,12 @@ def test_any_value_anywhere_gives_a_result_or_our_error(write_config):
         container[key] = rng.choice(ODD)
         with suppress(LfdError):
             train(write_config(**data | {"output": "out", "plots": False}))
+            n_run += 1
+    assert n_run > 3
 
 
 def test_any_damage_to_the_text_gives_a_config_or_our_error(config):
-    rng = random.Random(0)
+    rng, n_read = random.Random(0), 0
     pieces = [*"{}[]:,-&*!|>'\"#%?\t\n ", "!!set ", "!!binary ", "<<: ", "&a ", "*a", "---\n"]
 
     for _ in range(500):
@@ -172,3 +174,5 @@ def test_any_damage_to_the_text_gives_a_config_or_our_error(config):
         config.write_text("".join(text))
         with suppress(LfdError):
             load_config(config)
+            n_read += 1
+    assert n_read > 10
