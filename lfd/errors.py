@@ -32,15 +32,17 @@ class InPython(str):
     """A part of a message that only Python's callers can use."""
 
 
-Part: TypeAlias = "str | Option | Message"
+Part: TypeAlias = "str | Option | HintedMessage"
 
 
-class Message(Exception):
+class HintedMessage(Exception):
     """Text and options, in the order in which they are read. A part may be another message."""
 
     def __init__(self, *parts: Part) -> None:
         self.parts: tuple[str | Option, ...] = tuple(
-            each for part in parts for each in (part.parts if isinstance(part, Message) else [part])
+            each
+            for part in parts
+            for each in (part.parts if isinstance(part, HintedMessage) else [part])
         )
         super().__init__("".join(map(str, self.parts)))
 
@@ -55,7 +57,7 @@ class Message(Exception):
         return "".join(syntax(part) if isinstance(part, Option) else str(part) for part in shown)
 
 
-class LfdError(Message):
+class LfdError(HintedMessage):
     """Root of all our errors. The message says what arrived and what to do."""
 
 
@@ -63,7 +65,7 @@ class InfeasibleError(LfdError):
     """A well-formed request that no motion can meet."""
 
 
-class LfdWarning(Message, UserWarning):
+class LfdWarning(HintedMessage, UserWarning):
     """A repair worth knowing of."""
 
 
@@ -78,7 +80,7 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except LfdError as error:
-        Message.__init__(error, f"{place}: ", error)
+        HintedMessage.__init__(error, f"{place}: ", error)
         raise
 
 

@@ -1,4 +1,4 @@
-"""Atomic writes, and the envelope that all our HDF5 formats share."""
+"""Atomic writes, and the container that all our HDF5 formats share."""
 
 import io
 import json
@@ -119,15 +119,15 @@ def read_array(group: Any, name: str, shape: tuple[int | None, ...] | None = Non
     return np.asarray_chkfinite(dataset[()], dtype=np.float64)
 
 
-def write_facts(group: Any, facts: Mapping[str, Any]) -> None:
+def write_metadata(group: Any, metadata: Mapping[str, Any]) -> None:
     """A group's names and settings, as the bytes of JSON: HDF5 has no checksum for its strings."""
     import numpy as np
 
-    write_arrays(group, {"json": np.frombuffer(json.dumps(facts).encode(), np.uint8)})
+    write_arrays(group, {"json": np.frombuffer(json.dumps(metadata).encode(), np.uint8)})
 
 
-def read_facts(group: Any) -> Any:
-    """What ``write_facts`` wrote."""
+def read_metadata(group: Any) -> Any:
+    """What ``write_metadata`` wrote."""
     return json.loads(read_array(group, "json", (None,)).astype("u1").tobytes())
 
 

@@ -6,7 +6,7 @@ from lfd.cli.models import model_file
 from lfd.cli.options import NO_LOAD_OPTIONS, Hertz, LoadOptions, Output, Picture, Seconds, option_at
 from lfd.cli.terminal import say
 from lfd.primitives import load_primitive
-from lfd.runs.completions import Beginning
+from lfd.runs.completions import CompletionConfig
 from lfd.runs.folder import refuse_inputs
 
 
@@ -33,7 +33,9 @@ def complete(
     """
     source = load.section([observed]).model_dump()
     data = {"observed": source, "until": until, "rate": output_rate}
-    beginning = Beginning.checked(data, lambda k: option_at(k).replace("--rate", "--output-rate"))
+    beginning = CompletionConfig.checked(
+        data, lambda k: option_at(k).replace("--rate", "--output-rate")
+    )
     model = model_file(model)
     refuse_inputs([output], [model, *beginning.observed.files()])
     found = beginning.save(load_primitive(model), output, plot)

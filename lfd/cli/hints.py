@@ -4,19 +4,19 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from lfd.errors import Message, Option
+from lfd.errors import HintedMessage, Option
 
 _PLAIN = re.compile(r"[^\W\d][\w./-]*")  # text that needs no quotes, in a shell or in YAML
 
 
 def as_options(message: object) -> str:
     """A message for the user of a command."""
-    return message.spell(_option) if isinstance(message, Message) else str(message)
+    return message.spell(_option) if isinstance(message, HintedMessage) else str(message)
 
 
 def as_keys(message: object) -> str:
     """A message for the author of a config."""
-    return message.spell(_key) if isinstance(message, Message) else str(message)
+    return message.spell(_key) if isinstance(message, HintedMessage) else str(message)
 
 
 def _option(hint: Option) -> str:

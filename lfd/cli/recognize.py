@@ -22,7 +22,7 @@ from lfd.errors import LfdError
 from lfd.runs import recognizing
 from lfd.runs.config import read_config
 from lfd.runs.folder import refuse_inputs
-from lfd.runs.recognizing import Recognizing
+from lfd.runs.recognizing import RecognitionConfig
 
 Classes = Annotated[
     tuple[str, ...], Parameter(alias="--class", metavar="LABEL=SOURCE", consume_multiple=1)
@@ -54,7 +54,7 @@ def recognize(
         if classes or model:
             raise LfdError(f"{path} names the classes or the model. Leave those options out.")
         changes = [*(["partial=true"] if partial else []), *([f"until={until}"] if until else [])]
-        task = read_config(Recognizing, path, with_output(changes, output))
+        task = read_config(RecognitionConfig, path, with_output(changes, output))
         output = Path(task.output or ".")
         recognizer, answers = task.run(output)
     else:
@@ -65,7 +65,7 @@ def recognize(
             "model": model and str(model),
             "motions": load.section(source).model_dump() if source else None,
         }
-        task = Recognizing.checked(data | {"partial": partial, "until": until}, option_at)
+        task = RecognitionConfig.checked(data | {"partial": partial, "until": until}, option_at)
         if output:
             refuse_inputs([output], task.inputs())
             refuse_other_data(output, "recognizer")

@@ -10,28 +10,26 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
-from lfd.loaders.empty_cells import fill_empty
-from lfd.loaders.numeric_cells import cells, numbers
+from lfd.loaders.empty_cells import fill_empty_cells
+from lfd.loaders.numeric_cells import read_cells, read_numbers
 from lfd.loaders.recording import MAX_DEMOS, ReadOptions, Recording, Stored, check_size
-from lfd.loaders.selection import Channel, choose, time_axis, with_time_column
-from lfd.loaders.timestamps import find_clock, sampling_rate, seconds
+from lfd.loaders.selection import Channel, choose_channels, split_off_time, time_axis
+from lfd.loaders.timestamps import find_rate, find_timestamps, to_seconds
 from lfd.motion import Trajectory
 
 _LARGEST = 1e100  # squares and products of larger values overflow
 _BLOCK = 8192  # rows that are turned from columns within the cache
 
 
-def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Iterator[Trajectory]:
+def assemble(recording: Recording, options: ReadOptions, n_loaded: int) -> Iterator[Trajectory]:
     """The demos of a recording, given that the load already holds ``n_loaded`` numbers."""
-    recording = with_time_column(
-        _transposed(recording) if request.transpose else recording, request
-    )
-    channels = choose(recording, request)
+    recording = split_off_time(_transpose(recording) if options.transpose else recording, options)
+    channels = choose_channels(recording, options)
     names = [channel.name for channel in channels]
     n_steps = _common_length(recording, channels)
     check_size(recording.source, n_loaded + n_steps * len(channels))
     position, has_gaps = _positions(recording, channels, n_steps)
-    clock = find_clock(recording, request, channels[0].path)
+    clock = find_timestamps(recording, options, channels[0].path)
     if clock and len(clock.ticks) != n_steps:
         raise LfdError(
             f"{recording.source}: {clock.path} has {len(clock.ticks)} stamps, but "
@@ -47,17 +45,17 @@ def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Itera
             rows = np.arange(n_steps)[rows][heard] if heard.any() else rows
         values = position[rows]
         if clock:
-            time = seconds(recording, request, clock, rows)
+            time = to_seconds(recording, options, clock, rows)
         else:
-            time = np.arange(len(values)) / sampling_rate(recording, request, names, values)
+            time = np.arange(len(values)) / find_rate(recording, options, names, values)
         keep: Mask | slice = slice(None)
         remedy = None
         if has_gaps:
-            keep, remedy = fill_empty(time, values, names, source, request.channels or ())
+            keep, remedy = fill_empty_cells(time, values, names, source, options.channels or ())
         velocity, acceleration = (None if d is None else d[rows][keep] for d in derivatives)
         demo = Trajectory(
             time[keep],
-            _handed_over(values[keep]),
+            _without_copy(values[keep]),
             names,
             velocity=velocity,
             acceleration=acceleration,
@@ -68,7 +66,7 @@ def assemble(recording: Recording, request: ReadOptions, n_loaded: int) -> Itera
         yield demo
 
 
-def _transposed(recording: Recording) -> Recording:
+def _transpose(recording: Recording) -> Recording:
     """With time along the rows of each matrix. A table of text was turned before it was parsed."""
     signals = {
         path: replace(signal, time_axis=1)
@@ -79,7 +77,7 @@ def _transposed(recording: Recording) -> Recording:
     return replace(recording, signals=signals)
 
 
-def _handed_over(values: Array) -> Stored:
+def _without_copy(values: Array) -> Stored:
     """Our own array, in a form that a trajectory keeps without copying it once more."""
     return Stored(values.shape, values.dtype, lambda: values)
 
@@ -104,11 +102,11 @@ def _common_length(recording: Recording, channels: list[Channel]) -> int:
 def _positions(recording: Recording, channels: list[Channel], n_steps: int) -> tuple[Array, bool]:
     """The chosen columns side by side, and whether any cell may be empty."""
     tables = {
-        path: numbers(recording, path).swapaxes(time_axis(recording, path), 0)
+        path: read_numbers(recording, path).swapaxes(time_axis(recording, path), 0)
         for path in dict.fromkeys(channel.path for channel in channels)
     }
     columns = [tables[c.path].reshape(n_steps, -1)[:, c.column] for c in channels]
-    position = _side_by_side(columns)
+    position = _stack_columns(columns)
     if np.vdot(position, position) < _LARGEST:  # one quick pass rules out NaN too
         return position, False
     for row, column in np.argwhere(np.abs(position) > _LARGEST):
@@ -119,7 +117,7 @@ def _positions(recording: Recording, channels: list[Channel], n_steps: int) -> t
     return position, True
 
 
-def _side_by_side(columns: list[Array]) -> Array:
+def _stack_columns(columns: list[Array]) -> Array:
     """``np.column_stack``, which for a large table would take half as long as parsing it."""
     table = np.empty((len(columns[0]), len(columns)))
 
@@ -152,7 +150,7 @@ def _demo_rows(
     """The name and the rows of each demo that the demo columns tell apart."""
     chosen = {channel.path for channel in channels}
     labels = {
-        path: _labels(cells(recording, path))
+        path: _labels(read_cells(recording, path))
         for path, signal in recording.signals.items()
         if not signal.names
         and signal.shape == (n_steps,)

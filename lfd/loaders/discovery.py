@@ -84,7 +84,7 @@ def dataset_files(folder: Path) -> list[Path]:
     """The description of a LeRobot dataset or rosbag2 folder, and then its data."""
     if reader_of(folder) == "formats.ros_bags":
         return [folder / "metadata.yaml", *_bag_parts(folder)]
-    return [folder / "meta" / "info.json", *_visible(folder.glob("data/**/*.parquet"))]
+    return [folder / "meta" / "info.json", *_list_visible(folder.glob("data/**/*.parquet"))]
 
 
 def lerobot_root(file: Path) -> Path | None:
@@ -98,17 +98,17 @@ def _expand(path: Path) -> list[Path]:
     if path.is_file() or (path.is_dir() and reader_of(path)):
         return [path]
     if path.is_dir():
-        found = _in_folder(path) or list(filter(is_text, _visible(path.iterdir())))
+        found = _in_folder(path) or list(filter(is_text, _list_visible(path.iterdir())))
     elif path.exists():
         raise LfdError(f"{path} is neither a regular file nor a folder.")
     else:
         # Brackets in the folders that exist are part of their names.
         base = next(parent for parent in path.parents if parent.is_dir())
         names = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
-        matches = _visible(base / name for name in names)
+        matches = _list_visible(base / name for name in names)
         if not matches:
             raise LfdError(f"There is no file or folder {path}.")
-        inside = dict.fromkeys(inner for match in matches for inner in _matched(match))
+        inside = dict.fromkeys(inner for match in matches for inner in _expand_match(match))
         found = [inner for inner in inside if inside.keys().isdisjoint(inner.parents)]
         found = found or list(filter(is_text, matches))
     if not found:
@@ -116,7 +116,7 @@ def _expand(path: Path) -> list[Path]:
     return found
 
 
-def _matched(path: Path) -> list[Path]:
+def _expand_match(path: Path) -> list[Path]:
     if path.is_dir() and not reader_of(path):
         return _in_folder(path)
     return [path] if reader_of(path) or path.suffix == ".log" else []
@@ -124,7 +124,7 @@ def _matched(path: Path) -> list[Path]:
 
 def _in_folder(folder: Path, depth: int = 2) -> list[Path]:
     """A folder's own recordings or, if it has none, those of its subfolders."""
-    entries = _visible(folder.iterdir())
+    entries = _list_visible(folder.iterdir())
     own = [entry for entry in entries if reader_of(entry)]
     if own or not depth:
         return own
@@ -132,9 +132,9 @@ def _in_folder(folder: Path, depth: int = 2) -> list[Path]:
 
 
 def _bag_parts(folder: Path) -> list[Path]:
-    return _visible([*folder.glob("*.db3*"), *folder.glob("*.mcap*")])
+    return _list_visible([*folder.glob("*.db3*"), *folder.glob("*.mcap*")])
 
 
-def _visible(paths: Iterable[Path]) -> list[Path]:
+def _list_visible(paths: Iterable[Path]) -> list[Path]:
     kept = [p for p in paths if not _NOT_DEMOS.fullmatch(p.name) and (p.is_file() or p.is_dir())]
     return sorted(sorted(kept), key=lambda path: natural_order(path.with_suffix("")))

@@ -11,7 +11,7 @@ _HOLE_SECONDS = 0.25
 _HOLE_STEPS = 5
 
 
-def fill_empty(
+def fill_empty_cells(
     time: Array, position: Array, channels: Sequence[str], source: str, asked: Sequence[str]
 ) -> tuple[Mask, Option | None]:
     """Fill the NaN of ``position`` in place.

@@ -62,7 +62,7 @@ def load_demos(
     if isinstance(scale, Mapping) and "time" in scale:
         time_unit = positive(scale["time"], "The scale of time")
         scale = {name: factor for name, factor in scale.items() if name != "time"} or None
-    request = ReadOptions(
+    options = ReadOptions(
         source="",
         channels=None if channels is None else _texts(channels, "channels"),
         time=None if time is None else _texts([time], "time")[0],
@@ -71,25 +71,25 @@ def load_demos(
         time_unit=time_unit,
         transpose=bool(transpose),
     )
-    demos = Demonstrations(_read_all(find_recordings(source), request))
+    demos = Demonstrations(_read_all(find_recordings(source), options))
     if names is not None:
-        demos = demos.rename(_renaming(names, demos.channels))
+        demos = demos.rename(_map_names(names, demos.channels))
     if scale is not None:
         demos = demos.scale(scale)
     declared = demos if kinds is None else [demo.with_kinds(kinds) for demo in demos]
     return Demonstrations(with_found_kinds(declared))
 
 
-def _read_all(paths: Mapping[Path, bool], request: ReadOptions) -> list[Trajectory]:
+def _read_all(paths: Mapping[Path, bool], options: ReadOptions) -> list[Trajectory]:
     demos: list[Trajectory] = []
     passed_over: list[NoRecordingError] = []
     n_loaded = 0
     folder = os.path.commonpath([path.absolute().parent for path in paths])
     for path, *later in track(_join_split_bags(list(paths)), "Reading"):
         source = str(path.absolute().relative_to(folder))
-        asked = replace(request, source=source, continued_in=tuple(later))
+        asked = replace(options, source=source, continued_in=tuple(later))
         try:
-            with _reported_as_damage(path):
+            with _report_damage(path):
                 for recording in import_module(f"lfd.loaders.{_reader(path)}").read(path, asked):
                     for demo in assemble(recording, asked, n_loaded):
                         demos.append(demo)
@@ -127,7 +127,7 @@ def _reader(path: Path) -> str:
 
 
 @contextmanager
-def _reported_as_damage(path: Path) -> Iterator[None]:
+def _report_damage(path: Path) -> Iterator[None]:
     try:
         # Damaged bytes read as any number at all; those are refused by value, not by warning.
         with np.errstate(all="ignore"):
@@ -153,7 +153,7 @@ def _texts(value: object, what: str) -> tuple[str, ...]:
     return tuple(map(str, items))
 
 
-def _renaming(names: Sequence[str] | Mapping[str, str], old: Sequence[str]) -> Mapping[str, str]:
+def _map_names(names: Sequence[str] | Mapping[str, str], old: Sequence[str]) -> Mapping[str, str]:
     if isinstance(names, Mapping):
         return names
     new = _texts(names, "names")

@@ -36,16 +36,16 @@ def looks_numeric(cell: object) -> bool:
     return bool(_NUMBER_LIKE.fullmatch(str(cell).strip())) or number(cell) is not None
 
 
-def cells(recording: Recording, path: str) -> Any:
+def read_cells(recording: Recording, path: str) -> Any:
     """A signal's values as the file holds them."""
     signal = recording.signals[path]
     check_size(f"{recording.source}: {path}", *signal.shape)
     return np.asarray(signal.values)
 
 
-def numbers(recording: Recording, path: str) -> Any:
+def read_numbers(recording: Recording, path: str) -> Any:
     """A signal's values, NaN where empty. Whole numbers keep their type, and so their digits."""
-    values = cells(recording, path)
+    values = read_cells(recording, path)
     if not recording.signals[path].is_text:
         return values
     parsed = [number(cell) for cell in values.flat]
@@ -65,7 +65,7 @@ def holds_numbers(recording: Recording, path: str) -> bool:
     """Whether a signal is meant as numbers, even if some cells are not: it is not a text column."""
     if not recording.signals[path].is_text:
         return True
-    values = cells(recording, path).ravel()
+    values = read_cells(recording, path).ravel()
     sample = values[:: max(1, values.size // 1000)]
     filled = [cell for cell in sample if not np.isnan(number(cell) or 0)]
     return 2 * sum(map(looks_numeric, filled)) >= len(filled)

@@ -13,7 +13,7 @@ _PART = re.compile(
 )
 
 
-def with_pose_names(recording: Recording) -> Recording:
+def name_poses(recording: Recording) -> Recording:
     """``position/x`` and ``orientation/x`` become ``x`` and ``qx``, prefixed among several."""
     groups: dict[tuple[str, str], dict[str, re.Match[str]]] = {}
     for path, signal in recording.signals.items():

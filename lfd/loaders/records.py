@@ -7,17 +7,17 @@ import numpy as np
 from lfd.errors import LfdError
 from lfd.loaders import column_names
 from lfd.loaders.recording import MATRICES, Signal, check_depth, check_size, unreadable
-from lfd.loaders.ros_messages import by_name
+from lfd.loaders.ros_messages import tabulate_joints
 
 
-def as_tree(node: Any, source: str, depth: int = 0) -> Any:
+def build_tree(node: Any, source: str, depth: int = 0) -> Any:
     """Lists of numbers become arrays, and a list of records becomes one array a field."""
     check_depth(source, depth)
     if isinstance(node, dict):
         if len(node) > 1 and all(key.isdecimal() for key in node):  # as pandas writes columns
             node = [node[key] for key in sorted(node, key=column_names.natural_order)]
         else:
-            return {key: as_tree(child, source, depth + 1) for key, child in node.items()}
+            return {key: build_tree(child, source, depth + 1) for key, child in node.items()}
     if not isinstance(node, list) or not node:
         return node
     first = node[0]
@@ -27,7 +27,7 @@ def as_tree(node: Any, source: str, depth: int = 0) -> Any:
     if isinstance(first, dict) and not _are_demos(node):
         return _fields(node, source)
     if isinstance(first, dict) or _holds(first, dict) or (_holds(first, list) and _is_long(first)):
-        return [as_tree(member, source, depth + 1) for member in node]
+        return [build_tree(member, source, depth + 1) for member in node]
     if len(node) > 1 and _holds(first, str) and not _holds(node[1], str):
         return {"columns": _array(first, source), "data": _array(node[1:], source)}
     return _array(node, source)
@@ -74,7 +74,7 @@ def _fields(records: list[Any], source: str) -> dict[str, Any]:
     rows = list(map(_leaves, records))
     tree = {}
     if len(rows) > 1 and rows[0].keys().isdisjoint(rows[1]):  # a first line of settings
-        tree = as_tree(rows.pop(0), source)
+        tree = build_tree(rows.pop(0), source)
     paths = dict.fromkeys(path for row in rows for path in row)
     check_size(source, len(rows), 16, len(paths) - 100)  # fields that differ from row to row
     columns = {path: [row.get(path) for row in rows] for path in paths}
@@ -82,7 +82,7 @@ def _fields(records: list[Any], source: str) -> dict[str, Any]:
         parent, slash, leaf = path.rpartition("/")
         labels: Any = columns.get(f"{parent}{slash}name", [None])
         if leaf == "position" and all(_holds(names, str) for names in labels):
-            tree[path] = by_name(labels, [row or () for row in column], source)
+            tree[path] = tabulate_joints(labels, [row or () for row in column], source)
         else:
             values = _array(column, f"{source}: {path}")
             tree[path] = values if values.dtype == object else Signal(values, time_axis=0)

@@ -11,7 +11,7 @@ from lfd.loaders.recording import Signal, check_size
 _CLOCK_OFFSET = 10**8  # nanoseconds between two publishers' lags that no transport explains
 
 
-def by_name(labels: Sequence[Sequence[str]], rows: Sequence[Any], source: str) -> Signal:
+def tabulate_joints(labels: Sequence[Sequence[str]], rows: Sequence[Any], source: str) -> Signal:
     """One column a joint, from rows that each list their own joints; NaN where one is missing.
 
     Publishers that share a topic list different joints, or the same ones in another order.
@@ -30,7 +30,7 @@ def by_name(labels: Sequence[Sequence[str]], rows: Sequence[Any], source: str) -
     return Signal(table, tuple(columns))
 
 
-def message_stamps(headers: Any, received: Any, publishers: Any = None) -> Any:
+def merge_stamps(headers: Any, received: Any, publishers: Any = None) -> Any:
     """Nanoseconds: the publisher's where it set them, and in between by the receiver's clock.
 
     Args:

@@ -10,7 +10,7 @@ import numpy as np
 
 from lfd.errors import LfdError, Option, unknown, warn
 from lfd.loaders import column_names
-from lfd.loaders.numeric_cells import cells, holds_numbers
+from lfd.loaders.numeric_cells import holds_numbers, read_cells
 from lfd.loaders.recording import MAX_CHANNELS, ReadOptions, Recording
 from lfd.loaders.tables.headers import heading
 
@@ -24,7 +24,7 @@ class Channel:
     name: str
 
 
-def matching_paths(recording: Recording, pattern: str) -> list[str]:
+def match_paths(recording: Recording, pattern: str) -> list[str]:
     """The signals that a name, the end of a path, a group or a glob stands for."""
     if pattern in recording.signals:
         return [pattern]
@@ -45,37 +45,37 @@ def matching_paths(recording: Recording, pattern: str) -> list[str]:
     )
 
 
-def with_time_column(recording: Recording, request: ReadOptions) -> Recording:
+def split_off_time(recording: Recording, options: ReadOptions) -> Recording:
     """Where ``time`` names a column of a matrix, that matrix is read as a table."""
-    if not request.time or matching_paths(recording, request.time):
+    if not options.time or match_paths(recording, options.time):
         return recording
     matrices = [path for path, signal in recording.signals.items() if len(signal.shape) == 2]
-    asked = [path for name in request.channels or () for path in matching_paths(recording, name)]
+    asked = [path for name in options.channels or () for path in match_paths(recording, name)]
     own = [path for path in matrices if path not in recording.shared]
     preferred = [path for path in asked or recording.default or own if path in matrices]
     tables = [
         (path, names)
         for path in preferred or matrices
         for label in ("", path.rpartition("/")[2])
-        if request.time in (names := _column_names(recording, path, label))
+        if options.time in (names := _column_names(recording, path, label))
     ]
     if len({path for path, _ in tables}) != 1:
         return recording
     (path, names), signals = tables[0], dict(recording.signals)
     paths = names if recording.is_table else [f"{path}/{name}" for name in names]
     signals |= signals.pop(path).columns(paths, time_axis(recording, path))
-    clock = paths[names.index(request.time)]
+    clock = paths[names.index(options.time)]
     default = [each for each in paths if each != clock] if preferred == [path] else None
     return replace(recording, signals=signals, default=default, clock=clock)
 
 
-def default_paths(recording: Recording, request: ReadOptions) -> list[str]:
+def default_paths(recording: Recording, options: ReadOptions) -> list[str]:
     """What loads when the caller names nothing: a table's numbers, or a layout's positions."""
     if recording.default is not None:
         return list(recording.default)
-    clocks = matching_paths(recording, request.time) if request.time else [recording.clock]
-    paths = [p for p in recording.signals if p not in clocks and not _keeps_books(recording, p)]
-    paths = [path for path in paths if _usable(recording, path)]
+    clocks = match_paths(recording, options.time) if options.time else [recording.clock]
+    paths = [p for p in recording.signals if p not in clocks and not _is_bookkeeping(recording, p)]
+    paths = [path for path in paths if _is_usable(recording, path)]
     if not paths:
         raise LfdError(
             f"{recording.source} holds no signal to learn from (found: {recording.contents()}). "
@@ -109,15 +109,15 @@ def _ambiguous(recording: Recording, paths: list[str]) -> LfdError:
     )
 
 
-def choose(recording: Recording, request: ReadOptions) -> list[Channel]:
+def choose_channels(recording: Recording, options: ReadOptions) -> list[Channel]:
     """The channels to load, in the order that the caller names them."""
-    patterns = request.channels or ()
+    patterns = options.channels or ()
     unwanted = [p[1:] for p in patterns if p.startswith("!") and p not in recording.signals]
     wanted = tuple(p for p in patterns if not p.startswith("!") or p in recording.signals)
     if wanted:
-        chosen = _choose_named(recording, request, wanted)
+        chosen = _choose_named(recording, options, wanted)
     else:
-        chosen = _named(recording, default_paths(recording, request))
+        chosen = _name_channels(recording, default_paths(recording, options))
     left_out: set[Channel] = set()
     for pattern in unwanted:
         found = [c for c in chosen if pattern in (c.name, c.path)] or _by_name(chosen, pattern)
@@ -132,13 +132,13 @@ def choose(recording: Recording, request: ReadOptions) -> list[Channel]:
 
 
 def _choose_named(
-    recording: Recording, request: ReadOptions, patterns: Sequence[str]
+    recording: Recording, options: ReadOptions, patterns: Sequence[str]
 ) -> list[Channel]:
-    found = [_find(recording, request, pattern) for pattern in patterns]
+    found = [_find(recording, options, pattern) for pattern in patterns]
     paths = [item for items in found for item in items if isinstance(item, str)]
     alone = len(paths) == sum(map(len, found))
     by_path: dict[str | Channel, list[Channel]] = {}
-    for channel in _named(recording, list(dict.fromkeys(paths)), alone):
+    for channel in _name_channels(recording, list(dict.fromkeys(paths)), alone):
         by_path.setdefault(channel.path, []).append(channel)
     chosen = [channel for items in found for item in items for channel in by_path.get(item, [item])]
     unique = {(c.path, c.column): c for c in chosen if isinstance(c, Channel)}
@@ -161,13 +161,13 @@ def time_axis(recording: Recording, path: str) -> int:
         return int(rows not in lengths)
     if rows >= 8 and max(rows, 16) < columns <= 128 and not signal.is_text:
         # It may be a short demo of many joints, which changes less from row to row.
-        values = cells(recording, path)
+        values = read_cells(recording, path)
         down, across = (np.abs(np.diff(1.0 * values, axis=axis)).mean() for axis in (0, 1))
         return int(not 2 * down < across)
     return int(rows == 1 or columns > max(rows, 16))
 
 
-def _find(recording: Recording, request: ReadOptions, pattern: str) -> list[str] | list[Channel]:
+def _find(recording: Recording, options: ReadOptions, pattern: str) -> list[str] | list[Channel]:
     """Whole signals by path, or else single columns by name."""
     for path in (heading(pattern), pattern):
         if path in recording.signals:
@@ -182,14 +182,16 @@ def _find(recording: Recording, request: ReadOptions, pattern: str) -> list[str]
     named = [c for c in columns if c.name == pattern and recording.signals[c.path].names]
     if named:
         return named[:1]
-    paths = matching_paths(recording, pattern)
+    paths = match_paths(recording, pattern)
     if len(paths) > 1:
         paths = [path for path in paths if path != recording.clock]
-        paths = [p for p in paths if not _keeps_books(recording, p) and holds_numbers(recording, p)]
+        paths = [
+            p for p in paths if not _is_bookkeeping(recording, p) and holds_numbers(recording, p)
+        ]
     if paths:
         return paths
     if not _by_name(columns, pattern) and re.fullmatch(r"x[\d*?\[\]-]+", pattern):
-        columns = _named(recording, default_paths(recording, request))
+        columns = _name_channels(recording, default_paths(recording, options))
     if not _by_name(columns, pattern):
         given = [c.name for c in columns if recording.signals[c.path].names]
         valid = [path for path, signal in recording.signals.items() if not signal.names] + given
@@ -206,7 +208,7 @@ def _by_name(columns: list[Channel], pattern: str) -> list[Channel]:
     return list(first.values())
 
 
-def _named(recording: Recording, paths: list[str], alone: bool = True) -> list[Channel]:
+def _name_channels(recording: Recording, paths: list[str], alone: bool = True) -> list[Channel]:
     """Every column of these signals, under the shortest names that tell them apart."""
     if alone and len(paths) == 1 and (paths == ["data"] or _width(recording, paths[0]) > 1):
         labels = [""]
@@ -249,7 +251,7 @@ def _column_names(recording: Recording, path: str, label: str) -> list[str]:
     return [f"{label}_{column}" if label else f"x{column}" for column in range(width)]
 
 
-def _keeps_books(recording: Recording, path: str) -> bool:
+def _is_bookkeeping(recording: Recording, path: str) -> bool:
     """Whether a signal is time, a rate, a counter or a demo's label, by name and by values."""
     signal, name = recording.signals[path], column_names.words(path)
     if signal.names or not column_names.is_bookkeeping(path):
@@ -258,11 +260,11 @@ def _keeps_books(recording: Recording, path: str) -> bool:
         return True
     if len(signal.shape) > 1 and min(signal.shape) > 2:
         return False
-    values = cells(recording, path).ravel()[:1000].astype(np.float64)
+    values = read_cells(recording, path).ravel()[:1000].astype(np.float64)
     values = values[np.isfinite(values)]
     if column_names.RATE.fullmatch(name):
         return name == "fps" or len(set(values)) == 1
-    if column_names.ticks_a_second(path) and column_names.clock_rank(path) == 1:
+    if column_names.ticks_per_second(path) and column_names.clock_rank(path) == 1:
         return True
     if column_names.DEMO_LABEL.fullmatch(name) or name == "sub frame":
         return bool((values % 1 == 0).all())
@@ -274,13 +276,13 @@ def _keeps_books(recording: Recording, path: str) -> bool:
     return bool(rises and (column_names.clock_rank(path) is not None or (values % 1 == 0).all()))
 
 
-def _usable(recording: Recording, path: str) -> bool:
+def _is_usable(recording: Recording, path: str) -> bool:
     """Whether a signal has numbers. Text that changes, and so may matter, is reported."""
     signal = recording.signals[path]
     if not holds_numbers(recording, path):
         lengths = {max(s.shape) for s in recording.signals.values() if not s.is_text}
         is_series = len(signal.shape) == 1 and (recording.is_table or signal.shape[0] in lengths)
-        if is_series and len(set(map(str, cells(recording, path)))) > 1:
+        if is_series and len(set(map(str, read_cells(recording, path)))) > 1:
             warn(f"{recording.source}: {path} holds text, and is left out.")
         return False
     is_read = isinstance(signal.values, np.ndarray) and not signal.is_text

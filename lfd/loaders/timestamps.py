@@ -9,9 +9,9 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, Part, warn
 from lfd.loaders import column_names
-from lfd.loaders.numeric_cells import cells, holds_numbers, numbers
+from lfd.loaders.numeric_cells import holds_numbers, read_cells, read_numbers
 from lfd.loaders.recording import ReadOptions, Recording, Signal
-from lfd.loaders.selection import matching_paths
+from lfd.loaders.selection import match_paths
 
 _DAY = 86_400
 _SLOWEST, _FASTEST = 1.0, 20_000.0  # Hz; a file that states a rate beyond these means another thing
@@ -27,13 +27,13 @@ class Timestamps:
     per_second: float | None
 
 
-def find_clock(recording: Recording, request: ReadOptions, beside: str) -> Timestamps | None:
+def find_timestamps(recording: Recording, options: ReadOptions, beside: str) -> Timestamps | None:
     """The stamps of the signal ``beside``, if the file has any."""
-    if request.time is not None:
-        paths = matching_paths(recording, request.time)
+    if options.time is not None:
+        paths = match_paths(recording, options.time)
         if not paths:
             raise LfdError(
-                f"{recording.source} has no time column {request.time!r} "
+                f"{recording.source} has no time column {options.time!r} "
                 f"(found: {recording.contents()}). Name one of these with ",
                 Option("time"),
                 ".",
@@ -46,19 +46,19 @@ def find_clock(recording: Recording, request: ReadOptions, beside: str) -> Times
         return _from_periods(recording)
     whole, fraction = _pair(recording, paths[0])
     if fraction is not None:
-        return _from_pair(whole, numbers(recording, whole), *fraction)
+        return _from_pair(whole, read_numbers(recording, whole), *fraction)
     return _from_signal(recording, whole)
 
 
-def seconds(
-    recording: Recording, request: ReadOptions, clock: Timestamps, rows: Indices | slice
+def to_seconds(
+    recording: Recording, options: ReadOptions, clock: Timestamps, rows: Indices | slice
 ) -> Array:
     """The times of one demo's rows, from 0."""
     ticks = clock.ticks[rows]
     _check_order(recording, clock, rows)
     elapsed: Array = (ticks - ticks[0]).astype(np.float64, copy=False)
-    if request.time_unit:
-        return elapsed * request.time_unit
+    if options.time_unit:
+        return elapsed * options.time_unit
     epochs = (unit for unit in (1, 1e3, 1e6, 1e9) if _EPOCH[0] < ticks[0] / unit < _EPOCH[1])
     elapsed /= clock.per_second or next(epochs, 1)
     if clock.per_second or len(ticks) < 2:
@@ -70,8 +70,8 @@ def seconds(
     in_days = 0 < step < 2e-5 and 1e4 < ticks[0] < 1e6  # as spreadsheets and MATLAB count dates
     if not (too_slow or in_days or step >= 1000):
         return elapsed
-    if request.rate:
-        return elapsed / step / request.rate
+    if options.rate:
+        return elapsed / step / options.rate
     unit, rate = Option("scale", {"time": 0.001}), Option("rate", 100)
     remedies: list[Part]
     remedies = ["State its unit, e.g. ", unit, " for milliseconds, or give ", Option("rate"), "."]
@@ -85,18 +85,16 @@ def seconds(
     )
 
 
-def sampling_rate(
-    recording: Recording, request: ReadOptions, names: list[str], values: Array
-) -> float:
+def find_rate(recording: Recording, options: ReadOptions, names: list[str], values: Array) -> float:
     """The rate of a recording without stamps, given its channels. It is never guessed."""
     stated = recording.rate
     if stated and _SLOWEST < stated.hertz <= _FASTEST:
-        if request.rate and abs(stated.hertz / request.rate - 1) > 0.01:
-            given = Option("rate", request.rate)
-            warn(f"{request.source} states {stated.hertz:g} Hz, so ", given, " is unused.")
+        if options.rate and abs(stated.hertz / options.rate - 1) > 0.01:
+            given = Option("rate", options.rate)
+            warn(f"{options.source} states {stated.hertz:g} Hz, so ", given, " is unused.")
         return stated.hertz
-    if request.rate:
-        return request.rate
+    if options.rate:
+        return options.rate
     if stated:
         # A period may be in milliseconds, and a "rate" may hold the period.
         likely = 1000 * stated.hertz if stated.as_period else 1 / stated.hertz
@@ -107,14 +105,14 @@ def sampling_rate(
             ".",
         )
     problem = f"{recording.source} has no time column (found: {recording.contents()}). "
-    if clock := _like_a_clock(names, values):
+    if clock := _find_ramp(names, values):
         advice = f"{clock} rises like one: if it is, give ", Option("time", clock), "; if not, "
         raise LfdError(problem, *advice, "the sampling rate, e.g. ", Option("rate", 100), ".")
     advice = "Give the sampling rate, e.g. ", Option("rate", 100), ", or name the column with "
     raise LfdError(problem, *advice, Option("time"), ".")
 
 
-def _like_a_clock(names: list[str], values: Array) -> str | None:
+def _find_ramp(names: list[str], values: Array) -> str | None:
     """The first channel that rises steadily from start to end, unless all of them do."""
     some = values[:: 1 + len(values) // 1000]
     ramp = np.linspace(some[0], some[-1], len(some))
@@ -129,7 +127,9 @@ def _candidates(recording: Recording, beside: str) -> list[str]:
     found: list[tuple[bool, int, int, int, str]] = []
     for path, signal in recording.signals.items():
         rank = None if signal.names else column_names.clock_rank(path)
-        if rank is None or (rank == column_names.GUESSED_CLOCK and not _runs(recording, path)):
+        if rank is None or (
+            rank == column_names.GUESSED_CLOCK and not _mostly_rises(recording, path)
+        ):
             continue
         nearness = len(set(path.split("/")[:-1]) & set(beside.split("/")[:-1]))
         unfit = lengths.isdisjoint(signal.shape) or (recording.is_table and _is_unset(signal, path))
@@ -145,9 +145,9 @@ def _is_unset(signal: Signal, path: str) -> bool:
     return bool(np.isnan(stamps).any() or not stamps.any())
 
 
-def _runs(recording: Recording, path: str) -> bool:
+def _mostly_rises(recording: Recording, path: str) -> bool:
     """Whether a signal mostly rises, as a clock does and a ``cycle_time`` does not."""
-    values = cells(recording, path).ravel()[:1000]
+    values = read_cells(recording, path).ravel()[:1000]
     if recording.signals[path].is_text:
         return len(set(map(str, values))) > len(values) / 2
     return bool(np.sum(values[1:] > values[:-1]) > 4 * np.sum(values[1:] < values[:-1]))
@@ -157,7 +157,7 @@ def _pair(recording: Recording, path: str) -> tuple[str, tuple[Any, float] | Non
     """The seconds of a (sec, nsec) pair of columns, and the fraction's values and unit."""
     stem = column_names.words(path).split()[:-1]
     parts = {
-        column_names.ticks_a_second(other): other
+        column_names.ticks_per_second(other): other
         for other, signal in recording.signals.items()
         if column_names.words(other).split()[:-1] == stem
         and other.rpartition("/")[0] == path.rpartition("/")[0]
@@ -165,7 +165,7 @@ def _pair(recording: Recording, path: str) -> tuple[str, tuple[Any, float] | Non
     }
     for unit in (1e9, 1e6, 1e3):
         if 1.0 in parts and unit in parts and path in (parts[1.0], parts[unit]):
-            whole, fraction = cells(recording, parts[1.0]), cells(recording, parts[unit])
+            whole, fraction = read_cells(recording, parts[1.0]), read_cells(recording, parts[unit])
             if whole.shape == fraction.shape and not np.any((fraction >= unit) | (whole % 1 > 0)):
                 return parts[1.0], (fraction, unit)
     return path, None
@@ -179,7 +179,7 @@ def _from_pair(path: str, whole: Any, fraction: Any, unit: float) -> Timestamps:
 def _from_signal(recording: Recording, path: str) -> Timestamps:
     if not holds_numbers(recording, path) or recording.signals[path].values.dtype.kind in "mM":
         return Timestamps(path, _date_times(recording, path), 1.0)
-    ticks = np.atleast_1d(np.squeeze(numbers(recording, path)))
+    ticks = np.atleast_1d(np.squeeze(read_numbers(recording, path)))
     if ticks.ndim == 2 and 2 in ticks.shape:
         whole, fraction = ticks if len(ticks) == 2 else ticks.T
         return _from_pair(path, whole, fraction, 1e9)
@@ -190,9 +190,9 @@ def _from_signal(recording: Recording, path: str) -> Timestamps:
             Option("time"),
             ".",
         )
-    unit = column_names.ticks_a_second(recording.signals[path].unit)
+    unit = column_names.ticks_per_second(recording.signals[path].unit)
     ticks = ticks if ticks.dtype.kind in "iu" else ticks.astype(np.float64, copy=False)
-    return Timestamps(path, ticks, unit or column_names.ticks_a_second(path))
+    return Timestamps(path, ticks, unit or column_names.ticks_per_second(path))
 
 
 def _from_periods(recording: Recording) -> Timestamps | None:
@@ -202,11 +202,11 @@ def _from_periods(recording: Recording) -> Timestamps | None:
         if signal.names or signal.is_text or len(signal.shape) != 1:
             continue
         if name.split()[:1] == ["dt"] or name == "fps":
-            values = cells(recording, path).astype(np.float64)
+            values = read_cells(recording, path).astype(np.float64)
             if (values[1:] > 0).all():
                 steps = 1 / values[1:] if name == "fps" else values[1:]
                 ticks = np.append(0.0, np.cumsum(steps))
-                return Timestamps(path, ticks, column_names.ticks_a_second(path))
+                return Timestamps(path, ticks, column_names.ticks_per_second(path))
     return None
 
 
@@ -214,7 +214,7 @@ def _date_times(recording: Recording, path: str) -> Array:
     """Seconds from dates with times, times of day, or durations such as ``01:02.5``."""
     import pandas as pd
 
-    text = pd.Series(cells(recording, path).ravel()).astype(str).str.strip()
+    text = pd.Series(read_cells(recording, path).ravel()).astype(str).str.strip()
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     text = text.str.replace(r"^(\d+:\d\d(?:\.\d*)?)$", r"0:\1", regex=True)
     is_dateless = bool(text.str.fullmatch(r"(\d+ days? )?\d+:\d\d?:[\d.]+").any())

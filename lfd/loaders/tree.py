@@ -9,7 +9,7 @@ import numpy as np
 
 from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
-from lfd.loaders.pose_names import with_pose_names
+from lfd.loaders.pose_names import name_poses
 from lfd.loaders.recording import (
     MATRICES,
     MAX_DEMOS,
@@ -21,7 +21,7 @@ from lfd.loaders.recording import (
     Stored,
     check_size,
 )
-from lfd.loaders.selection import matching_paths
+from lfd.loaders.selection import match_paths
 
 
 @dataclass
@@ -31,11 +31,11 @@ class _Leaves:
     label: str = ""
     group: str = ""
     signals: dict[str, Signal] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
 
 
-def recordings(
-    tree: Any, request: ReadOptions, rate: StatedRate | None = None
+def split_recordings(
+    tree: Any, options: ReadOptions, rate: StatedRate | None = None
 ) -> Iterator[Recording]:
     """The demos in a tree of dicts, lists, arrays, signals and single values.
 
@@ -44,49 +44,49 @@ def recordings(
     """
     shared = _Leaves()
     families: dict[str, list[_Leaves]] = {}
-    _collect(tree, "", shared, families, request)
+    _collect(tree, "", shared, families, options)
     # A stack as long as the signals beside it holds a picture a sample, such as depth.
     beside = [
         s for p, s in shared.signals.items() if len(s.shape) == 2 and not column_names.is_clock(p)
     ]
     lengths = {signal.shape[0] for signal in beside if signal.shape[0] > 16}
     families = {path: demos for path, demos in families.items() if len(demos) not in lengths}
-    demos = _chosen(families, shared, request)
-    _settle_axes(demos)
+    demos = _choose_demos(families, shared, options)
+    _find_time_axes(demos)
     for demo in demos:
-        signals, facts = shared.signals | demo.signals, shared.facts | demo.facts
+        signals, metadata = shared.signals | demo.signals, shared.metadata | demo.metadata
         if not any(max(signal.shape) > 1 and not signal.is_text for signal in signals.values()):
-            raise NoRecordingError(f"{request.source} holds no series of numbers.")
-        source = f"{request.source}, {demo.label}" if len(demos) > 1 else request.source
+            raise NoRecordingError(f"{options.source} holds no series of numbers.")
+        source = f"{options.source}, {demo.label}" if len(demos) > 1 else options.source
         common = shared.signals.keys() - demo.signals.keys() if demo.signals else set()
-        named = _with_listed_names(signals, facts)
-        yield with_pose_names(
-            Recording(source, named, rate=rate or _rate(facts), group=demo.group, shared=common)
+        named = _apply_listed_names(signals, metadata)
+        yield name_poses(
+            Recording(source, named, rate=rate or _rate(metadata), group=demo.group, shared=common)
         )
 
 
 def _collect(
-    node: Any, path: str, into: _Leaves, families: dict[str, list[_Leaves]], request: ReadOptions
+    node: Any, path: str, into: _Leaves, families: dict[str, list[_Leaves]], options: ReadOptions
 ) -> None:
-    members = _members(node, path, request) if not into.label or isinstance(node, list) else {}
+    members = _members(node, path, options) if not into.label or isinstance(node, list) else {}
     if len(members) > MAX_DEMOS:
-        raise LfdError(f"{request.source} holds more than the limit of {MAX_DEMOS:,} demos.")
+        raise LfdError(f"{options.source} holds more than the limit of {MAX_DEMOS:,} demos.")
     for label, member in members.items():
         group = f"{path}/{label}".lstrip("/") if isinstance(node, Mapping) else ""
         demo = _Leaves(f"{into.label} {label}".strip(), group)
-        _collect(member, "" if group else path, demo, families, request)
+        _collect(member, "" if group else path, demo, families, options)
         if demo.signals:
-            demo.facts = into.facts | demo.facts if into.label else demo.facts
+            demo.metadata = into.metadata | demo.metadata if into.label else demo.metadata
             families.setdefault(path, []).append(demo)
     if isinstance(node, Mapping):
         for key, child in node.items():
             if key not in members:
-                _collect(child, f"{path}/{key}".lstrip("/"), into, families, request)
+                _collect(child, f"{path}/{key}".lstrip("/"), into, families, options)
     elif not members and not isinstance(node, list):
         _add_leaf(node, path or "data", into)
 
 
-def _members(node: Any, path: str, request: ReadOptions) -> dict[str, Any]:
+def _members(node: Any, path: str, options: ReadOptions) -> dict[str, Any]:
     """The demos that a node holds: by label."""
     if isinstance(node, list):
         return {f"demo {index}": member for index, member in enumerate(node)}
@@ -101,7 +101,7 @@ def _members(node: Any, path: str, request: ReadOptions) -> dict[str, Any]:
 
     @cache
     def whole() -> Any:
-        check_size(f"{request.source}: {path}", *node.shape)
+        check_size(f"{options.source}: {path}", *node.shape)
         return np.asarray(node)
 
     def layer(index: int) -> Stored:
@@ -122,7 +122,7 @@ def _is_stack(array: Any, path: str) -> bool:
 
 def _add_leaf(node: Any, path: str, into: _Leaves) -> None:
     if not _rank(node):
-        into.facts[path] = np.asarray(node)[()] if hasattr(node, "shape") else node
+        into.metadata[path] = np.asarray(node)[()] if hasattr(node, "shape") else node
         return
     signal = node if isinstance(node, Signal) else Signal(node)
     is_encoded = signal.values.dtype == np.uint8 and column_names.IMAGE.search(path)
@@ -136,23 +136,23 @@ def _add_leaf(node: Any, path: str, into: _Leaves) -> None:
     ):
         check_size(path, *signal.shape)
         cells = np.asarray(signal.values)
-        into.facts[path] = tuple(np.char.strip(cells.astype(str)).ravel().tolist())
+        into.metadata[path] = tuple(np.char.strip(cells.astype(str)).ravel().tolist())
     elif max(signal.shape) == 1:
-        into.facts[path] = np.asarray(signal.values).item()
+        into.metadata[path] = np.asarray(signal.values).item()
     else:
         into.signals[path] = signal
 
 
-def _chosen(
-    families: dict[str, list[_Leaves]], shared: _Leaves, request: ReadOptions
+def _choose_demos(
+    families: dict[str, list[_Leaves]], shared: _Leaves, options: ReadOptions
 ) -> list[_Leaves]:
     """The demos that hold what is asked for. Lists of equal length are read side by side."""
 
     def wanted(demo: _Leaves, patterns: tuple[str, ...]) -> bool:
-        recording = Recording(request.source, demo.signals, group=demo.group)
-        return any(matching_paths(recording, pattern) for pattern in patterns)
+        recording = Recording(options.source, demo.signals, group=demo.group)
+        return any(match_paths(recording, pattern) for pattern in patterns)
 
-    asked = tuple(name for name in request.channels or () if not name.startswith("!"))
+    asked = tuple(name for name in options.channels or () if not name.startswith("!"))
     if asked and all(name in shared.signals for name in asked):
         return [_Leaves()]
     found = {
@@ -164,14 +164,14 @@ def _chosen(
     clocks = {
         path: demos
         for path, demos in families.items()
-        if column_names.is_clock(path) or path == request.time
+        if column_names.is_clock(path) or path == options.time
     }
     found = found or {path: families[path] for path in families.keys() - clocks.keys()} or clocks
     counts = {len(demos) for demos in found.values()}
     if len(counts) > 1:
         held = listed(path for demos in found.values() for path in demos[0].signals)
         raise LfdError(
-            f"{request.source} holds several sets of demos: {held}. Choose one with ",
+            f"{options.source} holds several sets of demos: {held}. Choose one with ",
             Option("channels"),
             ".",
         )
@@ -181,16 +181,16 @@ def _chosen(
             parts[0].label,
             parts[0].group,
             {path: signal for part in parts for path, signal in part.signals.items()},
-            {path: fact for part in parts for path, fact in part.facts.items()},
+            {path: value for part in parts for path, value in part.metadata.items()},
         )
         for parts in zip(*(found[path] for path in families if path in found), strict=True)
     ]
-    _share_out_stamps(shared, merged)
+    _distribute_stamps(shared, merged)
     named = [demo for demo in merged if any(demo.label in path.split("/") for path in asked)]
     return named or merged
 
 
-def _share_out_stamps(shared: _Leaves, demos: list[_Leaves]) -> None:
+def _distribute_stamps(shared: _Leaves, demos: list[_Leaves]) -> None:
     """Beside a stack of demos, a matrix of stamps has one row a demo."""
     for path, signal in shared.signals.items():
         if (
@@ -203,7 +203,7 @@ def _share_out_stamps(shared: _Leaves, demos: list[_Leaves]) -> None:
                 demo.signals[path] = Signal(stamps, unit=signal.unit)
 
 
-def _settle_axes(demos: list[_Leaves]) -> None:
+def _find_time_axes(demos: list[_Leaves]) -> None:
     """Where demos differ in length, time is the axis that differs."""
     shapes: dict[str, set[tuple[int, ...]]] = {}
     for demo in demos:
@@ -216,9 +216,9 @@ def _settle_axes(demos: list[_Leaves]) -> None:
                 demo.signals[path] = replace(signal, time_axis=varies.index(True))
 
 
-def _with_listed_names(signals: dict[str, Signal], facts: dict[str, Any]) -> dict[str, Signal]:
+def _apply_listed_names(signals: dict[str, Signal], metadata: dict[str, Any]) -> dict[str, Signal]:
     """A list such as ``joint_names`` names the columns of the positions that it fits."""
-    for names in (fact for fact in facts.values() if isinstance(fact, tuple)):
+    for names in (value for value in metadata.values() if isinstance(value, tuple)):
         fits = [p for p, s in signals.items() if len(s.shape) == 2 and len(names) in s.shape]
         joints = [
             path for path in fits if column_names.POSITION.fullmatch(column_names.words(path))
@@ -234,11 +234,11 @@ def _with_listed_names(signals: dict[str, Signal], facts: dict[str, Any]) -> dic
     return signals
 
 
-def _rate(facts: dict[str, Any]) -> StatedRate | None:
+def _rate(metadata: dict[str, Any]) -> StatedRate | None:
     """Where a single value states it; a demo's own comes first."""
     rates = (
         column_names.stated_rate(path, float(value))
-        for path, value in reversed(facts.items())
+        for path, value in reversed(metadata.items())
         if isinstance(value, int | float | np.integer | np.floating)
     )
     return next(filter(None, rates), None)

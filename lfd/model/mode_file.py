@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.files import member, read_array, read_facts, require, write_arrays, write_facts
+from lfd.files import member, read_array, read_metadata, require, write_arrays, write_metadata
 from lfd.model.factor import Factor
 from lfd.model.migration import recover_observations
 from lfd.model.mode import Mode, Prior
@@ -40,7 +40,7 @@ def write_mode(group: Any, mode: Mode) -> None:
         arrays |= {f"reference{index}": reference.coefficients, f"first{index}": reference.first}
     arrays |= {f"flips{index}": flips for index, flips in enumerate(mode.space.flips)}
     arrays |= {f"parameter_{name}": values for name, values in mode.parameters.items()}
-    facts = {
+    metadata = {
         "weight": mode.weight,
         "members": mode.members,
         "choices": dict(mode.choices),
@@ -48,9 +48,9 @@ def write_mode(group: Any, mode: Mode) -> None:
     }
     if mode.prior and mode.unconditioned is not mode:
         arrays["prior_mean"] = mode.prior.mean
-        facts["prior"] = [mode.prior.n_shared, mode.prior.n_observed]
+        metadata["prior"] = [mode.prior.n_shared, mode.prior.n_observed]
     write_arrays(group, arrays)
-    write_facts(group, facts)
+    write_metadata(group, metadata)
     if mode.framing:
         _write_framing(group.create_group("frames"), mode.framing)
 
@@ -59,14 +59,14 @@ def _write_framing(group: Any, framing: TaskParameters) -> None:
     scenes = {"home": np.hstack(framing.home), "scene": np.hstack(framing.scene)}
     write_arrays(group, scenes | framing.views._asdict())
     channels = {key: value for key, value in vars(framing.channels).items() if key != "layout"}
-    write_facts(group, {"names": framing.names, "channels": channels})
+    write_metadata(group, {"names": framing.names, "channels": channels})
 
 
 def read_mode(group: Any, layout: Layout, version: int) -> Mode:
     """What ``write_mode`` wrote, in a version of the format. Parts that clash raise ValueError."""
     n_coordinates = len(layout.plain) + 3 * len(layout.rotations)
     mean = read_array(group, "mean", (None, n_coordinates))
-    size, facts = len(mean), read_facts(group)
+    size, metadata = len(mean), read_metadata(group)
     references = tuple(
         MeanRotation(
             read_array(group, f"reference{index}", (size, 4)),
@@ -92,7 +92,7 @@ def read_mode(group: Any, layout: Layout, version: int) -> Mode:
         n_coordinates > 0 and right.shape[1] >= blocks[:, 0].size,
         len(knots) > 1 and (np.diff(knots[:, :2], axis=0) > 0).all(),
         not knots[:1, :2].any() and np.allclose(knots[-1:, 1], 1.0),
-        0 < facts["weight"] <= 1 and all(type(index) is int for index in facts["members"]),
+        0 < metadata["weight"] <= 1 and all(type(index) is int for index in metadata["members"]),
         all(np.linalg.norm(each.coefficients, axis=1).min() > 1e-3 for each in references),
     )
     space = TangentSpace(layout, Basis(breaks), references, flips)
@@ -103,20 +103,20 @@ def read_mode(group: Any, layout: Layout, version: int) -> Mode:
         Factor(blocks, left, right, demos),
         read_array(group, "noise", (n_coordinates,)),
         TimeLaw(knots),
-        weight=facts["weight"],
-        members=tuple(facts["members"]),
+        weight=metadata["weight"],
+        members=tuple(metadata["members"]),
         parameters={
             name.removeprefix("parameter_"): read_array(group, name)
             for name in group
             if name.startswith("parameter_")
         },
-        choices=dict(facts["choices"]),
+        choices=dict(metadata["choices"]),
         framing=_read_framing(member(group, "frames"), space) if "frames" in group else None,
     )
     if version == 1:
-        return replace(mode, history=recover_observations(mode, bool(facts["timed"])))
-    mode = replace(mode, keypoints=_read_keypoints(group, facts["keypoints"]))
-    return _with_history(group, mode, facts.get("prior"))
+        return replace(mode, history=recover_observations(mode, bool(metadata["timed"])))
+    mode = replace(mode, keypoints=_read_keypoints(group, metadata["keypoints"]))
+    return _with_history(group, mode, metadata.get("prior"))
 
 
 def _read_keypoints(group: Any, stored: list[Any]) -> tuple[Keypoint, ...]:
@@ -147,8 +147,8 @@ def _with_history(group: Any, mode: Mode, counts: list[int] | None) -> Mode:
 
 
 def _read_framing(group: Any, space: TangentSpace) -> TaskParameters:
-    facts, layout = read_facts(group), space.layout
-    names, found = tuple(map(str, facts["names"])), facts["channels"]
+    metadata, layout = read_metadata(group), space.layout
+    names, found = tuple(map(str, metadata["names"])), metadata["channels"]
     channels = PoseChannels(layout, **found | {"position": tuple(found["position"])})
     n_dims, steps = len(channels.position), (len(names), len(space.basis.grid))
     home, scene = (

@@ -24,22 +24,24 @@ def unwrap(demos: Demos, layout: Layout) -> Demonstrations:
     starts = np.array([demo.position[0] for demo in demos])
     anchor = starts[0].copy()
     for column, period in layout.periods.items():
-        anchor[[column]] = _most_agreed(starts[:, [column]], period / 2)
+        anchor[[column]] = _find_consensus(starts[:, [column]], period / 2)
     for rotation in layout.rotations:
         columns = list(rotation.columns)
         radius = np.sqrt(2) if rotation.form == "quaternion" else np.pi / rotation.unit
-        anchor[columns] = _most_agreed(starts[:, columns], radius)
-    return Demonstrations(_unwrapped(d, demos.name(i), layout, anchor) for i, d in enumerate(demos))
+        anchor[columns] = _find_consensus(starts[:, columns], radius)
+    return Demonstrations(
+        _unwrap_demo(d, demos.name(i), layout, anchor) for i, d in enumerate(demos)
+    )
 
 
-def _most_agreed(starts: Array, radius: float) -> Array:
+def _find_consensus(starts: Array, radius: float) -> Array:
     """The first of the starts that have the most others within the radius."""
     voters = starts[:: 1 + len(starts) // 200]
     near = np.linalg.norm(voters[:, None] - voters, axis=-1) < radius
     return np.asarray(voters[near.sum(axis=1).argmax()])
 
 
-def _unwrapped(demo: Trajectory, name: str, layout: Layout, anchor: Array) -> Trajectory:
+def _unwrap_demo(demo: Trajectory, name: str, layout: Layout, anchor: Array) -> Trajectory:
     position = demo.position.copy()
     for column, period in layout.periods.items():
         steps = np.diff(position[:, column], prepend=anchor[column])

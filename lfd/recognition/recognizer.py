@@ -15,12 +15,12 @@ from lfd.files import (
     MAX_BYTES,
     PathLike,
     read_array,
-    read_facts,
     read_hdf5,
+    read_metadata,
     require,
     write_arrays,
-    write_facts,
     write_hdf5,
+    write_metadata,
 )
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.primitives.primitive import one_motion
@@ -121,15 +121,15 @@ class Recognizer:
     def save(self, path: PathLike) -> None:
         """Write an HDF5 file, atomically."""
         with write_hdf5(path, "recognizer", _VERSION) as file:
-            write_facts(file, {"labels": self.labels, "layout": self.layout.to_dict()})
+            write_metadata(file, {"labels": self.labels, "layout": self.layout.to_dict()})
             write_arrays(file, {"gain": self.gain, "shapes": self.shapes, "members": self.members})
 
     @classmethod
     def load(cls, path: PathLike) -> Recognizer:
         """Read what ``save`` wrote."""
         with read_hdf5(path, "recognizer", _VERSION) as file:
-            facts = read_facts(file)
-            labels, layout = tuple(facts["labels"]), Layout.from_dict(facts["layout"])
+            metadata = read_metadata(file)
+            labels, layout = tuple(metadata["labels"]), Layout.from_dict(metadata["layout"])
             n_columns = embed(np.ones((1, len(layout.names))), layout).shape[1]
             gain = read_array(file, "gain", (n_columns,))
             members = read_array(file, "members", (None,))

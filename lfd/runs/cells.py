@@ -75,7 +75,7 @@ def store(path: Path, cell: Cell, skill: MovementPrimitive, scores: Scores) -> N
         scratch.write_text(json.dumps(record | {"sha256": _checksum(path)}, indent=2) + "\n")
 
 
-def stored(path: Path) -> Scores | None:
+def load_scores(path: Path) -> Scores | None:
     """The scores of the model file at ``path``, if both are as ``store`` left them."""
     try:
         record = json.loads(path.with_suffix(".json").read_bytes())

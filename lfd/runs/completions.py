@@ -10,7 +10,7 @@ from lfd.runs.schema import Positive, Section
 from lfd.runs.sources import Source
 
 
-class Beginning(Section):
+class CompletionConfig(Section):
     """The arguments of ``complete``; ``until`` cuts the recording after so many seconds."""
 
     observed: Source
@@ -19,7 +19,7 @@ class Beginning(Section):
 
     def save(self, skill: lfd.MovementPrimitive, path: Path, plot: Path | None) -> dict[str, Any]:
         """Predict the rest, write it and its picture, and return its figures."""
-        observed = cut(one_motion(self.observed.load(), "A completion"), self.until)
+        observed = truncate(one_motion(self.observed.load(), "A completion"), self.until)
         done = lfd.complete(skill, observed, rate=self.rate)
         if plot:
             from lfd.plotting import plot_completion, save_plot
@@ -29,7 +29,7 @@ class Beginning(Section):
         return {"phase": done.phase, "speed": done.speed, "duration": done.rest.duration}
 
 
-def cut(motion: lfd.Trajectory, until: float | None) -> lfd.Trajectory:
+def truncate(motion: lfd.Trajectory, until: float | None) -> lfd.Trajectory:
     """The first ``until`` seconds of a motion, or all of it."""
     n_steps = len(motion) if until is None else motion.time.searchsorted(until, side="right")
     if n_steps < 2:

@@ -22,7 +22,7 @@ class Part(Section):
         return {"model": data} if isinstance(data, str) else data
 
     def build(self, own: MovementPrimitive) -> MovementPrimitive:
-        return _placed(lfd.load_primitive(self.model) if self.model else own, self.frames)
+        return _place(lfd.load_primitive(self.model) if self.model else own, self.frames)
 
 
 class Blend(Section):
@@ -41,7 +41,7 @@ class Composition(Section):
 
     def composed(self, own: MovementPrimitive) -> MovementPrimitive:
         """The skill that the request is put to."""
-        skill = _placed(own, self.frames)
+        skill = _place(own, self.frames)
         if self.blend:
             others = [part.build(own) for part in self.blend.skills]
             skill = lfd.blend([skill, *others], self.blend.weights)
@@ -53,5 +53,5 @@ class Composition(Section):
         return [Path(part.model) for part in parts if part.model]
 
 
-def _placed(skill: MovementPrimitive, frames: dict[str, Pose] | None) -> MovementPrimitive:
+def _place(skill: MovementPrimitive, frames: dict[str, Pose] | None) -> MovementPrimitive:
     return skill if frames is None else lfd.place(skill, built(frames))

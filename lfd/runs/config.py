@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from lfd import __version__
 from lfd.errors import LfdError
 from lfd.files import PathLike, as_path
-from lfd.runs.completions import Beginning
+from lfd.runs.completions import CompletionConfig
 from lfd.runs.folder import file_stem
 from lfd.runs.model import Model
 from lfd.runs.reproductions import Reproduction
@@ -28,7 +28,7 @@ class Config(Section):
     demos: Source
     model: Model = Model.model_construct()
     reproductions: dict[str, Reproduction] = {}  # noqa: RUF012
-    completions: dict[str, Beginning] = {}  # noqa: RUF012
+    completions: dict[str, CompletionConfig] = {}  # noqa: RUF012
     evaluate: bool = True
     plots: bool = True
     output: FilePath

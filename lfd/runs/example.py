@@ -60,7 +60,7 @@ def synthetic_demos(name: str) -> list[Trajectory]:
     rng = np.random.default_rng(3)
     shape = np.array(SHAPES[name])
     points, spread = shape[:, :-1], shape[:, -1:]
-    return [_showing(rng.normal(points, spread), rng) for _ in range(N_DEMOS)]
+    return [_make_demo(rng.normal(points, spread), rng) for _ in range(N_DEMOS)]
 
 
 def write_demos(name: str, folder: PathLike) -> None:
@@ -82,7 +82,7 @@ def write_example(folder: PathLike) -> Path:
     return config
 
 
-def _showing(points: Array, rng: np.random.Generator) -> Trajectory:
+def _make_demo(points: Array, rng: np.random.Generator) -> Trajectory:
     before, moving, after = rng.uniform([0.1, 2.6, 0.1], [0.5, 3.4, 0.5])
     time = np.arange(0.0, before + moving + after, 1 / RATE)
     t = np.clip((time - before) / moving, 0.0, 1.0)

@@ -1,11 +1,11 @@
-"""A config that teaches or loads a recognizer, and the motions that it is to name."""
+"""A config that fits or loads a recognizer, and the motions to classify."""
 
 from pathlib import Path
 
 from lfd.errors import LfdError
 from lfd.progress import track
 from lfd.recognition import Recognition, Recognizer
-from lfd.runs.completions import cut
+from lfd.runs.completions import truncate
 from lfd.runs.folder import RunFolder
 from lfd.runs.schema import FilePath, Positive, Section
 from lfd.runs.sources import Source, refuse_as_demos
@@ -15,7 +15,7 @@ HEADER = ("motion", "label", "likeliest", "probability", "distance")
 Answers = list[tuple[str, Recognition]]
 
 
-class Recognizing(Section):
+class RecognitionConfig(Section):
     """``until`` cuts each motion after so many seconds, which makes it ``partial``."""
 
     classes: dict[str, Source] = {}  # noqa: RUF012
@@ -42,15 +42,18 @@ class Recognizing(Section):
         return Recognizer.fit({label: source.load() for label, source in self.classes.items()})
 
     def answers(self, recognizer: Recognizer) -> Answers:
-        """Each motion's name, and what it is taken for."""
+        """Each motion's name and classification."""
         motions, partial = self.motions.load() if self.motions else [], self.partial or self.until
         return [
-            (motion.source, recognizer.classify(cut(motion, self.until), partial=bool(partial)))
+            (
+                motion.source,
+                recognizer.classify(truncate(motion, self.until), partial=bool(partial)),
+            )
             for motion in track(motions, "Recognizing")
         ]
 
     def run(self, folder: Path) -> tuple[Recognizer, Answers]:
-        """Learn and answer, and write the results into a folder."""
+        """Fit and classify, and write the results into a folder."""
         names = ["recognizer.h5"] if self.classes else []
         if self.motions:
             names += ["recognition.csv", *(["recognition.png"] if self.plots else [])]

@@ -75,7 +75,7 @@ def sweep(path: PathLike, overrides: Sequence[str] = ()) -> Sweep:
     # A skill whose files cannot be found fails in its own cells.
     found = (source for source in grid.skills.values() if _exists(source))
     refuse_as_demos(found, folder, [*names, f"{CELLS}/model.h5"])
-    with _alone_in(folder / CELLS), RunFolder(folder, [path]).writing(names) as scratch:
+    with _lock_folder(folder / CELLS), RunFolder(folder, [path]).writing(names) as scratch:
         results = _run(grid, folder / CELLS)
         _summarise(results, scratch / "summary.csv")
         if grid.plots:
@@ -103,15 +103,15 @@ def _run(grid: Grid, store: Path) -> list[Cell]:
         data = cells.digest(demos)
         for cell in group:
             name = f"{cell.stem(data)}.h5"
-            if scores := cells.stored(store / name):
+            if scores := cells.load_scores(store / name):
                 results.append(replace(cell, scores=scores, model=store / name, resumed=True))
             else:
                 places[name], jobs[name] = len(results), (demos, cell.settings)
                 results.append(cell)
     if grid.scheduler:
-        finished = workers.on_cluster(cells.work, jobs, grid.scheduler)
+        finished = workers.run_on_cluster(cells.work, jobs, grid.scheduler)
     else:
-        finished = workers.on_cores(cells.work, jobs, grid.jobs)
+        finished = workers.run_on_cores(cells.work, jobs, grid.jobs)
     for (name, result), _ in zip(finished, track(range(len(jobs)), "Sweeping"), strict=True):
         cell = results[places[name]]
         if isinstance(result, LfdError):
@@ -126,7 +126,7 @@ def _run(grid: Grid, store: Path) -> list[Cell]:
 
 
 @contextmanager
-def _alone_in(store: Path) -> Iterator[None]:
+def _lock_folder(store: Path) -> Iterator[None]:
     """A second sweep on a folder waits for the first, and then finds its cells done."""
     lock = FileLock(store / ".lfd-sweep-lock")
     try:

@@ -23,9 +23,9 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows([_inert(cell) for cell in row] for row in [header, *rows])
+        writer.writerows([_escape_formula(cell) for cell in row] for row in [header, *rows])
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if formula else cell

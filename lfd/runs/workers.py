@@ -14,13 +14,13 @@ CONNECTING, WAITING = 10, 120  # seconds, for the scheduler and for its first wo
 _LOST = "Its worker died, perhaps for want of memory."
 
 
-def on_cores(work: Callable[..., Any], jobs: Jobs, n_workers: int | None) -> Results:
+def run_on_cores(work: Callable[..., Any], jobs: Jobs, n_workers: int | None) -> Results:
     """Each job's name with ``work(*job)``, or with an ``LfdError``, as it finishes."""
     from joblib import Parallel, cpu_count, delayed
 
     def results(names: list[str], n_jobs: int) -> Any:
         parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        return parallel(delayed(_named)(name, work, jobs[name]) for name in names)
+        return parallel(delayed(_run_job)(name, work, jobs[name]) for name in names)
 
     left = dict.fromkeys(jobs)
     n_workers = max(min(n_workers or cpu_count(), len(jobs)), 1)
@@ -39,8 +39,8 @@ def on_cores(work: Callable[..., Any], jobs: Jobs, n_workers: int | None) -> Res
                     yield name, LfdError(_LOST)
 
 
-def on_cluster(work: Callable[..., Any], jobs: Jobs, scheduler: str) -> Results:
-    """Likewise. joblib's own Dask backend waits for ever on a job that killed its worker."""
+def run_on_cluster(work: Callable[..., Any], jobs: Jobs, scheduler: str) -> Results:
+    """As ``run_on_cores``. joblib's Dask backend would hang on a job that killed its worker."""
     with needs_extra("cluster", "A sweep on a scheduler"):
         distributed = import_module("distributed")
 
@@ -55,7 +55,7 @@ def on_cluster(work: Callable[..., Any], jobs: Jobs, scheduler: str) -> Results:
             client.wait_for_workers(1, timeout=WAITING)
         except TimeoutError as error:
             raise LfdError(f"The scheduler at {scheduler} has no workers. Start some.") from error
-        futures = {client.submit(_named, n, work, job, pure=False): n for n, job in jobs.items()}
+        futures = {client.submit(_run_job, n, work, job, pure=False): n for n, job in jobs.items()}
         for future in distributed.as_completed(list(futures), loop=client.loop):
             name = futures.pop(future)
             try:
@@ -65,7 +65,7 @@ def on_cluster(work: Callable[..., Any], jobs: Jobs, scheduler: str) -> Results:
             yield name, result
 
 
-def _named(name: str, work: Callable[..., Any], job: tuple[Any, ...]) -> tuple[str, Any]:
+def _run_job(name: str, work: Callable[..., Any], job: tuple[Any, ...]) -> tuple[str, Any]:
     try:
         return name, work(*job)
     except LfdError as error:

@@ -104,7 +104,7 @@ def test_a_fault_or_a_dead_worker_costs_only_its_own_job():
     def work(number):
         return os._exit(1) if number == 2 else 6 // number
 
-    results = dict(workers.on_cores(work, {str(n): (n,) for n in (0, 1, 2, 3, 6)}, 2))
+    results = dict(workers.run_on_cores(work, {str(n): (n,) for n in (0, 1, 2, 3, 6)}, 2))
 
     assert [results[name] for name in "136"] == [6, 2, 1]
     assert "ZeroDivisionError" in str(results["0"])

@@ -26,7 +26,7 @@ from lfd.loaders.recording import (
     check_size,
     unreadable,
 )
-from lfd.loaders.tree import recordings
+from lfd.loaders.tree import split_recordings
 
 _UNIT_KEYS = ("unit", "units")
 _ROBOSUITE = 1  # robomimic's number for that kind of environment
@@ -35,22 +35,22 @@ _ALOHA_ARM = "waist shoulder elbow forearm_roll wrist_angle wrist_rotate gripper
 _ALOHA_JOINTS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in _ALOHA_ARM)
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The demos of a file. A dataset is read only once it is chosen."""
     with h5py.File(path, "r") as file:
         kind = format_of(file)
         if kind == f"lfd {native.KIND}":
-            yield from native.read(path, request)
+            yield from native.read(path, options)
             return
         if kind.startswith("lfd "):
-            raise NoRecordingError(f"{request.source} is an {kind} file, not a recording.")
+            raise NoRecordingError(f"{options.source} is an {kind} file, not a recording.")
         tree = _tree(file, set())
         environment = _environment(tree)
-        for recording in recordings(tree, request, _control_rate(environment)):
-            yield _aloha(_robomimic(recording, environment), request)
+        for recording in split_recordings(tree, options, _control_rate(environment)):
+            yield _aloha(_robomimic(recording, environment), options)
 
 
-def stored(dataset: Any) -> Any:
+def defer_read(dataset: Any) -> Any:
     """A dataset to be read on demand; one of named fields is a group of them."""
     source = f"{Path(dataset.file.filename).name}: {dataset.name}"
 
@@ -79,14 +79,14 @@ def _tree(group: Any, seen: set[Any]) -> dict[str, Any]:
             tree[name] = unreadable(refusal)
             continue
         if isinstance(item, h5py.Dataset):
-            tree[name] = _with_unit(stored(item), item)
+            tree[name] = _attach_unit(defer_read(item), item)
             tree |= _attributes(item)
         elif isinstance(item, h5py.Group) and item.id not in seen:
             tree[name] = _tree(item, seen)
     return {str(name): node for name, node in tree.items()}
 
 
-def _with_unit(values: Any, dataset: Any) -> Any:
+def _attach_unit(values: Any, dataset: Any) -> Any:
     """Time stamps with the unit that their attribute states."""
     unit = next((dataset.attrs[key] for key in dataset.attrs if key.lower() in _UNIT_KEYS), None)
     if not (isinstance(unit, str | bytes) and isinstance(values, Stored) and values.shape):
@@ -137,7 +137,7 @@ def _robomimic(recording: Recording, environment: dict[str, Any]) -> Recording:
     return replace(recording, signals=signals)
 
 
-def _aloha(recording: Recording, request: ReadOptions) -> Recording:
+def _aloha(recording: Recording, options: ReadOptions) -> Recording:
     """The commands, which keep the grip's squeeze, where they are for the measured joints."""
     state, action = (recording.signals.get(path) for path in ("observations/qpos", "action"))
     if state is None:
@@ -148,8 +148,8 @@ def _aloha(recording: Recording, request: ReadOptions) -> Recording:
     if state.shape[1:] == (len(_ALOHA_JOINTS),):
         for path in {default, "observations/qpos"}:
             signals[path] = Signal(signals[path].values, signals[path].names or _ALOHA_JOINTS)
-        timed = request.time or any(column_names.clock_rank(path) is not None for path in signals)
-        if not (rate or request.rate or timed):
+        timed = options.time or any(column_names.clock_rank(path) is not None for path in signals)
+        if not (rate or options.rate or timed):
             warn(
                 "ALOHA files state no rate, so ALOHA's 50 Hz is used. Give ",
                 Option("rate"),

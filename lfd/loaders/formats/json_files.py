@@ -10,23 +10,23 @@ from typing import Any
 from lfd.errors import LfdError, Option
 from lfd.loaders import column_names
 from lfd.loaders.recording import NoRecordingError, ReadOptions, Recording, Signal
-from lfd.loaders.records import as_tree
+from lfd.loaders.records import build_tree
 from lfd.loaders.text import read_text
-from lfd.loaders.tree import recordings
+from lfd.loaders.tree import split_recordings
 
 _MAX_BYTES = 256 * 1024**2  # parsed, JSON takes about eight times its size
 _SPACE = re.compile(r"\s*")
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The demos of one document, or of one document a line."""
-    documents = list(_documents(read_text(path, _MAX_BYTES), request.source))
+    documents = list(_documents(read_text(path, _MAX_BYTES), options.source))
     data = documents[0] if len(documents) == 1 else documents
-    for recording in recordings(as_tree(data, request.source), request):
-        timed = request.time or request.rate or recording.rate
+    for recording in split_recordings(build_tree(data, options.source), options):
+        timed = options.time or options.rate or recording.rate
         if not timed and all(map(_is_setting, recording.signals.items())):
             raise NoRecordingError(
-                f"{request.source} holds settings ({recording.contents()}) and no time. "
+                f"{options.source} holds settings ({recording.contents()}) and no time. "
                 "If it is a recording, give ",
                 Option("rate"),
                 ".",

@@ -23,19 +23,19 @@ _STATE, _ACTION = "observation.state", "action"
 _PLACEHOLDER = re.compile(r"(motor|dim|joint)?_?\d+")
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """One recording a data file, whose ``episode_index`` tells the episodes apart."""
     try:
         root = path if path.is_dir() else lerobot_root(path)
         if root is None:
-            yield Recording(request.source, _signals(path, {}), is_table=True)
+            yield Recording(options.source, _signals(path, {}), is_table=True)
         else:
-            yield from _dataset(root, path, request)
+            yield from _dataset(root, path, options)
     except pa.ArrowException as error:
         raise ValueError(error) from error
 
 
-def _dataset(root: Path, path: Path, request: ReadOptions) -> Iterator[Recording]:
+def _dataset(root: Path, path: Path, options: ReadOptions) -> Iterator[Recording]:
     description, *files = dataset_files(root)
     info = json.loads(description.read_bytes())
     if not files:
@@ -48,13 +48,13 @@ def _dataset(root: Path, path: Path, request: ReadOptions) -> Iterator[Recording
             signals["timestamp"] = replace(signals["timestamp"], unit="s")
         if "episode_index" in signals:
             episodes.update(np.unique(np.asarray(signals["episode_index"].values)))
-        source = str(file.relative_to(root / "data")) if path.is_dir() else request.source
+        source = str(file.relative_to(root / "data")) if path.is_dir() else options.source
         yield Recording(
             source, signals, default, rate=StatedRate(float(info["fps"])), is_table=True
         )
     if path.is_dir() and 0 < len(episodes) < info.get("total_episodes", 0):
         warn(
-            f"{request.source} lists {info['total_episodes']} episodes; {len(episodes)} are there."
+            f"{options.source} lists {info['total_episodes']} episodes; {len(episodes)} are there."
         )
 
 

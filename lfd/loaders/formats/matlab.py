@@ -12,7 +12,7 @@ from lfd.errors import LfdError, listed, warn
 from lfd.files import member
 from lfd.loaders import column_names
 from lfd.loaders.formats import matlab_v5
-from lfd.loaders.formats.hdf5 import stored
+from lfd.loaders.formats.hdf5 import defer_read
 from lfd.loaders.formats.matlab_v5 import MatlabObject, decode_text
 from lfd.loaders.recording import (
     MAX_DEMOS,
@@ -23,41 +23,41 @@ from lfd.loaders.recording import (
     check_depth,
     unreadable,
 )
-from lfd.loaders.records import as_tree
-from lfd.loaders.tree import recordings
+from lfd.loaders.records import build_tree
+from lfd.loaders.tree import split_recordings
 
 _NOT_ARRAYS = ("MATLAB_empty", "MATLAB_sparse")
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The demos among a file's variables. In LASA's and PbDlib's layout these are ``pos``."""
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
-            yield from _recordings(_from_hdf5(file, request.source, 0, set()), request)
+            yield from _recordings(_from_hdf5(file, options.source, 0, set()), options)
     else:
-        yield from _recordings((matlab_v5.variables(path, request.source),), request)
+        yield from _recordings((matlab_v5.read_variables(path, options.source),), options)
 
 
-def _recordings(variables: Any, request: ReadOptions) -> Iterator[Recording]:
+def _recordings(variables: Any, options: ReadOptions) -> Iterator[Recording]:
     classes: list[str] = []
-    tree = _tree(variables, request.source, classes)
+    tree = _tree(variables, options.source, classes)
     advice = (
-        f"{request.source} holds MATLAB objects ({listed(dict.fromkeys(classes))}), which only "
+        f"{options.source} holds MATLAB objects ({listed(dict.fromkeys(classes))}), which only "
         f"MATLAB reads. "
         "Save their numbers as plain matrices, or a table with writetable(T, 'take.csv')."
     )
     try:
-        for recording in recordings(tree, request):
+        for recording in split_recordings(tree, options):
             positions = [path for path in recording.signals if path.rpartition("/")[2] == "pos"]
             if classes:
                 warn(advice)
                 classes.clear()
-            yield _with_default(recording, positions[0]) if len(positions) == 1 else recording
+            yield _default_to(recording, positions[0]) if len(positions) == 1 else recording
     except NoRecordingError as error:
         raise (NoRecordingError(advice) if classes else error) from None
 
 
-def _with_default(recording: Recording, path: str) -> Recording:
+def _default_to(recording: Recording, path: str) -> Recording:
     """These layouts put the steps last, however few they are."""
     signal = recording.signals[path]
     timed = any(map(column_names.is_clock, recording.signals))
@@ -93,7 +93,7 @@ def _from_hdf5(item: Any, source: str, depth: int, seen: set[Any]) -> Any:
 def _dataset(item: Any, source: str) -> Any:
     if item.is_virtual or item.external:
         raise LfdError(f"{source}: a cell is a link, and links are never followed.")
-    array = stored(item)
+    array = defer_read(item)
     if not isinstance(array, Stored):
         return None
     if item.attrs.get("MATLAB_class") in (b"char", "char"):
@@ -151,5 +151,5 @@ def _structs(structs: list[dict[str, Any]], source: str) -> Any:
         for value in values
     ):
         records = [{key: np.asarray(v).tolist() for key, v in entry.items()} for entry in structs]
-        return as_tree(records, source)
+        return build_tree(records, source)
     return structs

@@ -36,7 +36,7 @@ def decode_text(codes: Any) -> str | list[str]:
     return rows[0] if len(rows) == 1 else rows
 
 
-def variables(path: Path, source: str) -> dict[str, Any]:
+def read_variables(path: Path, source: str) -> dict[str, Any]:
     """By name: a matrix, a text, a list for a cell, or a tuple of dicts for a struct array."""
     check_size(source, path.stat().st_size // 8)
     data = memoryview(path.read_bytes())

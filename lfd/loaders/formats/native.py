@@ -34,31 +34,31 @@ def write(demos: Demonstrations, path: PathLike) -> None:
                     group.create_dataset(name, data=array, fletcher32=True)
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The demos as they were saved."""
     with read_hdf5(path, KIND, VERSION) as file:
-        description = json.loads(_array(file, "description", request)[0])
+        description = json.loads(_array(file, "description", options)[0])
         for index, entry in enumerate(description["demos"]):
             group = member(file, f"demo_{index}")
             velocity, acceleration = (
-                _array(group, name, request) if name in group else None for name in _DERIVATIVES
+                _array(group, name, options) if name in group else None for name in _DERIVATIVES
             )
             position = Signal(
-                _array(group, "position", request),
+                _array(group, "position", options),
                 tuple(description["channels"]),
                 derivatives=(velocity, acceleration),
             )
             several = len(description["demos"]) > 1
             yield Recording(
-                entry["source"] or request.source + several * f", demo {index}",
-                {"/time": Signal(_array(group, "time", request), unit="s"), "/position": position},
+                entry["source"] or options.source + several * f", demo {index}",
+                {"/time": Signal(_array(group, "time", options), unit="s"), "/position": position},
                 default=["/position"],
                 clock="/time",
                 kinds=entry["kinds"],
             )
 
 
-def _array(group: Any, name: str, request: ReadOptions) -> Any:
+def _array(group: Any, name: str, options: ReadOptions) -> Any:
     dataset = member(group, name)
-    check_size(request.source, dataset.nbytes // 8)
+    check_size(options.source, dataset.nbytes // 8)
     return dataset[()]

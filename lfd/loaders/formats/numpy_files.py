@@ -10,13 +10,13 @@ from numpy.lib import format as npy
 
 from lfd.errors import LfdError
 from lfd.loaders.recording import ReadOptions, Recording, Stored, check_size, unreadable
-from lfd.loaders.tree import recordings
+from lfd.loaders.tree import split_recordings
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """One array, or one array a signal."""
     if path.suffix.lower() == ".npy":
-        yield from recordings(_array(lambda: path.open("rb"), request.source), request)
+        yield from split_recordings(_array(lambda: path.open("rb"), options.source), options)
         return
     with zipfile.ZipFile(path) as archive:
         tree = {
@@ -24,7 +24,7 @@ def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
             for name in archive.namelist()
             if name.endswith(".npy")
         }
-        yield from recordings(_unnamed_as_demos(tree), request)
+        yield from split_recordings(_unnamed_as_demos(tree), options)
 
 
 def _array(opened: Callable[[], IO[bytes]], source: str) -> Any:

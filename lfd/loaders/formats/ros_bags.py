@@ -14,7 +14,7 @@ import numpy as np
 from lfd.errors import LfdError, Option, listed, needs_extra
 from lfd.loaders.pose_names import POSE
 from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
-from lfd.loaders.ros_messages import by_name, message_stamps
+from lfd.loaders.ros_messages import merge_stamps, tabulate_joints
 
 with needs_extra("ros", "Reading a ROS bag"):
     from rosbags import rosbag1, rosbag2
@@ -29,25 +29,25 @@ _PART = re.compile(r".*_(\d+)\.(bag|db3|mcap)")
 _TURTLE = "float32 x\nfloat32 y\nfloat32 theta\nfloat32 linear_velocity\nfloat32 angular_velocity"
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The motion on one topic."""
     logs = [path.with_name(path.name + end) for end in ("-journal", "-wal")]
     if path.suffix == ".active" or any(log.exists() and log.stat().st_size for log in logs):
         raise LfdError(f"{path} is still being recorded. Stop the recorder, or reindex the bag.")
     try:
         with ExitStack() as stack:
-            bags = [stack.enter_context(_open(part)) for part in (path, *request.continued_in)]
+            bags = [stack.enter_context(_open(part)) for part in (path, *options.continued_in)]
             topics = {name: topic for bag in bags[::-1] for name, topic in bag.topics.items()}
-            name = _topic(topics, request)
+            name = _topic(topics, options)
             decode, messages, n_bytes = _decoder(topics[name], path.suffix == ".bag"), [], 0
             for bag in (bag for bag in bags if name in bag.topics):
                 for link, received, raw in bag.messages(bag.topics[name].connections):
-                    check_size(request.source, (n_bytes := n_bytes + len(raw)) // 8)
+                    check_size(options.source, (n_bytes := n_bytes + len(raw)) // 8)
                     messages.append((received, decode(raw, link.msgtype)))
         if not messages:
-            problem = f"{request.source} has no messages on {name}. Choose another "
+            problem = f"{options.source} has no messages on {name}. Choose another "
             raise LfdError(problem, Option("topic"), ".")
-        yield from _CONVERTERS[_kind(topics[name])](messages, request)
+        yield from _CONVERTERS[_kind(topics[name])](messages, options)
     except (LfdError, Warning, PermissionError):
         raise
     except Exception as error:  # rosbags passes on the errors of SQLite and of each compressor
@@ -91,12 +91,12 @@ def _kind(topic: Any) -> str:
     return str(topic.msgtype).replace("/msg/", "/")
 
 
-def _topic(topics: dict[str, Any], request: ReadOptions) -> str:
+def _topic(topics: dict[str, Any], options: ReadOptions) -> str:
     """The topic asked for, or the only one of motion. Transforms merely restate other topics."""
     usable = [name for name, topic in topics.items() if _kind(topic) in _CONVERTERS]
-    if request.topic:
-        found = [name for name in usable if name.strip("/") == request.topic.strip("/")]
-        problem = f"has no topic {request.topic!r} with a motion"
+    if options.topic:
+        found = [name for name in usable if name.strip("/") == options.topic.strip("/")]
+        problem = f"has no topic {options.topic!r} with a motion"
     else:
         usable = [name for name in usable if topics[name].msgcount and "tf_static" not in name]
         found = [name for name in usable if not _kind(topics[name]).startswith("tf")] or usable
@@ -110,7 +110,7 @@ def _topic(topics: dict[str, Any], request: ReadOptions) -> str:
         advice = ("Choose one, e.g. ", Option("topic", best), ".")
         known = (f"These types are read: {listed(_CONVERTERS)}.",)
         raise LfdError(
-            f"{request.source} {problem} (found: {held}). ", *(advice if best else known)
+            f"{options.source} {problem} (found: {held}). ", *(advice if best else known)
         )
     return found[0]
 
@@ -121,9 +121,7 @@ def _nanoseconds(stamp: Any) -> int:
 
 def _stamps(messages: Messages, publishers: list[str] | None = None) -> Any:
     own = [_nanoseconds(m.header.stamp) if hasattr(m, "header") else 0 for _, m in messages]
-    return message_stamps(
-        np.array(own), np.array([received for received, _ in messages]), publishers
-    )
+    return merge_stamps(np.array(own), np.array([received for received, _ in messages]), publishers)
 
 
 def _recording(
@@ -136,25 +134,25 @@ def _recording(
     return Recording(source, signals, default, "header/stamp", place="message {}".format)
 
 
-def _joint_states(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
+def _joint_states(messages: Messages, options: ReadOptions) -> Iterator[Recording]:
     names = [m.name or [f"x{i}" for i in range(len(m.position))] for _, m in messages]
     signals = {}
     for field in ("position", "velocity", "effort"):
-        signal = by_name(names, [getattr(m, field) for _, m in messages], request.source)
+        signal = tabulate_joints(names, [getattr(m, field) for _, m in messages], options.source)
         suffix = "" if field == "position" else f"/{field}"
         if signal.names:
             signals[field] = replace(signal, names=tuple(name + suffix for name in signal.names))
     if "position" not in signals:
         raise LfdError(
-            f"{request.source}: the joint states hold no positions. Try another ",
+            f"{options.source}: the joint states hold no positions. Try another ",
             Option("topic"),
             ".",
         )
     stamps = _stamps(messages, [min(joints, default="") for joints in names])
-    yield replace(_recording(stamps, signals, ["position"], request.source), interleaved=True)
+    yield replace(_recording(stamps, signals, ["position"], options.source), interleaved=True)
 
 
-def _joint_trajectories(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
+def _joint_trajectories(messages: Messages, options: ReadOptions) -> Iterator[Recording]:
     """One demo a message, or one in all from a stream of single points."""
     if all(len(message.points) < 2 for _, message in messages):
         sent = zip(_stamps(messages), (message for _, message in messages), strict=True)
@@ -162,10 +160,10 @@ def _joint_trajectories(messages: Messages, request: ReadOptions) -> Iterator[Re
     else:
         demos = [[(0, m.joint_names, point) for point in m.points] for _, m in messages if m.points]
     for index, demo in enumerate(demos):
-        source = request.source + (len(demos) > 1) * f", message {index}"
+        source = options.source + (len(demos) > 1) * f", message {index}"
         starts, names, points = zip(*demo, strict=True)
         position, *rates = (
-            by_name(names, [getattr(point, field) for point in points], source)
+            tabulate_joints(names, [getattr(point, field) for point in points], source)
             for field in ("positions", "velocities", "accelerations")
         )
         velocity, acceleration = (r.values if r.names == position.names else None for r in rates)
@@ -189,7 +187,7 @@ def _pose(message: Any) -> list[float]:
     return [p.x, p.y, p.z, q.x, q.y, q.z, q.w]
 
 
-def _poses(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
+def _poses(messages: Messages, options: ReadOptions) -> Iterator[Recording]:
     """The pose of one frame in one parent. Where there are several, ``channels`` names it."""
     streams: dict[tuple[str, str], Messages] = {}
     for received, message in messages:
@@ -197,7 +195,7 @@ def _poses(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
             parent = pose.header.frame_id.strip("/") if hasattr(pose, "header") else ""
             child = getattr(pose, "child_frame_id", "").strip("/") or "pose"
             streams.setdefault((parent, child), []).append((received, pose))
-    patterns = [pattern.strip("/") for pattern in request.channels or ()]
+    patterns = [pattern.strip("/") for pattern in options.channels or ()]
     n_parents = Counter(child for _, child in streams)
     labels = {key: ":".join(key) if n_parents[key[1]] > 1 else key[1] for key in streams}
     chosen = [
@@ -209,7 +207,7 @@ def _poses(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
     if len(chosen) != 1:
         held = listed((f"{child} in {parent or 'no frame'}" for parent, child in chosen), 60)
         raise LfdError(
-            f"{request.source} holds poses that do not make one motion: {held or 'none'}. Name "
+            f"{options.source} holds poses that do not make one motion: {held or 'none'}. Name "
             f"one with ",
             Option("channels", labels[chosen[0]] if chosen else None),
             ".",
@@ -220,7 +218,7 @@ def _poses(messages: Messages, request: ReadOptions) -> Iterator[Recording]:
     )
     path = labels[chosen[0]] if is_named else "pose"
     signal = Signal(values, POSE if values.shape[1] == len(POSE) else ("x", "y", "theta"))
-    yield _recording(_stamps(streams[chosen[0]]), {path: signal}, [path], request.source)
+    yield _recording(_stamps(streams[chosen[0]]), {path: signal}, [path], options.source)
 
 
 _CONVERTERS: dict[str, Callable[[Messages, ReadOptions], Iterator[Recording]]] = {

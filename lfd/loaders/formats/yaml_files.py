@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from lfd.loaders.recording import NoRecordingError, ReadOptions, Recording
-from lfd.loaders.records import as_tree
-from lfd.loaders.tree import recordings
+from lfd.loaders.records import build_tree
+from lfd.loaders.tree import split_recordings
 from lfd.safe_yaml import read_yaml
 
 _MAX_BYTES = 32 * 1024**2
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The trajectory, with its velocities and accelerations."""
     data = read_yaml(path, max_bytes=_MAX_BYTES)
     message = data.get("trajectory", data) if isinstance(data, dict) else None
     if not isinstance(message, dict) or "points" not in message:
-        raise NoRecordingError(f"{request.source} holds no JointTrajectory (joint_names, points).")
-    for recording in recordings(as_tree(message, request.source), request):
+        raise NoRecordingError(f"{options.source} holds no JointTrajectory (joint_names, points).")
+    for recording in split_recordings(build_tree(message, options.source), options):
         signals = dict(recording.signals)
         if position := signals.get("points/positions"):
             rates = (signals.get(f"points/{name}") for name in ("velocities", "accelerations"))

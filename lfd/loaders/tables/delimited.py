@@ -25,7 +25,7 @@ from lfd.loaders.tables.dialect import (
     split,
     transpose,
 )
-from lfd.loaders.tables.exports import interpret, vicon_section
+from lfd.loaders.tables.exports import interpret_table, select_vicon_section
 from lfd.loaders.text import read_text
 
 _HEAD, _SPARE_LINES = 1 << 14, 30  # bytes, and lines after them, that show how a file is written
@@ -37,25 +37,25 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 Columns = tuple[TableLayout, list[Any], Callable[[int], str]]
 
 
-def read(path: Path, request: ReadOptions) -> Iterator[Recording]:
+def read(path: Path, options: ReadOptions) -> Iterator[Recording]:
     """The one recording of a table."""
     try:
-        clean = None if request.transpose else _read_clean(path, request)
-        layout, columns, place = clean or _read_any(path, request)
+        clean = None if options.transpose else _read_clean(path, options)
+        layout, columns, place = clean or _read_any(path, options)
     except csv.Error as error:
-        raise LfdError(f"{request.source} is not a table ({error}). Export it again.") from error
-    yield interpret(layout, columns, place, request)
+        raise LfdError(f"{options.source} is not a table ({error}). Export it again.") from error
+    yield interpret_table(layout, columns, place, options)
 
 
-def _read_clean(path: Path, request: ReadOptions) -> Columns | None:
+def _read_clean(path: Path, options: ReadOptions) -> Columns | None:
     """The quick way, for nothing but full rows of UTF-8 below the header; else ``None``."""
     size = path.stat().st_size
     try:
         lines, is_ended = _outer_lines(path, size)
         with warnings.catch_warnings(action="error"):
             head = lines[:-2] if size > _HEAD else lines
-            layout = plain_table_layout(head) or find_table_layout("\n".join(head), request.source)
-        check_size(request.source, size * len(lines) // sum(map(len, lines)), len(layout.header))
+            layout = plain_table_layout(head) or find_table_layout("\n".join(head), options.source)
+        check_size(options.source, size * len(lines) // sum(map(len, lines)), len(layout.header))
         if (
             size > MAX_BYTES
             or "Sub Frame" in layout.header
@@ -125,12 +125,12 @@ def _parse_small(path: Path, layout: TableLayout, types: list[type]) -> list[Any
     return [table[name] for name in table.dtype.names or ()]
 
 
-def _read_any(path: Path, request: ReadOptions) -> Columns:
-    text = vicon_section(read_text(path, MAX_BYTES), request)
+def _read_any(path: Path, options: ReadOptions) -> Columns:
+    text = select_vicon_section(read_text(path, MAX_BYTES), options)
     text = _REMARK.sub("", text) if "#" in text else text
-    text = transpose(text, request.source) if request.transpose else text
-    layout = find_table_layout(text, request.source)
-    check_size(request.source, text.count("\n"), len(layout.header))
+    text = transpose(text, options.source) if options.transpose else text
+    layout = find_table_layout(text, options.source)
+    check_size(options.source, text.count("\n"), len(layout.header))
     lines, place = _rows(text, layout)
     if (
         not text.endswith("\n")
@@ -138,17 +138,19 @@ def _read_any(path: Path, request: ReadOptions) -> Columns:
         and is_torn(lines, layout.separator, layout.header[-1])
     ):
         raise LfdError(
-            f"{request.source}, {place(len(lines) - 1)} is cut short: {lines[-1][-60:]!r}. Close "
+            f"{options.source}, {place(len(lines) - 1)} is cut short: {lines[-1][-60:]!r}. Close "
             "the program that records it and copy it again, or delete that line if no more is lost."
         )
-    _check_widths(lines, layout, lambda row: f"{request.source}, {place(row)}")
+    _check_widths(lines, layout, lambda row: f"{options.source}, {place(row)}")
     columns = _parse(io.StringIO("\n".join(lines)), layout)
     if layout.decimal == ",":
-        columns = [_with_points(column) if column.dtype == object else column for column in columns]
+        columns = [
+            _respell_decimals(column) if column.dtype == object else column for column in columns
+        ]
     return (
         layout,
         columns,
-        (lambda row: place(row).replace("line", "column")) if request.transpose else place,
+        (lambda row: place(row).replace("line", "column")) if options.transpose else place,
     )
 
 
@@ -233,7 +235,7 @@ def _check_widths(lines: list[str], layout: TableLayout, place: Callable[[int], 
             lines[row] = lines[row].rstrip(mark + " ")
 
 
-def _with_points(column: Any) -> Any:
+def _respell_decimals(column: Any) -> Any:
     """A column of text with decimal commas, respelled with decimal points."""
     numeric = [isinstance(c, str) and bool(re.fullmatch(r"[-+−\d.,eE'\s]+", c)) for c in column]
     if not any("," in cell for cell in column[numeric]):

@@ -77,7 +77,7 @@ def find_table_layout(text: str, source: str) -> TableLayout:
     start = _first_data_row(rows, source)
     data = [row for index, row in rows.items() if index >= start]
     width = Counter(map(len, data)).most_common(1)[0][0]
-    used = max(len(_trimmed(row[:width])) for row in data)
+    used = max(len(_trim(row[:width])) for row in data)
     preamble = {index: line for index, line in lines.items() if index < start}
     header, units, above = _header(preamble, separator, used, source)
     width = max(width, len(header))
@@ -101,7 +101,7 @@ def transpose(text: str, source: str) -> str:
     ]
     starts = [line[:2000] for line in lines[-_SAMPLE:]]
     separator = max(_SEPARATORS, key=lambda mark: _share_of_numbers(starts, mark))
-    rows = [_trimmed(split(line, separator)) for line in lines]
+    rows = [_trim(split(line, separator)) for line in lines]
 
     def is_title(row: Row) -> bool:
         start = row[:_SAMPLE]
@@ -203,7 +203,7 @@ def _stands_apart(rows: list[Row]) -> bool:
     return len(rows) == 3 and any(b % 1 and abs(b - a) > 3 * abs(c - b) for a, b, c in columns)
 
 
-def _trimmed(row: Row) -> Row:
+def _trim(row: Row) -> Row:
     return row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]
 
 
@@ -213,7 +213,7 @@ def _heading_cells(line: str, separator: str, width: int) -> Row:
     if comment:
         line = line[: comment.end()].count('"') * '"' + line[comment.end() :]
     own = split(line, separator)
-    if separator != " " and (len(_trimmed(own)) > 1 or not comment):
+    if separator != " " and (len(_trim(own)) > 1 or not comment):
         return own
     options = [split(line, mark) for mark in _SEPARATORS]
     options.append(re.findall(r"\S+(?: [(\[]\S*[)\]])?", line))
@@ -231,9 +231,9 @@ def _header(
     full = [i for i in full if not COMMENT.match(lines[i])] or full
     named = [i for i in full if not _are_units(rows[i])] or full
     if named:
-        return _stacked(rows, named)
+        return _merge_header_rows(rows, named)
     if rows and not COMMENT.match(lines[-1]):
-        place, n_names = f"{source}, line {max(preamble) + 1}", len(_trimmed(rows[-1]))
+        place, n_names = f"{source}, line {max(preamble) + 1}", len(_trim(rows[-1]))
         if n_names > 1 and separator != " ":
             raise LfdError(
                 f"{place}: the header names {n_names} columns, but the rows have {width}. Give "
@@ -248,7 +248,7 @@ def _are_units(row: Row) -> bool:
     return 3 * sum(units) > 2 * len(units)
 
 
-def _stacked(rows: list[Row], named: list[int]) -> tuple[Row, Row, list[Row]]:
+def _merge_header_rows(rows: list[Row], named: list[int]) -> tuple[Row, Row, list[Row]]:
     """The header is the lowest row of names, unless only the row above it names the time."""
     at = named[-1]
     header, upper = rows[at], rows[at - 1] if at - 1 in named else []
@@ -268,7 +268,7 @@ def _names_each(row: Row, width: int, line: str, separator: str) -> bool:
     if separator == " ":
         return len(row) == width
     enough = 2 * sum(map(bool, row[:width])) > width or (width == 2 and bool(row[1:] and row[1]))
-    return len(row) >= width and enough and (len(_trimmed(row)) <= width or not COMMENT.match(line))
+    return len(row) >= width and enough and (len(_trim(row)) <= width or not COMMENT.match(line))
 
 
 def _decimal(data: list[Row], separator: str) -> str:

@@ -10,10 +10,10 @@ import numpy as np
 
 from lfd.errors import LfdError, Option, listed, unknown, warn
 from lfd.loaders import column_names
-from lfd.loaders.numeric_cells import number, numbers
-from lfd.loaders.pose_names import POSE, with_pose_names
+from lfd.loaders.numeric_cells import number, read_numbers
+from lfd.loaders.pose_names import POSE, name_poses
 from lfd.loaders.recording import ReadOptions, Recording, Signal, StatedRate
-from lfd.loaders.ros_messages import by_name, message_stamps
+from lfd.loaders.ros_messages import merge_stamps, tabulate_joints
 from lfd.loaders.tables.dialect import Row, TableLayout
 from lfd.loaders.tables.headers import DERIVATIVES, literal
 
@@ -22,8 +22,8 @@ _SETTING = re.compile(r"(?P<name>[^\d:=]{1,30})[ :=] *(?P<value>\d+\.?\d*)( ?(Hz
 _TUM = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 
 
-def interpret(
-    layout: TableLayout, columns: list[Any], place: Callable[[int], str], request: ReadOptions
+def interpret_table(
+    layout: TableLayout, columns: list[Any], place: Callable[[int], str], options: ReadOptions
 ) -> Recording:
     """The recording in a table's columns."""
     lowered = [name.lower() for name in layout.header]
@@ -33,15 +33,15 @@ def interpret(
     header = _motive_header(layout) if is_motive else _header(layout, is_vicon)
     header = lowered if is_rostopic else header
     signals = {}
-    for index, (name, values) in enumerate(zip(_unique(header, request), columns, strict=True)):
+    for index, (name, values) in enumerate(zip(_unique(header, options), columns, strict=True)):
         if name or not _is_empty(values):
             names = (plain,) if (plain := literal(name)) else None
             signals[name or f"x{index}"] = Signal(values, names, layout.units[index])
-    table = Recording(request.source, signals, rate=_rate(layout), is_table=True, place=place)
+    table = Recording(options.source, signals, rate=_rate(layout), is_table=True, place=place)
     if not any(header):
-        _check_orientation(columns, request)
-        is_tum = request.source.lower().endswith(".tum") and len(signals) == 1 + len(POSE)
-        return _tum(table, request) if is_tum else _headerless(table)
+        _check_orientation(columns, options)
+        is_tum = options.source.lower().endswith(".tum") and len(signals) == 1 + len(POSE)
+        return _tum(table, options) if is_tum else _headerless(table)
     if is_motive:
         return _motive(table)
     if is_vicon:
@@ -49,20 +49,20 @@ def interpret(
     if is_rostopic:
         return _rostopic(table)
     if header[1:] == _TUM:
-        return _tum(table, request)
-    return with_pose_names(_with_derivatives(table))
+        return _tum(table, options)
+    return name_poses(_attach_derivatives(table))
 
 
-def vicon_section(text: str, request: ReadOptions) -> str:
+def select_vicon_section(text: str, options: ReadOptions) -> str:
     """Of a Vicon export, the section that ``topic`` names; other tables are returned whole."""
     found = list(_VICON.finditer(text)) if "Sub Frame" in text[:100_000] else []
     if len(found) < 2:
         return text
     ends = [match.start() for match in found[1:]] + [len(text)]
     sections = {match[1]: (match.start(), end) for match, end in zip(found, ends, strict=True)}
-    name = request.topic or next((s for s in ("Trajectories", "Objects") if s in sections), None)
+    name = options.topic or next((s for s in ("Trajectories", "Objects") if s in sections), None)
     if name not in sections:
-        raise LfdError(f"{request.source}: ", unknown("topic", name, sections))
+        raise LfdError(f"{options.source}: ", unknown("topic", name, sections))
     start, end = sections[name]
     return "\n" * text.count("\n", 0, start) + text[start:end]
 
@@ -92,7 +92,7 @@ def _header(layout: TableLayout, is_vicon: bool) -> Row:
     return [f"{g}/{name}" if g and name else name for g, name in zip(groups, header, strict=True)]
 
 
-def _unique(header: Row, request: ReadOptions) -> Row:
+def _unique(header: Row, options: ReadOptions) -> Row:
     seen: Counter[str] = Counter()
     unique = []
     for name in header:
@@ -100,31 +100,31 @@ def _unique(header: Row, request: ReadOptions) -> Row:
         unique.append(f"{name}_{seen[name]}" if name and seen[name] > 1 else name)
     if unique != header:
         renamed = [new for new, old in zip(unique, header, strict=True) if new != old]
-        warn(f"{request.source} repeats column names; the repeats are called {listed(renamed)}.")
+        warn(f"{options.source} repeats column names; the repeats are called {listed(renamed)}.")
     return unique
 
 
-def _check_orientation(columns: list[Any], request: ReadOptions) -> None:
+def _check_orientation(columns: list[Any], options: ReadOptions) -> None:
     """Refuse a table without a header that seems to have a channel a row."""
     n_rows, series = len(columns[0]), [c for c in columns if c.dtype.kind in "iuf"]
-    if request.transpose or len(series) <= max(n_rows, 8):
+    if options.transpose or len(series) <= max(n_rows, 8):
         return
     table = np.array(series[:1000], dtype=float)
     across, down = (np.nan_to_num(np.abs(np.diff(table, axis=axis))).sum() for axis in (0, 1))
     if len(series) > 64 or 2 * across < down:
         raise LfdError(
-            f"{request.source} has {n_rows} rows of {len(columns)} values. If each row is a "
+            f"{options.source} has {n_rows} rows of {len(columns)} values. If each row is a "
             f"channel, give ",
             Option("transpose", True),
             "; if it is a sample, name the columns in a header.",
         )
 
 
-def _tum(table: Recording, request: ReadOptions) -> Recording:
+def _tum(table: Recording, options: ReadOptions) -> Recording:
     """Time, then ``tx ty tz qx qy qz qw``. Who asks for the file's own names gets those."""
     clock, *paths = table.signals
     if len(paths) != len(POSE) or any(
-        name in paths and name not in POSE for name in request.channels or ()
+        name in paths and name not in POSE for name in options.channels or ()
     ):
         return table
     pose = {
@@ -145,13 +145,13 @@ def _headerless(table: Recording) -> Recording:
     return replace(table, clock=path) if is_clock else table
 
 
-def _with_derivatives(table: Recording) -> Recording:
+def _attach_derivatives(table: Recording) -> Recording:
     """Attach the ``velocity(x)`` and ``acceleration(x)`` columns of our own files to ``x``."""
     signals = dict(table.signals)
     for path, signal in table.signals.items():
         headings = [form.format(path) for form in DERIVATIVES]
         if all(heading in signals for heading in headings):
-            velocity, acceleration = (numbers(table, heading) for heading in headings)
+            velocity, acceleration = (read_numbers(table, heading) for heading in headings)
             signals[path] = replace(signal, derivatives=(velocity, acceleration))
             del signals[headings[0]], signals[headings[1]]
     return replace(table, signals=signals)
@@ -182,7 +182,7 @@ def _motive(table: Recording) -> Recording:
     ]
     paths = [f"{body}/{part}" for body in bodies for part in parts]
     default = [path for path in paths if path in table.signals]
-    return with_pose_names(replace(table, default=default or None))
+    return name_poses(replace(table, default=default or None))
 
 
 def _vicon(table: Recording, layout: TableLayout) -> Recording:
@@ -190,7 +190,7 @@ def _vicon(table: Recording, layout: TableLayout) -> Recording:
     rate = number(layout.above[-2][0])
     if not rate or not rate > 0:
         return table
-    frame, subframe = (numbers(table, path) for path in list(table.signals)[:2])
+    frame, subframe = (read_numbers(table, path) for path in list(table.signals)[:2])
     subframe = np.nan_to_num(subframe)
     time = Signal(((frame - frame[0]) * (subframe.max() + 1) + subframe) / rate, unit="s")
     return replace(table, signals={"time": time, **table.signals}, clock="time")
@@ -208,7 +208,7 @@ def _rostopic(table: Recording) -> Recording:
                 f"own."
             )
     publishers = signals[slots[0]].values.astype(str) if slots else None
-    stamps = message_stamps(numbers(table, clock), numbers(table, "time"), publishers)
+    stamps = merge_stamps(read_numbers(table, clock), read_numbers(table, "time"), publishers)
     signals[clock] = Signal(stamps, unit="ns")
     table = replace(table, signals=signals, clock=clock)
     positions = [path.replace("name", "position") for path in slots]
@@ -216,10 +216,10 @@ def _rostopic(table: Recording) -> Recording:
         pose = [
             p for p in signals if re.search(r"(position|translation|orientation|rotation)\.", p)
         ]
-        return with_pose_names(replace(table, default=pose if len(pose) == len(POSE) else None))
+        return name_poses(replace(table, default=pose if len(pose) == len(POSE) else None))
     cells = np.column_stack([signals[path].values for path in slots])
     labels = [[str(name).strip() for name in row if name == name] for row in cells]
-    values = np.column_stack([numbers(table, path) for path in positions])
+    values = np.column_stack([read_numbers(table, path) for path in positions])
     rows = [row[: len(names)] for row, names in zip(values, labels, strict=True)]
-    signals["position"] = by_name(labels, rows, table.source)
+    signals["position"] = tabulate_joints(labels, rows, table.source)
     return replace(table, signals=signals, default=["position"], interleaved=True)
