@@ -49,6 +49,8 @@ def parse_yaml(text: str | bytes, name: str, *, tags: Tags | None = None) -> Any
         problem = ", ".join(filter(None, [error.context, error.problem]))
         if "cannot start any token" in problem:
             problem += ". Indent with spaces, not tabs, and quote text that starts with a symbol"
+        if "\xa0" in (text if isinstance(text, str) else text.decode(errors="ignore")):
+            problem += ". It holds no-break spaces, as from a web page; type them anew"
         raise LfdError(f"{name}{line}: {problem}.") from error
     except (yaml.YAMLError, UnicodeError) as error:
         reason = str(error).splitlines()[0]

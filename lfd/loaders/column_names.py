@@ -49,7 +49,7 @@ def words(path: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced))
 
 
-def ticks_per_second(name: str) -> float | None:
+def ticks_a_second(name: str) -> float | None:
     """The unit of time that a name or a unit row states, if any."""
     return next((_TICKS[word] for word in words(name).split()[::-1] if word in _TICKS), None)
 
@@ -73,7 +73,7 @@ def stated_rate(name: str, value: float) -> StatedRate | None:
     if RATE.fullmatch(words(name)):
         return StatedRate(float(value))
     is_period = PERIOD.fullmatch(words(name)) or name.rpartition("/")[2] == "Ts"
-    return StatedRate((ticks_per_second(name) or 1.0) / float(value), True) if is_period else None
+    return StatedRate((ticks_a_second(name) or 1.0) / float(value), True) if is_period else None
 
 
 def is_clock(path: str) -> bool:

@@ -68,4 +68,5 @@ def holds_numbers(recording: Recording, path: str) -> bool:
     values = read_cells(recording, path).ravel()
     sample = values[:: max(1, values.size // 1000)]
     filled = [cell for cell in sample if not np.isnan(number(cell) or 0)]
-    return 2 * sum(map(looks_numeric, filled)) >= len(filled)
+    starts = (re.split("[,;]", str(cell))[0] for cell in filled)  # as in "0.5," among spaces
+    return 2 * sum(map(looks_numeric, starts)) >= len(filled)

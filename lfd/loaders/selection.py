@@ -264,7 +264,7 @@ def _is_bookkeeping(recording: Recording, path: str) -> bool:
     values = values[np.isfinite(values)]
     if column_names.RATE.fullmatch(name):
         return name == "fps" or len(set(values)) == 1
-    if column_names.ticks_per_second(path) and column_names.clock_rank(path) == 1:
+    if column_names.ticks_a_second(path) and column_names.clock_rank(path) == 1:
         return True
     if column_names.DEMO_LABEL.fullmatch(name) or name == "sub frame":
         return bool((values % 1 == 0).all())

@@ -157,7 +157,7 @@ def _pair(recording: Recording, path: str) -> tuple[str, tuple[Any, float] | Non
     """The seconds of a (sec, nsec) pair of columns, and the fraction's values and unit."""
     stem = column_names.words(path).split()[:-1]
     parts = {
-        column_names.ticks_per_second(other): other
+        column_names.ticks_a_second(other): other
         for other, signal in recording.signals.items()
         if column_names.words(other).split()[:-1] == stem
         and other.rpartition("/")[0] == path.rpartition("/")[0]
@@ -190,9 +190,9 @@ def _from_signal(recording: Recording, path: str) -> Timestamps:
             Option("time"),
             ".",
         )
-    unit = column_names.ticks_per_second(recording.signals[path].unit)
+    unit = column_names.ticks_a_second(recording.signals[path].unit)
     ticks = ticks if ticks.dtype.kind in "iu" else ticks.astype(np.float64, copy=False)
-    return Timestamps(path, ticks, unit or column_names.ticks_per_second(path))
+    return Timestamps(path, ticks, unit or column_names.ticks_a_second(path))
 
 
 def _from_periods(recording: Recording) -> Timestamps | None:
@@ -206,7 +206,7 @@ def _from_periods(recording: Recording) -> Timestamps | None:
             if (values[1:] > 0).all():
                 steps = 1 / values[1:] if name == "fps" else values[1:]
                 ticks = np.append(0.0, np.cumsum(steps))
-                return Timestamps(path, ticks, column_names.ticks_per_second(path))
+                return Timestamps(path, ticks, column_names.ticks_a_second(path))
     return None
 
 

@@ -287,3 +287,23 @@ def test_stray_quotes_in_a_text_column_swallow_no_rows(load_text, n_rows):
     rows[-9], rows[-5] = rows[-9].replace("base", '"base'), rows[-5].replace("base", 'base"')
     with pytest.raises(lfd.LfdError, match="open quote"):
         load_text("time,link,x\n" + "".join(rows))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "14.03.2024 10:00:0{}.5,a,0.{}",
+        "14 Mar 2024 10:00:0{},a,0.{}",
+        "2024-03-14 10:00:0{};a;0,{}",
+    ],
+)
+def test_a_date_with_spaces_does_not_hide_the_separator(load_text, row):
+    header = "timestamp;demo;x" if ";" in row else "timestamp,demo,x"
+    (demo,) = load_text("\n".join([header, *(row.format(n, n) for n in range(5))]) + "\n")
+
+    assert np.c_[demo.time, demo.position].tolist() == [[n, n / 10] for n in range(5)]
+
+
+def test_a_stray_separator_never_costs_a_column_in_silence(load_text):
+    with pytest.raises(lfd.LfdError, match=r"line 2: y holds '1\.5,'"):
+        load_text("# time x y\n" + "".join(f"0.{n} 0.{n} 1.5,\n" for n in range(9)), "a.txt")

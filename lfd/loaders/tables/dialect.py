@@ -21,6 +21,7 @@ _SAMPLE = 20
 _STARTS_NUMERIC = re.compile(r'[\s"]*[-+.]?\d')
 _LINE = re.compile(r"^.*$", re.MULTILINE)
 _DECIMAL_COMMA = re.compile(r"[-+−]?[\d.'\s]{0,30}\d,\d+([eE][-+]?\d+)?")
+_DATE_TIME = re.compile(r"[\w ./-]{0,30}\d:\d\d(:\d\d([.,]\d+)?)?( ?[a-zA-Z]{1,4}|[-+][\d:]{2,5})?")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}(,\d{3})+")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|-?|units?|([mcnuµμ]?[ms]|secs?|seconds?|(milli)?met(er|re)s?|rad(ians?)?"
@@ -146,7 +147,7 @@ def _share_of_numbers(lines: list[str], separator: str) -> float:
     """How well a separator cuts these lines into numbers. Spaces also stand within cells."""
     rows = [split(line, separator) for line in lines]
     rows = [row for row in rows if any(map(_is_number, row))]
-    cells = [_is_number(cell) for row in rows for cell in row if cell]
+    cells = [_is_number(c) or bool(_DATE_TIME.fullmatch(c)) for row in rows for c in row if c]
     if not cells or 3 * len(rows) < len(lines) - 8:
         return 0.0
     trust = 0.5 if max(map(len, rows)) == 1 else 0.8 if separator == " " else 1.0
