@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-drivers lint bench
 .PRECIOUS: $(VENV)/has-%
 
 demo: $(VENV)/has-lfd  ## learn from demos_data/pick_place; results go to runs/
@@ -12,6 +12,11 @@ demo: $(VENV)/has-lfd  ## learn from demos_data/pick_place; results go to runs/
 
 test: $(VENV)/has-test  ## ARGS are pytest's, e.g. ARGS=tests/runs
 	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 $(ARGS)
+
+# franky-sim and ROS 2 run in real time, so one test at a time; and in an environment of their own.
+test-drivers:
+	$(MAKE) VENV=$(VENV)-drivers $(VENV)-drivers/has-test-drivers
+	$(ONE_THREAD) scripts/isolated $(VENV)-drivers/bin/python -m pytest tests/robots/drivers $(ARGS)
 
 lint: $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff format --check .

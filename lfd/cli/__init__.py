@@ -33,6 +33,7 @@ COMMANDS = {
     "sweep": "Fit and score skills, backends and options in parallel.",
     "recognize": "Say which skill a motion is, if any.",
     "complete": "Predict the rest of a motion from its beginning.",
+    "check-driver": "Check a robot's driver, before its first replay.",
     "record": "Record demonstrations.",
     "replay": "Play a recording or a model on a robot.",
     "teach": "Teach the simulated arm in the browser.",
@@ -112,5 +113,6 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
     )
     for place, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"lfd.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+        module = name.replace("-", "_")
+        app.command(f"lfd.cli.{module}:{module}", name=name, help=summary, sort_key=place)
     return app

@@ -1,7 +1,11 @@
 """``lfd record``: add takes to a file."""
 
 import io
+import os
+import shlex
 import sys
+import threading
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -11,6 +15,7 @@ from lfd.cli.options import Flag, Hertz, Output, Seconds
 from lfd.cli.terminal import say
 from lfd.errors import LfdError, listed
 from lfd.motion import Demonstrations
+from lfd.robots.readings import COMMAND_PREFIX, find_objects
 
 
 def record(
@@ -28,7 +33,8 @@ def record(
         output: A .csv or .h5 file.
         source: mouse draws strokes, robot polls a robot, stdin reads a CSV header and then rows.
             By default robot if --robot is given, and otherwise mouse.
-        robot: module:factory for your driver, or a URDF or MJCF; the simulated arm by default.
+        robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
+            driver, or a URDF or MJCF; the simulated arm by default.
         duration: How long to poll the robot; until Ctrl-C by default.
         rate: Readings of the robot a second; 100 by default.
         headless: Open no window for a simulated robot.
@@ -36,7 +42,12 @@ def record(
     source = source or ("robot" if robot else "mouse")
     if source == "robot":
         with robots.opened(robot, realtime=True, window=not headless) as arm:
-            say("Recording. Ctrl-C ends the take.")
+            toggle = getattr(arm, "grippers", ()) and getattr(arm, "toggle_gripper", None)
+            say(
+                "Recording. " + "Enter works the gripper. " * bool(toggle) + "Ctrl-C ends the take."
+            )
+            if toggle and sys.stdin.isatty():
+                threading.Thread(target=_on_enter, args=[toggle], daemon=True).start()
             sys.stdout.flush()
             take = robots.record(arm, output, duration=duration, rate=100 if rate is None else rate)
         takes = Demonstrations(take)
@@ -51,3 +62,17 @@ def record(
     lengths = listed(f"{take.duration:.1f} s" for take in takes)
     plural = "s" * (len(takes) > 1)
     say(f"Added {len(takes)} take{plural} of {listed(takes.channels)} to {output}: {lengths}.")
+    if source == "robot" and (options := _fit_options(takes.channels)):
+        say(f"Learn from it with: lfd fit {shlex.quote(str(output))} {shlex.join(options)}")
+
+
+def _on_enter(action: Callable[[], None]) -> None:
+    # Unbuffered, since a thread that holds the lock of sys.stdin would spoil the exit.
+    while os.read(sys.stdin.fileno(), 1024):
+        action()
+
+
+def _fit_options(channels: tuple[str, ...]) -> list[str]:
+    frames = ",".join(f"{name}={name}_*" for name in find_objects(channels))
+    has_commands = any(name.startswith(COMMAND_PREFIX) for name in channels)
+    return ["--frames", frames] * bool(frames) + ["--commands", f"{COMMAND_PREFIX}*"] * has_commands

@@ -35,7 +35,7 @@ def replay(
     tool: str | None = None,
     demo: Annotated[int | None, Parameter(metavar="N")] = None,
     speed: Annotated[float, Parameter(metavar="FACTOR")] = 1.0,
-    tolerance: Annotated[float, Parameter(metavar="RAD")] = 0.05,
+    tolerance: Annotated[float | None, Parameter(metavar="RAD")] = None,
     record: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     video: Annotated[Path | None, Parameter(metavar="FILE.gif")] = None,
     cube: Annotated[Values, Parameter(metavar="X,Y")] = None,
@@ -49,11 +49,12 @@ def replay(
 
     Args:
         file: A recording or a model, of joints or of a tool's x, y, z and rotation.
-        robot: module:factory for your driver, or a URDF or MJCF; the simulated arm by default.
+        robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
+            driver, or a URDF or MJCF; the simulated arm by default.
         tool: The link or site that follows a Cartesian motion.
         demo: Which of several demos to play, counted from 0; the first by default.
         speed: 0.5 is half as fast.
-        tolerance: How far a joint may fall behind before playback stops; 0.05 by default.
+        tolerance: How far a joint may fall behind before playback stops; 0.05 for most robots.
         record: A .csv or .h5 file to which what the robot did is added.
         video: A film of the simulator.
         cube: Where the simulated arm's cube stands; by default, where the motion grasps.

@@ -1,3 +1,4 @@
+from . import drivers as drivers
 from .camera import film as film
 from .conformance import check_driver as check_driver
 from .connect import opened as opened

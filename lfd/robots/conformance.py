@@ -1,4 +1,4 @@
-"""A check that a driver keeps the promises of ``Robot``, to run before its first replay."""
+"""A check that a driver keeps the contract of ``Robot``, to run before its first replay."""
 
 from collections.abc import Callable
 
@@ -8,11 +8,12 @@ from lfd.constraints import Limits
 from lfd.errors import LfdError, listed
 from lfd.motion import Trajectory
 from lfd.robots.preflight import Preview
+from lfd.robots.recording import wait_for_objects
 from lfd.robots.replaying import STILL, replay
 from lfd.robots.robot import Driver, Robot
 
-NUDGE = 0.02
-"""How far each joint is moved, in radians or metres."""
+NUDGE = 0.4
+"""How far each joint is moved, as a share of the tracking tolerance: 0.02 rad for most robots."""
 
 
 def check_driver(
@@ -21,23 +22,26 @@ def check_driver(
     """Raise an ``LfdError`` at the first fault of a driver, or return what was found in order.
 
     Args:
-        move: Also move each joint of the arm by ``NUDGE`` and back, one at a time, and stop.
+        move: Also move each joint of the arm a little and back, one at a time, and stop.
         confirm: As for ``replay``.
     """
     driver = Driver(robot)
-    envelope = driver.limits
-    found = [_check_limits(driver, envelope), _check_reading(driver, envelope)]
+    limits = driver.limits
+    found = [_check_limits(driver, limits), _check_reading(driver, limits)]
     if driver.description is not None:
         found.append(_check_description(driver))
+    if poses := wait_for_objects(driver):
+        found.append(f"Objects are in sight: {listed(poses)}.")
+    driver.check_ready()
     if move and driver.arm:
-        found += [_check_following(driver, envelope, confirm), _check_stopping(driver)]
+        found += [_check_following(driver, limits, confirm), _check_stopping(driver)]
     return found
 
 
-def _check_limits(driver: Driver, envelope: Limits) -> str:
-    bounded = np.isfinite([envelope.low, envelope.high]).all(axis=0)
+def _check_limits(driver: Driver, limits: Limits) -> str:
+    bounded = np.isfinite([limits.low, limits.high]).all(axis=0)
     wrong = np.array(driver.joints)[
-        bounded == ((envelope.period > 0) | np.isin(driver.joints, driver.continuous))
+        bounded == ((limits.period > 0) | np.isin(driver.joints, driver.continuous))
     ]
     if wrong.size:
         raise LfdError(
@@ -47,12 +51,12 @@ def _check_limits(driver: Driver, envelope: Limits) -> str:
     return f"Limits cover {listed(driver.joints)}."
 
 
-def _check_reading(driver: Driver, envelope: Limits) -> str:
+def _check_reading(driver: Driver, limits: Limits) -> str:
     driver.read()
     began = driver.clock.monotonic()
     readings = np.array([driver.read() for _ in range(20)])
     seconds = (driver.clock.monotonic() - began) / len(readings)
-    outside = (readings < envelope.low - STILL) | (readings > envelope.high + STILL)
+    outside = (readings < limits.low - STILL) | (readings > limits.high + STILL)
     for column in np.flatnonzero(outside.any(axis=0)):
         raise LfdError(
             f"{driver.joints[column]} reads {readings[-1, column]:g}, outside its limits. read() "
@@ -76,15 +80,16 @@ def _check_description(driver: Driver) -> str:
 
 
 def _check_following(
-    driver: Driver, envelope: Limits, confirm: bool | Callable[[Preview], bool]
+    driver: Driver, limits: Limits, confirm: bool | Callable[[Preview], bool]
 ) -> str:
-    here, arm = driver.read().clip(envelope.low, envelope.high), driver.arm
-    towards_room = np.where(envelope.high - here > here - envelope.low, NUDGE, -NUDGE)
+    here, arm = driver.read().clip(limits.low, limits.high), driver.arm
+    nudge = NUDGE * driver.tolerance
+    towards_room = np.where(limits.high - here > here - limits.low, nudge, -nudge)
     time = np.linspace(0.0, len(arm), 100 * len(arm) + 1)
     bumps = np.sin(np.pi * np.clip(time[:, None] - np.arange(len(arm)), 0, 1)) ** 4
     names = [driver.joints[column] for column in arm]
     nudges = Trajectory(time, here[arm] + bumps * towards_room[arm], names)
-    done = replay(nudges, driver.robot, tolerance=NUDGE / 2, confirm=confirm)
+    done = replay(nudges, driver.robot, tolerance=nudge / 2, confirm=confirm)
     if done.measured and (rate := len(done.measured) / done.measured.duration) < 0.9 * driver.rate:
         raise LfdError(
             f"The loop ran at {rate:.0f} Hz, not {driver.rate:g}. send() must not wait for the "

@@ -19,6 +19,7 @@ from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
 from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction import reproduce, slow_down
+from lfd.robots.readings import select_set_points
 from lfd.robots.robot import Driver
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def prepare(
 ) -> tuple[Player, Preview]:
     """A player of a motion or a skill from the robot's present position, and what it will send."""
     source, here = _checked_source(source, request), driver.read()
+    if isinstance(source, Trajectory):
+        source = select_set_points(source, driver.joints)
     layout, obstacles = source.layout, request.get("obstacles")
     names = [n for c, n in enumerate(layout.names) if n in driver.joints or c not in layout.forces]
     cartesian = _is_cartesian(names, driver, tool)

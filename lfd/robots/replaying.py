@@ -61,7 +61,7 @@ def replay(
     speed: float = 1.0,
     limits: Limits | None = None,
     tool: str | None = None,
-    tolerance: float = 0.05,
+    tolerance: float | None = None,
     confirm: bool | Callable[[Preview], bool] = True,
     dry_run: bool = False,
     record: PathLike | None = None,
@@ -79,7 +79,7 @@ def replay(
         speed: 0.5 is half as fast. Where a limit needs it, the motion is slowed further.
         limits: Further limits on the motion's channels. Those read from files are on joints.
         tool: The frame that follows a Cartesian motion.
-        tolerance: How far a joint may fall behind, in radians or metres.
+        tolerance: How far a joint may fall behind, in radians or metres; the driver's own, or 0.05.
         confirm: Any robot but the simulator moves only after a yes on the terminal; ``False``
             skips that. A function gets the ``Preview`` and answers instead, for any robot.
         record: A ``.csv`` or ``.h5`` file to which what the robot did is added as a take.
@@ -92,11 +92,11 @@ def replay(
     with ExitStack() as stack:
         driver = Driver(stack.enter_context(opened()) if robot is None else robot)
         player, plan = prepare(trajectory, driver, positive(speed, "speed"), limits, tool, request)
-        loop = ControlLoop(
-            player, driver, plan.motion.position[0], positive(tolerance, "tolerance")
-        )
+        tolerance = driver.tolerance if tolerance is None else positive(tolerance, "tolerance")
+        loop = ControlLoop(player, driver, plan.motion.position[0], tolerance)
         if dry_run:
             return Replay(plan, None, {})
+        driver.check_ready()
         if (taken := plan.motion.duration - plan.lead_in) > 1.1 * plan.asked + 0.3:
             warn(f"The limits slow the motion from {plan.asked:.2f} s to {taken:.2f} s.")
         if video is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Protocol
@@ -17,9 +17,12 @@ from lfd.files import PathLike
 from lfd.motion import Layout
 from lfd.motion.rotations import TURN
 from lfd.robots.rate_limiter import Clock, SystemClock
+from lfd.robots.readings import check_fresh
 
 RISE = (0.25, 0.05)
 """Where a robot states no limit: the seconds to its full speed, and to its full acceleration."""
+TOLERANCE = 0.05
+"""How far a joint may fall behind, in radians or metres, unless its driver says otherwise."""
 
 
 class Robot(Protocol):
@@ -33,6 +36,12 @@ class Robot(Protocol):
     - ``description``: the path of its URDF or MJCF, for Cartesian motions.
     - ``clock``: its own ``monotonic()`` and ``sleep(seconds)``, if it is not on real time.
     - ``simulated``: true if nothing real moves, so that nobody is asked first.
+    - ``tracking_tolerance``: how far a joint may fall behind; ``TOLERANCE`` by default.
+    - ``reading_age``: how many seconds old the reading was that ``read()`` last gave.
+    - ``read_objects()``: object poses by channel, as ``cup_x``; NaN for one out of sight.
+    - ``teleoperate()``: called at each tick of a recording; gives the positions that an operator
+      has had it sent, or ``None`` if it has no operator.
+    - ``check_ready()``: raises an error if it would not act on a set-point.
     - ``close()``: called when a command has finished with it.
     """
 
@@ -74,6 +83,9 @@ class Driver:
         self.rate = positive(getattr(robot, "rate", 100.0), f"{self.name}.rate")
         self.description: PathLike | None = getattr(robot, "description", None)
         self.clock: Clock = getattr(robot, "clock", SystemClock())
+        tolerance = getattr(robot, "tracking_tolerance", TOLERANCE)
+        self.tolerance = positive(tolerance, f"{self.name}.tracking_tolerance")
+        self.reading_age = 0.0
 
     @cached_property
     def limits(self) -> Limits:
@@ -95,15 +107,29 @@ class Driver:
         return limits.with_derivatives(table)
 
     def read(self) -> Array:
-        """One finite number a joint."""
+        """One finite number a joint, from a reading that is not stale."""
         with self._calling("read"):
-            position = finite(self.robot.read(), f"The result of {self.name}.read()")
-        if position.shape != (len(self.joints),):
-            raise LfdError(
-                f"{self.name}.read() gave shape {position.shape}. It must give one position for "
-                f"each of {listed(self.joints)}."
-            )
+            position = self._one_a_joint(self.robot.read(), "read")
+            self.reading_age = float(getattr(self.robot, "reading_age", 0.0))
+        check_fresh(self.reading_age, self.name, "Check the connection to the robot.")
         return position
+
+    def read_objects(self) -> dict[str, float]:
+        """Object poses by channel; none for a robot that sees no objects."""
+        with self._calling("read_objects"):
+            poses: Mapping[str, float] = getattr(self.robot, "read_objects", dict)()
+            return {name: float(value) for name, value in poses.items()}
+
+    def teleoperate(self) -> Array | None:
+        """What an operator has had the robot sent; ``None`` where there is no operator."""
+        with self._calling("teleoperate"):
+            command = getattr(self.robot, "teleoperate", lambda: None)()
+        return None if command is None else self._one_a_joint(command, "teleoperate")
+
+    def check_ready(self) -> None:
+        """Raise an error if the robot knows that it would not act on a set-point."""
+        with self._calling("check_ready"):
+            getattr(self.robot, "check_ready", lambda: None)()
 
     def send(self, position: Array, velocity: Array) -> None:
         """Send copies, so that a driver that converts units in place cannot alter the plan."""
@@ -114,6 +140,15 @@ class Driver:
         """Have the robot hold still."""
         with self._calling("stop"):
             self.robot.stop()
+
+    def _one_a_joint(self, values: ArrayLike, method: str) -> Array:
+        position = finite(values, f"The result of {self.name}.{method}()")
+        if position.shape != (len(self.joints),):
+            raise LfdError(
+                f"{self.name}.{method}() gave shape {position.shape}. It must give one position "
+                f"for each of {listed(self.joints)}."
+            )
+        return position
 
     def _names(self, attribute: str) -> tuple[str, ...]:
         given = getattr(self.robot, attribute, ())

@@ -36,6 +36,36 @@ def test_a_robots_take_has_measured_times_and_sends_nothing(path):
     assert (arm.sent, arm.n_stops) == ([], 0)
 
 
+def test_a_reading_is_recorded_once_at_its_own_time_until_it_is_stale(path):
+    arm = FakeArm()
+
+    def read_at_20_hz_until_1_s():
+        measured = min((arm.now + 1e-9) // 0.05 * 0.05, 1.0)
+        arm.reading_age = arm.now - measured
+        return [measured]
+
+    arm.read = read_at_20_hz_until_1_s
+    with pytest.raises(LfdError, match=r"reading of FakeArm is 0\.2\d s old"):
+        record(arm, path)
+
+    (take,) = lfd.load_demos(path)
+    assert take.time == pytest.approx(np.linspace(0, 1, 21), abs=1e-6)
+    assert take.position[:, 0] == pytest.approx(take.time, abs=1e-6)
+
+
+def test_a_take_waits_for_its_objects_and_keeps_a_hidden_one_where_it_was():
+    arm = FakeArm(teleoperate=lambda: [7.0])
+    arm.read_objects = lambda: {"cup_x": arm.now if 1.0 < arm.now < 1.5 else np.nan}
+
+    with pytest.warns(LfdWarning, match="cup_x went out of sight"):
+        take = record(arm, duration=1.0)
+
+    assert take.channels == ("a", "sent_a", "cup_x")
+    assert take.position[[0, -1]] == pytest.approx(np.array([[0, 7, 1], [0, 7, 1.5]]), abs=0.06)
+    with pytest.raises(LfdError, match="no value for cup_x"):
+        record(arm, duration=1.0)
+
+
 def test_ctrl_c_keeps_the_take(path):
     arm = guided()
 

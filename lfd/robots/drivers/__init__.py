@@ -1,0 +1,6 @@
+"""Drivers for real arms. Each imports its vendor's library when it connects."""
+
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,39 @@
+"""When a reading is stale, and how a take names its commands and object poses."""
+
+from collections.abc import Sequence
+
+from lfd.errors import LfdError
+from lfd.motion import Trajectory
+
+STALE = 0.25
+"""Seconds after which a reading no longer says where the robot is."""
+COMMAND_PREFIX = "sent_"
+"""Begins the name of the channel that holds what a joint was sent."""
+
+
+def check_fresh(age: float, source: str, remedy: str) -> None:
+    """Refuse a reading that is ``age`` seconds old, if that is stale."""
+    if not age <= STALE:
+        raise LfdError(f"The last reading of {source} is {age:.2f} s old. {remedy}")
+
+
+def pose_channels(name: str) -> list[str]:
+    """The channels of an object's position and quaternion, which ``name_*`` selects."""
+    return [f"{name}_{part}" for part in ("x", "y", "z", "qx", "qy", "qz", "qw")]
+
+
+def find_objects(channels: Sequence[str]) -> list[str]:
+    """The names of the objects whose positions are among these channels."""
+    names = [name.removesuffix("_x") for name in channels if name.endswith("_x")]
+    return [name for name in names if {*pose_channels(name)[:3]} <= {*channels}]
+
+
+def select_set_points(take: Trajectory, joints: Sequence[str]) -> Trajectory:
+    """A take of these joints as it is replayed: commands in place of measurements, no objects."""
+    if joints[0] not in take.channels:  # a tool's pose, which may be named like an object's
+        return take
+    sent = {COMMAND_PREFIX + name: name for name in joints}
+    sent = {channel: name for channel, name in sent.items() if channel in take.channels}
+    poses = {channel for name in find_objects(take.channels) for channel in pose_channels(name)}
+    left_out = {*sent.values(), *poses - {*joints}}
+    return take.select([name for name in take.channels if name not in left_out]).rename(sent)
