@@ -1,35 +1,59 @@
-"""``save_demos``: demonstrations out, as HDF5 or CSV."""
+"""``save_demos``: demonstrations out, as HDF5, CSV or a LeRobot dataset."""
 
 import csv
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 from lfd.errors import LfdError
-from lfd.files import PathLike, atomic
+from lfd.files import PathLike, as_path, atomic
 from lfd.loaders.formats import native
 from lfd.loaders.tables.headers import DERIVATIVES, heading
 from lfd.motion import Demonstrations, Demos
 
+DATASET_SUFFIXES = ("", ".lerobot")
+SUFFIXES = (".h5", ".hdf5", ".csv", *DATASET_SUFFIXES)
 _BLOCK = 10_000  # rows turned into text at a time
 
 
-def save_demos(demos: Demos, path: PathLike, *, derivatives: bool = False) -> None:
+def save_demos(
+    demos: Demos,
+    path: PathLike,
+    *,
+    derivatives: bool = False,
+    rate: float | None = None,
+    objects: str | Sequence[str] | None = None,
+    task: str | None = None,
+) -> None:
     """Write demos in the format of the path's suffix, so that ``load_demos`` reads them back.
 
     HDF5 (``.h5``, ``.hdf5``) keeps known derivatives, kinds and sources. CSV holds ``time``,
-    the positions and, for several demos, a ``demo`` column.
+    the positions and, for several demos, a ``demo`` column. A path with no suffix, or with
+    ``.lerobot``, becomes the folder of a LeRobot v3.0 dataset.
 
     Args:
         derivatives: Whether a CSV also gets velocities and accelerations.
+        rate: A dataset's frames a second; by default the demos' own, rounded.
+        objects: The channels of a dataset's environment state, by name or glob. By default, those
+            of each pose such as ``cup_x cup_y ...`` that is not the robot's.
+        task: A dataset's task in words; by default its folder's name.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix in (".h5", ".hdf5"):
-        native.write(Demonstrations(demos), path)
+    suffix = as_path(path).suffix.lower()
+    if suffix in DATASET_SUFFIXES:
+        from lfd.loaders.formats import lerobot_writer
+
+        lerobot_writer.write(Demonstrations(demos), path, rate, objects, task)
+    elif suffix not in SUFFIXES:
+        raise LfdError(
+            f"Cannot save demos as {path}. End the name in .h5, .hdf5 or .csv, or name a folder "
+            "for a LeRobot dataset."
+        )
+    elif (rate, objects, task) != (None, None, None):
+        raise LfdError(f"rate, objects and task are for a LeRobot dataset, and not for {path}.")
     elif suffix == ".csv":
         _write_csv(Demonstrations(demos), path, derivatives)
     else:
-        raise LfdError(f"Cannot save demos as {path}. End the name in .h5, .hdf5 or .csv.")
+        native.write(Demonstrations(demos), path)
 
 
 def _write_csv(demos: Demonstrations, path: PathLike, derivatives: bool) -> None:

@@ -108,7 +108,7 @@ def _checked(texts: tuple[tuple[object, str], ...], channels: tuple[str, ...]) -
     checked: dict[str, Kind] = {}
     loose: dict[Kind, list[str]] = defaultdict(list)
     for key, text in texts:
-        kind, names = Kind.parse(text), list(_matches(key, channels))
+        kind, names = Kind.parse(text), list(match_channels(key, channels))
         if kind.form in ROLES and kind.role not in (*ROLES[kind.form], *UNORDERED):
             loose[kind] += names
         else:
@@ -147,7 +147,8 @@ def scale_kind(text: str, factor: float) -> str:
     return str(kind._replace(unit=unit, period=kind.period * abs(factor)))
 
 
-def _matches(key: object, channels: Sequence[str]) -> Iterator[str]:
+def match_channels(key: object, channels: Sequence[str]) -> Iterator[str]:
+    """The channels that a name, a glob, or several in a tuple or a text stand for."""
     if key in channels:
         yield str(key)
         return

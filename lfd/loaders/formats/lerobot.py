@@ -19,7 +19,11 @@ with needs_extra("lerobot", "Reading LeRobot data or Parquet"):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-_STATE, _ACTION = "observation.state", "action"
+STATE, ACTION, ENVIRONMENT = "observation.state", "action", "observation.environment_state"
+OWN_DESCRIPTION = "meta/lfd.json"
+"""The channels and kinds of a dataset that ``save_demos`` wrote."""
+SENT = "sent_"
+"""Before a channel's name, it marks the command for that channel."""
 _PLACEHOLDER = re.compile(r"(motor|dim|joint)?_?\d+")
 
 
@@ -40,22 +44,51 @@ def _dataset(root: Path, path: Path, options: ReadOptions) -> Iterator[Recording
     info = json.loads(description.read_bytes())
     if not files:
         raise LfdError(f"{root} has no Parquet files under data/. Download the episodes.")
+    own = (
+        json.loads((root / OWN_DESCRIPTION).read_bytes())
+        if (root / OWN_DESCRIPTION).exists()
+        else {}
+    )
     default, episodes = None, set[int]()
     for file in files if path.is_dir() else [path]:
         signals = _signals(file, dict(info["features"]))
-        default = default or _default(signals)
+        if own and STATE in signals:
+            signals |= _restore_channels(signals, own["channels"])
+        default = ["channels"] if "channels" in signals and own else default or _default(signals)
         if "timestamp" in signals:
             signals["timestamp"] = replace(signals["timestamp"], unit="s")
         if "episode_index" in signals:
             episodes.update(np.unique(np.asarray(signals["episode_index"].values)))
         source = str(file.relative_to(root / "data")) if path.is_dir() else options.source
         yield Recording(
-            source, signals, default, rate=StatedRate(float(info["fps"])), is_table=True
+            source,
+            signals,
+            default,
+            rate=StatedRate(float(info["fps"])),
+            kinds=own.get("kinds", {}),
+            is_table=True,
         )
     if path.is_dir() and 0 < len(episodes) < info.get("total_episodes", 0):
         warn(
             f"{options.source} lists {info['total_episodes']} episodes; {len(episodes)} are there."
         )
+
+
+def _restore_channels(signals: dict[str, Signal], channels: list[str]) -> dict[str, Signal]:
+    """The channels of a dataset of ours as one signal, as they were saved."""
+    columns = {
+        prefix + name: values
+        for key, prefix in ((ACTION, SENT), (STATE, ""), (ENVIRONMENT, ""))
+        if (signal := signals.get(key))
+        for name, values in zip(
+            signal.names or (), np.atleast_2d(np.asarray(signal.values).T), strict=False
+        )
+    }
+    if not columns.keys() >= set(channels):  # LeRobot's tools have edited it since
+        return {}
+    return {
+        "channels": Signal(np.column_stack([columns[name] for name in channels]), tuple(channels))
+    }
 
 
 def _signals(file: Path, features: dict[str, Any]) -> dict[str, Signal]:
@@ -71,8 +104,9 @@ def _signals(file: Path, features: dict[str, Any]) -> dict[str, Signal]:
         width = _width(parquet, field.name) if is_vector else 1
         shape = (n_rows, width) if width != 1 else (n_rows,)
         values = cache(partial(_column, parquet, field.name, shape))
+        is_feature = is_vector or field.name in (STATE, ACTION, ENVIRONMENT)
         names = (
-            _names(dict(features.get(field.name, {})).get("names"), width) if is_vector else None
+            _names(dict(features.get(field.name, {})).get("names"), width) if is_feature else None
         )
         dtype = np.dtype(float if is_number else object)
         if width:
@@ -104,11 +138,11 @@ def _names(names: Any, width: int) -> tuple[str, ...] | None:
 
 def _default(signals: dict[str, Signal]) -> list[str] | None:
     """The commands, which keep the grip's squeeze, where they are for the measured joints."""
-    state, action = signals.get(_STATE), signals.get(_ACTION)
+    state, action = signals.get(STATE), signals.get(ACTION)
     if state is None:
         return None
     names = [set(each.names) for each in (state, action) if each and each.names]
     is_named = len(names) == 2 and not all(map(_PLACEHOLDER.fullmatch, names[0]))
     if action is None or (is_named and names[0] != names[1]):
-        return [_STATE]
-    return [_ACTION if commands_positions(action, state) else _STATE]
+        return [STATE]
+    return [ACTION if commands_positions(action, state) else STATE]
