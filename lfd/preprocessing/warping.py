@@ -15,13 +15,16 @@ from lfd.arrays import Array
 from lfd.motion.spline import Basis
 from lfd.preprocessing.dtw import warping_paths
 
-_ROUNDS = 7
+_ROUNDS = 3
 _PACE_SPREAD = 0.5  # prior deviation of the log of a demo's speed
 _PACE_LENGTH = 0.15  # the phase over which that speed stays alike
 _EVIDENCE = 12.0  # independent values that one channel of one demo is worth
 _DETAIL = 1e-3  # power of the deviations' fine detail, against that of their slowest wave
 _AGREEMENT = 0.025  # demos never count as closer than this share of the template
 _IN_STEP = 0.05  # a relative misfit below this shows no feature out of step
+_UNSHARED = 0.3  # of the typical channel's motion: demos that differ by more have no common features
+_PENALTY = 2e-3  # squared share of the range that a step of dynamic time warping off the diagonal costs
+_TAILS = 3.0  # degrees of freedom of the paces' prior, whose heavy tails let a demo stall
 
 
 class _Grid(NamedTuple):
@@ -39,7 +42,7 @@ class _Fit(NamedTuple):
     residual: Array  # whitened, less the part that the gain explains
     weights: Array  # precision of the residuals
     misfit: Array  # their squared size, relative to the template's
-    cost: float
+    unshared: Array  # (n_channels,): the share of the motion that their mean does not explain
 
 
 def find_warps(curves: Array, noise: Array) -> Array:
@@ -51,19 +54,23 @@ def find_warps(curves: Array, noise: Array) -> Array:
     """
     grid = _grid((curves.shape[2] + 1) // 2)
     curves = _unmirror(curves)
-    curves = curves - (curves.max(axis=2, keepdims=True) + curves.min(axis=2, keepdims=True)) / 2
-    # Refinement is local. Dynamic time warping finds distant matches but also invents some, so it
-    # has to beat the demos' own timing.
-    matched = _dtw_paces(curves[..., ::2], noise, grid)
-    equal = np.ones((*curves.shape[:2], 1))
-    unwarped, guess = (_compare(curves, noise, grid, p, equal) for p in (0 * matched, matched))
-    fits = [_refine(curves, noise, grid, start) for start in (unwarped, guess)]
-    best = min(fits, key=lambda fit: fit.cost)
-    # A warp can mimic part of any deviation. Where demos are close already, timing has to explain
-    # most of their difference before it is believed.
+    curves = curves - curves[..., :1]
+    identity, equal = np.zeros((len(curves), len(grid.prior))), np.ones((*curves.shape[:2], 1))
+    unwarped = _compare(curves, noise, grid, identity, equal)
+    # Refinement is local. Dynamic time warping finds distant matches, but also invents some.
     close = unwarped.misfit.mean(axis=0).max() < _IN_STEP
-    spatial = close and best.misfit.sum() > unwarped.misfit.sum() / 4
-    return _coefficients((unwarped if spatial else best).paces)
+    fit = unwarped
+    if not close:
+        fit = _compare(curves, noise, grid, _dtw_paces(curves[..., ::2], len(grid.prior)), equal)
+    for _ in range(_ROUNDS):
+        fit = _compare(curves, noise, grid, _centre(fit.paces - _step(fit, grid)), fit.weights)
+    # A warp can mimic part of any deviation. Where demos are close already, or so far apart that
+    # they share little, timing has to explain most of their difference before it is believed.
+    if close:
+        spatial = fit.misfit.sum() > unwarped.misfit.sum() / 4
+    else:
+        spatial = np.median(fit.unshared) > max(_UNSHARED, np.median(unwarped.unshared) / 2)
+    return _coefficients(identity if spatial else fit.paces)
 
 
 def warp_at(coefficients: Array, phase: Array) -> Array:
@@ -157,19 +164,10 @@ def _compare(curves: Array, noise: Array, grid: _Grid, paces: Array, weights: Ar
     floor = noise[:, None] ** 2 * (grid.whiten**2).sum() + _AGREEMENT**2 * size
     # A channel in which a demo goes its own way says little about that demo's timing.
     weights = _EVIDENCE / ((misfit + np.median(misfit, axis=0)) / 2 + floor)
-    # The wider floor keeps one perfect channel from outvoting a feature that is out of step.
-    cost = (
-        _EVIDENCE * np.log(misfit + floor + 0.01 * size).sum()
-        + ((paces @ grid.prior) * paces).sum()
-    )
-    return _Fit(paces, template, gain, residual - along * gain, weights, misfit / size, float(cost))
-
-
-def _refine(curves: Array, noise: Array, grid: _Grid, fit: _Fit) -> _Fit:
-    """Gauss-Newton steps on the paces, in turn with the template and the weights."""
-    for _ in range(_ROUNDS):
-        fit = _compare(curves, noise, grid, _centre(fit.paces - _step(fit, grid)), fit.weights)
-    return fit
+    aligned -= aligned.mean(axis=2, keepdims=True)
+    power = np.einsum("mcn,mcn->c", aligned, aligned) / len(aligned) + 1e-12
+    unshared = (1 - (aligned.mean(axis=0) ** 2).sum(axis=1) / power) / (1 - 1 / len(aligned))
+    return _Fit(paces, template, gain, residual - along * gain, weights, misfit / size, unshared)
 
 
 def _step(fit: _Fit, grid: _Grid) -> Array:
@@ -187,30 +185,22 @@ def _step(fit: _Fit, grid: _Grid) -> Array:
     slopes = np.gradient(coefficients, 1 / n_paces, axis=1)
     chain = np.tri(n_paces + 1, n_paces, -1) - coefficients[..., None]
     chain *= np.diff(coefficients)[:, None] / slopes[..., None]
-    gradient = pull[:, None] @ chain + fit.paces[:, None] @ grid.prior
-    normal = chain.swapaxes(1, 2) @ hessian @ chain + grid.prior
+    prior = grid.prior / (1 + ((fit.paces @ grid.prior) * fit.paces).sum(axis=1).mean() / _TAILS)
+    gradient = pull[:, None] @ chain + fit.paces[:, None] @ prior
+    normal = chain.swapaxes(1, 2) @ hessian @ chain + prior
     step = np.linalg.solve(normal, gradient.swapaxes(1, 2))[..., 0]
     return np.asarray(step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True)))
 
 
-def _dtw_paces(curves: Array, noise: Array, grid: _Grid) -> Array:
+def _dtw_paces(curves: Array, n_paces: int) -> Array:
     """Paces from dynamic time warping of each curve to the most central one."""
-    n_demos, _, n_steps = curves.shape
-    velocity = np.gradient(curves, axis=2)
-    velocity /= np.sqrt((velocity**2).mean(axis=(0, 2), keepdims=True)) * 4 + 1 / n_steps
-    features = np.concatenate([curves, velocity / (1 + noise * n_steps)[:, None]], axis=1)
-    features = np.ascontiguousarray(features.swapaxes(1, 2))
-    central = features[np.abs(features - features.mean(axis=0)).sum(axis=(1, 2)).argmin()]
-    matches = np.empty((n_demos, n_steps))
-    for index, (ours, theirs) in enumerate(warping_paths(central, features, penalty=0.01)):
-        matches[index] = np.bincount(ours, theirs) / np.bincount(ours)
-    matches[:, 0], matches[:, -1] = 0, n_steps - 1
-    typical, even = matches.mean(axis=0), np.linspace(0, 1, len(grid.prior) + 1)
-    # Matches mean something where the curves change; between such places the warp stays smooth.
-    trust = (np.gradient(central[:, : len(noise)], axis=0) ** 2).sum(axis=1)
-    design = warp_at(np.eye(len(even)), typical / (n_steps - 1))[1:-1]
-    bending = np.diff(np.eye(len(even)), 2, axis=0)[:, 1:-1]
-    weighted = design * (trust / (trust.mean() + 1e-300) + 0.01)
-    normal = weighted @ design.T + bending.T @ bending
-    offsets = np.linalg.solve(normal, weighted @ (matches - typical).T / (n_steps - 1))
-    return _paces(even + np.pad(offsets.T, ((0, 0), (1, 1))))
+    # A channel counts the more, the better the demos agree in it whatever their timing.
+    spread = by_arc_length(curves).var(axis=0).mean(axis=1) + _AGREEMENT**2
+    series = curves.swapaxes(1, 2) * np.sqrt(spread.min() / spread)
+    central = series[np.abs(series - series.mean(axis=0)).sum(axis=(1, 2)).argmin()]
+    paths = warping_paths(central, series, _PENALTY)
+    matches = np.array([np.bincount(ours, theirs) / np.bincount(ours) for ours, theirs in paths])
+    matches /= len(central) - 1
+    matches[:, 0], matches[:, -1] = 0.0, 1.0
+    typical, even = matches.mean(axis=0), np.linspace(0, 1, n_paces + 1)
+    return _paces(np.array([np.interp(even, typical, each) for each in matches]))
