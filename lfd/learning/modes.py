@@ -26,6 +26,7 @@ _RISK = 0.04  # of splitting one route, where the gap is as wide as can be
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
 _EMPTY = 2.5  # standard deviations that must lie between two groups' nearest members
 _DETOUR = 0.1  # of the motion's size: so far to the other side, even one demo is a route
+_ALIKE = 1.1  # for each demo: the ratio of swings round a post that are too alike for chance
 _RESTLESS = 5.0  # times its range that a channel travels
 _ISLAND = 1.7  # times any distance between neighbours, from one of many groups to the next
 _MOST_GROUPS = 5  # in one cut; each group is then searched again
@@ -58,7 +59,7 @@ def find_modes(
         shown: The same demos before frames moved them, which can blur a gap as well as close one.
             Groups among these count if the gap is still there in ``demos``.
     """
-    if n_modes == 1 or (n_modes is None and len(demos) < 3):
+    if n_modes == 1 or (n_modes is None and len(demos) < 2):
         return [list(range(len(demos)))]
     views = [_curves(each, layout) for each in (demos, shown) if each]
     groups = _split(views, np.arange(len(demos)))
@@ -88,7 +89,7 @@ def _curves(demos: Demonstrations, layout: Layout) -> _Curves:
 
 
 def _split(views: list[_Curves], members: Indices) -> list[Indices]:
-    if len(members) >= 3:
+    if len(members) >= (2 if len(members) == views[0].values.shape[1] else 3):
         own = [_Curves(values[:, members], sizes) for values, sizes in views]
         values, sizes = own[0]
         for labels in chain(
@@ -116,7 +117,10 @@ def _side_cuts(curves: _Curves) -> Iterator[Indices]:
     for channel in np.flatnonzero(far & steady.all(axis=1) & (np.ptp(sides, axis=(1, 2)) > 0)):
         left = sides[channel, :, 0] > 0
         gaps = swings[channel, left].min(axis=0) - swings[channel, ~left].max(axis=0)
-        if gaps.max() > _WIDE:
+        reach = outward[channel].max(axis=1)
+        # A few demos of one wide route miss its middle by chance, but then not all by as much.
+        alike = len(reach) > 4 or reach.max() < _ALIKE ** len(reach) * reach.min()
+        if gaps.max() > _WIDE and alike:
             yield left.astype(np.intp)
 
 

@@ -12,7 +12,7 @@ from lfd.preprocessing.events import Event
 from lfd.preprocessing.features import find_corners, find_dwells, find_taps
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import find_contacts, find_grips
-from lfd.preprocessing.onset import find_activity
+from lfd.preprocessing.onset import find_activity, gripper_columns
 from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.repairs import repair_demos
 from lfd.preprocessing.rests import ArmMotion
@@ -108,7 +108,7 @@ def align_demos(demos: Demonstrations, layout: Layout, events: Array | None = No
 def unaligned_keypoints(demos: Demonstrations, layout: Layout) -> tuple[Keypoint, ...]:
     """The grasps, releases and contacts, at their median shares of the demos' durations."""
     events = list(find_contacts(demos, layout))
-    if layout.grippers or layout.switches:
+    if layout.switches or gripper_columns(demos, layout):
         events += find_grips(
             demos, layout, ArmMotion.of(demos, layout, find_activity(demos, layout))
         )

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.channel_names import words
 from lfd.preprocessing.events import Event
+from lfd.preprocessing.onset import gripper_columns
 from lfd.preprocessing.rests import SLOW, ArmMotion
 
 # The least change that opens or closes an analogue gripper, in shares of its range. The one on
@@ -49,7 +50,7 @@ def find_transitions(demos: Demonstrations, layout: Layout) -> list[Transitions]
         transitions, votes = _vote([column], flips)
         if column in layout.grippers or 2 * votes > len(demos):  # or else it only flickers
             found.append(transitions)
-    hands = [(columns, _opening(demos, columns)) for columns in _group_fingers(layout)]
+    hands = [(columns, _opening(demos, columns)) for columns in _group_fingers(demos, layout)]
     ranges = [float(np.median([np.ptp(each) for each in signals])) for _, signals in hands]
     for (columns, signals), size in zip(hands, ranges, strict=True):
         if size > _IDLE * max(ranges):
@@ -63,13 +64,13 @@ def find_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iter
         shared = _shared_sequence(transitions)
         if not shared.size:
             continue
-        free = [_in_passing(shared[:, index, :2], motion) for index in range(shared.shape[1])]
-        opens_first = _opens_first(np.median(shared[..., 2:], axis=0), free)
+        moving, outside = _arm_during(shared, motion)
+        opens_first = _opens_first(np.median(shared[..., 2:], axis=0), moving)
         names = tuple(layout.names[column] for column in transitions.columns)
-        for index, passing in enumerate(free):
+        for index, passing in enumerate(moving | outside):
             closes = (index % 2 == 0) != opens_first
             # An empty gripper that opens on the way there, or closes on the way back, does nothing.
-            empty = opens_first and (index == 0 or (closes and index == len(free) - 1 > 1))
+            empty = opens_first and (index == 0 or (closes and index == len(moving) - 1 > 1))
             if not (empty and passing):
                 yield Event("grasp" if closes else "release", shared[:, index, :2], names)
 
@@ -89,10 +90,10 @@ def find_contacts(demos: Demonstrations, layout: Layout) -> Iterator[Event]:
                 yield Event("contact", times[:, [index % 2] * 2], names)
 
 
-def _group_fingers(layout: Layout) -> list[list[int]]:
+def _group_fingers(demos: Demonstrations, layout: Layout) -> list[list[int]]:
     """The analogue grippers' columns, a list for each hand."""
     hands = defaultdict(list)
-    for column in layout.grippers:
+    for column in gripper_columns(demos, layout):
         if column not in layout.switches:
             side = re.search(r"\b(left|right|[lr]\b|(robot|arm) \d)", words(layout.names[column]))
             hands[side and side[0]].append(column)
@@ -117,15 +118,21 @@ def _analogue(
     if jitter > 0.05:
         return []
     turns = [_turning_points(each) for each in signals]
-    best, most = [], (len(demos) - 1) // 2
+    best, most = None, (len(demos) - 1) // 2
     for hysteresis in hystereses:
         each = zip(demos, signals, turns, strict=True)
         found, votes = _vote(columns, [_swings(d.time, x, rows, hysteresis) for d, x, rows in each])
         if votes > most and found.usual:
-            best, most = [found], votes
+            best, most = found, votes
         if most == len(demos):
             break
-    return best
+    if best is None:
+        return []
+    for index, demo in enumerate(demos):  # one that seems to lack some may only open less wide
+        for hysteresis in np.linspace(hystereses[-1], hystereses[0], 6).tolist():
+            if len(best.demos[index]) < best.usual:
+                best.demos[index] = _swings(demo.time, signals[index], turns[index], hysteresis)
+    return [best]
 
 
 def _turning_points(signal: Array) -> list[int]:
@@ -186,23 +193,25 @@ def _shared_sequence(transitions: Transitions) -> Array:
     return np.array(shared)
 
 
-def _in_passing(times: Array, motion: ArmMotion) -> bool:
-    """Whether the arm typically moves on meanwhile, has not set off yet, or is done."""
-    votes = []
-    for middle, time, speed in zip(times.mean(axis=1), motion.time, motion.speed, strict=True):
-        step = min(time.searchsorted(middle), len(time) - 1)
-        done = speed[:step].sum() / speed.sum()
-        votes.append(speed[step] > 3 * SLOW or not 0.03 < done < 0.97)
-    return bool(np.mean(votes) > 0.5)
+def _arm_during(transitions: Array, motion: ArmMotion) -> tuple[Mask, Mask]:
+    """At each transition, whether the arm typically moves; and has not set off yet, or is done."""
+    speeds, shares = [], []
+    for middles, time, speed in zip(
+        transitions[..., :2].mean(axis=2), motion.time, motion.speed, strict=True
+    ):
+        speeds.append(np.interp(middles, time, speed))
+        shares.append(np.interp(middles, time, speed.cumsum()) / speed.sum())
+    return np.median(speeds, axis=0) > 3 * SLOW, np.abs(np.median(shares, axis=0) - 0.5) > 0.47
 
 
-def _opens_first(levels: Array, in_passing: list[bool]) -> bool:
+def _opens_first(levels: Array, moving: Mask) -> bool:
     """Whether the gripper starts closed. No convention says which of its levels is the open one.
 
-    It takes two of three signs: a third transition; a second one that stops elsewhere than the
-    first began, as on an object; and an arm that stops for the second but not for the first.
+    It takes two of three signs: a third transition; a second one that stops short of where the
+    first began, as on an object; and an arm that moves on during the first, but not the next two.
     """
     if len(levels) < 2:
         return False
-    on_object = abs(levels[1, 1] - levels[0, 0]) > _HYSTERESES[0]
-    return sum([len(levels) > 2, bool(on_object), in_passing[0] and not in_passing[1]]) >= 2
+    short = (levels[1, 1] - levels[0, 0]) / (levels[0, 1] - levels[0, 0])
+    on_object = int(short > _HYSTERESES[0]) - int(short < -_HYSTERESES[0])
+    return (len(levels) > 2) + on_object + bool(moving[0] and not moving[1:3].any()) >= 2

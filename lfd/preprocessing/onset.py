@@ -1,17 +1,20 @@
 """Which channels really move, and when: the idle ends of each demo."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout, Trajectory
+from lfd.motion.channel_names import words
 from lfd.motion.resampling import linear
 
 FEWEST = 12  # samples; a demo with fewer is keyframes, with no noise or timing to speak of
 _STILL = 0.005  # of a channel's range: closer than this to an end value, it has not yet moved
 _STRETCHES = 16  # of a demo, whose means show a drift beneath the noise
 _WORTH_CUTTING = 0.04  # of the time in motion
+_OF_THE_ARM = re.compile(r"[xyz]$|yaw|roll|pitch|theta|angle|wrist|joint|^[ajq] \d")
 
 
 class Activity(NamedTuple):
@@ -49,6 +52,31 @@ def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
         for demo, share in zip(demos, moving, strict=True)
     ]
     return Activity(columns, ranges, noise, np.array(spans), curves)
+
+
+def gripper_columns(demos: Demonstrations, layout: Layout) -> tuple[int, ...]:
+    """The layout's grippers or, if it has none, an arm's last channel if that acts like one.
+
+    That is: it stays level but for brief changes, during which the arm all but stops.
+    """
+    n_channels = len(layout.names)
+    if layout.grippers or layout.switches or n_channels < 4 or len(demos[0]) < 4 * FEWEST:
+        return layout.grippers
+    last = [6, 13] if n_channels == 14 else [n_channels - 1]  # two arms of seven
+    last = [c for c in last if c in layout.plain and not _OF_THE_ARM.search(words(layout.names[c]))]
+    if not last or layout.forces:
+        return ()
+    some = demos[:4]
+    steps = np.abs(np.diff(sample_evenly(some, np.array([[0, d.duration] for d in some]), 100)))
+    arm = np.delete(steps, last, axis=1).sum(axis=1)
+    found = []
+    for column in last:
+        own = steps[:, column]
+        brief = own > 0.15 * own.max(axis=1, keepdims=True)
+        level = brief.any() and brief.mean() < 0.3 and own[brief].sum() > 0.7 * own.sum()
+        if level and arm[brief].mean() < 0.4 * arm.mean():
+            found.append(column)
+    return tuple(found)
 
 
 def sample_evenly(demos: Demonstrations, spans: Array, n_steps: int) -> Array:

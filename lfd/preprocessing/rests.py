@@ -8,7 +8,7 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.motion import Demonstrations, Layout
 from lfd.preprocessing.events import find_runs
-from lfd.preprocessing.onset import FEWEST, Activity
+from lfd.preprocessing.onset import FEWEST, Activity, gripper_columns
 
 SLOW = 0.12  # of a demo's typical speed: slower than this, the arm rests
 _WINDOW = 0.012  # of the time in motion, over which speed is averaged on either side
@@ -38,7 +38,7 @@ class ArmMotion:
     @classmethod
     def of(cls, demos: Demonstrations, layout: Layout, activity: Activity) -> "ArmMotion":
         """From unwrapped demos."""
-        arm = [i for i, column in enumerate(activity.columns) if column not in layout.grippers]
+        arm = ~np.isin(activity.columns, gripper_columns(demos, layout))
         unit = np.maximum(1.0, _QUIET * activity.noise[arm])
         curves = activity.curves[:, arm] / unit[:, None]
         time = np.outer([demo.duration for demo in demos], np.linspace(0, 1, curves.shape[2]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Indices
 from lfd.errors import warn
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import linear, normalise_quaternions
@@ -29,7 +29,9 @@ def cut_retries(demos: Demonstrations, layout: Layout) -> Demonstrations:
             retries = _find_retries(places, fewest, transitions.usual)
             for first, again in reversed(retries):
                 since = times[first - 1, 1] if first else 0.0
-                cut[index] = _cut(cut[index], layout, since, times[first, 0], times[again, 0])
+                cut[index] = _cut(
+                    cut[index], layout, columns, since, times[first, 0], times[again, 0]
+                )
             if retries:
                 warn(
                     f"{demos.name(index)} misses a grasp at {times[retries[0][0], 0]:.2f} s, and "
@@ -61,13 +63,17 @@ def _find_retries(places: Array, fewest: int, usual: int) -> list[tuple[int, int
     return [(a + 1, b) for a, b in zip([-1, *kept], kept, strict=False) if b > a + 1]
 
 
-def _cut(demo: Trajectory, layout: Layout, since: float, begin: float, end: float) -> Trajectory:
+def _cut(
+    demo: Trajectory, layout: Layout, columns: Indices, since: float, begin: float, end: float
+) -> Trajectory:
     """Without the time from begin to end. The step before is bent to close the gap."""
     first, last = demo.time.searchsorted([begin, end])
     gap = demo.position[last] - demo.position[first]
     gap[list(layout.switches)] = 0.0
-    share = np.interp(demo.time[:first], [since, max(begin, since + 1e-9)], [0.0, 1.0])
-    before = demo.position[:first] + np.outer(share**2 * (3 - 2 * share), gap)
+    steps = np.square(np.diff(demo.position[: first + 1, columns], axis=0)).sum(axis=1)
+    done = np.append(0.0, (steps * (demo.time[:first] >= since)).cumsum())  # none of it at rest
+    share = done[:-1] / (done[-1] or 1.0)
+    before = demo.position[:first] + np.outer(share, gap)
     position = np.vstack([normalise_quaternions(before, layout), demo.position[last:]])
     time = np.append(demo.time[:first], demo.time[last:] - (demo.time[last] - demo.time[first]))
     return with_samples(demo, layout, time, position)

@@ -6,7 +6,7 @@ from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Demonstrations, Layout
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.onset import FEWEST, find_activity, sample_evenly
+from lfd.preprocessing.onset import FEWEST, find_activity, gripper_columns, sample_evenly
 from lfd.preprocessing.warping import by_arc_length
 
 _STEPS = 96
@@ -16,13 +16,16 @@ _CLEAR = 5.0  # times as far from the typical demo as any sound one
 _ON_PATH = 0.15  # this near to its path, a demo follows it
 _LEFT_OUT = 0.25  # so much of it a demo may leave out
 _ELSEWHERE = 0.6  # so far away a lone demo may end
-_UNLIKE = 0.6  # of a demo's own extent: a mean that is further from each resembles none
+# Distances from a mean to its nearest demo, in that demo's RMS radii:
+_ALIKE = 0.12  # on the common phase: so near, it resembles the demo
+_UNLIKE = 0.45  # at equal arc length: so far, it does not; sound 3-D sets reach 0.43
+_A_CHANNEL = 0.04  # more for each channel beyond three, since there is more room to differ
 
 
 def moving_columns(demos: Demonstrations, layout: Layout) -> Indices:
     """The channels by which paths are compared: those that show more than noise, but no gripper."""
     columns = find_activity(demos, layout).columns
-    return columns[[column not in layout.grippers for column in columns]]
+    return columns[~np.isin(columns, gripper_columns(demos, layout))]
 
 
 def sample_paths(
@@ -80,22 +83,27 @@ def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> in
     if len(demos) < 2 or not columns.size:
         return None
     paths = sample_paths(demos, layout, columns, min(len(demos[0]), 256))[0]
-    rows = (paths - paths.mean(axis=2, keepdims=True)).reshape(len(paths), -1)
-    misses = np.linalg.norm(rows - rows.mean(axis=0), axis=1)
-    if (misses <= _UNLIKE * np.linalg.norm(rows, axis=1)).any():
+    paths = np.concatenate([paths.mean(axis=0, keepdims=True), paths])
+    if _nearest(paths) < _ALIKE:
+        return None
+    paths = by_arc_length(paths)
+    if _nearest(paths) < min(_UNLIKE + _A_CHANNEL * max(len(columns) - 3, 0), 2 * _UNLIKE):
+        return None
+    if find_transitions(demos, layout):  # shared grasps show one task, however far apart
         return None
     # Straight moves in all directions have a short mean, and yet are one skill.
-    if _stray(paths).max() < _ON_PATH * np.median(np.ptp(paths, axis=2).max(axis=1)):
+    share = np.linspace(0, 1, paths.shape[2])
+    bends = paths - paths[..., :1] * (1 - share) - paths[..., -1:] * share
+    if np.linalg.norm(bends[1:], axis=1).max() < _ON_PATH:
         return None
-    return int(np.linalg.norm(rows - np.median(rows, axis=0), axis=1).argmin())
+    return int(np.abs(paths[1:] - np.median(paths[1:], axis=0)).sum(axis=(1, 2)).argmin())
 
 
-def _stray(paths: Array) -> Array:
-    """How far each path strays from the straight line between its ends."""
-    even = by_arc_length(paths)
-    share = np.linspace(0, 1, even.shape[2])
-    line = even[..., :1] * (1 - share) + even[..., -1:] * share
-    return np.asarray(np.linalg.norm(even - line, axis=1).max(axis=1))
+def _nearest(paths: Array) -> float:
+    """The RMS distance from the first path to the nearest other, in that one's RMS radii."""
+    rows = (paths - paths.mean(axis=2, keepdims=True)).reshape(len(paths), -1)
+    radii = np.linalg.norm(rows[1:], axis=1) + 1e-300
+    return float((np.linalg.norm(rows[1:] - rows[0], axis=1) / radii).min())
 
 
 def _ends_alike(paths: Array, index: int, n_transitions: int) -> bool:

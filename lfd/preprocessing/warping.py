@@ -22,8 +22,8 @@ _EVIDENCE = 12.0  # independent values that one channel of one demo is worth
 _DETAIL = 1e-3  # power of the deviations' fine detail, against that of their slowest wave
 _AGREEMENT = 0.025  # demos never count as closer than this share of the template
 _IN_STEP = 0.05  # a relative misfit below this shows no feature out of step
-_UNSHARED = 0.3  # of the typical channel's motion: demos that differ by more have no common features
-_PENALTY = 2e-3  # squared share of the range that a step of dynamic time warping off the diagonal costs
+_UNSHARED = 0.3  # of a typical channel's motion: demos that differ by more share no features
+_PENALTY = 2e-3  # squared share of the range that DTW pays for a step off the diagonal
 _TAILS = 3.0  # degrees of freedom of the paces' prior, whose heavy tails let a demo stall
 
 

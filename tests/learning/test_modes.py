@@ -51,6 +51,12 @@ def test_ordinary_spread_is_rarely_split(spread):
     assert np.mean(splits) < 0.04
 
 
+def test_three_widely_spread_demos_are_rarely_split():
+    bulges = np.random.default_rng(0).normal(0, 0.35, (300, 3))
+
+    assert np.mean([len(groups(np.c_[M, b * BUMP] for b in row)) > 1 for row in bulges]) < 0.03
+
+
 @pytest.mark.parametrize("n_channels", [2, 7, 14])
 @pytest.mark.parametrize("others", [0.0, 1.0], ids=["idle", "moving"])
 def test_two_sides_of_a_post_are_found_in_one_channel_among_many(n_channels, others):
