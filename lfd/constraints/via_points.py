@@ -137,20 +137,20 @@ def keypoint_names(keypoints: Sequence[Keypoint]) -> list[str]:
     ]
 
 
-def keypoint_phase(at: str | int | Keypoint, keypoints: Sequence[Keypoint]) -> float:
-    """The phase of the keypoint that ``ViaPoint.at`` names. Both ends count as keypoints."""
+def find_keypoint(at: str | int | Keypoint, keypoints: Sequence[Keypoint]) -> Keypoint:
+    """The keypoint that ``ViaPoint.at`` names. Both ends count as keypoints."""
     if isinstance(at, Keypoint):
-        return at.phase
+        return at
     name = str(at).strip().lower()
     if re.fullmatch(r"-?\d{1,9}", name) and -len(keypoints) <= int(name) < len(keypoints):
-        return keypoints[int(name)].phase
+        return keypoints[int(name)]
     if name in _ENDS:
-        return _ENDS[name]
+        return Keypoint(_ENDS[name], name)
     word, number = re.findall(r"^(.*?)[ _:#-]?(\d{0,9})$", name, re.DOTALL)[0]
     for wanted, nth in ((name, ""), (word, number)):
         found = [k for k in keypoints if wanted in (k.kind, (k.frame or k.kind).lower())]
         if 0 < int(nth or len(found) == 1) <= len(found):
-            return found[int(nth or 1) - 1].phase
+            return found[int(nth or 1) - 1]
     named = zip(keypoint_names(keypoints), keypoints, strict=True)
     known = listed(f"{each!r} at phase {keypoint.phase:.2f}" for each, keypoint in named)
     raise InfeasibleError(

@@ -22,10 +22,11 @@ from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.stats.threads import one_thread
 
+DEMO_WEIGHT = 1e-4  # of a demo's column in the factor: it follows every operation, and adds nothing
 TRUSTED = 4.0  # standard deviations within which the demos' correlations are believed
 MAGNIFICATION = 3.0  # how much less likely rows may be together than one by one, as a distance
 _NEAR = 0.03  # of each coordinate's range: an arm this close to a keypoint is at it
-_SAMPLE_MARGIN = 0.1  # of the demos' range: how far beyond it a sample may go
+_SAMPLE_MARGIN = 0.05  # of the demos' range: how far beyond it a sample may go
 
 
 class Prior(NamedTuple):
@@ -58,6 +59,8 @@ class Mode:
         parameters: The backend's own, for inspection; operations drop them.
         choices: What was chosen from the data, by the name of the option that overrides it.
         framing: How it follows the objects of a scene, if it was learned with frames.
+        lead: The command less the measured motion, if it was learned with commands; like ``mean``.
+        lead_std: The demos' scatter about that, shape (n_coordinates,).
     """
 
     space: TangentSpace
@@ -74,6 +77,8 @@ class Mode:
     parameters: Mapping[str, Array] = field(default_factory=dict)
     choices: Mapping[str, Any] = field(default_factory=dict)
     framing: TaskParameters | None = None
+    lead: Array | None = None
+    lead_std: Array | None = None
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.scale, self.noise, *self.parameters.values()):
@@ -141,12 +146,12 @@ class Mode:
         if not columns.size:
             return generator.standard_normal((n, len(demos)))
         shown = np.zeros((len(demos), len(columns)))
-        shown[columns, np.arange(len(columns))] = demos[columns]
-        weights = generator.standard_normal((n, len(columns)))
+        shown[columns, np.arange(len(columns))] = 1 / DEMO_WEIGHT
+        weights = generator.standard_normal((n, len(columns))) * demos[columns]
         steps = slice(None, None, 1 + len(self.basis.grid) // 200)
         curves = self.basis.on_grid(self.factor.apply(shown).swapaxes(0, 1))[steps]
         mean = self.basis.on_grid(self.mean)[steps] / np.where(self.scale > 0, self.scale, np.inf)
-        ends = mean[..., None] + curves * np.sqrt(max(len(self.members), 3) - 1)
+        ends = mean[..., None] + curves
         low, high = ends.min(axis=(0, 2)), ends.max(axis=(0, 2))
         margin = _SAMPLE_MARGIN * (high - low) + 1e-6
         up, down = (1 / (np.maximum(room, 0) + margin) for room in (high - mean, mean - low))
@@ -239,7 +244,7 @@ class Mode:
             path = np.hstack([path, 2 * self.path.rotation(index, grid)])
         stations = []
         for keypoint in held:
-            step = int(np.abs(grid - keypoint.phase).argmin())
+            step = int(np.abs(grid - keypoint.middle).argmin())
             room = np.full(path.shape[1], _NEAR)
             room[: arm.sum()] += np.minimum(self.std[step, arm], 4 * self.noise[arm])
             away = (np.abs(path - path[step]) > room).any(axis=1)
@@ -250,7 +255,7 @@ class Mode:
 
     def held_rows(self) -> Observations:
         """Rows that keep the arm where the mean has it at each grasp, release and contact."""
-        phases = [keypoint.phase for keypoint in self.keypoints if keypoint.holds]
+        phases = [keypoint.middle for keypoint in self.keypoints if keypoint.holds]
         arm = np.flatnonzero(self.space.spatial)
         rows = Observations.of_coordinates(len(self.scale), np.array(phases)[:, None], arm)
         return self.as_met(rows)

@@ -47,12 +47,18 @@ class TangentSpace:
         return len(self.layout.plain) + 3 * len(self.references)
 
     @property
+    def grippers(self) -> Mask:
+        """Which coordinates are analogue grippers."""
+        return self._among(self.layout.grippers)
+
+    @property
     def spatial(self) -> Mask:
         """Which coordinates tell where the arm is: all but those of grippers and forces."""
-        layout, spatial = self.layout, np.ones(self.n_coordinates, dtype=bool)
-        others = {*layout.grippers, *layout.forces}
-        spatial[: len(layout.plain)] = [column not in others for column in layout.plain]
-        return spatial
+        return ~self._among((*self.layout.grippers, *self.layout.forces))
+
+    def _among(self, columns: tuple[int, ...]) -> Mask:
+        plain = [column in columns for column in self.layout.plain]
+        return np.array(plain + 3 * len(self.references) * [False], dtype=bool)
 
     def tangent(self, rotation: int) -> slice:
         """Where a rotation's three coordinates stand."""

@@ -33,6 +33,11 @@ class Keypoint:
         object.__setattr__(self, "until", max(self.until, self.phase))
 
     @property
+    def middle(self) -> float:
+        """The phase that stands for its place; at its edges, the arm may still creep."""
+        return (self.phase + self.until) / 2
+
+    @property
     def holds(self) -> bool:
         """Whether the scene fixes its place, so that it stays when the rest of the path moves."""
         return self.kind in ("grasp", "release", "contact")

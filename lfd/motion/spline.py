@@ -17,6 +17,7 @@ _DIFFERENTIATE = np.array(
     [np.linalg.matrix_power(np.diag([1.0, 2.0, 3.0], k=1), order) for order in range(4)]
 )
 _WINDOW = 128  # spans that are fitted in one dense solve
+_MOST_STEPS = 256  # samples of a span that a fit takes
 _OVERLAP = 16  # spans on each side of it; a spline's fit hardly depends on data further away
 
 
@@ -30,7 +31,7 @@ class Window(NamedTuple):
         share: Of each function's coefficient that this window supplies, shape (n_functions, 1).
     """
 
-    steps: slice
+    steps: Indices
     functions: slice
     design: Array
     share: Array
@@ -173,7 +174,7 @@ class Basis:
         flat = coefficients.reshape(self.size, -1)
         values = np.empty((len(self.grid), flat.shape[1]))
         for window in self._grid_windows:
-            np.matmul(window.design, flat[window.functions], out=values[window.steps])
+            values[window.steps] = window.design @ flat[window.functions]
         return values.reshape(len(values), *coefficients.shape[1:])
 
     def project(self, values: Array) -> Array:
@@ -181,7 +182,7 @@ class Basis:
         flat = values.reshape(len(values), -1)
         coefficients = np.zeros((self.size, flat.shape[1]))
         for window, solver in zip(self._grid_windows, self._projectors, strict=True):
-            coefficients[window.functions] += solver @ flat[window.steps]
+            coefficients[window.functions] += solver @ flat[window.steps[0] : window.steps[-1] + 1]
         return coefficients.reshape(self.size, *values.shape[1:])
 
     def windows(self, phase: Array) -> Iterator[Window]:
@@ -190,7 +191,10 @@ class Basis:
         edges = np.arange(n_windows + 1) * self.n_spans // n_windows
         for start, end in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
             low, high = max(start - _OVERLAP, 0), min(end + _OVERLAP, self.n_spans)
-            steps = slice(*phase.searchsorted(self.breaks[[low, high]] + [-1e-13, 1e-13]))
+            bounds = phase.searchsorted(self.breaks[low : high + 1] - 1e-13)
+            bounds[-1] = phase.searchsorted(self.breaks[high] + 1e-13)
+            counts = np.append(0, np.minimum(np.diff(bounds), _MOST_STEPS).cumsum())
+            steps = np.interp(np.arange(counts[-1]), counts, bounds).round().astype(np.intp)
             first, weights = self.local(phase[steps])
             # A step on the window's edge may count to the span beyond, whose own function is 0.
             design = _scatter(first - low + 1, weights, high - low + 5)[:, 1:-1]

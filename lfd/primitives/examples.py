@@ -4,19 +4,33 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
-from lfd.errors import LfdError, Option, listed, warn
+from lfd.errors import LfdError, Option, listed
 from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Demonstrations, Keypoint, Layout, quaternions
 from lfd.motion.resampling import resample
-from lfd.motion.smoothing import blur, common_grid, resolution, sensor_noise, smooth
+from lfd.motion.smoothing import (
+    COARSEST,
+    FINE_DETAIL,
+    blur,
+    common_grid,
+    initial_basis,
+    integrate,
+    refine_basis,
+    sensor_noise,
+    smooth,
+)
 from lfd.motion.spline import Basis
 
+_SCATTER = 0.25  # of its range: a mean that travels less may be the average of scatter
+_BRIEF = 0.05  # of its range: a loss this large is worth a denser grid
+_GRIPPER_DETAIL = 0.05  # of its range, since only its levels and their timing matter
+_MOST_SPANS = 384  # that a backend is given; its cost grows with their cube
 _DETAIL = 0.003  # of a channel's range: the mean is followed this closely where the demos agree
 
 
@@ -28,7 +42,8 @@ class Examples:
         curves: Of the ``active`` coordinates on ``phase``; shape (n_demos, n_steps, n_active).
         active: The coordinates that are not constant.
         noise: The sensor's standard deviation, for each coordinate, in units of its scale.
-        tolerance: How far a backend's mean may lie from the demos', shape (n_active,).
+        tolerance: How far a backend's mean may lie from the demos', shape (n_steps, n_active).
+        values: The coordinates before smoothing, less ``offset``, on an even grid.
         timing_slack: The least spread in phase to allow for, whatever the curves show.
     """
 
@@ -40,6 +55,7 @@ class Examples:
     noise: Array
     tolerance: Array
     duration: float
+    values: Array
     keypoints: tuple[Keypoint, ...] = ()
     timing_slack: float = 0.0
 
@@ -69,25 +85,37 @@ class Examples:
         mean = values.mean(axis=0)
         spread = np.sqrt(np.square(values[:, ::8] - mean[::8]).mean(axis=(0, 1)))
         tolerance = np.max([_DETAIL * scale, 0.3 * spread / len(demos) ** 0.5, 5 * mean_noise], 0)
-        basis, lost = resolution(mean, np.where(scale > 0, tolerance, np.inf))
-        if (lost > np.maximum(0.05 * scale, tolerance))[scale > 0].any():
-            warn(
-                f"The demos hold more detail than the {basis.n_spans} pieces of one primitive, so "
-                "their fastest movements are smoothed away. Split them into shorter skills."
-            )
+        fine = np.maximum(FINE_DETAIL * scale, 5 * mean_noise)
+        grippers = [layout.plain.index(c) for c in layout.grippers if c in layout.plain]
+        fine[grippers] = tolerance[grippers] = _GRIPPER_DETAIL * scale[grippers]
+        marks = [at for keypoint in keypoints for at in (keypoint.phase, keypoint.until)]
+        first, varying = initial_basis(marks, len(grid)), scale > 0
+        basis, lost = refine_basis(first, values[..., varying], tolerance[varying], fine[varying])
+        brief = lost > np.maximum(_BRIEF * scale, 4 * tolerance)[varying]
+        if brief.any() and values.size < 2_000_000:
+            # A feature of a few samples needs knots as close as those, and steps between them.
+            dense = np.linspace(0.0, 1.0, 8 * len(grid) - 7)
+            values, grid = np.stack([resample(grid, each, dense) for each in values]), dense
+            basis, _ = refine_basis(basis, values[..., varying], tolerance[varying], fine[varying])
+            mean_noise = np.sqrt(8) * mean_noise
 
-        space = _chart(demos, layout, basis, values, mean_noise)
+        space = _tangent_space(demos, layout, basis, values, mean_noise)
         if layout.rotations:
             turns = np.split(values[..., n_plain:], len(layout.rotations), axis=2)
             tangents = [space.to_tangent(index, each, grid) for index, each in enumerate(turns)]
             values = np.concatenate([values[..., :n_plain], *tangents], axis=2)
-            offset, scale, noise, mean_noise, tolerance = (
+            offset, scale, noise, mean_noise, tolerance, fine = (
                 _for_tangents(each, n_plain)
-                for each in (offset, scale, noise, mean_noise, tolerance)
+                for each in (offset, scale, noise, mean_noise, tolerance, fine)
             )
         active = np.flatnonzero(scale) if scale.any() else np.arange(len(scale))
         unit = np.where(scale > 0, scale, np.inf)
         coefficients = (smooth(basis, values, mean_noise) / unit)[..., active]
+        # A backend follows the mean closely at keypoints, and where the knots had to be refined.
+        close = basis.widths < 0.75 * first.widths[first.span(basis.grid[1::2])]
+        close = close[basis.span(basis.grid)] | np.isin(basis.grid, marks)
+        allowed = np.maximum(tolerance / unit, _DETAIL)
+        allowed = np.where(close[:, None], np.minimum(allowed, 2 * fine / unit + 1e-9), allowed)
         return cls(
             space,
             basis.on_grid(coefficients.swapaxes(0, 1)).swapaxes(0, 1),
@@ -95,8 +123,9 @@ class Examples:
             offset,
             scale,
             noise / unit,
-            np.maximum(tolerance / unit, _DETAIL)[active],
+            allowed[:, active],
             float(np.mean([demo.duration for demo in demos])),
+            values,
             tuple(keypoints),
         )
 
@@ -104,6 +133,18 @@ class Examples:
     def phase(self) -> Array:
         """Shape (n_steps,)."""
         return self.space.basis.grid
+
+    @property
+    def sample_phase(self) -> Array:
+        """The even grid of ``samples``."""
+        return np.linspace(0.0, 1.0, self.values.shape[1])
+
+    @cached_property
+    def samples(self) -> Array:
+        """Like ``curves``, before smoothing; shape (n_demos, n_samples, n_active)."""
+        return np.asarray(self.values / np.where(self.scale > 0, self.scale, np.inf))[
+            ..., self.active
+        ]
 
     @cached_property
     def mean(self) -> Array:
@@ -114,31 +155,88 @@ class Examples:
     @cached_property
     def velocity(self) -> Array:
         """Of the mean over phase, a rotation's reference included; shape (n_steps, n_active)."""
-        turning = np.zeros((len(self.phase), len(self.scale)))
+        angular = np.zeros((len(self.phase), len(self.scale)))
         for index in range(len(self.space.references)):
             turns = self.space.reference(index, self.phase)
-            change = np.gradient(turns, self.phase[1], axis=0)
-            spin = 2 * quaternions.multiply(change, quaternions.inverse(turns))[:, :3]
-            turning[:, self.space.tangent(index)] = spin
-        turning /= np.where(self.scale > 0, self.scale, np.inf)
-        velocity: Array = np.gradient(self.mean, self.phase[1], axis=0) + turning[:, self.active]
+            change = np.gradient(turns, self.phase, axis=0)
+            rate = 2 * quaternions.multiply(change, quaternions.inverse(turns))[:, :3]
+            angular[:, self.space.tangent(index)] = rate
+        angular /= np.where(self.scale > 0, self.scale, np.inf)
+        velocity: Array = np.gradient(self.mean, self.phase, axis=0) + angular[:, self.active]
         return velocity
 
     @cached_property
+    def signal(self) -> Array:
+        """For each active coordinate, 1 if the mean travels in it, and 0 if it only scatters."""
+        travel = np.square(np.ptp(blur(self.mean, 0.015, self.phase), axis=0))
+        travel[self.active >= len(self.space.layout.plain)] = 1.0
+        return np.asarray(travel**2 / (travel**2 + _SCATTER**4))
+
+    @cached_property
+    def distance_scale(self) -> Array:
+        """Weights under which a coordinate's travel counts only as far as it exceeds its noise."""
+        return np.asarray(self.signal * (self.noise[self.active] < 0.03))
+
+    @cached_property
     def progress(self) -> Array:
-        """The share of the way done, by arc length; shape (n_steps, n_active).
+        """The share of the way done, by arc length; shape (n_steps, n_active)."""
+        return self.progress_within(slice(None), np.ones(len(self.phase)))
+
+    def progress_within(self, steps: slice, rate: Array) -> Array:
+        """The share of the way done over some steps, with the speed weighted by a rate.
 
         Plain channels count their own travel and rotations count all, so that a turn on the spot
-        happens wherever the goal is.
+        happens wherever the goal is. Grippers, forces, scatter and brief taps do not count.
         """
+        phase = (self.phase[steps] - self.phase[steps][0]) / np.ptp(self.phase[steps])
         plain = self.active < len(self.space.layout.plain)
-        square = self.velocity**2
-        whole = np.sqrt(square.sum(axis=1)) + 1e-6
+        weights = (self.signal + 1e-3) * (self.space.spatial[self.active] + 1e-3)
+        square = np.square(blur(self.velocity[steps], 0.015, phase) * weights)
+        whole = np.sqrt(square.sum(axis=1)) + 1e-9
         speeds = np.column_stack([whole, np.sqrt(square[:, plain].sum(axis=1)) + 1e-3 * whole])
-        speeds = blur(speeds, 0.015)
-        done = np.cumsum(speeds, axis=0) - (speeds + speeds[0]) / 2
-        progress: Array = (done / done[-1])[:, plain.astype(np.intp)]
-        return progress
+        speeds = blur(speeds, 0.015, phase) * rate[:, None]
+        return integrate(speeds, phase)[:, plain.astype(np.intp)]
+
+    def for_backend(self) -> Examples:
+        """These, or where they are too detailed for a backend, their course without the detail."""
+        space = self.space
+        if space.basis.n_spans <= _MOST_SPANS:
+            return self
+
+        def coarse(curves: Array) -> Array:
+            blurred = blur(curves.reshape(len(curves), -1), 0.01, self.phase)
+            return resample(self.phase, blurred, COARSEST.grid).reshape(-1, *curves.shape[1:])
+
+        references = tuple(
+            each._replace(coefficients=COARSEST.project(coarse(space.reference(index, self.phase))))
+            for index, each in enumerate(space.references)
+        )
+        return replace(
+            self,
+            space=replace(space, basis=COARSEST, references=references),
+            curves=coarse(self.curves.swapaxes(0, 1)).swapaxes(0, 1),
+            tolerance=np.maximum(coarse(self.tolerance), _DETAIL),
+        )
+
+    def finish_mean(self, mean: Array) -> Array:
+        """The coefficients of a backend's mean, with what it lost, and without what it added.
+
+        Where it cannot hold what the demos agree on, it takes their own mean. Where it rings about
+        a level, as after a gripper's step, each coefficient is kept within the samples it spans.
+        """
+        lost = (np.abs(mean - self.mean) > self.tolerance).any(axis=0)
+        mean, basis = np.where(lost, self.mean, mean), self.space.basis
+        coefficients, grippers = basis.project(mean), self.space.grippers[self.active]
+        plain = self.active < len(self.space.layout.plain)
+        if (rings := grippers | plain & (np.abs(mean) > 0.5 + _DETAIL).any(axis=0)).any():
+            shown = self.samples[..., rings].mean(axis=0)
+            firsts = self.sample_phase.searchsorted(basis.breaks[:-1] - 1e-13)
+            low, high = np.minimum.reduceat(shown, firsts), np.maximum.reduceat(shown, firsts)
+            spans = (np.arange(basis.size) - np.arange(4)[:, None]).clip(0, basis.n_spans - 1)
+            level = (high - low < _DETAIL)[spans].any(axis=0) | grippers[rings]
+            kept = coefficients[:, rings].clip(low[spans].min(axis=0), high[spans].max(axis=0))
+            coefficients[:, rings] = np.where(level, kept, coefficients[:, rings])
+        return coefficients
 
     def tolerates(self, error: Array) -> bool:
         """Whether a mean that is this far off still holds the detail that the demos agree on."""
@@ -183,11 +281,11 @@ def _ranges(values: Array, n_plain: int) -> tuple[Array, Array]:
 
 def _for_tangents(sizes: Array, n_plain: int) -> Array:
     """From a size for each signal to one for each coordinate; an angle is twice its quaternion."""
-    turning = 2 * sizes[n_plain:].reshape(-1, 4).max(axis=1)
-    return np.append(sizes[:n_plain], np.repeat(turning, 3))
+    angular = 2 * sizes[n_plain:].reshape(-1, 4).max(axis=1)
+    return np.append(sizes[:n_plain], np.repeat(angular, 3))
 
 
-def _chart(
+def _tangent_space(
     demos: Demonstrations, layout: Layout, basis: Basis, values: Array, noise: Array
 ) -> TangentSpace:
     references = []

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed, unknown
+from lfd.model.factor import Factor
 from lfd.model.mode import Mode, Prediction
 from lfd.motion import Demonstrations, Demos, Keypoint, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import resample
@@ -20,6 +21,7 @@ from lfd.primitives.examples import Examples
 from lfd.stats.threads import one_thread
 
 _SCORED = np.linspace(0.0, 1.0, 51)
+_RESOLUTIONS = ("n_basis", "n_components", "length_scale")  # options of the backends
 _LEAST_NOISE = 0.005  # of a channel's range: what no smooth model is expected to explain
 
 
@@ -31,12 +33,14 @@ class Learned(NamedTuple):
         variance: Between the demos, likewise.
         parameters: The backend's own, in the user's units.
         choices: The options that it settled on.
+        factor: The backend's own covariance, in place of the shared model.
     """
 
     mean: Array
     variance: Array
     parameters: Mapping[str, Array]
     choices: Mapping[str, Any]
+    factor: Factor | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,10 +68,22 @@ class MovementPrimitive:
     @classmethod
     def fit_mode(cls, examples: Examples, options: VariationOptions) -> Mode:
         """The backend's mean and spread, joined with the shared model of how demos vary."""
-        learned = cls.learn(examples, options)
-        factor, choices = learn_covariance(examples, learned.variance, options)
-        mean = examples.in_units(examples.space.basis.project(learned.mean))
-        timing = TimeLaw.eased(examples.duration, np.linalg.norm(examples.velocity, axis=1))
+        phase, basis = examples.phase, examples.space.basis
+        # Where a backend chooses its own resolution, the data alone limit the detail of the mean.
+        sizes = [getattr(options, name) for name in _RESOLUTIONS if hasattr(options, name)]
+        automatic = sizes == [None] and not options.textbook
+        shown = examples.for_backend() if automatic else examples
+        learned = (cls.learn_textbook if options.textbook else cls.learn)(shown, options)
+        if shown is not examples:
+            learned = learned._replace(mean=examples.mean, variance=examples.curves.var(axis=0))
+        factor, choices = learned.factor, {"textbook": True} if options.textbook else {}
+        if factor is None:
+            factor, choices = learn_covariance(examples, learned.variance, options)
+        finish = examples.finish_mean if automatic else basis.project
+        mean = examples.in_units(finish(learned.mean))
+        speed = np.linalg.norm(examples.velocity, axis=1)
+        even = np.interp(np.linspace(0.0, 1.0, len(phase)), phase, speed)
+        timing = TimeLaw.eased(examples.duration, even)
         return Mode(
             examples.space,
             mean,
@@ -85,6 +101,11 @@ class MovementPrimitive:
     def learn(cls, examples: Examples, options: Any) -> Learned:
         """The one thing that a backend implements."""
         raise LfdError("MovementPrimitive is the interface. Use lfd.fit, or a backend's own fit.")
+
+    @classmethod
+    def learn_textbook(cls, examples: Examples, options: Any) -> Learned:
+        """The method as its paper has it, with its own ``factor``. Optional."""
+        raise LfdError(f"The method {cls.method} has no textbook form.")
 
     @classmethod
     def check_options(cls, options: Mapping[str, Any]) -> VariationOptions:

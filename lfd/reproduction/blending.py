@@ -26,6 +26,7 @@ from lfd.reproduction.composition import (
     project_mean,
     shift_turns,
     unify_scales,
+    with_lead,
 )
 from lfd.stats.threads import one_thread
 
@@ -110,6 +111,11 @@ def _blend_modes(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:
     noise = shares @ np.array([mode.noise for mode in modes])
     keypoints = _leading_keypoints(modes, table, grid)
     blended = Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, keypoints)
+    blended = with_lead(
+        blended,
+        modes,
+        lambda leads: np.einsum("mn,mnd->nd", table, [lead.coordinates(grid) for lead in leads]),
+    )
     # A via-point survives where every skill that has weight there was conditioned on it.
     seen = Observations.joined([mode.observed for mode in modes])
     exact = np.linalg.norm(blended.rows(seen)[0], axis=1) < 1e-4

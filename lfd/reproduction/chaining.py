@@ -24,6 +24,7 @@ from lfd.reproduction.composition import (
     project_mean,
     shift_turns,
     unify_scales,
+    with_lead,
 )
 from lfd.stats.threads import one_thread
 
@@ -107,6 +108,9 @@ def _join(modes: Sequence[Mode]) -> Mode:
     given_way = np.concatenate([(m.observed.phase == 0) & (i > 0) for i, m in enumerate(modes)])
     noise = np.max([mode.noise for mode in modes], axis=0)
     chained = Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, keypoints)
+    chained = with_lead(
+        chained, modes, lambda leads: np.vstack(list(map(SplinePath.coordinates, leads, phases)))
+    )
     return replace(chained, history=chained.as_met(seen.select(~given_way)))
 
 

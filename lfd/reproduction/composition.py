@@ -1,13 +1,13 @@
 """Modes of different skills on common terms, so that they can be combined."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lfd.arrays import Array, Mask, read_only
 from lfd.errors import LfdError, Option, listed
-from lfd.model import Mode
+from lfd.model import Mode, SplinePath
 from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Layout
 from lfd.motion.spline import Basis
@@ -68,6 +68,17 @@ def project_mean(
     mean = np.zeros((basis.size, like.n_coordinates))
     mean[:, : plain.shape[1]] = plain[0] + basis.project(plain - plain[0])
     return TangentSpace(like.layout, basis, references, tuple(flips)), mean
+
+
+def with_lead(
+    mode: Mode, parts: Sequence[Mode], combine: Callable[[list[SplinePath]], Array]
+) -> Mode:
+    """The mode with the parts' leads, combined into values on its grid. A part without has none."""
+    spreads = [part.lead_std for part in parts if part.lead_std is not None]
+    if not spreads:
+        return mode
+    leads = [SplinePath(p.space, 0 * p.mean if p.lead is None else p.lead) for p in parts]
+    return replace(mode, lead=mode.basis.project(combine(leads)), lead_std=np.max(spreads, axis=0))
 
 
 def flips_of(phases: Array, high: Mask) -> Array:
@@ -139,6 +150,8 @@ def _in_layout(mode: Mode, layout: Layout) -> Mode:
         factor=mode.factor.selected(kept),
         noise=mode.noise[kept],
         history=mode.observed._replace(weights=mode.observed.weights[:, kept]),
+        lead=None if mode.lead is None else mode.lead[:, kept],
+        lead_std=None if mode.lead_std is None else mode.lead_std[kept],
         parameters={},
         framing=None,
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
-from lfd.constraints.via_points import ResolvedViaPoint, keypoint_phase
+from lfd.constraints.via_points import ResolvedViaPoint, find_keypoint
 from lfd.errors import InfeasibleError, LfdError, listed
 from lfd.model import Mode, Observations
 
@@ -104,7 +104,7 @@ def to_coordinates(
 def phase_of(mode: Mode, target: ResolvedViaPoint) -> float | None:
     """The phase that a target's own phase, time or keypoint gives, if it has one."""
     if target.at is not None:
-        return keypoint_phase(target.at, mode.keypoints)
+        return find_keypoint(target.at, mode.keypoints).middle
     if target.time is None:
         return target.phase
     if target.time > mode.duration * (1 + 1e-9):

@@ -106,14 +106,25 @@ def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) ->
         known: The plain posterior, where the caller has it already.
     """
     held = prior.held_rows()
-    if held.phase.size and not prior.textbook:
-        named = prior.concerned(rows.phase, np.append(held.phase, [0.0, 1.0]))
-        moving = named.any(axis=1) & (rows.derivative == 0)
-        if not moving.all():
-            moved = prior.observe(rows.select(moving)).mode if moving.any() else prior
-            taken = (named[moving, :-2] * (np.abs(rows.weights[moving]) @ held.weights.T)).any(0)
-            return prior.observe(Observations.joined([rows, moved.as_met(held.select(~taken))]))
-    return known or prior.observe(rows)
+    if not held.phase.size or prior.textbook:
+        return known or prior.observe(rows)
+    anchors = np.append(np.unique(held.phase), [0.0, 1.0])
+    named = prior.concerned(rows.phase, anchors) & (rows.derivative == 0)[:, None]
+    moving, moved, distance = named.any(axis=1), prior, 0.0
+    if np.isin(rows.phase, anchors).all() and moving.all():
+        return known or prior.observe(rows)
+    if moving.any():
+        # A row beside a keypoint moves all of it, as it would at the keypoint itself.
+        near = rows.select(moving)
+        nearest = np.where(named[moving], np.abs(near.phase[:, None] - anchors), np.inf).argmin(1)
+        offset = near.value - prior.expected(near)
+        first, _, distance = prior.observe(near._replace(phase=anchors[nearest]), offset)
+        moved = replace(prior, mean=first.mean)
+    same = prior.concerned(rows.phase[moving], held.phase)
+    taken = (same * (np.abs(rows.weights[moving]) @ held.weights.T)).any(axis=0)
+    left = rows._replace(value=np.where(moving & (rows.std > 0), moved.expected(rows), rows.value))
+    best = moved.observe(Observations.joined([left, moved.as_met(held.select(~taken))]))
+    return best._replace(distance=float(np.hypot(distance, best.distance)))
 
 
 def _blame(

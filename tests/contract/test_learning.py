@@ -145,16 +145,15 @@ def test_long_demos_need_no_matrix_of_all_samples(method):
     assert peak < 8 * 5000**2 / 10
 
 
-def test_samples_have_the_predicted_covariance(method, strokes):
-    skill = lfd.condition(
-        lfd.fit(strokes, method), [ViaPoint(phase=0.3, position={"x": 0.3}, std=0.02)]
-    )
+def test_samples_have_the_covariance_of_the_demos(method, strokes):
+    skill = lfd.fit(strokes, method, align=False)
 
-    samples = lfd.sample(skill, 3000, rng=0, duration=1.0, rate=4)
+    samples = lfd.sample(skill, 1000, rng=0, duration=1.0, rate=4)
 
-    midway, expected = np.array([each.position[2] for each in samples]), skill.predict(0.5)
-    assert_allclose(midway.mean(axis=0), expected.mean[0], atol=0.06 * expected.std.max())
-    assert_allclose(np.cov(midway.T), expected.covariance[0], atol=0.1 * expected.std.max() ** 2)
+    midway, shown = (np.array([m.position[len(m) // 2] for m in ms]) for ms in (samples, strokes))
+    assert_allclose(midway.mean(axis=0), shown.mean(axis=0), atol=0.2 * shown.std(axis=0).max())
+    assert_allclose(midway.std(axis=0), shown.std(axis=0, ddof=1), rtol=0.3)
+    assert (midway.std(axis=0) < skill.predict(0.5).std[0]).all()
 
 
 def test_the_likelihood_is_a_gaussian_density_that_prefers_like_motions(method, strokes):

@@ -94,10 +94,11 @@ def test_a_turn_of_more_than_a_full_circle_survives(method):
     assert (turns[1:] * turns[:-1].inv()).as_rotvec()[:, 2].sum() == pytest.approx(7.0, abs=0.02)
 
 
-def test_the_spread_of_a_rotation_is_that_of_its_samples(method):
+def test_the_spread_of_a_rotation_is_that_of_its_gaussian(method):
     skill = lfd.fit(turning("degrees"), method, align=False)
 
-    midway = [each.position[2] for each in lfd.sample(skill, 400, rng=0, duration=1.0, rate=4)]
+    z = np.random.default_rng(0).standard_normal((400, skill.likeliest.factor.n_latent))
+    midway = [path.position(np.array([0.5]))[0] for path in skill.likeliest.paths(z)]
 
     assert_allclose(skill.predict(0.5).std[0], np.std(midway, axis=0), rtol=0.15)
 

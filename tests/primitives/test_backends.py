@@ -167,8 +167,9 @@ def test_extreme_options_still_give_a_usable_model(method, option, values):
         assert_allclose(motion.position[:, 0], M, atol=0.2)
 
 
-def test_detail_that_no_primitive_can_hold_is_reported():
-    time = np.arange(20_000) / 50
+def test_detail_beyond_a_backends_reach_is_kept(method):
+    time = np.arange(5000) / 50
 
-    with pytest.warns(lfd.LfdWarning, match="shorter skills"):
-        lfd.ProMP.fit([Trajectory(time, np.sin(12 * time))], n_basis=10)
+    skill = lfd.primitives.BACKENDS[method].fit([Trajectory(time, np.sin(12 * time))])
+
+    assert_allclose(skill.predict(time / time[-1]).mean[:, 0], np.sin(12 * time), atol=0.03)

@@ -1,28 +1,42 @@
-"""How demonstrations vary: the covariance across time and channels that all backends share.
+"""The covariance across time and channels, estimated step by step for every backend.
 
-A deviation from the mean is an offset of the start, an offset of the goal, a difference in timing
-and a difference in shape. The covariance of M demos has rank M − 1, so for timing and for shape it
-is mixed with a smooth prior of the demonstrated size. Curves have shape
-(n_active, n_steps, n_columns), and are in units of each coordinate's range.
+Within a step, a deviation from the mean is an offset of each anchor, a difference in timing and a
+difference in shape. The covariance of M demos has rank M − 1, so for timing and for shape it is
+shrunk towards a smooth prior of the demonstrated size. Curves have shape
+(n_coordinates, n_steps, n_columns), and are in units of each coordinate's range.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, positive
+from lfd.arrays import Array, Indices, positive
 from lfd.errors import LfdError
 from lfd.model.factor import Factor
+from lfd.model.mode import DEMO_WEIGHT
+from lfd.motion.resampling import linear
 from lfd.motion.smoothing import blur
-from lfd.primitives.covariance import calibration, priors
+from lfd.primitives.covariance import calibration, constants, priors
+from lfd.primitives.covariance.steps import (
+    Anchor,
+    Step,
+    anchor_ramps,
+    anchor_root,
+    cut_steps,
+    find_anchors,
+    find_relations,
+    passing_slopes,
+)
 from lfd.primitives.examples import Examples
 
-_FLOOR = 0.015  # the least spread between the ends, for one demo; it falls as more of them agree
-_END_FLOOR = 0.002
+# These bound the cost, and are not tuned.
 _MOST_DEMOS = 128  # whose own deviations enter the covariance
-_SHAPES = 14  # leading columns of the shape prior that take the demonstrated spread
-_MOST_SHARED = 32  # columns that couple the coordinates
+_MOST_SHARED = 32  # columns that couple the coordinates; as many demos are kept for samples
+_N_SHAPES = 14  # columns of the shape prior that take the demonstrated spread
+_N_FLOOR = 48  # short columns of the floor
 
 
 @dataclass(frozen=True)
@@ -30,16 +44,18 @@ class VariationOptions:
     """Overrides of what is otherwise chosen from the data.
 
     Args:
-        correlation_length: The share of the path over which a deviation persists.
+        correlation_length: The share of a step over which a deviation persists.
         timing_share: The share of the prior's variance that is due to running early or late.
         shrinkage: The weight of the smooth prior against the demos' own covariance.
         spread_scale: A factor on every standard deviation.
+        textbook: The method as its paper has it, with its own spread.
     """
 
     correlation_length: float | None = None
     timing_share: float | None = None
     shrinkage: float | None = None
     spread_scale: float | None = None
+    textbook: bool = False
 
     def __post_init__(self) -> None:
         bounds = {
@@ -52,37 +68,39 @@ class VariationOptions:
             value = getattr(self, name)
             if value is not None and not low <= (value != 0 and positive(value, name)) <= high:
                 raise LfdError(f"{name} must lie between {low} and {high}, not {value}.")
+        if not isinstance(self.textbook, bool):
+            raise LfdError(f"textbook must be true or false, not {self.textbook!r}.")
 
 
-class _Deviations(NamedTuple):
-    """The demos' deviations from their mean, one column each, as a root of their covariance.
+class _Columns(NamedTuple):
+    """Roots of a covariance on the grid: of each coordinate alone, and of all together."""
+
+    own: Array
+    shared: Array
+
+
+class _StepModel(NamedTuple):
+    """A step's covariance inside it, and what that leaves to its anchors.
 
     Args:
-        ends: At the start and at the goal; shape (n_active, 2, n_demos).
-        ramps: How far each step follows those two; shape (n_active, n_steps, 2).
-        inside: What the ends leave unexplained.
-        delayed: The part of that which is a difference in timing.
-        coupled: How far each end may tell about the rest; shape (n_active, 2). It is as far as it
-            varies itself, or else a goal moved by many times its spread would magnify chance.
+        ramps: The step's, narrowed where the demos converge.
+        independent: The share of each anchor's variance that ``shared`` does not hold, (n, 2).
+        options: With all values settled.
     """
 
-    whole: Array
-    ends: Array
+    own: Array
+    shared: Array
     ramps: Array
-    inside: Array
-    delayed: Array
-    coupled: Array
+    independent: Array
+    options: VariationOptions
 
-    @classmethod
-    def of(cls, examples: Examples) -> "_Deviations":
-        curves = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_DEMOS]
-        whole = (curves - examples.mean).T / np.sqrt(max(len(curves) - 1, 1))
-        ends, ramps = whole[:, [0, -1]], calibration.ramps(_ramps(examples.progress), whole)
-        inside = whole - ramps @ ends
-        delayed = calibration.timing_part(examples.phase, examples.velocity, inside)
-        at_ends = np.square(ends).sum(axis=2)
-        coupled = at_ends / (at_ends + priors.variance_of(inside)[:, None] + 1e-4)
-        return cls(whole, ends, ramps, inside, delayed, coupled)
+
+class _Relation(NamedTuple):
+    """Curves that follow how far some coordinates travel between two phases."""
+
+    curves: Array
+    coordinates: Indices
+    ends: Array
 
 
 def learn_covariance(
@@ -93,135 +111,224 @@ def learn_covariance(
     Args:
         variance: The backend's, between the demos; shape (n_steps, n_active).
     """
-    phase, progress, n_demos = examples.phase, examples.progress[:, 0], len(examples.curves)
-    shown, floor = _Deviations.of(examples), _FLOOR**2 / n_demos
-    shape, total, share = _sizes(shown, floor, options.timing_share)
-
-    length = options.correlation_length or calibration.correlation_length(
-        phase, progress, (shown.inside - shown.delayed) / np.sqrt(shape)[:, None, None]
-    )
-    root = priors.shape_root(examples.space.basis, progress, length)
-    own = shape[:, None] * _profile(variance, shown, root, floor)
-    slack = np.square(examples.timing_slack * examples.velocity).sum() / len(phase)
-    timing = np.sqrt(max(share * total, slack)) * priors.timing(phase, examples.velocity, share)
-    shrinkage = options.shrinkage
-    if shrinkage is None:
-        shrinkage = calibration.shrinkage(own + floor, root, timing, shown.inside)
-
-    seen, at_ends = _with_ends(shown, shrinkage)
-    zoom = examples.mean.T[..., None] - shown.ramps @ examples.mean.T[:, [0, -1], None]
-    shared, dropped = _compressed(
-        seen,
-        np.sqrt(0.8 * (1 - shrinkage) * shrinkage) * shown.delayed,  # it repeats more than shape
-        np.sqrt(0.7) * shrinkage * timing,
-        priors.of_variance(zoom, 0.03 * shrinkage * total),  # the same motion, larger or smaller
-    )
-    own *= (shrinkage + dropped / shape)[:, None]
-    shapes = np.sqrt(own)[..., None] * (root @ np.linalg.eigh(root.T @ root)[1][:, -_SHAPES:])
-    model = np.square(np.concatenate([shapes, shared, shown.ramps * np.sqrt(at_ends)[:, None]], 2))
-    gain = _narrowing(examples, model.sum(axis=2), variance, floor)[..., None]
-    ends = _ends(examples, shown.ramps * gain ** shown.coupled[:, None], at_ends)
-    scale = options.spread_scale or calibration.spread_scale(n_demos)
-    factor = _factor(examples, np.sqrt(floor) * root, ends, gain * shapes, gain * shared, scale)
-    return factor, {
-        "correlation_length": length,
-        "timing_share": share,
-        "shrinkage": shrinkage,
+    curves = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_DEMOS]
+    deviations = (curves - examples.mean).T / np.sqrt(max(len(curves) - 1, 1))
+    spatial = examples.space.spatial[examples.active]
+    arm = np.flatnonzero(spatial) if spatial.any() else np.arange(len(spatial))
+    # Grippers and forces change at keypoints, and no request on the arm should move them.
+    groups = [(arm, find_anchors(examples, arm))]
+    if (tool := np.setdiff1d(np.arange(len(spatial)), arm)).size:
+        last = len(examples.phase) - 1
+        groups.append((tool, [Anchor(0, 0, False), Anchor(last, last, False)]))
+    parts, relations = [], []
+    for chosen, anchors in groups:
+        part, found, options = _learn_group(
+            examples, chosen, anchors, deviations, variance, options
+        )
+        parts.append((examples.active[chosen], part))
+        relations += found
+    scale = options.spread_scale or calibration.spread_scale(len(examples.curves))
+    choices = {
+        "correlation_length": options.correlation_length,
+        "timing_share": options.timing_share,
+        "shrinkage": options.shrinkage,
         "spread_scale": scale,
     }
+    return _assemble(examples, parts, relations, scale), choices
 
 
-def _ramps(progress: Array) -> Array:
-    return np.stack([1 - progress.T, progress.T], axis=2)
+def _learn_group(
+    examples: Examples,
+    chosen: Indices,
+    anchors: list[Anchor],
+    deviations: Array,
+    variance: Array,
+    options: VariationOptions,
+) -> tuple[_Columns, list[_Relation], VariationOptions]:
+    """The covariance of some coordinates. Their longest step settles the options for all.
+
+    The own columns have one more row, the last: what a constant coordinate gets.
+    """
+    deviations, steps = deviations[chosen], cut_steps(examples, chosen, anchors)
+    n_steps, relations = deviations.shape[1], []
+    stretches = [deviations[:, anchor.first : anchor.last + 1] for anchor in anchors]
+    offsets = np.stack([each.mean(axis=1) for each in stretches], axis=1)
+    at_anchors = np.column_stack([priors.variance_of(each) for each in stretches])
+    own, shared = [], []
+    for index in np.argsort([-np.ptp(examples.phase[step.grid]) for step in steps]).tolist():
+        step, ends = steps[index], offsets[:, index : index + 2]
+        inside = (deviations[:, step.grid] - step.ramps @ ends) * step.taper[:, None]
+        travel = ends[:, 1] - ends[:, 0]
+        slopes, leaders = find_relations(inside, travel, examples.signal[chosen] > 0.5)
+        if leaders.size:
+            inside = inside - slopes @ travel[leaders]
+            curves = np.zeros((len(examples.scale), n_steps, len(leaders)))
+            curves[examples.active[chosen], step.grid] = slopes
+            at = examples.phase[step.grid][[0, -1]]
+            relations.append(_Relation(curves, examples.active[chosen[leaders]], at))
+        free = not any(anchor.holds for anchor in anchors)
+        shown = variance[step.grid, chosen] + slopes.any(axis=(1, 2))  # explained, so not narrowed
+        model = _learn_step(examples, chosen, step, inside, ends * free, shown, options)
+        options, steps[index] = model.options, step._replace(ramps=model.ramps)
+        at_anchors[:, index : index + 2] *= model.independent
+        own.append(_pad(model.own, step.grid, n_steps))
+        shared.append(_pad(model.shared, step.grid, n_steps))
+    ramps = anchor_ramps(steps, anchors, n_steps)
+    ends = np.vstack([ramps @ anchor_root(offsets, at_anchors), constants.ANCHOR_FLOOR * ramps[:1]])
+    tilts = constants.FLOOR * passing_slopes(examples, anchors, ramps[0])
+    own = [ends, *own, np.broadcast_to(tilts, (len(ends), *tilts.shape))]
+    columns = _Columns(np.concatenate(own, axis=2), np.concatenate(shared, axis=2))
+    return columns, relations, options
 
 
-def _sizes(shown: _Deviations, floor: float, share: float | None) -> tuple[Array, float, float]:
-    """Each coordinate's variance of shape, the total with timing, and timing's share in that."""
-    shape = priors.variance_of(shown.inside - shown.delayed)
-    timing = float(priors.variance_of(shown.delayed).sum())
-    total = float(shape.sum()) + timing
+def _learn_step(
+    examples: Examples,
+    chosen: Indices,
+    step: Step,
+    inside: Array,
+    ends: Array,
+    variance: Array,
+    options: VariationOptions,
+) -> _StepModel:
+    """The priors at the demonstrated size, mixed with the demos' own covariance.
+
+    Args:
+        inside: What the anchors leave unexplained of each demo.
+        ends: The demos' offsets at the two anchors, as far as the inside may depend on them.
+    """
+    floor, taper = constants.FLOOR**2 / len(examples.curves), step.taper[:, None]
+    warps = priors.warps(step.phase, step.velocity) * taper
+    delayed = calibration.timing_part(step.phase, warps, inside)
+    signal = examples.signal[chosen]
+    shape, total, share = _split_variance(inside, delayed, signal, floor, options.timing_share)
+    length = options.correlation_length or calibration.correlation_length(
+        step, (inside - delayed) / np.sqrt(shape)[:, None, None]
+    )
+    root = priors.shape_root(step.clock, step.way, length, min(len(taper) // 2, _N_FLOOR)) * taper
+    timing = np.sqrt(share * total) * priors.timing_root(step.phase, step.velocity, warps, share)
+    timing *= taper
+    shrinkage = options.shrinkage
+    if shrinkage is None:
+        shrinkage = calibration.shrinkage(step.phase, shape + floor, root, timing, inside)
+
+    # An end tells about the rest as far as it varies itself, or else it would magnify chance.
+    at_ends = np.square(ends).sum(axis=2)
+    coupled = constants.COUPLING * at_ends / (at_ends + priors.variance_of(inside)[:, None] + 1e-4)
+    independent = 1 - coupled * (1 - shrinkage)
+    mean = examples.mean[step.grid, chosen].T[..., None]
+    amplitude = (mean - step.ramps @ mean[:, [0, -1]]) * taper
+    parts = [
+        np.sqrt(1 - shrinkage) * (inside + step.ramps @ (ends * np.sqrt(coupled)[..., None])),
+        np.sqrt(constants.OWN_TIMING * (1 - shrinkage) * shrinkage) * delayed,
+        np.sqrt(constants.TIMING) * shrinkage * timing,
+        priors.with_variance(amplitude, constants.AMPLITUDE * shrinkage * total),
+    ]
+    if examples.timing_slack and not any(each.holds for each in examples.keypoints):
+        slack = priors.along_path(step.phase, step.velocity, examples.timing_slack)
+        parts.append(slack.T[..., None] * priors.delays(step.phase))
+        variance = variance + np.square(slack)
+    n_shared = max(round(_MOST_SHARED * np.ptp(examples.phase[step.grid])), 8)
+    shared, dropped = _principal_columns(np.concatenate(parts, axis=2), n_shared)
+    shapes = np.sqrt(shrinkage * shape + dropped)[:, None, None] * root[:, :_N_SHAPES]
+
+    model = np.square(shapes).sum(axis=2) + np.square(shared).sum(axis=2)
+    model += (np.square(step.ramps) * (at_ends * independent)[:, None]).sum(axis=2)
+    gain = _narrowing(step.phase, model, variance, len(examples.curves))[..., None]
+    ramps = step.ramps * (1 - (1 - gain) ** 2) ** coupled[:, None]
+    # What a wide end gives up goes to a narrow one, so that both together still shift everything.
+    taken = (1 - coupled) / np.maximum((1 - coupled).sum(axis=1, keepdims=True), 1.0)
+    ramps += (1 - ramps.sum(axis=2, keepdims=True)) * taken[:, None]
+    ramps[:, [0, -1]] = np.eye(2)
+    # The floor is not narrowed, so a via-point where the demos agree is not magnified elsewhere.
+    own = np.zeros((len(shapes) + 1, len(root), root.shape[1] + shapes.shape[2]))
+    own[..., : root.shape[1]], own[:-1, :, root.shape[1] :] = np.sqrt(floor) * root, gain * shapes
+    settled = replace(options, correlation_length=length, timing_share=share, shrinkage=shrinkage)
+    return _StepModel(own, gain * shared, ramps, independent, settled)
+
+
+def _split_variance(
+    inside: Array, delayed: Array, signal: Array, floor: float, share: float | None
+) -> tuple[Array, float, float]:
+    """Each coordinate's variance of shape, the total with timing, and timing's share in that.
+
+    Args:
+        signal: How far each coordinate counts in the total. Mere scatter fills its own range.
+    """
+    shape = priors.variance_of(inside - delayed)
+    timing = float(priors.variance_of(delayed).sum())
+    total = float(shape @ signal) + timing
     if share is None:
         share = timing / (total + 1e-12)
     else:
-        shape *= (1 - share) * total / (shape.sum() + 1e-12)
-    # With few demos, the other coordinates tell a third of what there is to know about each.
-    pooled = (shape + floor) ** 0.65 * np.exp(np.log(shape + floor).mean()) ** 0.35
-    return pooled, total, float(share)
+        shape *= (1 - share) * total / (shape @ signal + 1e-12)
+    return shape + floor, total, float(share)
 
 
-def _profile(variance: Array, shown: _Deviations, root: Array, floor: float) -> Array:
-    """How the variance of shape rises and falls over phase; shape (n_active, n_steps).
-
-    It follows the demonstrated variance more closely as there are more demos, and leaves the
-    average variance of ``root`` at one.
-    """
-    n_demos = shown.whole.shape[2]
-    whole, shaped = (
-        blur(np.square(x).sum(axis=2).T, 0.05) for x in (shown.whole, shown.whole - shown.delayed)
-    )
-    profile = blur(variance, 0.05) * shaped / (whole + 1e-12)
-    profile = (profile + 0.05 * profile.mean(axis=0) + floor).T ** ((n_demos - 1) / (n_demos + 11))
-    average = profile @ np.square(root).sum(axis=1) / len(root)
-    normalised: Array = profile / average[:, None]
-    return normalised
-
-
-def _with_ends(shown: _Deviations, shrinkage: float) -> tuple[Array, Array]:
-    """The demos' own columns, and the variance at each end that is independent of them."""
-    seen = shown.inside + shown.ramps @ (shown.ends * np.sqrt(shown.coupled)[..., None])
-    independent = np.square(shown.ends).sum(axis=2) * (1 - shown.coupled * (1 - shrinkage))
-    return np.sqrt(1 - shrinkage) * seen, independent
-
-
-def _narrowing(examples: Examples, model: Array, variance: Array, floor: float) -> Array:
+def _narrowing(phase: Array, model: Array, variance: Array, n_demos: int) -> Array:
     """A factor on the spread, below one where the demos agree far better than the model has it.
 
     Demos that start apart and then converge, as for an insertion, are narrower there than any sum
     of an offset and a smooth prior. A few may agree by chance, so it takes more to convince.
     """
-    shown = blur(variance, 0.04) + np.square(examples.timing_slack * examples.velocity)
-    allowed = (1 + 24 / max(len(examples.curves) - 1, 1)) * shown + floor
-    gain: Array = np.exp(-0.25 * blur(np.log1p(np.square(model.T / allowed)), 0.03)).T
+    allowed = (1 + constants.NARROWING / max(n_demos - 1, 1)) * blur(variance, 0.04, phase)
+    excess = np.log1p(np.square(model.T / (allowed + constants.FLOOR**2 / n_demos)))
+    gain: Array = np.exp(-0.25 * blur(excess, 0.04, phase)).T
     return gain
 
 
-def _compressed(*parts: Array) -> tuple[Array, Array]:
+def _principal_columns(columns: Array, most: int) -> tuple[Array, Array]:
     """The leading principal columns, and for each coordinate the variance that they leave out."""
-    columns = np.concatenate(parts, axis=2)
     flat = columns.reshape(-1, columns.shape[2])
     power, axes = np.linalg.eigh(flat.T @ flat)
-    kept = columns @ axes[:, power > 1e-9 * len(flat)][:, -_MOST_SHARED:]
+    kept = columns @ axes[:, power > 1e-9 * len(flat)][:, -most:]
     return kept, np.maximum(priors.variance_of(columns) - priors.variance_of(kept), 0.0)
 
 
-def _ends(examples: Examples, ramps: Array, variance: Array) -> Array:
-    """The offsets of start and goal, for all coordinates."""
-    ends = _ramps(examples.for_all(examples.progress))
-    ends[examples.active] = ramps
-    ends *= np.sqrt(_widened(examples, variance) + _END_FLOOR**2)[:, None]
-    return ends
+def _pad(columns: Array, grid: slice, n_steps: int) -> Array:
+    """A step's curves on the whole grid."""
+    whole = np.zeros((len(columns), n_steps, columns.shape[2]))
+    whole[:, grid] = columns
+    return whole
 
 
-def _factor(
-    examples: Examples, floor: Array, ends: Array, shapes: Array, shared: Array, scale: float
+def _assemble(
+    examples: Examples,
+    parts: list[tuple[Indices, _Columns]],
+    relations: list[_Relation],
+    scale: float,
 ) -> Factor:
-    """Each coordinate's own columns, then the shared ones, as splines.
-
-    The floor has columns of its own, so that a via-point where the demos agree is not magnified
-    where they do not.
-    """
-    project, n_own = examples.space.basis.project, ends.shape[2] + shapes.shape[2]
-    columns = np.concatenate([ends, _widened(examples, np.concatenate([shapes, shared], 2))], 2)
-    splines = scale * project(columns.swapaxes(0, 1)).swapaxes(0, 1)
-    floors = (scale * project(floor))[None].repeat(len(splines), axis=0)
-    blocks, left = np.concatenate([floors, splines[..., :n_own]], 2), splines[..., n_own:]
-    n_own, n_shared = blocks[:, 0].size, left.shape[2]
-    right = np.eye(n_shared, n_own + n_shared, k=n_own)
-    return Factor(blocks, left, right, np.zeros(n_own + n_shared))
-
-
-def _widened(examples: Examples, values: Array) -> Array:
-    """With zeros for the constant coordinates."""
-    wide = np.zeros((len(examples.scale), *values.shape[1:]))
-    wide[examples.active] = values
-    return wide
+    """All columns as splines: own, shared, the demos' for samples, and the relations'."""
+    basis, n = examples.space.basis, len(examples.scale)
+    demos = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_SHARED]
+    demos = (demos - demos.mean(axis=0))[: len(demos) * (len(demos) > 1)]
+    rank = max(part.own.shape[2] for _, part in parts)
+    edges = np.cumsum([rank, *(part.shared.shape[2] for _, part in parts), len(demos)])
+    curves = np.zeros((len(examples.phase), n, edges[-1]))
+    constant = parts[0][1].own[-1]
+    curves[:, :, : constant.shape[1]] = scale * constant[:, None]
+    for (coordinates, (own, shared)), first, last in zip(parts, edges, edges[1:], strict=False):
+        curves[:, coordinates, :rank] = 0.0
+        curves[:, coordinates, : own.shape[2]] = scale * own[:-1].swapaxes(0, 1)
+        curves[:, coordinates, first:last] = scale * shared.swapaxes(0, 1)
+    curves[:, examples.active, edges[-2] :] = DEMO_WEIGHT * demos.transpose(1, 2, 0)
+    curves[:, examples.space.grippers, edges[-2] :] = 0.0
+    splines = basis.project(curves)
+    if (held := np.array([each.middle for each in examples.keypoints if each.holds])).size:
+        # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
+        priors_only = np.s_[..., : edges[-2]]
+        wanted = linear(examples.phase, curves[priors_only].reshape(len(curves), -1), held)
+        leak = wanted.reshape(len(held), n, -1) - basis.evaluate(splines[priors_only], held)
+        splines[priors_only] += np.tensordot(np.linalg.pinv(basis.matrix(held), 0.1), leak, 1)
+    blocks, left = np.split(splines.swapaxes(0, 1), [rank], axis=2)
+    n_own, n_shared = n * rank, left.shape[2]
+    drawn = np.zeros(n_own + n_shared)
+    drawn[len(drawn) - len(demos) :] = 1 / np.sqrt(max(len(demos) - 1, 1))
+    factor = Factor(blocks, left, np.eye(n_shared, n_own + n_shared, k=n_own), drawn)
+    if not relations:
+        return factor
+    lefts, rights = [factor.left], [factor.right]
+    for slopes, coordinates, ends in relations:
+        start, end = (factor.rows(basis, np.full(len(coordinates), at), coordinates) for at in ends)
+        lefts.append(basis.project(slopes.swapaxes(0, 1)).swapaxes(0, 1))
+        rights.append((end - start) * (drawn == 0))
+    return replace(factor, left=np.concatenate(lefts, axis=2), right=np.vstack(rights))

@@ -1,70 +1,75 @@
-"""Smooth priors over deviations from a mean, all pinned to zero at both ends.
+"""Smooth priors over deviations from a mean, all zero at both ends of a step.
 
-Curves here have shape (n_active, n_steps, n_columns); a prior is the sum over its columns of
+Curves here have shape (n_coordinates, n_steps, n_columns); a prior is the sum over its columns of
 their outer products.
 """
 
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.motion.smoothing import COARSEST, blur
-from lfd.motion.spline import Basis
-from lfd.stats.kernels import matern52
+from lfd.motion.smoothing import blur
+from lfd.primitives.covariance import constants
+
+N_LONG = 4  # columns of the long kernel
+_N_WARPS = 6
 
 
-def matern(place: Array, length: Array | float) -> Array:
-    """A Matérn 5/2 kernel, given that both ends are zero, with an average variance of one.
+def matern_sines(place: Array, length: Array | float, n_columns: int, order: float = 2.5) -> Array:
+    """A root of a Matérn kernel that is zero at 0 and 1, with an average variance of one.
+
+    It is the kernel's sine series, ``√S(ω) sin(ω place)`` with ``ω = π, 2π, ...`` and ``S`` the
+    spectral density (Solin and Särkkä, 2020).
 
     Args:
-        place: Shape (n_steps,).
-        length: A number, or shape (n_kernels, 1) for several kernels.
+        length: A number, or shape (n_kernels, 1, 1) for several kernels.
     """
-    scaled = place / length
-    kernel = matern52(np.square(scaled[..., :, None] - scaled[..., None, :]))
-    edge = kernel[..., [0, -1], :]
-    kernel -= edge.swapaxes(-1, -2) @ (np.linalg.inv(edge[..., [0, -1]]) @ edge)
-    average = np.trace(kernel, axis1=-2, axis2=-1) / len(place)
-    normalised: Array = kernel / average[..., None, None]
-    return normalised
+    frequency = np.pi * np.arange(1, n_columns + 1)
+    density = (2 * order + (length * frequency) ** 2) ** -(order + 0.5)
+    amplitude = np.sqrt(2 * density / density.sum(axis=-1, keepdims=True))
+    return np.asarray(amplitude * np.sin(place[:, None] * frequency))
 
 
-def shape_kernel(phase: Array, progress: Array, length: Array | float) -> Array:
-    """How a path strays in space: a little as time passes, mostly as the way is travelled."""
-    way = 0.95 * progress + 0.05 * phase
-    return (
-        0.3 * matern(phase, 0.8 * length)
-        + 0.4 * matern(way, length)
-        + 0.3 * matern(way, 3 * length)
-    )
+def shape_root(clock: Array, way: Array, length: Array | float, n_short: int) -> Array:
+    """How a path strays in space; shape (n_steps, N_LONG + n_short), the smoothest first."""
+    long = np.sqrt(constants.LONG_SHARE) * matern_sines(way, constants.LONG * length, N_LONG)
+    short = matern_sines(clock, constants.SHORT * length, n_short)
+    return np.concatenate([long, np.sqrt(1 - constants.LONG_SHARE) * short], axis=-1)
 
 
-def shape_root(basis: Basis, progress: Array, length: float) -> Array:
-    """The columns of ``shape_kernel`` on the basis' grid, shape (n_steps, rank)."""
-    kernel = shape_kernel(COARSEST.grid, np.interp(COARSEST.grid, basis.grid, progress), length)
-    covariance = COARSEST.project(COARSEST.project(kernel).T)
-    # Pinning a long kernel cancels most of its digits, and the diagonal has to cover that.
-    root = np.linalg.cholesky(covariance + 1e-9 * np.eye(COARSEST.size)).astype(float)
-    return COARSEST.evaluate(root, basis.grid)
+def delays(phase: Array) -> Array:
+    """A root of smooth delays with an average variance of one, shape (n_steps, n_columns)."""
+    return matern_sines(phase, 0.6, _N_WARPS, order=1.5)
 
 
 def warps(phase: Array, velocity: Array) -> Array:
-    """What running early or late does, to first order: sines with a Matérn 3/2 spectrum."""
-    frequency = np.pi * np.arange(1, 7)
-    delays = np.sin(phase[:, None] * frequency) / (3 / 0.6**2 + frequency**2)
-    return of_variance(blur(velocity, 0.04).T[:, :, None] * delays, 1.0)
+    """What running early or late does to first order, with a total variance of one."""
+    return with_variance(blur(velocity, 0.04, phase).T[:, :, None] * delays(phase), 1.0)
 
 
-def timing(phase: Array, velocity: Array, share: float) -> Array:
+def timing_root(phase: Array, velocity: Array, smooth: Array, share: float) -> Array:
     """The whole timing prior, of unit variance, for demos that owe ``share`` of theirs to timing.
 
-    Besides smooth warps, a demo may be late throughout. And the mean of demos that differ in
-    timing is blurred, so that each of them is sharper: the second-order term.
+    Args:
+        smooth: The ``warps``. To them comes the second-order term.
     """
-    plateau = np.sin(np.pi / 2 * np.minimum(np.minimum(phase, 1 - phase) / 0.12, 1))
-    bend = np.gradient(blur(velocity, 0.07), phase[1], axis=0)
-    throughout = of_variance((velocity.T * plateau)[..., None], 0.12)
-    sharper = of_variance((bend.T * np.sin(np.pi * phase) ** 2)[..., None], 0.2 * share)
-    return of_variance(np.concatenate([warps(phase, velocity), throughout, sharper], axis=2), 1.0)
+    acceleration = np.gradient(blur(velocity, 0.07, phase), phase, axis=0)
+    sharper = (acceleration.T * np.sin(np.pi * phase) ** 2)[..., None]
+    sharper = with_variance(sharper, constants.SHARPENING * share)
+    return with_variance(np.concatenate([smooth, sharper], axis=2), 1.0)
+
+
+def along_path(phase: Array, velocity: Array, spread: float) -> Array:
+    """The displacement that a delay causes along the path, shape (n_steps, n_coordinates).
+
+    It is ``spread × velocity``, at the least speed in that direction within three spreads either
+    way. So it is zero near a stop or a corner, which a first-order term would overshoot.
+    """
+    offsets = spread * np.linspace(-3, 3, 7)[:, None]
+    nearby = velocity[phase[:-1].searchsorted(phase + offsets)]
+    square = np.square(velocity).sum(axis=1) + 1e-12
+    kept = ((nearby * velocity).sum(axis=2).min(axis=0) / square).clip(0.0, 1.0)
+    kept = np.minimum(kept, np.sqrt(np.median(square) / square))
+    return np.asarray(spread * velocity * blur(kept, spread, phase)[:, None])
 
 
 def variance_of(columns: Array) -> Array:
@@ -73,7 +78,7 @@ def variance_of(columns: Array) -> Array:
     return variance
 
 
-def of_variance(columns: Array, total: float) -> Array:
+def with_variance(columns: Array, total: float) -> Array:
     """The columns, scaled to a total variance. Those that are all but zero stay so."""
     scaled: Array = columns * np.sqrt(total / (variance_of(columns).sum() + 1e-8))
     return scaled
