@@ -15,6 +15,8 @@ from . import robots as robots
 from . import runs as runs
 from . import stats as stats
 from .constraints import Box as Box
+from .constraints import Carried as Carried
+from .constraints import Cylinder as Cylinder
 from .constraints import Limits as Limits
 from .constraints import Sphere as Sphere
 from .constraints import ViaPoint as ViaPoint
@@ -24,6 +26,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import LfdError as LfdError
 from .errors import LfdWarning as LfdWarning
 from .export import save_trajectory as save_trajectory
+from .kinematics import Scene as Scene
 from .learning import evaluate as evaluate
 from .learning import fit as fit
 from .loaders import load_demos as load_demos

@@ -63,6 +63,12 @@ def is_description(path: PathLike) -> bool:
     return Path(str(path)).suffix.lower() in (".urdf", ".xml", ".mjcf")
 
 
+def has_shapes(path: PathLike) -> bool:
+    """Whether a description may have collision shapes."""
+    root = read_xml(path)
+    return root.tag == "mujoco" or root.find("{*}link/{*}collision") is not None
+
+
 def _read(path: PathLike) -> list[_Entry]:
     if Path(str(path)).suffix.lower() in (".yaml", ".yml"):
         return list(_yaml(path))

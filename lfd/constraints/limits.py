@@ -72,7 +72,11 @@ class Limits:
         """The tightest limits in URDFs, MJCFs and ``joint_limits.yaml`` files of MoveIt or UR."""
         from lfd.constraints.limit_files import read_limits
 
-        tables = read_limits(paths)
+        return cls.from_tables(read_limits(paths), paths)
+
+    @classmethod
+    def from_tables(cls, tables: dict[str, dict[str, float]], paths: Iterable[PathLike]) -> Limits:
+        """What was read from these files, by limit and joint; ``continuous`` lists joints."""
         periods, limits = dict.fromkeys(tables.pop("continuous", ()), TURN), cls(**tables)
         return limits._with(files=tuple(map(str, paths)), _periods=periods, _optional=limits._named)
 

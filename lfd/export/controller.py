@@ -122,7 +122,7 @@ def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
             "convert the motion by inverse kinematics, or save it as .csv or .h5."
         )
     if degrees := listed(layout.names[c] for c, period in layout.periods.items() if period > TURN):
-        raise LfdError(f"ROS takes radians, but {degrees} are in degrees. Convert them with scale.")
+        raise LfdError(f"ROS takes radians, but {degrees} are in degrees or ticks. Scale them.")
 
 
 def _quintics(time: Array, points: Array) -> Callable[..., Array]:

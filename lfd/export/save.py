@@ -1,18 +1,31 @@
 """``save_trajectory``: one motion out, in the format of the path's suffix."""
 
+from __future__ import annotations
+
 import math
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from lfd.constraints import Limits
+from lfd.constraints.limit_files import has_shapes, is_description
+from lfd.constraints.limits import as_limits
+from lfd.constraints.obstacles import WORLD, Obstacles, regions
 from lfd.control import lead_in
-from lfd.errors import LfdError, Option, listed
+from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
 from lfd.export.controller import joint_trajectory
 from lfd.export.ros import MAX_GOAL_BYTES, WRITERS
 from lfd.files import PathLike
 from lfd.loaders import save_demos
 from lfd.motion import Trajectory
 from lfd.motion.values import Values
+from lfd.primitives import MovementPrimitive
 from lfd.reproduction import check_limits
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Kinematics, Robot
 
 SUFFIXES = (".csv", ".h5", ".hdf5", *WRITERS)
 
@@ -25,6 +38,9 @@ def save_trajectory(
     current: Values | None = None,
     derivatives: bool = False,
     topic: str = "/joint_trajectory",
+    robot: Robot | None = None,
+    obstacles: Obstacles = (),
+    skill: MovementPrimitive | None = None,
 ) -> None:
     """Write a motion as CSV, HDF5, or a ROS ``trajectory_msgs/JointTrajectory``.
 
@@ -32,11 +48,15 @@ def save_trajectory(
     ``.mcap`` (ROS 2). They take named joints only, and need velocity and acceleration limits.
 
     Args:
-        limits: A motion that breaks them is refused.
+        limits: A motion that breaks them is refused. So is one that collides in a URDF or MJCF
+            that they were read from.
         current: Where the robot stands; the motion gets a lead-in from there. Without it, a ROS
             trajectory's first point is late enough to be reached from anywhere.
         derivatives: Whether a CSV also gets velocities and accelerations, as the others do.
         topic: Of the message in a ``.bag`` or ``.mcap``.
+        robot: Its limits apply as well, and a motion that collides in its description is refused.
+        obstacles: In the robot's world, which the whole arm must clear.
+        skill: What the motion came from. Contact that is no deeper than its mean's passes.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
@@ -46,9 +66,17 @@ def save_trajectory(
             f"save_trajectory takes one Trajectory, not {type(trajectory).__name__}. "
             "Write several with save_demos."
         )
+    if robot is not None:
+        from lfd.kinematics.solver import as_kinematics
+
+        robot = as_kinematics(robot)
+        limits = robot.description.limits & (Limits() if limits is None else limits)
     if suffix in WRITERS:
         size = MAX_GOAL_BYTES if suffix in (".yaml", ".yml") else math.inf
-        WRITERS[suffix](joint_trajectory(trajectory, limits, current, size), path, topic)
+        message = joint_trajectory(trajectory, limits, current, size)
+        sent = Trajectory(message.nanoseconds / 1e9, message.position, message.joints)
+        _check_clear(sent, limits, robot, obstacles, skill, standing=current is not None)
+        WRITERS[suffix](message, path, topic)
         return
     if limits is None:
         if current is not None:
@@ -61,4 +89,36 @@ def save_trajectory(
         check_limits(trajectory, limits)
     else:
         trajectory = lead_in(trajectory, current, limits)
+    _check_clear(trajectory, limits, robot, obstacles, skill, standing=current is not None)
     save_demos(trajectory, path, derivatives=derivatives)
+
+
+def _check_clear(
+    motion: Trajectory,
+    limits: Limits | None,
+    robot: Kinematics | None,
+    obstacles: Obstacles,
+    skill: MovementPrimitive | None,
+    *,
+    standing: bool,
+) -> None:
+    """Refuse a motion that collides in the robot's description, or in one behind the limits."""
+    files = [] if limits is None else list(filter(is_description, as_limits(limits).files))
+    solids = regions(obstacles, WORLD)
+    if solids and not files:
+        raise LfdError("Obstacles are checked against a whole arm. Give ", Option("robot"), ".")
+    if not (files := [file for file in files if robot or has_shapes(file) or solids]):
+        return
+    if not find_spec("mujoco"):
+        warn(f"Collisions in {files[0]} are not checked without: pip install 'robot-lfd[sim]'")
+        return
+    from lfd.kinematics.collisions import check_shapes, find_collision, mean_postures
+    from lfd.kinematics.description import load_description
+
+    usual = [*([motion.position[:1]] if standing else []), *mean_postures(skill, motion)]
+    for description in [robot.description] if robot else map(load_description, files):
+        if robot or solids:
+            check_shapes(description, solids)
+        if hit := find_collision(description, motion.channels, motion.position, solids, usual):
+            time = np.interp(hit[0], np.arange(len(motion)), motion.time)
+            raise InfeasibleError(f"By {description.path.name}, {hit[1]} at {time:.2f} s.")

@@ -1,1 +1,2 @@
+from .scene import Scene as Scene
 from .solver import Kinematics as Kinematics

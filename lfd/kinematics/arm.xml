@@ -8,9 +8,10 @@
 
   <default>
     <joint armature="0.1"/>
-    <!-- The arm touches the table and the cube, but not itself. -->
+    <!-- In the simulation the arm touches the table and the cube, but not itself. Its hubs and
+         base (contype 2) touch nothing there, but count in the collision checks. -->
     <geom type="capsule" rgba="0.93 0.93 0.95 1" contype="1" conaffinity="0" density="700"/>
-    <default class="hub"><geom type="cylinder" rgba="0.2 0.42 0.75 1" contype="0"/></default>
+    <default class="hub"><geom type="cylinder" rgba="0.2 0.42 0.75 1" contype="2"/></default>
     <default class="finger">
       <joint type="slide" armature="0.5"/>
       <geom type="box" size="0.01 0.005 0.028" rgba="0.2 0.22 0.26 1" friction="1.5"
@@ -29,7 +30,7 @@
   <worldbody>
     <geom name="table" class="scene" pos="0.3 0 -0.02" size="0.5 0.6 0.02" rgba="0.84 0.74 0.6 1"/>
     <geom name="base" type="cylinder" fromto="0 0 0 0 0 0.14" size="0.085" rgba="0.2 0.22 0.26 1"
-          contype="0"/>
+          contype="2"/>
     <body name="link1" pos="0 0 0.333">
       <joint name="joint1" range="-2.8973 2.8973" actuatorfrcrange="-87 87"/>
       <geom fromto="0 0 -0.19 0 0 -0.03" size="0.06"/>

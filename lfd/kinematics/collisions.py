@@ -1,49 +1,203 @@
-"""Whether an arm would run into itself, or into a fixed part of its description."""
+"""Whether an arm that moves along a path would hit itself, its scene or an obstacle.
+
+A pair's distance changes by at most ``lever @ travel`` between two postures. Where that does not
+prove the way between them clear, it is divided (Schwarzer, Saha and Latombe, 2004).
+"""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array
-from lfd.kinematics.description import Description, mujoco
+from lfd.arrays import Array, Indices, Mask
+from lfd.constraints.obstacles import Region
+from lfd.errors import LfdError, listed
+from lfd.kinematics.clearance import CARRIED, SELF, Clearance, Measured
+from lfd.kinematics.description import Description
+from lfd.kinematics.tree import POSE
+from lfd.motion import Trajectory
+from lfd.primitives import MovementPrimitive
 
 DEPTH = 0.002
-"""Shapes may overlap by this many metres, since a hull is larger than the link inside it."""
+"""A description's own shapes may overlap by this many metres, since a hull exceeds its link."""
+RESOLUTION = 0.001
+"""The deepest collision, in metres, that can pass unseen between two samples."""
 
-_STEP = 0.02  # joint travel between two looks
+_SPACING = 0.1  # metres that a link may travel between the first samples
+_PARTS = np.arange(1, 4) / 4  # where an interval is divided
+_BLOCK = 500_000  # distances at once, which bounds the memory
 
 
-def first_collision(
-    description: Description, joints: Sequence[str], position: Array, *, standing: bool = False
-) -> tuple[int, str] | None:
-    """The first step of a path at which shapes overlap, and in words which. Loose bodies give way.
+class Contacts(NamedTuple):
+    """Pairs that come too close, at places that count a path's rows and may lie between two."""
+
+    place: Array
+    pair: Indices
+    distance: Array
+
+
+class Sweep:
+    """An arm that moves in straight lines through postures, shape (n_steps, n_joints).
 
     Args:
-        position: Shape (n_steps, n_joints); joints that the description lacks are ignored.
-        standing: Whether the robot is at the first step, whose overlaps are therefore not real.
+        carrying: At which steps it holds the carried object.
     """
-    model, data = description.model, mujoco.MjData(description.model)
+
+    def __init__(self, clearance: Clearance, postures: Array, carrying: Mask | None = None) -> None:
+        self.clearance, self._carrying = clearance, carrying
+        steps = np.abs(np.diff(postures, axis=0, prepend=postures[:1]))
+        self._table = np.hstack([postures, np.cumsum(steps, axis=0)])
+        self._n_joints = postures.shape[1]
+
+    def at(self, place: Array) -> tuple[Array, Array]:
+        """The postures at some places, and how far each joint has travelled to get there."""
+        before = place.astype(np.intp)
+        rows, after = self._table[before], np.minimum(before + 1, len(self._table) - 1)
+        rows += (place - before)[:, None] * (self._table[after] - rows)
+        return rows[:, : self._n_joints], rows[:, self._n_joints :]
+
+    def places(self, spacing: float = _SPACING) -> Array:
+        """From end to end, so that no link travels further than ``spacing`` between two."""
+        travel = self._table[:, self._n_joints :] @ self.clearance.lever.max(axis=0, initial=0.0)
+        even = np.linspace(0.0, travel[-1], 2 + int(travel[-1] / spacing))
+        inner = np.interp(even[1:-1], travel, np.arange(len(travel)))
+        return np.concatenate([[0.0], inner, [len(travel) - 1.0]])
+
+    def measure(self, place: Array, sample: Indices, pair: Indices, within: Array) -> Measured:
+        """As ``Clearance.measure``. An object is at no distance from anything until it is held."""
+        if self._carrying is None:
+            return self.clearance.measure(self.at(place)[0], sample, pair, within)
+        empty = ~self._carrying[place.astype(np.intp)][sample]
+        absent = empty & (self.clearance.kind[pair] == CARRIED)
+        measured = self.clearance.measure(
+            self.at(place)[0], sample, pair, np.where(absent, -np.inf, within)
+        )
+        measured.distance[absent] = np.maximum(measured.distance, within)[absent]
+        return measured
+
+    def distances(self, place: Array, within: Array) -> Array:
+        """Of all pairs, shape (n_places, n_pairs); lower bounds where at least ``within``."""
+        n_pairs = len(self.clearance.kind)
+        blocks = []
+        for part in np.array_split(place, 1 + len(place) * n_pairs // _BLOCK):
+            sample, pair = np.divmod(np.arange(len(part) * n_pairs), max(n_pairs, 1))
+            found = self.measure(part, sample, pair, within[pair]).distance
+            blocks.append(found.reshape(len(part), n_pairs))
+        return np.vstack(blocks)
+
+    def closest(self, within: float) -> Array:
+        """Each pair's least distance along the path, up to ``within``."""
+        limit = np.full(len(self.clearance.kind), within)
+        return np.asarray(self.distances(self.places(_SPACING / 8), limit).min(0, initial=within))
+
+    def contacts(
+        self, least: Array, slack: Array, known: tuple[Array, Array] | None = None
+    ) -> Contacts:
+        """Where pairs are closer than ``least``. With none, all stay above ``least − slack``.
+
+        Args:
+            known: Places, and lower bounds on the distances there, to start from.
+        """
+        lever, floor = self.clearance.lever, least - slack
+        place = self.places() if known is None else known[0]
+        distance = self.distances(place, least + _SPACING / 2) if known is None else known[1]
+        sample, pair = np.nonzero(distance < least)
+        found = [Contacts(place[sample], pair, distance[sample, pair])]
+        room, travel = distance - floor, np.diff(self.at(place)[1], axis=0) @ lever.T
+        room[distance < least] = np.inf  # one contact is enough for an interval
+        interval, pair = np.nonzero(room[:-1] + room[1:] < travel)
+        ends = np.array([room[interval, pair], room[interval + 1, pair]])
+        starts, stops = place[:-1], place[1:]
+        while pair.size:
+            used, interval = np.unique(interval, return_inverse=True)
+            starts, stops = starts[used], stops[used]
+            inner = starts + _PARTS[:, None] * (stops - starts)
+            edges = np.vstack([starts, inner, stops])
+            joints = self.at(edges.ravel())[1].reshape(*edges.shape, -1)
+            travel = (np.diff(joints, axis=0)[:, interval] * lever[pair]).sum(axis=2)
+            sample = (np.arange(len(_PARTS))[:, None] * len(used) + interval).ravel()
+            pairs = np.tile(pair, len(_PARTS))
+            within = np.tile(least[pair] + travel.max(axis=0) / 2, len(_PARTS))
+            distance = self.measure(inner.ravel(), sample, pairs, within).distance
+            hit = distance < least[pairs]
+            found.append(Contacts(inner.ravel()[sample[hit]], pairs[hit], distance[hit]))
+            between = np.where(hit, np.inf, distance - floor[pairs]).reshape(len(_PARTS), -1)
+            room = np.vstack([ends[0], between, ends[1]])
+            part, item = np.nonzero(room[:-1] + room[1:] < travel)
+            ends, pair = np.array([room[part, item], room[part + 1, item]]), pair[item]
+            interval, starts, stops = part * len(used) + interval[item], edges[:-1], edges[1:]
+            starts, stops = starts.ravel(), stops.ravel()
+        return Contacts(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def check_shapes(description: Description, obstacles: Sequence[Region] = ()) -> None:
+    """Refuse a description by which nothing could be called clear."""
+    if description.unread:
+        raise LfdError(
+            f"The arm cannot be kept clear, since {description.path.name} has collision meshes "
+            f"that cannot be found or read: {listed(description.unread, 3)}. Keep the file in its "
+            "package, or source the ROS workspace that has the meshes."
+        )
+    if obstacles and not (Clearance(description, ()).shapes.link >= 0).any():
+        raise LfdError(
+            f"The arm cannot be kept clear of obstacles, since no moving link in "
+            f"{description.path.name} has a collision shape. Add some to the description."
+        )
+
+
+def find_collision(
+    description: Description,
+    joints: Sequence[str],
+    postures: Array,
+    obstacles: Sequence[Region] = (),
+    usual: Sequence[Array] = (),
+) -> tuple[float, str] | None:
+    """The first place on a path at which shapes overlap, and in words which. Loose bodies give way.
+
+    Args:
+        postures: Shape (n_steps, n_joints). Joints that the description lacks are ignored, and so
+            are the links beyond a joint that is not given.
+        usual: Paths that are known to be possible. The description's shapes may overlap as deeply
+            as they do on those.
+    """
     known = [column for column, name in enumerate(joints) if name in description.joints]
-    slots = description.slots[[description.joints.index(joints[column]) for column in known]]
-    loose = model.body_dofnum[model.body_rootid[model.geom_bodyid]] == 6
-    travel = np.cumsum(np.abs(np.diff(position, axis=0, prepend=position[:1])).max(axis=1))
-    data.qpos[:] = description.home
-    excused: dict[tuple[int, int], float] = {}
-    for step in np.unique(travel // _STEP, return_index=True)[1].tolist():
-        data.qpos[slots] = position[step, known]
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_collision(model, data)
-        for index in np.flatnonzero(data.contact.dist < -DEPTH):
-            (first, second), depth = sorted(data.contact.geom[index]), -data.contact.dist[index]
-            known_depth = excused.get((first, second), 0.0)
-            if standing and step == 0:
-                excused[first, second] = max(depth, known_depth)
-            elif depth > known_depth + DEPTH and not (loose[first] or loose[second]):
-                return step, f"{_name(model, second)} would hit {_name(model, first)}"
-    return None
+    names = [joints[column] for column in known]
+    clearance = Clearance(description, names, [each for each in obstacles if not each.carried])
+    low, high = (bound[clearance.columns] for bound in description.bounds)
+    grips = np.isin(names, description.grippers)  # their commands may have units of their own
+    low, high = np.where(grips, low, -np.inf), np.where(grips, high, np.inf)
+    own, least = clearance.kind == SELF, np.zeros(len(clearance.kind))
+    for path in usual:
+        least = np.minimum(least, Sweep(clearance, path[:, known].clip(low, high)).closest(0.0))
+    least = np.where(own, least - DEPTH, 0.0)
+    least[_depend_on_others(description, clearance, names)] = -np.inf
+    sweep = Sweep(clearance, postures[:, known].clip(low, high))
+    found = sweep.contacts(least, np.full(len(least), RESOLUTION))
+    if not found.pair.size:
+        return None
+    first = np.lexsort([found.distance, found.place])[0]
+    return float(found.place[first]), clearance.describe(found.pair[first])
 
 
-def _name(model: Any, geom: int) -> str:
-    body = model.geom_bodyid[geom]
-    return str((model.body(body).name if body else model.geom(geom).name) or "the scene")
+def _depend_on_others(description: Description, clearance: Clearance, names: list[str]) -> Mask:
+    """The pairs whose distance depends on a joint of the arm that is not among the names."""
+    tree, link = description.tree, clearance.shapes.link
+    others = ~np.isin(tree.joints, [*names, *description.grippers])
+    between = tree.carriers[link[clearance.first]] ^ tree.carriers[link[clearance.second]]
+    return np.asarray((between & tree.coupling[:, others].any(axis=1)).any(axis=1))
+
+
+def mean_postures(skill: object, motion: Trajectory) -> list[Array]:
+    """The mean of each mode of a joint skill, in a motion's channels; none for anything else."""
+    if not isinstance(skill, MovementPrimitive) or set(POSE[:3]) & set(skill.channels):
+        return []
+    shared = [name for name in skill.channels if name in motion.channels]
+    means = []
+    for mode in skill.modes:
+        mean = mode.unconditioned.path.position(mode.basis.grid)
+        means.append(np.tile(motion.position[0], (len(mean), 1)))
+        columns = [[names.index(n) for n in shared] for names in (motion.channels, skill.channels)]
+        means[-1][:, columns[0]] = mean[:, columns[1]]
+    return means

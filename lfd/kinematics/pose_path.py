@@ -1,16 +1,23 @@
-"""The tool poses that a Cartesian motion asks for, close enough together to follow."""
+"""The tool poses that a Cartesian motion asks for, and the joint path that follows them."""
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.errors import LfdError, Option, listed
-from lfd.motion import Trajectory, find_layout, quaternions, unwrap
+from lfd.kinematics.tree import POSE, SerialChain, pose_error
+from lfd.motion import Trajectory, quaternions, unwrap
 from lfd.motion.resampling import resample
 
-POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
+MISS = 5e-4
+"""How far a solution may be from its pose, in metres and in radians."""
+FULL_POSE = np.array([1.0, 1.0, 1.0, 0.3, 0.3, 0.3])
+"""The weights of a pose's error, with which a radian counts as much as an arm's length."""
+POSITION_FIRST = np.array([1.0, 1.0, 1.0, 1e-3, 1e-3, 1e-3])
+"""The weights with which the rotation is kept as far as the arm can manage."""
 
 _SPACING = 0.01  # the most seconds, metres or quaternion units from one pose to the next
 _MAX_POSES = 200_000
+_JOINT_STRIDE = 0.15  # radians from one solution to the next, within which it keeps its branch
 
 
 class PosePath:
@@ -22,11 +29,11 @@ class PosePath:
     Attributes:
         motion: The motion at the times of ``poses``.
         channels: Those of its channels that make up the pose.
-        turns: Whether it has a rotation.
+        rotates: Whether it has a rotation.
     """
 
     def __init__(self, motion: Trajectory, rest: Array) -> None:
-        layout = find_layout(motion)
+        layout = motion.layout
         axes = [axis for axis in POSE[:3] if axis in motion.channels]
         if not axes or len(layout.rotations) > 1:
             raise LfdError(
@@ -37,13 +44,13 @@ class PosePath:
                 Option("names"),
                 ".",
             )
-        self._rotations, self.turns = layout.rotations, bool(layout.rotations)
-        turning = [motion.channels[c] for rotation in layout.rotations for c in rotation.columns]
-        self.channels = (*axes, *turning)
+        self._rotations, self.rotates = layout.rotations, bool(layout.rotations)
+        angular = [motion.channels[c] for rotation in layout.rotations for c in rotation.columns]
+        self.channels = (*axes, *angular)
         layout.require_axes("A robot")
         motion = unwrap(motion, layout)[0]
         held = [c for c in layout.switches if motion.channels[c] not in axes]
-        self.motion = _resampled(motion, self._times(motion, axes, rest), held)
+        self.motion = _resample(motion, self._times(motion, axes, rest), held)
         self.poses = self._poses(self.motion, axes, rest)
 
     def describe(self, step: int) -> str:
@@ -65,12 +72,42 @@ class PosePath:
         poses = np.tile(rest, (len(motion), 1))
         poses[:, [POSE.index(axis) for axis in axes]] = motion.select(axes).position
         for rotation in self._rotations:
-            turn = rotation.to_quaternion(motion.position[:, rotation.columns])
-            poses[:, 3:] = quaternions.continuous(turn)
+            orientation = rotation.to_quaternion(motion.position[:, rotation.columns])
+            poses[:, 3:] = quaternions.continuous(orientation)
         return poses
 
 
-def _resampled(motion: Trajectory, time: Array, held: list[int]) -> Trajectory:
+def follow(
+    chain: SerialChain, goals: Array, first: Array, weights: Array, longest: float = 0.003
+) -> Array:
+    """Postures for a path of transforms, each near the last; they may miss, or jump.
+
+    Poses at most ``longest`` metres apart are solved in turn, and then all between them at once.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    steps = np.linalg.norm(FULL_POSE * pose_error(goals[1:], goals[:-1]), axis=1)
+    progress = np.append(0.0, np.cumsum(steps + 1e-9))
+    solved, postures, stride = [0], [first], longest
+    while (last := solved[-1]) < len(goals) - 1:
+        step = max(int(progress.searchsorted(progress[last] + stride)) - 1, last + 1)
+        posture = chain.reach(goals[step : step + 1], postures[-1][None], weights, 12)[0]
+        if np.abs(posture - postures[-1]).max() > _JOINT_STRIDE and step > last + 1:
+            stride /= 2
+            continue
+        solved.append(step)
+        postures.append(posture)
+        stride = min(2 * stride, longest)
+    return chain.reach(goals, PchipInterpolator(progress[solved], postures)(progress), weights)
+
+
+def missed(chain: SerialChain, goals: Array, postures: Array, weights: Array) -> Mask:
+    """Which postures are not at their goals, in the position and, if it counts, the rotation."""
+    error = pose_error(goals, chain.poses(postures))[:, : 3 if weights is POSITION_FIRST else 6]
+    return np.asarray(np.abs(error).max(axis=1) >= MISS)
+
+
+def _resample(motion: Trajectory, time: Array, held: list[int]) -> Trajectory:
     position = np.array(resample(motion.time, motion.position, time))
     position[:, held] = motion.position[motion.time.searchsorted(time + 1e-9) - 1][:, held]
     return Trajectory(time, position, motion.channels, kinds=motion.kinds, source=motion.source)

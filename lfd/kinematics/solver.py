@@ -1,29 +1,32 @@
 """From joints to the pose of a tool and back. Poses are in the description's world frame."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import InfeasibleError, LfdError, Option, listed, needs_extra, unknown
-from lfd.files import PathLike
-from lfd.kinematics.collisions import first_collision
-from lfd.kinematics.description import load_description, mujoco
-from lfd.kinematics.pose_path import POSE, PosePath
-from lfd.motion import Trajectory, quaternions
+from lfd.errors import InfeasibleError, LfdError, Option, listed
+from lfd.files import PathLike, as_path
+from lfd.kinematics.collisions import find_collision
+from lfd.kinematics.description import load_description
+from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, PosePath, follow, missed
+from lfd.kinematics.tree import POSE, from_transforms, pose_error, to_transforms
+from lfd.motion import Trajectory
+from lfd.motion.rotations import TURN
 from lfd.motion.values import Values, by_channel
 
-with needs_extra("sim", "Inverse kinematics"):
-    import mink
-
-MISS = 5e-4
-"""How far a solution may be from its pose, in metres and in radians."""
 JUMP = 0.3
 """The largest joint step, in radians, between two neighbouring poses of a path."""
 
 _USUAL_TOOLS = ("tool", r"(.*_)?tcp", r"(.*_)?tool0", "attachment_site", r"(.*_)?ee(_link)?")
 _MARGIN = 0.005  # solutions keep this far inside the joints' limits
+_N_SEEDS = 48  # random postures from which the other solutions of a pose are sought
 
 
 class Kinematics:
@@ -35,24 +38,24 @@ class Kinematics:
 
     Attributes:
         joints: The joints that move the tool.
+        description: The parsed file.
+        chain: Those joints' forward and inverse kinematics, on arrays.
     """
 
     def __init__(self, description: PathLike | None = None, tool: str | None = None) -> None:
-        self._loaded = load_description(description)
-        model = self._loaded.model
-        frames = {model.body(index).name: "body" for index in range(1, model.nbody)}
-        frames |= {model.site(index).name: "site" for index in range(model.nsite)}
-        self.tool = _tool([name for name in frames if name], tool)
-        self._kind = frames[self.tool]
-        self.joints = self._chain()
-        self._columns = [self._loaded.joints.index(name) for name in self.joints]
-        self._slots = self._loaded.slots[self._columns]
-        self._state = mink.Configuration(model, self._loaded.home)
-        self._limits = [mink.ConfigurationLimit(model, min_distance_from_limits=_MARGIN)]
+        self.description = load_description(description)
+        self.tool = _find_tool(self.description.frames) if tool is None else tool
+        chain = self.description.chain(self.tool)
+        margin = np.minimum(_MARGIN, (chain.upper - chain.lower) / 4)
+        self.chain = replace(chain, lower=chain.lower + margin, upper=chain.upper - margin)
+        self.joints = chain.joints
+
+    def __repr__(self) -> str:
+        return f"Kinematics({self.description.path.name!r}, tool={self.tool!r})"
 
     def pose(self, position: Values | None = None) -> dict[str, float]:
         """The tool's ``x y z qx qy qz qw`` at these joint positions; the others are at home."""
-        return dict(zip(POSE, self._pose(self._filled(position)).tolist(), strict=True))
+        return dict(zip(POSE, self._pose(self._posture(position)).tolist(), strict=True))
 
     def solve(self, pose: Mapping[str, float], near: Values | None = None) -> dict[str, float]:
         """Joint positions for one pose, named as the channels of ``to_joints`` are."""
@@ -62,9 +65,8 @@ class Kinematics:
 
     def to_poses(self, motion: Trajectory) -> Trajectory:
         """The motion with the tool's pose in place of the joints that move it."""
-        poses = np.array([self._pose(row) for row in motion.select(self.joints).position])
-        poses[:, 3:] = quaternions.continuous(poses[:, 3:])
-        return _swapped(motion, self.joints, POSE, poses)
+        poses = from_transforms(self.chain.poses(motion.select(self.joints).position))
+        return _swap_channels(motion, self.joints, POSE, poses)
 
     def to_joints(self, motion: Trajectory, start: Values | None = None) -> Trajectory:
         """The motion with joints in place of the tool's pose; other channels are carried along.
@@ -77,17 +79,19 @@ class Kinematics:
             InfeasibleError: A pose is out of reach, the joints would have to jump, or the arm
                 would hit itself or a fixed part of its description.
         """
-        first = self._filled(start)
+        first = self._posture(start)
         path = PosePath(motion, self._pose(first))
-        task = mink.FrameTask(self.tool, self._kind, 1.0, 0.3 if path.turns else 0.001)
+        goals, weights = to_transforms(path.poses), FULL_POSE if path.rotates else POSITION_FIRST
         failure, joints = None, None
-        for posture in self._postures(task, path, first):
-            way_there = np.linspace(first, posture, 200 if start is not None else 1)
-            blocked = first_collision(self._loaded, self.joints, way_there, standing=True)
+        for posture in self.solutions(goals[0], first, weights):
+            way_there = np.array([first, posture])
+            blocked = start is not None and find_collision(
+                self.description, self.joints, way_there, usual=[first[None]]
+            )
             if blocked and joints is not None:
                 continue
             try:
-                joints = self._follow(task, path, posture)
+                joints = self._follow(path, goals, posture, weights)
             except InfeasibleError as error:
                 failure = failure or error
                 continue
@@ -95,48 +99,55 @@ class Kinematics:
                 break
         if joints is None:
             raise failure or self._out_of_reach(path, 0)
-        return _swapped(path.motion, path.channels, self.joints, joints)
+        return _swap_channels(path.motion, path.channels, self.joints, joints)
 
-    def _postures(self, task: mink.FrameTask, path: PosePath, start: Array) -> Iterator[Array]:
-        """Solutions for the first pose: the one that ``start`` leads to, then the nearest."""
-        if (nearest := self._reach(task, path, 0, start)) is not None:
-            yield nearest
-        lower, upper = (bound[self._columns] for bound in self._loaded.bounds)
-        seeds = np.random.default_rng(0).normal(start, 1.0, (16, len(start))).clip(lower, upper)
-        found = (self._reach(task, path, 0, seed) for seed in seeds)
-        yield from sorted((q for q in found if q is not None), key=lambda q: abs(q - start).sum())
+    def solutions(self, goal: Array, near: Array, weights: Array) -> Iterator[Array]:
+        """Distinct postures for one transform, those nearest to ``near`` first."""
+        chain = self.chain
+        direct = self._nearest_turns(chain.reach(goal[None], near[None], weights), near)
+        reached = not missed(chain, goal[None], direct, weights)[0]
+        given = [direct[0]] if reached and np.abs(direct - near).max() < 1.0 else []
+        yield from given  # no other branch can be as near
+        seeds = np.random.default_rng(0).normal(near, 1.0, (_N_SEEDS, len(near)))
+        goals = np.broadcast_to(goal, (_N_SEEDS + 1, 4, 4))
+        found = self._nearest_turns(chain.reach(goals, np.vstack([direct, seeds]), weights), near)
+        found = found[~missed(chain, goals, found, weights)]
+        if len(found) and reached:  # a rotation that is only preferred is kept as well as it can be
+            error = np.linalg.norm(pose_error(goals[: len(found)], chain.poses(found)), axis=1)
+            found = found[error < error.min() + 0.1]
+        for posture in found[np.argsort(np.linalg.norm(found - near, axis=1))]:
+            if all(np.abs(posture - other).max() > JUMP for other in given):
+                given.append(posture)
+                yield posture
 
-    def _follow(self, task: mink.FrameTask, path: PosePath, first: Array) -> Array:
-        joints = [first]
-        for step in range(1, len(path.poses)):
-            solution = self._reach(task, path, step, joints[-1])
-            if solution is None:
+    def _nearest_turns(self, postures: Array, near: Array) -> Array:
+        """With each hinge on the turn that is nearest, among those within its limits."""
+        chain = self.chain
+        whole = (chain.coupling % 1 == 0).all(axis=0) & ~chain.coupling[chain.slides].any(axis=0)
+        fewest, most = (
+            np.ceil((chain.lower - postures) / TURN),
+            np.floor((chain.upper - postures) / TURN),
+        )
+        return np.asarray(
+            postures + TURN * whole * np.rint((near - postures) / TURN).clip(fewest, most)
+        )
+
+    def _follow(self, path: PosePath, goals: Array, first: Array, weights: Array) -> Array:
+        joints = follow(self.chain, goals, first, weights)
+        short = missed(self.chain, goals, joints, weights)
+        change = np.abs(np.diff(joints, axis=0, prepend=joints[:1]))
+        for step in np.flatnonzero(short | (change.max(axis=1) > JUMP)).tolist():
+            if short[step]:
                 raise self._out_of_reach(path, step)
-            change = np.abs(solution - joints[-1])
-            if change.max() > JUMP:
-                raise InfeasibleError(
-                    f"{self.joints[change.argmax()]} would jump by {change.max():.2f} rad to keep "
-                    f"{self.tool} on its path{path.describe(step)}. The path is at a singularity "
-                    "or a joint limit there; move it, or start from another posture."
-                )
-            joints.append(solution)
-        if hit := first_collision(self._loaded, self.joints, np.array(joints)):
-            raise InfeasibleError(f"With {self.tool} at its pose{path.describe(hit[0])}, {hit[1]}.")
-        return np.array(joints)
-
-    def _reach(self, task: mink.FrameTask, path: PosePath, step: int, seed: Array) -> Array | None:
-        """Damped Newton steps within the limits. mink itself never says that it fell short."""
-        task.set_target(mink.SE3(path.poses[step, [6, 3, 4, 5, 0, 1, 2]]))
-        self._state.update(self._qpos(seed))
-        checked = slice(6 if path.turns else 3)
-        for _ in range(100):
-            move = mink.solve_ik(self._state, [task], 1.0, "daqp", 1e-8, limits=self._limits)
-            size = np.abs(move).max()
-            self._state.integrate_inplace(move, 0.2 / max(size, 0.2))
-            if size < 3e-4:  # convergence is quadratic, so about the square of this is left
-                break
-        reached = np.abs(task.compute_error(self._state)[checked]).max() < MISS
-        return np.array(self._state.q[self._slots]) if reached else None
+            raise InfeasibleError(
+                f"{self.joints[change[step].argmax()]} would jump by {change[step].max():.2f} rad "
+                f"to keep {self.tool} on its path{path.describe(step)}. The path is at a "
+                "singularity or a joint limit there; move it, or start from another posture."
+            )
+        if hit := find_collision(self.description, self.joints, joints):
+            where = path.describe(round(hit[0]))
+            raise InfeasibleError(f"With {self.tool} at its pose{where}, {hit[1]}.")
+        return joints
 
     def _out_of_reach(self, path: PosePath, step: int) -> InfeasibleError:
         return InfeasibleError(
@@ -146,42 +157,37 @@ class Kinematics:
             " converts units), and within its joints' limits.",
         )
 
-    def _filled(self, position: Values | None) -> Array:
-        given = by_channel({} if position is None else position, self._loaded.joints, "position")
-        return np.where(np.isnan(given), self._loaded.home[self._loaded.slots], given)[
-            self._columns
-        ]
+    def _posture(self, position: Values | None) -> Array:
+        """The positions of ``joints``, from a dict, or a sequence for them or for all joints."""
+        position = {} if position is None else position
+        own = not isinstance(position, Mapping) and np.size(position) == len(self.joints)
+        names = self.joints if own else self.description.joints
+        given = by_channel(position, names, "position")[[names.index(n) for n in self.joints]]
+        return np.where(np.isnan(given), self.chain.home, given)
 
-    def _qpos(self, position: Array) -> Array:
-        qpos = self._loaded.home.copy()
-        qpos[self._slots] = position
-        return qpos
-
-    def _pose(self, position: Array) -> Array:
-        self._state.update(self._qpos(position))
-        transform = self._state.get_transform_frame_to_world(self.tool, self._kind)
-        return np.array(transform.wxyz_xyz[[4, 5, 6, 1, 2, 3, 0]])
-
-    def _chain(self) -> tuple[str, ...]:
-        model = self._loaded.model
-        on_site = self._kind == "site"
-        body = model.site(self.tool).bodyid[0] if on_site else model.body(self.tool).id
-        bodies = []
-        while body:
-            bodies.append(body)
-            body = model.body_parentid[body]
-        ids = np.flatnonzero(np.isin(model.jnt_bodyid, bodies))
-        chain = tuple(mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_JOINT, j) for j in ids)
-        if not chain or not set(chain) <= set(self._loaded.joints):
-            raise LfdError(f"{self.tool} is not moved by driven joints alone. Name another tool.")
-        return chain
+    def _pose(self, posture: Array) -> Array:
+        return np.asarray(from_transforms(self.chain.poses(posture[None]))[0])
 
 
-def _tool(frames: list[str], tool: str | None) -> str:
-    if tool is not None:
-        if tool not in frames:
-            raise unknown("tool", tool, frames)
-        return tool
+Robot: TypeAlias = Kinematics | PathLike
+
+
+def as_kinematics(robot: Robot, tool: str | None = None) -> Kinematics:
+    """A caller's ``robot=``. A file is parsed once, for as long as it does not change."""
+    if isinstance(robot, Kinematics):
+        return robot
+    if not isinstance(robot, str | os.PathLike):
+        raise LfdError(f"robot takes a Kinematics or the path of a URDF or MJCF, not {robot!r}.")
+    path = as_path(robot).resolve()
+    return _read(path, tool, path.is_file() and path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, tool: str | None, modified: int) -> Kinematics:
+    return Kinematics(path, tool)
+
+
+def _find_tool(frames: list[str]) -> str:
     for pattern in _USUAL_TOOLS:
         found = [name for name in frames if re.fullmatch(pattern, name, re.IGNORECASE)]
         if len(found) == 1:
@@ -193,7 +199,7 @@ def _tool(frames: list[str], tool: str | None) -> str:
     )
 
 
-def _swapped(
+def _swap_channels(
     motion: Trajectory, old: tuple[str, ...], new: tuple[str, ...], values: Array
 ) -> Trajectory:
     kept = [name for name in motion.channels if name not in old]

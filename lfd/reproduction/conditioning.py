@@ -16,8 +16,6 @@ from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_obs
 from lfd.reproduction.posterior import posterior, unfreeze
 from lfd.stats.threads import one_thread
 
-loosened = unfreeze
-
 _SLACK = 0.05  # of a coordinate's range: a smaller offset says little about the route
 _FARTHEST = 6.0  # standard deviations that any one value may count against a route
 

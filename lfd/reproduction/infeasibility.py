@@ -11,6 +11,8 @@ from lfd.motion.timing import TimeLaw
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
 
+_EARLIER = "the times and velocities that the primitive was conditioned on"
+
 
 def too_fast(
     request: Request, failed: Sequence[Retiming], feasible: Callable[[Request], bool]
@@ -25,7 +27,7 @@ def too_fast(
     asked = [f"a duration of {request.duration:g} s"] if request.duration else []
     asked += [target.label for target in request.timed]
     problem = (
-        f"No motion meets {listed(asked or ['the request'], 4)} within "
+        f"No motion meets {listed(asked or [_EARLIER], 4)} within "
         f"{retiming.binding_limit(fastest)}."
     )
     for relaxed in _relaxations(request, retiming, fastest) if fastest else ():

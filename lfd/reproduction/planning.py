@@ -26,6 +26,8 @@ from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
 from lfd.reproduction.retiming.utilisation import Curve
 
+_WHIRL = 4.0  # Euler rates exceed the angular speed by this factor 15° from gimbal lock
+
 
 class Plan(NamedTuple):
     """A motion that meets a request.
@@ -59,13 +61,7 @@ def plans(skill: MovementPrimitive, request: Request) -> list[Plan]:
     """One plan for each mode that can meet the request, the most probable first."""
     found, failures = _plan_modes(skill, request)
     if found:
-        found.sort(key=lambda each: -each.score)
-        if skill.likeliest.timed and found[0].timing is not found[0].posterior.mode.timing:
-            raise InfeasibleError(
-                "The limits slow this motion, which would miss the times or velocities that the "
-                "primitive was conditioned on. Give them in the same call as the limits."
-            )
-        return found
+        return sorted(found, key=lambda each: -each.score)
     if failed := [error.retiming for error in failures if isinstance(error, _NoTimingError)]:
         raise too_fast(request, failed, lambda relaxed: bool(_plan_modes(skill, relaxed)[0]))
     raise failures[0]
@@ -156,11 +152,29 @@ def _constrain(met: Conditioned, path: SplinePath, bounds: Limits, request: Requ
     if cost:
         bounds = bounds_for(path, request.limits)  # a constant channel may move now
     score = math.log(met.mode.weight) + met.log_evidence - cost
-    return Plan(path, _retime(met, path, bounds, request), bounds, met, score)
+    timing = _retime(met, path, bounds, request)
+    _check_angles(path, timing, bounds)
+    return Plan(path, timing, bounds, met, score)
+
+
+def _check_angles(path: SplinePath, timing: TimeLaw, limits: Limits) -> None:
+    """Refuse Euler angles that whirl near gimbal lock, however slowly the rotation itself goes."""
+    layout = limits.layout
+    for part, rotation in enumerate(layout.rotations, start=len(layout.plain)):
+        if rotation.form == "euler" and np.isfinite(limit := limits.derivatives[0, part]):
+            time = np.linspace(0.0, timing.duration, 32 * path.space.basis.n_spans)
+            angles = path.position(timing.at(time)[0])[:, rotation.columns] * rotation.unit
+            if np.abs(np.diff(angles, axis=0)).max() > _WHIRL * limit * time[1]:
+                raise InfeasibleError(
+                    f"{limits.name(part)} pass near gimbal lock, where they would break their "
+                    "velocity limit. To learn them as three angles, read the demos with ",
+                    Option("kinds", {limits.name(part): "plain"}, command="fit"),
+                    ".",
+                )
 
 
 def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> TimeLaw:
-    """A law within the rate limits that keeps the request's times and velocities."""
+    """A law within the derivative limits that keeps the requested times and velocities."""
     law = met.mode.timing
     if np.isinf(bounds.derivatives).all():
         return law
@@ -168,11 +182,15 @@ def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request
     kept += [law.duration] if request.duration else []
     moving = [pair for pair in zip(request.wanted, met.phases, strict=True) if pair[0].moves]
     pinned = law.time_at([phase for _, phase in moving]) if moving else np.empty(0)
-    retiming = Retiming(Curve.of(path), law, bounds, kept, pinned.tolist())
+    rows = met.mode.observed  # the primitive may have been conditioned on others before
+    rows = rows.select(rows.timed & ~np.isin(rows.phase, met.phases))
+    kept += law.time_at(np.unique(rows.phase[rows.phase > 0])).tolist()
+    earlier = law.time_at(np.unique(rows.phase[(rows.derivative > 0) & (rows.value != 0)])).tolist()
+    retiming = Retiming(Curve.of(path), law, bounds, kept, [*pinned.tolist(), *earlier])
     slowed = retiming.within_limits()
     exact = [bool((np.abs(target.velocity) * (target.std == 0) > 0).any()) for target, _ in moving]
     if not slowed and not all(exact):  # a soft velocity gives way
-        slowed = replace(retiming, pinned=pinned[exact].tolist()).within_limits()
+        slowed = replace(retiming, pinned=[*pinned[exact].tolist(), *earlier]).within_limits()
     if not slowed:
         raise _NoTimingError(retiming)
     return slowed

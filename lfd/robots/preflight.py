@@ -14,7 +14,7 @@ from lfd.constraints.limits import ORDERS, Limits, as_limits
 from lfd.constraints.obstacles import Obstacles, regions
 from lfd.control.player import Derating, Player, refuse_request
 from lfd.control.transitions import blocked
-from lfd.errors import LfdError, Option, listed, warn
+from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
 from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
 from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
@@ -75,7 +75,7 @@ def prepare(
     source, here = _checked_source(source, request), driver.read()
     if isinstance(source, Trajectory):
         source = select_set_points(source, driver.joints)
-    layout, obstacles = source.layout, request.get("obstacles")
+    given, layout, obstacles = source, source.layout, request.get("obstacles")
     names = [n for c, n in enumerate(layout.names) if n in driver.joints or c not in layout.forces]
     cartesian = _is_cartesian(names, driver, tool)
     on_tool = limits if cartesian and limits is not None and not as_limits(limits).files else None
@@ -123,7 +123,7 @@ def prepare(
             break
         derating = derating._replace(lead_in_velocity=derating.lead_in_velocity / excess / 1.01)
     if driver.description is not None:
-        _check_clear(motion, n_lead_in, driver)
+        _check_clear(motion, n_lead_in, driver, given)
     # With the standing before and after it, so that the check also sees the start and the stop.
     padded = np.pad(motion.position, [(2, 2), (0, 0)], mode="edge")
     ticks, kinds = np.arange(len(padded)) / driver.rate, motion.kinds
@@ -257,14 +257,16 @@ def _check_tool(
     return excess
 
 
-def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver) -> None:
-    """Shapes in a description are rough, so they forbid only the move that nobody has shown."""
-    from lfd.kinematics.collisions import first_collision
+def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver, source: Any) -> None:
+    """Refuse a collision. Shapes are rough, so contact that a skill's mean has too is none."""
+    from lfd.kinematics.collisions import find_collision, mean_postures
     from lfd.kinematics.description import load_description
 
     description = load_description(driver.description)
-    hit = first_collision(description, driver.joints, whole.position, standing=True)
-    if hit and hit[0] < n_lead_in:
-        raise blocked(hit[1])
-    if hit:
-        warn(f"By the robot's description, {hit[1]} at {(hit[0] - n_lead_in) / driver.rate:.2f} s.")
+    usual = [whole.position[:1], *mean_postures(source, whole)]
+    if hit := find_collision(description, driver.joints, whole.position, usual=usual):
+        if hit[0] < n_lead_in:
+            raise blocked(hit[1])
+        raise InfeasibleError(
+            f"By the robot's description, {hit[1]} at {(hit[0] - n_lead_in) / driver.rate:.2f} s."
+        )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,15 +12,13 @@ from numpy.typing import ArrayLike
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
-from lfd.kinematics.description import BANDWIDTH, TIMESTEP, is_urdf, load_description, mujoco
+from lfd.kinematics.description import BANDWIDTH, TIMESTEP, load_description, mujoco
 from lfd.motion.values import Values, by_channel
 from lfd.robots.window import Window
 
 if TYPE_CHECKING:
     from lfd.constraints import Limits
 
-ASSUMED_VELOCITY = 1.0
-"""Of a joint, in rad/s or m/s, where an MJCF gives none."""
 _SAME_OPENING = 5e-4
 
 
@@ -63,24 +60,10 @@ class SimulatedArm:
         if self._window:
             self.watchers.append(every(1 / 60, self, self._window.refresh))
 
-    @cached_property
+    @property
     def limits(self) -> Limits:
         """From the description. An MJCF gives rates as ``<numeric name="velocity">`` and so on."""
-        from lfd.constraints import Limits
-
-        if is_urdf(self.description):
-            return Limits.from_file(self.description)
-        given = {"lower": self._bounds[0], "upper": self._bounds[1]}
-        given["velocity"] = np.full(len(self.joints), ASSUMED_VELOCITY)
-        for numeric in map(self.model.numeric, range(self.model.nnumeric)):
-            if numeric.name in ("velocity", "acceleration", "jerk"):
-                given[numeric.name] = by_channel(numeric.data, self.joints, numeric.name)
-        return Limits(
-            **{
-                kind: {j: v for j, v in zip(self.joints, values, strict=True) if np.isfinite(v)}
-                for kind, values in given.items()
-            }
-        )
+        return self._loaded.limits
 
     def read(self) -> Array:
         """The joints' positions. MuJoCo's stops are soft; a real encoder never reads past one."""

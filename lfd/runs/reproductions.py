@@ -72,7 +72,7 @@ class Reproduction(RequestConfig, Composition):
             if gains and path.name.endswith(STIFFNESS):
                 lfd.save_trajectory(_held_before(gains, whole), path)
             else:
-                lfd.save_trajectory(motion, path, limits=limits, **options)
+                lfd.save_trajectory(motion, path, limits=limits, skill=skill, **options)
         return {
             "duration": whole.duration,
             "steps": len(whole),

@@ -3,9 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.spatial.transform import Rotation
 
 import lfd
-from lfd import Box, InfeasibleError, LfdError, Limits, Sphere, Trajectory, ViaPoint
+from lfd import Box, Cylinder, InfeasibleError, LfdError, Limits, Sphere, Trajectory, ViaPoint
 from lfd.primitives import BACKENDS, MovementPrimitive
 from tests.reproduction.trials import clearance
 from tests.synthetic import M, T
@@ -185,7 +186,7 @@ def test_what_no_path_can_meet_is_refused(line, given, message):
         (Sphere({"z": 0}, 1), "Unknown channel"),
         (Box({"x": 0}, {"y": 1}), "same channels"),
         (Box({"x": 1}, {"x": 0}), "empty"),
-        ((0, 0, 1), "Sphere and Box"),
+        ((0, 0, 1), "takes Sphere, Box"),
     ],
 )
 def test_an_obstacle_that_cannot_apply_is_an_error(obstacle, message):
@@ -210,3 +211,24 @@ def test_a_via_point_just_outside_a_sphere_is_met():
 
     assert np.linalg.norm(position - ball.center, axis=1).min() >= 0.08
     assert np.linalg.norm(position - point.position, axis=1).min() < 5e-4
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        Box([0.4, -0.05, -0.3], [0.6, 0.05, 0.3], rotation=[0.2, 0.3, 0.7]),
+        Cylinder([0.5, 0.01, 0.0], 0.08, 0.6, rotation=[0.2, 0.3, 0.7]),
+    ],
+)
+def test_a_path_clears_a_turned_shape_closely(obstacle):
+    skill = lfd.fit([Trajectory(T, np.outer(M, [1, 0, 0]), list("xyz"))])
+
+    path = lfd.reproduce(skill, obstacles=obstacle, rate=2000).position
+
+    turn = Rotation.from_euler("xyz", [0.2, 0.3, 0.7]).inv()
+    if isinstance(obstacle, Box):
+        gap = (np.abs(turn.apply(path - [0.5, 0, 0])) - [0.1, 0.05, 0.3]).max(axis=1)
+    else:
+        local = turn.apply(path - [0.5, 0.01, 0])
+        gap = np.maximum(np.hypot(*local.T[:2]) - 0.08, np.abs(local[:, 2]) - 0.3)
+    assert 0 <= gap.min() < 0.01

@@ -127,7 +127,7 @@ def test_a_soft_velocity_gives_way_to_the_limit(reach):
 
 def test_times_that_were_promised_earlier_are_not_broken_in_silence(reach):
     promised = lfd.condition(reach, ViaPoint(time=0.5, position=[0.6]))
-    with pytest.raises(lfd.InfeasibleError, match="same call"):
+    with pytest.raises(lfd.InfeasibleError, match="was conditioned on"):
         lfd.reproduce(promised, limits=Limits(velocity=1), rate=1000)
 
     motion = lfd.reproduce(promised, limits=Limits(velocity=5), rate=1000)

@@ -64,12 +64,23 @@ def test_a_skill_carries_the_cube_between_places_outside_the_demonstrated_area(m
         assert np.linalg.norm(arm.locate() - (TARGET - offset)) < 0.02
 
 
-def test_an_arm_that_runs_into_the_table_is_warned_of_and_stopped():
-    with (
-        pytest.warns(LfdWarning, match="would hit table"),
-        pytest.raises(LfdError, match="following"),
-    ):
-        replay(reach(-0.3, 1.2, channels=["joint2"]))
+def test_a_motion_into_the_table_is_refused_before_anything_moves():
+    arm = SimulatedArm()
+
+    with pytest.raises(InfeasibleError, match="would hit table"):
+        replay(reach(-0.3, 1.2, channels=["joint2"]), arm)
+
+    assert arm.monotonic() == 0
+
+
+def test_a_skill_may_touch_as_deeply_as_its_mean_but_no_deeper():
+    skill = lfd.fit([reach(-0.3, 0.62, channels=["joint2"])])
+    with pytest.raises(InfeasibleError, match="would hit table"):
+        replay(lfd.reproduce(skill), dry_run=True)
+
+    replay(skill, dry_run=True)
+    with pytest.raises(InfeasibleError, match="would hit table"):
+        replay(skill, goal=[0.7], dry_run=True)
 
 
 def test_a_lead_in_through_the_table_is_refused():

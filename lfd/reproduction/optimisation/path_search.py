@@ -17,12 +17,14 @@ from lfd.constraints.obstacles import Region, unit
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode
 from lfd.model.spline_path import SplinePath
-from lfd.reproduction.conditioning import loosened
 from lfd.reproduction.optimisation.hulls import Bent, BezierHulls, HalfSpaces
+from lfd.reproduction.posterior import unfreeze
 
 _MOST_BRANCHES = 100  # collisions at which the ways round are compared, before giving up
 _GREED = 0.8  # each collision already dealt with discounts a branch, so the search goes deep
 _THIN = 0.02  # of the largest range among an obstacle's channels; less counts as constant
+_BRIEF = 0.05  # of phase: a keypoint that lasts longer is also held where it begins and ends
+_GRAZE = 0.01  # of a channel's range: a limit may move a keypoint by this much
 
 
 class _Branch(NamedTuple):
@@ -42,6 +44,7 @@ def bend(
     """A path of the mode, moved as little as the mode's spread measures it, and ``‖z‖² / 2``.
 
     Its start and goal stay, except for values that are themselves out of limits or in a region.
+    So do its grasps, releases and contacts, which only a limit that they graze may move.
 
     Args:
         pins: The phases of the via-points that the mode meets.
@@ -52,13 +55,14 @@ def bend(
     coefficients = path.coefficients[:, : len(plain)]
     cost = 0.0
     if regions or (coefficients < lower).any() or (coefficients > upper).any():
+        pins = [*pins, *held_phases(mode)]
         hulls = BezierHulls(mode, path, pins, lower, upper)
         broken = hulls.outside(hulls.start.points)
         unbent = _Branch(hulls.start, {})
         hit = [region for region in regions if _colliding(hulls, unbent, region).any()]
         if hit or broken.point.size:
             mode = _loosen(mode, broken, hulls.start.points, regions)
-            mode = _hold_ends(mode, broken, hulls.start.points, hit)
+            mode = _hold(mode, path, limits, hit)
             bent = _search(BezierHulls(mode, path, pins, lower, upper), regions)
             if bent is None:
                 raise _no_path(mode, broken, hit)
@@ -76,18 +80,42 @@ def _loosen(mode: Mode, broken: HalfSpaces, points: Array, regions: Sequence[Reg
         scale[region.coordinates[own < _THIN * borrowed]] = borrowed
     coordinate = np.abs(broken.normal).argmax(axis=1)
     short = broken.offset - (broken.normal * points[broken.point]).sum(axis=1)
-    return loosened(replace(mode, scale=scale), coordinate, short, broken.offset)
+    return unfreeze(replace(mode, scale=scale), coordinate, short, broken.offset)
 
 
-def _hold_ends(mode: Mode, broken: HalfSpaces, points: Array, hit: Sequence[Region]) -> Mode:
-    """The mode without spread at its ends, since stopping short of a wall is no way round it."""
-    held = np.ones((2, len(mode.scale)), dtype=bool)
-    for row, end in zip(held, (0, len(points) - 1), strict=True):
-        row &= ~broken.normal[broken.point == end].any(axis=0)
+def held_phases(mode: Mode) -> dict[float, str]:
+    """Where the grasps, releases and contacts are, each with its name for a message."""
+    return {
+        phase: f"the {each.kind} at phase {each.phase:.2f}"
+        for each in mode.keypoints
+        if each.holds
+        for phase in [each.middle, *[each.phase, each.until] * (each.until > each.phase + _BRIEF)]
+    }
+
+
+def _hold(mode: Mode, path: SplinePath, limits: Limits, hit: Sequence[Region]) -> Mode:
+    """The mode without spread at its ends and keypoints: to miss those is no way round a wall."""
+    named, plain = held_phases(mode), list(limits.layout.plain)
+    phases = np.array([0.0, 1.0, *named])
+    points, held = path.coordinates(phases), np.ones((len(phases), len(mode.scale)), dtype=bool)
+    excess = np.zeros_like(points)
+    own = points[:, : len(plain)]
+    excess[:, : len(plain)] = np.maximum(limits.low[plain] - own, own - limits.high[plain])
+    held &= excess <= 1e-10 * mode.scale
+    held[2:] &= mode.space.spatial
+    for row, point in zip(held[:2], points, strict=False):
         for region in hit:
-            row[region.coordinates] &= not region.contains(points[end, region.coordinates])
-    phase, coordinate = np.nonzero(held)
-    rows = mode.factor.rows(mode.basis, phase.astype(float), coordinate)
+            row[region.coordinates] &= not region.contains(point[region.coordinates])
+    for label, point, beyond_limit in zip(named.values(), points[2:], excess[2:], strict=True):
+        for region in (each for each in hit if each.contains(point[each.coordinates])):
+            raise InfeasibleError(f"{region.label} contains {label}. Move either.")
+        for index in np.flatnonzero((beyond_limit > _GRAZE * mode.scale) & mode.space.spatial):
+            raise InfeasibleError(
+                f"{mode.space.name(int(index))} is {beyond(point[index], plain[index], limits)} at "
+                f"{label}, which would be missed. Move it with a via-point there."
+            )
+    step, coordinate = np.nonzero(held)
+    rows = mode.factor.rows(mode.basis, phases[step], coordinate)
     zeros = np.zeros(len(rows))
     return (
         replace(mode, factor=mode.factor.observe(rows, zeros, zeros).factor) if len(rows) else mode

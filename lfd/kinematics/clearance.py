@@ -1,0 +1,351 @@
+"""Signed distances between a robot's links, and from them to obstacles, with their gradients.
+
+Meshes count as their convex hulls. A bounding sphere against a bounding box settles most pairs;
+MuJoCo's GJK and EPA measure the rest.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, Indices, Mask
+from lfd.constraints.mjcf import ancestors, mujoco
+from lfd.constraints.obstacles import Region, unit
+from lfd.kinematics.description import N_SPARE, Description, compile_geometry
+from lfd.kinematics.tree import cross
+
+SELF, OBSTACLE, CARRIED = 0, 1, 2
+"""The kinds of pair: within the description, with an obstacle, and with the carried object."""
+
+_LOCK = threading.Lock()  # all queries on a description write into one MjData
+_FARTHEST = 100.0  # metres up to which MuJoCo measures
+_N_POSTURES, _ALWAYS = 20, 0.9  # hulls that overlap in this share of random postures always do
+
+
+class Shapes(NamedTuple):
+    """Convex shapes, each fixed to a link of the kinematic tree.
+
+    Args:
+        geom: MuJoCo's number.
+        pose: Of the geom at home, shape (n, 4, 4).
+        center: Of its bounding box, in its own frame; ``reach`` is half that box's size.
+        radius: Of its bounding sphere about that center.
+    """
+
+    name: Any
+    geom: Indices
+    link: Indices
+    pose: Array
+    center: Array
+    reach: Array
+    radius: Array
+
+    @classmethod
+    def of(cls, model: Any, data: Any, geoms: Indices, links: Sequence[int]) -> Shapes:
+        """Geoms of a model, where ``data`` has them."""
+        pose = np.tile(np.eye(4), (len(geoms), 1, 1))
+        pose[:, :3, :3] = data.geom_xmat[geoms].reshape(-1, 3, 3)
+        pose[:, :3, 3] = data.geom_xpos[geoms]
+        center, reach = model.geom_aabb[geoms, :3], model.geom_aabb[geoms, 3:]
+        radius = np.minimum(
+            np.linalg.norm(reach, axis=1), model.geom_rbound[geoms] + np.linalg.norm(center, axis=1)
+        )
+        for index in np.flatnonzero(model.geom_type[geoms] == int(mujoco.mjtGeom.mjGEOM_PLANE)):
+            center[index], reach[index], radius[index] = [0, 0, -_FARTHEST], _FARTHEST, np.inf
+        names = np.array([_name(model, geom) for geom in geoms], dtype=object)
+        return cls(names, geoms, np.array(links, dtype=np.intp), pose, center, reach, radius)
+
+
+class Measured(NamedTuple):
+    """Distances, which are lower bounds except where ``exact``.
+
+    Args:
+        witness: For the exact ones, the nearest point of each shape; shape (n_exact, 6).
+    """
+
+    distance: Array
+    exact: Indices
+    witness: Array
+    displacements: Array
+
+
+class Clearance:
+    """The pairs of shapes that some joints can bring together.
+
+    Args:
+        joints: The columns of the postures that will be given. Others stay at ``rest``.
+        obstacles: Regions of ``WORLD``.
+        tool: The frame that holds the carried ones.
+        rest: A posture of all driven joints; home by default.
+
+    Attributes:
+        kind: Of each pair, whose shapes are ``first`` and ``second``.
+        lever: How far a unit move of each joint can change a pair's distance, in any posture;
+            shape (n_pairs, n_joints).
+    """
+
+    def __init__(
+        self,
+        description: Description,
+        joints: Sequence[str],
+        obstacles: Sequence[Region] = (),
+        tool: str | None = None,
+        rest: Array | None = None,
+    ) -> None:
+        tree = self.tree = description.tree
+        self.columns = np.array([tree.joints.index(name) for name in joints], dtype=np.intp)
+        self._rest = tree.home if rest is None else rest
+        solids = [region.solid() for region in obstacles]
+        meshes = tuple(solid for solid in solids if solid.vertices is not None)
+        n_spare = N_SPARE * (1 + (len(solids) - 1) // N_SPARE) if solids else N_SPARE
+        self._model, self._data, own, placed = _geometry(description, meshes, n_spare)
+        held = description.locate(tool) if tool and any(s.carried for s in solids) else None
+        self._spares = _Spares.of(solids, self._model, n_spare)
+        self.shapes = shapes = _with_obstacles(own, solids, self._spares.geom, placed, held)
+        n_own = len(own.geom)
+
+        pairs = _own_pairs(description)
+        moving, added = np.flatnonzero(shapes.link >= 0), np.arange(n_own, len(shapes.geom))
+        carried, fixed = added[shapes.link[added] >= 0], added[shapes.link[added] < 0]
+        parts = [pairs, (np.repeat(moving, len(fixed)), np.tile(fixed, len(moving)))]
+        if held:
+            others = np.flatnonzero(~_adjacent(description, np.array([held[0]]), own.link)[0])
+            parts.append((np.repeat(carried, len(others)), np.tile(others, len(carried))))
+        first, second = map(np.concatenate, zip(*parts, strict=True))
+        kind = np.where(first >= n_own, CARRIED, np.where(second >= n_own, OBSTACLE, SELF))
+        levers = _levers(description, shapes)
+        one, other = tree.carriers[shapes.link[first]], tree.carriers[shapes.link[second]]
+        lever = levers[first] * (one & ~other) + levers[second] * (other & ~one)
+        lever = lever @ np.abs(tree.coupling[:, self.columns])
+        kept = lever.any(axis=1) | (kind != SELF)
+        self.first, self.second, self.kind = first[kept], second[kept], kind[kept]
+        self.lever = lever[kept]
+        self._sign = (other * 1.0 - one)[kept]
+        self._geoms = list(zip(*shapes.geom[[self.first, self.second]].tolist(), strict=True))
+        self._middle = (shapes.pose[:, :3, :3] @ shapes.center[..., None])[..., 0]
+        self._middle += shapes.pose[:, :3, 3]
+
+    def describe(self, pair: int) -> str:
+        """A collision in words."""
+        one, other = self.shapes.name[[self.first[pair], self.second[pair]]]
+        return f"{one} would hit {other}"
+
+    def measure(self, postures: Array, sample: Indices, pair: Indices, within: Array) -> Measured:
+        """The distance of each pair in its posture; exact if it may be less than ``within``.
+
+        Args:
+            sample: For each of ``pair``, a row of ``postures``; in rising order.
+        """
+        tree, shapes = self.tree, self.shapes
+        whole = np.tile(self._rest, (len(postures), 1))
+        whole[:, self.columns] = postures
+        moved = tree.displacements(whole)
+        poses = (moved[shapes.link] @ shapes.pose[:, None]).swapaxes(0, 1)
+        rotation, origin = poses[..., :3, :3].copy(), poses[..., :3, 3].copy()
+        middle = (origin + np.einsum("nsij,sj->nsi", rotation, shapes.center)).reshape(-1, 3)
+        first, second = self.first[pair], self.second[pair]
+        one, other = sample * len(shapes.geom) + first, sample * len(shapes.geom) + second
+        offset = middle.take(one, 0) - middle.take(other, 0)
+        local = np.einsum("ni,nij->nj", offset, rotation.reshape(-1, 3, 3).take(other, 0))
+        outside = np.maximum(np.abs(local) - shapes.reach.take(second, 0), 0.0)
+        distance = np.sqrt(np.einsum("ni,ni->n", outside, outside))
+        distance = np.where(distance > 0, distance - shapes.radius[first], -np.inf)
+        exact = np.flatnonzero(distance < within)
+        witness = np.zeros((len(exact), 6))
+        with _LOCK:
+            distance[exact] = self._query(origin, rotation, sample[exact], pair[exact], witness)
+        return Measured(distance, exact, witness, moved)
+
+    def gradients(self, measured: Measured, sample: Indices, pair: Indices, which: Mask) -> Array:
+        """Of some exact distances by the joints: ``n · (J₂ − J₁)`` at the nearest points."""
+        chosen, witness = measured.exact[which], measured.witness[which]
+        side = np.sign(measured.distance[chosen, None])
+        normal = unit((witness[:, 3:] - witness[:, :3]) * side)
+        return self.slopes(measured, sample[chosen], pair[chosen], witness[:, :3], normal)
+
+    def slopes(
+        self, measured: Measured, sample: Indices, pair: Indices, point: Array, normal: Array
+    ) -> Array:
+        """How each joint moves a pair's second shape away from its first, at a point."""
+        twists = self.tree.twists(measured.displacements)[:, sample]
+        wrench = np.hstack([normal, cross(point, normal)])
+        by_link = np.einsum("lnk,nk->nl", twists, wrench) * self._sign[pair]
+        return np.asarray(by_link @ self.tree.coupling[:, self.columns])
+
+    def middles(self, measured: Measured, sample: Indices, shape: Indices) -> Array:
+        """Where the bounding spheres of shapes are, shape (n, 3)."""
+        moved = measured.displacements[self.shapes.link[shape], sample]
+        return np.asarray(
+            (moved[:, :3, :3] @ self._middle[shape, :, None] + moved[:, :3, 3:])[..., 0]
+        )
+
+    def _query(
+        self, origin: Array, rotation: Array, sample: Indices, pair: Indices, witness: Array
+    ) -> list[float]:
+        model, data, spares, geoms = self._model, self._data, self._spares, self.shapes.geom
+        model.geom_type[spares.geom], model.geom_size[spares.geom] = spares.type, spares.size
+        xpos, xmat, pairs = data.geom_xpos, data.geom_xmat.reshape(-1, 3, 3), self._geoms
+        distances, last, measure = [], -1, mujoco.mj_geomDistance
+        for row, index, points in zip(sample.tolist(), pair.tolist(), witness, strict=True):
+            if row != last:
+                xpos[geoms], xmat[geoms], last = origin[row], rotation[row], row
+            one, other = pairs[index]
+            distances.append(measure(model, data, one, other, _FARTHEST, points))
+        return distances
+
+
+class _Spares(NamedTuple):
+    """The spare geoms that stand for the obstacles other than meshes."""
+
+    geom: Indices
+    type: Indices
+    size: Array
+
+    @classmethod
+    def of(cls, solids: Sequence[Region], model: Any, n_spare: int) -> _Spares:
+        simple = [solid for solid in solids if solid.vertices is None]
+        types = [int(getattr(mujoco.mjtGeom, f"mjGEOM_{solid.geom.upper()}")) for solid in simple]
+        size = np.reshape([solid.reach for solid in simple], (-1, 3))
+        for row, solid in zip(size, simple, strict=True):
+            if solid.geom in ("cylinder", "capsule"):  # a radius, then half of the straight part
+                row[1] = row[2] - row[0] * (solid.geom == "capsule")
+        geoms = model.body_geomnum[0] - n_spare + np.arange(len(simple))
+        return cls(geoms, np.array(types, dtype=np.intp), size)
+
+
+def collision_geoms(description: Description, *, loose: bool = False) -> Indices:
+    """The geoms that can touch anything.
+
+    Args:
+        loose: Whether to include bodies that lie about freely, to be grasped or to give way.
+    """
+    model = description.geometry
+    touching = (model.geom_contype | model.geom_conaffinity) > 0
+    touching[model.pair_geom1] = touching[model.pair_geom2] = True
+    root = model.body_rootid[model.geom_bodyid]
+    driven = np.isin(root, model.body_rootid[model.jnt_bodyid[description.ids]])
+    return np.flatnonzero(touching & (loose | driven | (model.body_dofnum[root] < 6)))
+
+
+@lru_cache(maxsize=16)
+def _geometry(
+    description: Description, meshes: tuple[Region, ...], n_spare: int
+) -> tuple[Any, Any, Shapes, Shapes]:
+    """A model and its scratch data, the description's shapes in it, and those of the meshes."""
+    model, geoms = description.geometry, collision_geoms(description)
+    n_world = model.body_geomnum[0] - N_SPARE
+    links = [description.link(body) for body in model.geom_bodyid[geoms]]
+    own = Shapes.of(model, description.at_home, geoms, links)
+    if meshes or n_spare > N_SPARE:
+        vertices = tuple(mesh.vertices for mesh in meshes if mesh.vertices is not None)
+        model = compile_geometry(description.spec, vertices, n_spare)
+        own = own._replace(geom=geoms + (geoms >= n_world) * (len(meshes) + n_spare - N_SPARE))
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    added = Shapes.of(model, data, n_world + np.arange(len(meshes)), [-1] * len(meshes))
+    return model, data, own, added
+
+
+def _with_obstacles(
+    own: Shapes,
+    solids: Sequence[Region],
+    spares: Indices,
+    meshes: Shapes,
+    held: tuple[int, Array] | None,
+) -> Shapes:
+    """The robot's shapes, and then one for each obstacle, in their order."""
+    n, is_mesh = len(solids), np.array([solid.vertices is not None for solid in solids], dtype=bool)
+    pose, link = np.tile(np.eye(4), (n, 1, 1)), np.full(n, -1)
+    for index, solid in enumerate(solids):
+        pose[index, :3, :3], pose[index, :3, 3] = solid.axes, solid.center
+        if solid.carried and held:
+            link[index], pose[index] = held[0], held[1] @ pose[index]
+    geom, center = np.zeros(n, dtype=np.intp), np.zeros((n, 3))
+    reach = np.reshape([solid.reach for solid in solids], (n, 3))
+    geom[~is_mesh], geom[is_mesh] = spares, meshes.geom
+    pose[is_mesh] = pose[is_mesh] @ meshes.pose  # MuJoCo gives each mesh axes of its own
+    center[is_mesh], reach[is_mesh] = meshes.center, meshes.reach
+    names = np.array([solid.label for solid in solids], dtype=object)
+    added = Shapes(names, geom, link, pose, center, reach, np.linalg.norm(reach, axis=1))
+    return Shapes._make(map(np.concatenate, zip(own, added, strict=True)))
+
+
+def _levers(description: Description, shapes: Shapes) -> Array:
+    """A bound on how far each shape's points are from each joint's axis; 1 for a slide."""
+    tree = description.tree
+    middle = (shapes.pose[:, :3, :3] @ shapes.center[..., None])[..., 0] + shapes.pose[:, :3, 3]
+    last = np.linalg.norm(middle - tree.anchors[shapes.link], axis=1) + shapes.radius
+    levers = _spans(description)[shapes.link] + np.where(shapes.link >= 0, last, 0.0)[:, None]
+    across = np.linalg.norm(
+        cross(middle - tree.anchors[shapes.link], tree.axes[shapes.link]), axis=1
+    )
+    moving = np.flatnonzero(shapes.link >= 0)
+    levers[moving, shapes.link[moving]] = (across + shapes.radius)[moving]
+    return np.where(tree.slides, 1.0, levers)
+
+
+@lru_cache(maxsize=16)
+def _spans(description: Description) -> Array:
+    """For each link, and last the world, the most that its anchor can be from each joint's."""
+    tree = description.tree
+    travel = np.minimum(np.maximum(tree.upper - tree.home, tree.home - tree.lower), _FARTHEST)
+    strokes = np.abs(tree.coupling) @ travel * tree.slides
+    spans = np.zeros(tree.carriers.shape)
+    for link, parent in enumerate(tree.parents):
+        step = np.linalg.norm(tree.anchors[link] - tree.anchors[parent]) + strokes[link]
+        spans[link] = (spans[parent] + step) * tree.carriers[parent]
+    return spans
+
+
+def arm_links(description: Description) -> Indices:
+    """For each link, and last the world, its link of the arm: a gripper is part of the last."""
+    tree = description.tree
+    gripping = tree.coupling[:, np.isin(tree.joints, description.grippers)].any(axis=1)
+    links = np.where(tree.carriers & ~gripping, np.arange(len(tree.parents)), -1)
+    return np.asarray(links.max(axis=1, initial=-1))
+
+
+def _adjacent(description: Description, first: Indices, second: Indices) -> Mask:
+    """Whether links are one link of the arm, or two that share a joint; shape (n, m)."""
+    links = arm_links(description)
+    one, other = links[first][:, None], links[second]
+    parents = np.append(links[description.tree.parents], -2)
+    return np.asarray((one == other) | (parents[one] == other) | (parents[other] == one))
+
+
+@lru_cache(maxsize=16)
+def _own_pairs(description: Description) -> tuple[Indices, Indices]:
+    """The description's shapes that must not meet, the one further from the base first.
+
+    Exempt are links that share a joint, what an MJCF excludes, and hulls that always overlap.
+    """
+    model, data, shapes, _ = _geometry(description, (), N_SPARE)
+    body = model.geom_bodyid[shapes.geom]
+    # The first link shares a joint with its mount, but not with the table that this stands on.
+    mounts = np.array([np.isin(body, ancestors(model, each)) for each in body], dtype=bool)
+    exempt = _adjacent(description, shapes.link, shapes.link)
+    exempt &= (shapes.link >= 0) | mounts.reshape(exempt.shape)
+    signature = (np.minimum.outer(body, body) << 16) + np.maximum.outer(body, body)
+    exempt |= np.isin(signature, model.exclude_signature)
+    first, second = np.nonzero((shapes.link[:, None] > shapes.link) & ~exempt)
+    low, high = np.clip(description.bounds, -np.pi, np.pi)
+    overlaps, pairs = np.zeros(len(first)), shapes.geom[[first, second]].T.tolist()
+    with _LOCK:
+        for share in np.random.default_rng(0).random((_N_POSTURES, len(low))):
+            data.qpos[:] = description.qpos(low + share * (high - low))
+            mujoco.mj_kinematics(model, data)
+            overlaps += [
+                mujoco.mj_geomDistance(model, data, *pair, 1e-3, None) < 0 for pair in pairs
+            ]
+    kept = overlaps < _ALWAYS * _N_POSTURES
+    return first[kept], second[kept]
+
+
+def _name(model: Any, geom: int) -> str:
+    body = model.geom_bodyid[geom]
+    return str((body and model.body(body).name) or model.geom(geom).name or "the scene")
