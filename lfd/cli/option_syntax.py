@@ -14,7 +14,7 @@ from lfd.safe_yaml import parse_yaml
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WHEN = rf"(?P<when>{_NUMBER})\s*(?P<unit>s|%)?"
 _WHEN_FIRST, _WHEN_LAST = re.compile(rf"@?{_WHEN}\s*:"), re.compile(rf"@\s*{_WHEN}$")
-_VIA_KEYS = ("phase", "time", "position", "velocity", "std")
+_VIA_KEYS = ("phase", "time", "at", "position", "velocity", "std")
 
 
 def names(words: Sequence[str]) -> list[str]:
@@ -58,6 +58,8 @@ def grouped(data: Any, keys: Sequence[str], option: str) -> Any:
 def via_points(words: Sequence[str]) -> list[Any]:
     """``phase=0.5,z=0.4``; or ``0.5:z=0.4`` and ``z=0.4@0.5``, with ``2s`` for a time.
 
+    ``at=grasp,z=0.1`` names a keypoint, and ``at=grasp2`` the second of its kind.
+
     Words make up one point, until one begins with a moment and a colon.
     """
     starts = [n for n, word in enumerate(words) if n == 0 or _WHEN_FIRST.match(word.strip())]
@@ -74,8 +76,10 @@ def _via_point(given: str) -> Any:
     data = settings([text], "--via")
     if not isinstance(data, dict):
         return {**when, "position": data}
-    if when and data.keys() & {"phase", "time"}:
+    if when and data.keys() & {"phase", "time", "at"}:
         raise LfdError(f"--via {given} says twice when it applies.")
+    if isinstance(at := data.get("at"), list):  # a kind and its number
+        data["at"] = " ".join(str(word).removesuffix(".0") for word in at)
     if "position" not in data:
         data = {
             key if key.partition(".")[0] in _VIA_KEYS else f"position.{key}": value

@@ -14,6 +14,7 @@ class Via(Section):
 
     phase: float | None = None
     time: float | None = None
+    at: str | int | None = None
     position: Values = None
     velocity: Values = None
     std: Values = 0.0
