@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test test-drivers lint bench
+.PHONY: demo test test-drivers lint wheels bench
 .PRECIOUS: $(VENV)/has-%
 
 demo: $(VENV)/has-lfd  ## learn from demos_data/pick_place; results go to runs/
@@ -23,6 +23,9 @@ lint: $(VENV)/has-test $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheels: $(VENV)/has-lint  ## the required dependencies have wheels on every platform
+	$(BIN)/python scripts/check_wheels.py
 
 bench: $(VENV)/has-bench
 	$(BIN)/python -m scripts.benchmarks $(ARGS)

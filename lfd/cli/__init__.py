@@ -1,7 +1,7 @@
 """The ``lfd`` command: parse arguments, call the library, print.
 
-A command is one row of ``COMMANDS`` and one module, which holds a function of its own name. The
-module is imported only when the command runs, so that ``lfd --help`` loads no numerical library.
+A command is one row of ``COMMANDS`` and a function of that name, by default in a module of its own.
+It is imported only when the command runs, so that ``lfd --help`` loads no numerical library.
 """
 
 import atexit
@@ -25,6 +25,7 @@ COMMANDS = {
     "inspect": "Show what recordings or a model hold.",
     "fit": "Learn a skill from recordings.",
     "reproduce": "Generate a motion from a model.",
+    "sample": "Write random motions of a model to a file, or as a LeRobot dataset.",
     "place": "Move a skill that was learned with frames to a new scene.",
     "blend": "Make a skill that lies between others.",
     "chain": "Join skills, one after the other.",
@@ -38,6 +39,7 @@ COMMANDS = {
     "replay": "Play a recording or a model on a robot.",
     "teach": "Teach the simulated arm in the browser.",
 }
+_SHARED_MODULES = {"demo": "train", "place": "compose", "blend": "compose", "chain": "compose"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -114,5 +116,10 @@ def _app() -> App:
     )
     for place, (name, summary) in enumerate(COMMANDS.items()):
         module = name.replace("-", "_")
-        app.command(f"lfd.cli.{module}:{module}", name=name, help=summary, sort_key=place)
+        app.command(
+            f"lfd.cli.{_SHARED_MODULES.get(name, module)}:{module}",
+            name=name,
+            help=summary,
+            sort_key=place,
+        )
     return app

@@ -1,15 +1,11 @@
 """Model files as commands take and write them."""
 
 import os
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import lfd
-from lfd.cli.terminal import say
 from lfd.errors import LfdError
 from lfd.files import PathLike, as_path, format_of
-from lfd.primitives import MovementPrimitive, load_primitive, save_primitive
-from lfd.runs.folder import LEDGER, refuse_inputs
+from lfd.runs.folder import LEDGER
 
 
 def model_file(path: PathLike) -> Path:
@@ -34,20 +30,3 @@ def refuse_other_data(output: Path, kind: str = "model") -> None:
     file = output.expanduser()
     if file.is_file() and file.stat().st_size and not holds(file, kind):
         raise LfdError(f"{output} is not a {kind}, and is not overwritten. Choose another output.")
-
-
-def derive(
-    operation: Callable[[list[MovementPrimitive]], MovementPrimitive],
-    models: Sequence[Path],
-    output: Path,
-    plot: Path | None,
-) -> None:
-    """Load the models, and write what the operation makes of them."""
-    files = [model_file(model) for model in models]
-    refuse_inputs([output], files)
-    refuse_other_data(output)
-    skill = operation([load_primitive(file) for file in files])
-    save_primitive(skill, output)
-    say(f"Wrote {output}: {skill}")
-    if plot:
-        lfd.plotting.save_overview(skill, plot, title=output.stem)

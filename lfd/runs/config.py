@@ -11,6 +11,7 @@ from lfd.runs.completions import CompletionConfig
 from lfd.runs.folder import file_stem
 from lfd.runs.model import Model
 from lfd.runs.reproductions import Reproduction
+from lfd.runs.sampling import Sampling
 from lfd.runs.schema import FilePath, Problem, Section, Typed, dotted
 from lfd.runs.sources import Source
 from lfd.safe_yaml import Keys, dump_yaml, line_of, parse_yaml, read_yaml
@@ -28,6 +29,7 @@ class Config(Section):
     demos: Source
     model: Model = Model.model_construct()
     reproductions: dict[str, Reproduction] = {}  # noqa: RUF012
+    samples: dict[str, Sampling] = {}  # noqa: RUF012
     completions: dict[str, CompletionConfig] = {}  # noqa: RUF012
     evaluate: bool = True
     plots: bool = True
@@ -40,7 +42,11 @@ class Config(Section):
         for file, name in self._results():
             if file.casefold() in seen:  # some file systems ignore letter case
                 message = f"Its file {file} is also another result's. Give it another name."
-                section = "completions" if name in self.completions else "reproductions"
+                section = next(
+                    key
+                    for key in ("completions", "samples", "reproductions")
+                    if name in getattr(self, key)
+                )
                 raise Problem(message, section, name)
             seen.add(file.casefold())
 
@@ -50,7 +56,11 @@ class Config(Section):
 
     def inputs(self) -> list[Path]:
         """The files that the run reads, but for the config's own."""
-        limits = (file for each in self.reproductions.values() for file in each.inputs())
+        requests: list[Reproduction | Sampling] = [
+            *self.reproductions.values(),
+            *self.samples.values(),
+        ]
+        limits = (file for each in requests for file in each.inputs())
         observed = (file for each in self.completions.values() for file in each.observed.files())
         return [*self.demos.files(), *limits, *observed]
 
@@ -66,6 +76,7 @@ class Config(Section):
         endings = [(name, [".csv"]) for name in self.completions]
         endings += [(name, each.endings()) for name, each in self.reproductions.items()]
         own = [(file_stem(name) + end, name) for name, ends in endings for end in ends + pictures]
+        own += [(f"{file_stem(name)}.{each.format}", name) for name, each in self.samples.items()]
         return [(file, "") for file in shared] + own
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lfd.errors import located
 from lfd.files import PathLike, as_path
+from lfd.loaders import save_demos
 from lfd.motion import Demonstrations
 from lfd.primitives import MovementPrimitive, save_primitive
 from lfd.progress import track
@@ -47,6 +48,7 @@ def train(path: PathLike, overrides: Sequence[str] = ()) -> Run:
             "model": describe(skill),
             "scores": config.model.evaluate(demos, skill)._asdict() if config.evaluate else None,
             "reproductions": _reproduce(config, skill, scratch),
+            "samples": _sample(config, skill, scratch),
             "completions": _complete(config, skill, scratch),
         }
         (scratch / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
@@ -64,6 +66,13 @@ def _reproduce(config: Config, skill: MovementPrimitive, scratch: Path) -> dict[
         with located(f"reproductions.{name}"):
             figures[name] = reproduction.save(skill, paths)
     return figures
+
+
+def _sample(config: Config, skill: MovementPrimitive, scratch: Path) -> dict[str, int]:
+    for name, sampling in config.samples.items():
+        with located(f"samples.{name}"):
+            save_demos(sampling.draw(skill), scratch / f"{file_stem(name)}.{sampling.format}")
+    return {name: sampling.n for name, sampling in config.samples.items()}
 
 
 def _complete(config: Config, skill: MovementPrimitive, scratch: Path) -> dict[str, Any]:
