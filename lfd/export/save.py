@@ -75,7 +75,7 @@ def save_trajectory(
         size = MAX_GOAL_BYTES if suffix in (".yaml", ".yml") else math.inf
         message = joint_trajectory(trajectory, limits, current, size)
         sent = Trajectory(message.nanoseconds / 1e9, message.position, message.joints)
-        _check_clear(sent, limits, robot, obstacles, skill, standing=current is not None)
+        check_clear(sent, limits, robot, obstacles, skill, standing=current is not None)
         WRITERS[suffix](message, path, topic)
         return
     if limits is None:
@@ -89,11 +89,11 @@ def save_trajectory(
         check_limits(trajectory, limits)
     else:
         trajectory = lead_in(trajectory, current, limits)
-    _check_clear(trajectory, limits, robot, obstacles, skill, standing=current is not None)
+    check_clear(trajectory, limits, robot, obstacles, skill, standing=current is not None)
     save_demos(trajectory, path, derivatives=derivatives)
 
 
-def _check_clear(
+def check_clear(
     motion: Trajectory,
     limits: Limits | None,
     robot: Kinematics | None,

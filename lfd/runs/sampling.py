@@ -9,6 +9,7 @@ from pydantic import Field
 
 import lfd
 from lfd.errors import unknown
+from lfd.export.save import check_clear
 from lfd.runs.composing import Composition
 from lfd.runs.request import RequestConfig
 from lfd.runs.schema import Problem
@@ -37,5 +38,9 @@ class Sampling(RequestConfig, Composition):
         return [*map(Path, self.limits.files if self.limits else ()), *self.models()]
 
     def draw(self, skill: lfd.MovementPrimitive) -> lfd.Demonstrations:
-        """The motions."""
-        return lfd.sample(self.composed(skill), self.n, rng=self.seed, **self.arguments())
+        """The motions. One that collides in the robot's description is an error."""
+        skill, request = self.composed(skill), self.arguments()
+        motions = lfd.sample(skill, self.n, rng=self.seed, **request)
+        for motion in motions:
+            check_clear(motion, request["limits"], None, (), skill, standing=False)
+        return motions
