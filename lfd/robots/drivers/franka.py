@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -94,14 +94,19 @@ class Franka:
             self._robot = franky.Robot(host, realtime_config=_realtime_config(franky))
             if recover:
                 self._robot.recover_from_errors()
-        self._table = _limit_table(self._robot, model)
-        # franky's own limits depend on how it was built, and can be those of the other model.
-        self._robot.joint_acceleration_limit.set(0.95 * self._table["acceleration"])
-        self._robot.joint_jerk_limit.set(np.full(7, _JERK))
-        self._hand = None if hand is False else FrankaHand.connect(franky, host, force, bool(hand))
+        self._hand: FrankaHand | None = None
+        with ExitStack() as stack:
+            stack.callback(self.close)  # a traceback would otherwise keep the connection
+            self._state()
+            self._table = _limit_table(self._robot, model)
+            # franky's own limits depend on how it was built, and can be those of the other model.
+            self._robot.joint_acceleration_limit.set(0.95 * self._table["acceleration"])
+            self._robot.joint_jerk_limit.set(np.full(7, _JERK))
+            if hand is not False:
+                self._hand = FrankaHand.connect(franky, host, force, needed=bool(hand))
+            stack.pop_all()
         self.grippers = ("gripper",) if self._hand else ()
         self.joints = (*(f"joint{number}" for number in range(1, 8)), *self.grippers)
-        self._state()
 
     @property
     def limits(self) -> Limits:

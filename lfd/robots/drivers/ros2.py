@@ -64,6 +64,7 @@ class Ros2Arm:
         namespace, _, self._controller = controller.strip("/").rpartition("/")
         self.description, self.reading_age = description, 0.0
         self._readings: dict[str, tuple[float, int, float]] = {}  # position, stamp in ns, arrival
+        self.continuous: list[str] = []
         self._states: dict[str, str] | None = None
         self._curve: tuple[int, CubicHermiteSpline] | None = None
         self._velocity: Array | None = None
@@ -206,8 +207,10 @@ class Ros2Arm:
     def _keep_joints(self, message: Any) -> None:
         stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
         for name, position in zip(message.name, message.position, strict=False):
-            # A message that repeats its stamp is no new reading.
-            if not stamp or name not in self._readings or stamp != self._readings[name][1]:
+            before, stamped, _ = self._readings.get(name, (position, 0, 0.0))
+            if name in self.continuous and math.isfinite(position - before):  # some arms wrap them
+                position = before + math.remainder(position - before, math.tau)
+            if not stamp or stamp != stamped:  # a message that repeats its stamp is no new reading
                 self._readings[name] = position, stamp, time.perf_counter()
 
     def _ages(self) -> dict[str, float]:

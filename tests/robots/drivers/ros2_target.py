@@ -28,12 +28,13 @@ EPOCH = 1000.0  # the robot's computer keeps another time than ours
 
 
 def describe(arm):
-    """A URDF with the arm's joints and position limits, and without its geometry."""
+    """A URDF with the arm's joints and position limits, no geometry, and an endless last joint."""
     parts = ['<robot name="arm"><link name="base"/>']
     for name, parent in zip(arm.joints, ("base", *arm.joints), strict=False):
         lower, upper = arm.model.joint(name).range
+        kind = "continuous" if name == "joint7" else "revolute"
         parts.append(
-            f'<link name="{name}"/><joint name="{name}" type="revolute"><parent link="{parent}"/>'
+            f'<link name="{name}"/><joint name="{name}" type="{kind}"><parent link="{parent}"/>'
             f'<child link="{name}"/><limit lower="{lower}" upper="{upper}" velocity="2"/></joint>'
         )
     return "".join([*parts, "</robot>"])
@@ -124,8 +125,9 @@ class Ros2Target:
 
     def publish(self):
         shown = [c for c in (7, 1, 2, 3, 4, 5, 6, 0) if self.arm.joints[c] != self.dropped]
+        reported = self.arm.read() + 2 * np.pi * self.wraps * np.eye(8)[6]
         names = [self.arm.joints[c] for c in shown]
-        state = JointState(name=names, position=self.arm.read()[shown].tolist())
+        state = JointState(name=names, position=reported[shown].tolist())
         self.stamp = self.stamp if self.frozen else round(self.now() * 1e9)
         state.header.stamp.sec, state.header.stamp.nanosec = divmod(self.stamp, 10**9)
         if not self.silent:
@@ -140,7 +142,7 @@ class Ros2Target:
         self.arm.reset()
         self.command, self.simulated, self.log = self.arm.read(), self.now(), []
         self.silent, self.frozen, self.dropped, self.guided = False, False, None, None
-        self.cube_frame = "base"
+        self.cube_frame, self.wraps = "base", 0
         for controller in self.controllers:
             controller.state, controller.curve = "active", None
         refused, self.refused = self.refused, []

@@ -26,6 +26,16 @@ def test_a_late_set_point_makes_no_step_in_what_the_controller_commands(ros2):
     assert angle[-1] == pytest.approx(0.4, abs=2e-3)
 
 
+def test_an_endless_joint_that_wraps_is_read_without_a_jump(ros2):
+    with opened(ros2.name) as arm:
+        before = arm.read()
+        ros2("set", "wraps", -1)
+        ros2.clock.sleep(0.1)
+
+        assert arm.continuous == ["joint7"]
+        assert arm.read() == pytest.approx(before, abs=0.005)
+
+
 def test_a_take_holds_the_objects_and_is_replayed_as_it_is(ros2, tmp_path, capsys):
     name, takes = f"{ros2.name},objects.cube=/cube/pose", tmp_path / "takes.csv"
 
