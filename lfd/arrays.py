@@ -1,8 +1,9 @@
 """Array types, and the checks that turn a caller's numbers into them."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,24 @@ Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | None
+
+
+class Deferrable:
+    """A base for immutable data that is costly to compute and often not looked at."""
+
+    @classmethod
+    def deferred(cls, build: Callable[[], Self]) -> Self:
+        """A stand-in that takes the attributes of ``build()`` when the first one is asked for."""
+        self = object.__new__(cls)
+        vars(self)["_build"] = build
+        return self
+
+    if not TYPE_CHECKING:  # which would then let any attribute pass
+
+        def __getattr__(self, name):
+            if not name.startswith("__") and (build := vars(self).get("_build")):
+                vars(self).update(vars(build()), _build=None)
+            return object.__getattribute__(self, name)
 
 
 def finite(values: ArrayLike, name: str) -> Array:

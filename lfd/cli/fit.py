@@ -35,6 +35,7 @@ def fit(
     modes: Annotated[int | Literal["auto"], Parameter(metavar="N")] = "auto",
     frames: Annotated[Values, Parameter(metavar="FRAMES")] = None,
     frame_channels: Names = None,
+    commands: Annotated[Values, Parameter(metavar="CHANNELS")] = None,
     keypoints: Annotated[Values, Parameter(metavar="KEYPOINTS")] = None,
     keep_all: bool = False,
     overrides: Overrides = (),
@@ -49,8 +50,9 @@ def fit(
         method: promp (the default), gmr, gp, dmp, or auto for the one that predicts best.
         align: Trim idle ends and warp time to a common phase; on by default.
         modes: How many distinct routes the demos take; by default as many as they clearly show.
-        frames: Objects to follow: ends, channels as in cup=cup_*,home=start, or a YAML file.
+        frames: Objects to follow: ends, grasps, channels as in cup=cup_*,home=start, or YAML.
         frame_channels: The position and orientation that frames move, if names do not tell.
+        commands: What the robot was sent: a glob such as 'sent_*', or pairs as in x=sent_x.
         keypoints: In place of those found: kinds to keep, phases as in 0.4 or grasp=0.4, or none.
         keep_all: Learn also from demos that do not belong, which are otherwise left out.
         overrides: An option of the backend, as in n_basis=20. Repeat for more.
@@ -64,6 +66,7 @@ def fit(
         "modes": modes,
         "frames": frames and _frames(frames),
         "frame_channels": frame_channels and option_syntax.names(frame_channels),
+        "commands": commands and option_syntax.settings(commands, "--commands"),
         "keypoints": keypoints and option_syntax.names(keypoints),
         "keep_all": keep_all,
     }

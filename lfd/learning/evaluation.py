@@ -13,7 +13,7 @@ from lfd.arrays import count
 from lfd.errors import LfdWarning
 from lfd.learning.metrics import Metrics
 from lfd.learning.pipeline import Preparation, Route, learn, prepare
-from lfd.motion import Demonstrations, Demos, Frame, Trajectory
+from lfd.motion import Demonstrations, Demos, Trajectory
 from lfd.motion.resampling import values_at
 from lfd.preprocessing.gaps import with_samples
 from lfd.primitives import backend
@@ -101,9 +101,8 @@ class CrossValidation:
             with warnings.catch_warnings(action="ignore", category=LfdWarning):
                 skill = learn(fold.routes, method, options)
             seconds.append(time.perf_counter() - began)
-            if scenes := self._routes[0].scenes:
-                home = map(Frame, scenes.mean.origin, scenes.mean.matrix)
-                skill = place(skill, dict(zip(scenes.names, home, strict=True)))
+            if framing := self._routes[0].framing:
+                skill = place(skill, framing.frames)
             scores += [self._metrics.score(skill, demo) for demo in fold.held_out]
         rows, misses, means = map(np.array, zip(*scores, strict=True))
         timed = self._metrics.smoothness(means), float(np.median(seconds))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lfd.learning.commands import Commands
 from lfd.learning.demo_frames import Frames
 from lfd.learning.model_selection import select_backend
 from lfd.learning.pipeline import Preparation, learn, prepare
@@ -21,6 +22,7 @@ def fit(
     modes: int | str = "auto",
     frames: Frames = None,
     frame_channels: str | Sequence[str] | None = None,
+    commands: Commands = None,
     keypoints: Keypoints = None,
     keep_all: bool = False,
     **options: Any,
@@ -32,15 +34,17 @@ def fit(
         align: Trim idle ends and warp time to a common phase. Otherwise time is only scaled.
         modes: How many distinct routes the demos take; "auto" for as many as they clearly show.
         frames: The objects that the motion follows, for ``place``: one dict of ``Frame`` a demo;
-            "ends" for each demo's own ``start`` and ``goal``; or one dict that gives each frame's
-            channels, as in ``{"cup": "cup_*", "home": "start"}``.
+            "ends" for each demo's own ``start`` and ``goal``; "grasps" for where it grasps and
+            releases; or each frame's channels, as in ``{"cup": "cup_*", "home": "start"}``.
         frame_channels: The position and orientation that frames move, where names do not tell.
+        commands: For each measured channel, the one that holds what the robot was sent, as in
+            ``{"x": "sent_x"}`` or ``"sent_*"``. The skill's motions are then commands too.
         keypoints: In place of those that are found: each a ``Keypoint``, the phase of a place to
             hold, or a kind to keep of the found ones ("auto" for all). ``[]`` gives none.
         keep_all: Learn also from demos that do not belong, which are otherwise left out.
         options: The backend's; each is chosen from the data unless given.
     """
-    preparation = Preparation(align, modes, frames, frame_channels, keypoints, keep_all)
+    preparation = Preparation(align, modes, frames, frame_channels, commands, keypoints, keep_all)
     demos = Demonstrations(demos)
     if str(method).lower() == "auto":
         method = select_backend(demos, preparation, options)

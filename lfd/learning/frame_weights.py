@@ -1,114 +1,109 @@
-"""Which frame matters when: the one in whose axes the demos agree."""
+"""Frame weights: how much of the tool's pose each frame decides, at each phase.
+
+The prior hands over from the frame of one anchor to that of the next. It yields to a regression
+of the demos on their frames wherever that explains them significantly better.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.learning.demo_frames import Scenes
-from lfd.model.task_parameters import FrameGaussians
-from lfd.motion import quaternions
-from lfd.motion.frame import Poses
-from lfd.motion.resampling import resample
-from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis
 
-_GRID = COARSEST.grid
-_KEPT = 0.1  # of the variance that all frames share, which is only an estimate
-_STILL = 0.01  # of the motion's size: frames that move less against each other look alike
-_HANDOVER = 0.1  # of phase: how gently one frame hands over to the next
+_HOLD, _ARRIVED = 0.1, 0.6  # the shares of a step's way between which its frames hand over
+_PRIOR = 4.0  # the precision of a weight's prior
+_SIGNIFICANT = 4.0  # χ² below which the demos do not overrule the prior; an axis needs its square
+_TRACE = 1e-3  # of the precision is the same on all axes, which keeps rotated products well posed
+_SMALL = 0.08  # a weight below this is an error of estimate, which a far scene would magnify
+_LEAST = 1e-12  # weight, so that each Gaussian stays proper
 
 
-def learn_views(points: Array, turns: Array, homeward: Poses, scenes: Scenes) -> FrameGaussians:
-    """The demos' mean pose in each frame, and on a coarse grid how sure each frame is of it.
+def prior_weights(anchors: Sequence[tuple[float, int]], way: Array, n_attachments: int) -> Array:
+    """Weights of shape (n_steps, n_attachments) that are 1 at each anchor.
 
     Args:
-        points: Shape (n_demos, n_steps, n_dims), with ``turns`` to match.
-        homeward: What takes each demo's frames to the mean scene; (n_demos, n_frames).
+        anchors: The way at each, in order, and the attachment that it belongs to.
+        way: The tool's arc length at each step.
     """
-    seen = homeward.move(points[:, None])
-    facing = quaternions.multiply(homeward.turn[:, :, None], turns[:, None])
-    mean = seen.mean(axis=0)
-    attitude = quaternions.continuous(quaternions.mean(facing).swapaxes(0, 1)).swapaxes(0, 1)
-    twists = quaternions.log(quaternions.multiply(facing, quaternions.inverse(attitude)))
-    size = np.linalg.norm(np.ptp(mean, axis=1), axis=1).max() or 1.0
-    misses = _coarse(seen - mean) / size
-    # Back in each demo's own axes, what no frame explains is the same in all of them.
-    variance, alike = _explained(misses @ homeward.matrix)
-    turning, parallel = _explained(_coarse(twists) @ quaternions.to_matrix(homeward.turn))
-    distance = _distances(_coarse(mean - scenes.mean.origin[:, None]) / size, scenes)
-    # Where the demos cannot tell frames apart, the one that the motion is closest to leads.
-    near = 1 / (distance**3 + 1e-4)
-    say = near / (alike @ near) / variance
-    # Frames that never turned against each other lead the orientation as they lead the position.
-    turning_say = say / (parallel @ say) / turning
-    spread = np.square(misses).sum(axis=3).mean(axis=0).min(axis=0)
-    slack = np.sqrt(spread + (0.01 * distance.min(axis=0)) ** 2)
-    weights, shares = (_gentle(each, slack) for each in (say, turning_say))
-    precision = weights[..., None, None] * np.linalg.inv(_shapes(misses))
-    return FrameGaussians(mean, precision, attitude, shares)
+    weights = np.zeros((len(way), n_attachments))
+    weights[:, anchors[0][1]] = 1.0
+    for (start, _), (end, reached) in pairwise(anchors):
+        done = (way - start) / max(end - start, 1e-9 * way[-1] + 1e-300)
+        hold = _HOLD * (start > 0)
+        u = np.clip((done - hold) / (_ARRIVED - (_HOLD - hold)), 0.0, 1.0)[:, None]
+        weights += u * u * (3 - 2 * u) * (np.eye(n_attachments)[reached] - weights)
+    return weights
 
 
-def on_steps(views: FrameGaussians, phase: Array) -> FrameGaussians:
-    """With the precisions and shares at other phases; a B-spline keeps them positive."""
-    ends = ((1, 1), (0, 0))
-    padded = np.pad(np.eye(len(_GRID)), ends, mode="reflect", reflect_type="odd")
-    design = Basis(len(_GRID) - 1).evaluate(padded, phase)
-    flat = design @ views.precision.reshape(*views.shares.shape, -1)
-    precision = flat.reshape(len(flat), len(phase), *views.precision.shape[2:])
-    return views._replace(precision=precision, shares=views.shares @ design.T)
+def regress_weights(misses: Array, prior: Array, floor: float, *, by_axis: bool = False) -> Array:
+    """The weights, non-negative and adding up to 1, whose mix of the misses varies least.
 
+    The demonstrator's own unsteadiness is in every frame's miss alike, so it biases no weight.
 
-def _coarse(curves: Array) -> Array:
-    """From shape (..., n_steps, n) to the coarse grid."""
-    steps = np.moveaxis(curves, -2, 0)
-    values = resample(np.linspace(0.0, 1.0, len(steps)), steps.reshape(len(steps), -1), _GRID)
-    return np.moveaxis(values.reshape(len(_GRID), *steps.shape[1:]), 0, -2)
+    Args:
+        misses: How far each demo lies from what each attachment expects, at even steps of phase;
+            shape (n_attachments, n_demos, n_steps, n_axes).
+        floor: The standard deviation below which demos count as equal.
+        by_axis: Allow weights that differ by axis, as when a table gives the height alone.
 
-
-def _explained(misses: Array) -> tuple[Array, Array]:
-    """Each frame's variance at each step, and for each pair how alike they are, from 0 to 1.
-
-    The demonstrator's own unsteadiness shows in every frame. Left in, it would give each frame a
-    say where it has none, and the motion would miss a target that is far from those shown.
+    Returns:
+        Shape (n_steps, n_axes, n_attachments).
     """
-    gram = np.einsum("mfnd,mgnd->nfg", misses, misses) / max(len(misses) - 1, 1)
-    gram += 1e-8 * (1 + gram.max()) * np.eye(gram.shape[1])
-    own = np.diagonal(gram, axis1=1, axis2=2)
-    shared = 1 / np.linalg.inv(gram).sum(axis=(1, 2))  # what the best mix of frames leaves
-    apart = (own[:, :, None] + own[:, None] - 2 * gram).max(axis=0)
-    return own.T - (1 - _KEPT) * shared, np.exp(-apart / (_STILL**2 + 4 * shared.mean()))
+    n_demos, n_axes = misses.shape[1], misses.shape[3]
+    columns = misses.transpose(2, 3, 0, 1)
+    gram = columns @ columns.swapaxes(2, 3)
+    weights = prior[:, None]
+    for _ in range(2):  # iteratively reweighted: an axis counts as far as it is precise
+        variance = (weights[..., None, :] @ gram @ weights[..., None]) / max(n_demos - 2, 1)
+        variance += 0.2 * variance.mean(axis=1, keepdims=True) + floor**2
+        information = _smooth(gram / variance) * min(1.0, 12 / n_demos)
+        weights = _update(prior[:, None], information.sum(axis=1, keepdims=True), _SIGNIFICANT)
+    if by_axis:
+        own = _update(weights, information, _SIGNIFICANT**2)
+        weights = own + _TRACE * (weights - own)
+    weights = np.maximum(_smooth(weights), 0.0)
+    weights = weights**3 / (weights**2 + _SMALL**2) + _LEAST
+    weights /= weights.sum(axis=2, keepdims=True)
+    return np.broadcast_to(weights, (len(prior), n_axes, prior.shape[1]))
 
 
-def _distances(paths: Array, scenes: Scenes) -> Array:
-    """How far the motion is from each frame, beyond its closest approach."""
-    distance = np.linalg.norm(paths, axis=2)
-    distance -= distance.min(axis=1, keepdims=True)
-    for frame, end in scenes.ends.items():  # along the path, so that a loop has two ends too
-        travel = np.linalg.norm(np.diff(paths[frame], axis=0), axis=1) + 1e-6
-        done = np.append(0.0, np.cumsum(travel)) / travel.sum()
-        distance[frame] = np.abs(done - done[end])
-    return np.asarray(distance)
+def at_phases(values: Array, phase: Array) -> Array:
+    """Values at even steps, smoothly at other phases. Their ends, signs and sums are kept."""
+    return Basis(len(values) - 1).evaluate(_mirror(values), phase)
 
 
-def _gentle(weights: Array, slack: Array) -> Array:
-    """Shares (n_frames, n_steps) that change hands slowly, where the demos leave room for that.
+def _update(prior: Array, information: Array, significant: float) -> Array:
+    """The minimum of ``wᵀ H w + λ |w − prior|²`` on the simplex, shrunk as by James-Stein."""
+    identity = np.eye(prior.shape[-1])
+    hessian = information + _PRIOR * identity
+    sides = np.stack([_PRIOR * prior, np.ones_like(prior)], axis=-1)
+    stiff, barred = 1e9 * hessian.max(axis=(2, 3))[..., None], np.zeros(hessian.shape[:-1], bool)
+    while True:  # an active set: negative weights are held at zero until there are none
+        free, unit = np.moveaxis(
+            np.linalg.solve(hessian + (stiff * barred)[..., None] * identity, sides), -1, 0
+        )
+        weights = free + unit * (1 - free.sum(axis=-1, keepdims=True)) / unit.sum(
+            axis=-1, keepdims=True
+        )
+        negative = (weights < -1e-6) & ~barred
+        if not negative.any():
+            break
+        barred |= negative
+    change = weights - prior
+    chi_square = (change[..., None, :] @ information @ change[..., None])[..., 0]
+    trust = np.maximum(1 - (significant / (chi_square + 1e-12)) ** 2, 0.0)
+    return np.asarray(prior + trust * change)
 
-    They diffuse over a length that follows ``slack``, so they hold where the demos are precise.
-    """
-    shares = weights**2 / (weights**2).sum(axis=0)  # a few percent of say is an error of estimate
-    length = _HANDOVER * slack / (slack.max() + 1e-12) + 1e-4
-    step = np.diff(np.eye(len(_GRID)), axis=0) / _GRID[1]
-    diffuse = np.linalg.inv(np.eye(len(_GRID)) + length[:, None] ** 2 * (step.T @ step))
-    shares = shares @ (diffuse @ diffuse).T
-    shares = shares**2 / (shares + 0.05) + 1e-12  # diffusion's long tails would bend the approach
-    return np.asarray(shares / shares.sum(axis=0))
+
+def _smooth(values: Array) -> Array:
+    """Two binomial filters along the steps, which keep the ends."""
+    for _ in range(2):
+        padded = _mirror(values)
+        values = (padded[:-2] + 2 * values + padded[2:]) / 4
+    return values
 
 
-def _shapes(misses: Array) -> Array:
-    """Each frame's covariance with a mean variance of 1, the rounder the fewer the demos are."""
-    n_demos, n_dims = len(misses), misses.shape[-1]
-    covariance = np.einsum("mfni,mfnj->fnij", misses, misses) + 1e-8 * np.eye(n_dims)
-    blur = np.exp(-0.5 * ((_GRID[:, None] - _GRID) / _HANDOVER) ** 2)
-    covariance = np.einsum("sn,fnij->fsij", blur, covariance)
-    shapes = n_dims * covariance / np.trace(covariance, axis1=2, axis2=3)[..., None, None]
-    roundness = np.clip((n_dims / max(n_demos - 1, 1)) ** 2, 0.05, 1.0)
-    return np.asarray((1 - roundness) * shapes + roundness * np.eye(n_dims))
+def _mirror(values: Array) -> Array:
+    return np.concatenate([2 * values[:1] - values[1:2], values, 2 * values[-1:] - values[-2:-1]])

@@ -8,10 +8,11 @@ from typing import Any, Self
 from lfd import preprocessing
 from lfd.arrays import Array, Indices, count
 from lfd.errors import LfdError, Option, listed, warn
+from lfd.learning.commands import Commands, attach_lead, read_commands
 from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
-from lfd.learning.task_frames import framed, prepared_in_frames
-from lfd.model.task_parameters import FrameGaussians
+from lfd.learning.task_frames import attach_frames, carry_to_mean_scene
+from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
 from lfd.preprocessing.screening import find_fallback, find_misfits, moving_columns
@@ -30,6 +31,7 @@ class Preparation:
     modes: int | str = "auto"
     frames: Frames = None
     frame_channels: str | Sequence[str] | None = None
+    commands: Commands = None
     keypoints: Keypoints = None
     keep_all: bool = False
 
@@ -56,6 +58,7 @@ class Route:
         demos: On the common phase and, with frames, in the mean scene.
         times: Each one's own time at each step of phase, if they were aligned.
         timing_slack: The spread in phase that the model allows for.
+        measured: What the robot did, if ``demos`` are what it was sent.
     """
 
     members: tuple[int, ...]
@@ -64,8 +67,8 @@ class Route:
     keypoints: tuple[Keypoint, ...] = ()
     times: Array | None = None
     timing_slack: float = 0.0
-    scenes: Scenes | None = None
-    views: FrameGaussians | None = None
+    measured: Demonstrations | None = None
+    framing: TaskParameters | None = None
 
 
 @one_thread
@@ -78,15 +81,19 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     n_modes = _n_modes(options.modes, len(demos))
     if options.align:
         demos = preprocessing.cut_retries(demos, layout)
+    measured = None
+    if options.commands is not None:
+        demos, measured = read_commands(demos, options.commands)
+        layout = find_layout(demos)
     if options.frames is not None:
         demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
         layout = scenes.channels.layout
-        demos = unwrap(demos, layout)
+        demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     columns = moving_columns(demos, layout)
     kept = range(len(demos)) if options.keep_all else _leave_out(demos, layout, columns, scenes)
 
     def align(members: Sequence[int]) -> Route:
-        return _align_route(demos, layout, members, scenes, options)
+        return _align_route(demos, measured, layout, members, scenes, options.align)
 
     routes = [align(kept)]
     shown = _subset(demos, layout, kept) if scenes else None
@@ -110,9 +117,9 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
         examples = Examples.of(route.demos, route.layout, route.keypoints)
         mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
         mode = replace(mode, weight=len(route.members) / n_demos, members=route.members)
-        modes.append(
-            framed(mode, route.scenes, route.views) if route.scenes and route.views else mode
-        )
+        if route.measured:
+            mode = attach_lead(mode, route.demos, route.measured)
+        modes.append(attach_frames(mode, route.framing) if route.framing else mode)
     return learner(tuple(modes))
 
 
@@ -136,7 +143,8 @@ def _leave_out(
     demos: Demonstrations, layout: Layout, columns: Indices, scenes: Scenes | None
 ) -> Sequence[int]:
     """The indices of the demos that belong, after a warning for each other one."""
-    misfits = find_misfits(demos, layout, columns, scenes.poses.origin if scenes else None)
+    origins = scenes.poses[..., : len(scenes.channels.position), 3] if scenes else None
+    misfits = find_misfits(demos, layout, columns, origins)
     for index, reason in misfits.items():
         warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
     return [index for index in range(len(demos)) if index not in misfits]
@@ -144,20 +152,26 @@ def _leave_out(
 
 def _align_route(
     demos: Demonstrations,
+    measured: Demonstrations | None,
     layout: Layout,
     members: Sequence[int],
     scenes: Scenes | None,
-    options: Preparation,
+    align: bool,
 ) -> Route:
-    own, members, views = _subset(demos, layout, members), tuple(members), None
+    own, members, framing = _subset(demos, layout, members), tuple(members), None
+    measured = measured and _subset(measured, layout, members)
     if scenes:
-        step = preprocessing.align if options.align else preprocessing.repair
-        own, views = prepared_in_frames(own, scenes, members, step)
-    elif options.align:
+        own, measured, found, framing = carry_to_mean_scene(
+            own, measured, scenes.select(members), align
+        )
+    elif align:
         found = preprocessing.align_demos(own, layout)
-        return Route(members, found.demos, layout, found.keypoints, found.times, found.phase_spread)
-    keypoints = preprocessing.unaligned_keypoints(own, layout)
-    return Route(members, own, layout, keypoints, scenes=scenes, views=views)
+        own, measured = found.demos, measured and replace(found, recorded=measured).demos
+    else:
+        keypoints = preprocessing.unaligned_keypoints(own, layout)
+        return Route(members, own, layout, keypoints, measured=measured)
+    slack = 0.0 if scenes else found.phase_spread
+    return Route(members, own, layout, found.keypoints, found.times, slack, measured, framing)
 
 
 def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:

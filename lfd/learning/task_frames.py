@@ -1,103 +1,314 @@
-"""Learn what each frame expects of a motion, and carry all demos into the mean scene.
+"""Learn the task parameters of a route, and carry its demos into the mean scene.
 
 There a backend learns from them as usual: what still varies is what the frames do not explain.
 """
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.learning.aligned_scenes import AlignedScenes
 from lfd.learning.demo_frames import Scenes
-from lfd.learning.frame_weights import learn_views, on_steps
+from lfd.learning.frame_selection import FrameSelection
+from lfd.learning.frame_weights import at_phases, regress_weights
+from lfd.learning.object_motion import Run, Track, find_runs
+from lfd.learning.symmetries import PARALLEL, PRECISE
 from lfd.model import Mode
-from lfd.model.task_parameters import FrameGaussians, TaskParameters
-from lfd.motion import Demonstrations, Trajectory, quaternions, unwrap
-from lfd.motion.frame import Poses
-from lfd.motion.resampling import resample
-from lfd.motion.smoothing import COARSEST, common_grid, sensor_noise, smooth
+from lfd.model.attachments import find_bases
+from lfd.model.task_parameters import FrameGaussians, TaskParameters, weighted_rotation
+from lfd.motion import (
+    Demonstrations,
+    Keypoint,
+    Trajectory,
+    find_layout,
+    quaternions,
+    transforms,
+    unwrap,
+)
+from lfd.motion.pose_channels import PoseChannels
+from lfd.motion.resampling import linear
+from lfd.preprocessing.alignment import Alignment, align_demos, unaligned_keypoints
 from lfd.preprocessing.gaps import with_samples
 
-
-def prepared_in_frames(
-    demos: Demonstrations,
-    scenes: Scenes,
-    members: Sequence[int],
-    prepare: Callable[[Demonstrations], Demonstrations],
-) -> tuple[Demonstrations, FrameGaussians]:
-    """The prepared demos as they would have been in the mean scene, and the frames' views there."""
-    channels = scenes.channels
-    demos = _prepared(demos, scenes, scenes.poses.at(list(members)), prepare)
-    homeward = scenes.of(demos, members).towards(scenes.mean)
-    phase = np.linspace(0.0, 1.0, max(map(len, demos)))
-    values = [_on(demo, phase) for demo in demos]
-    points, turns = map(np.array, zip(*map(channels.read, values), strict=True))
-    learned = learn_views(points, turns, homeward, scenes)
-    views = on_steps(learned, phase)
-    center, attitude = views.product()
-    carried = []
-    for index, demo in enumerate(demos):
-        # What the frames fail to predict in the demo's own scene is turned back with them.
-        away = homeward.at(index).towards(Poses(0 * homeward.origin[0], np.eye(4)[3]))
-        expected, facing = views.moved(away).product()
-        back = quaternions.inverse(views.turning(away))
-        miss = Poses(center, back).move((points[index] - expected)[:, None])[:, 0]
-        twist = quaternions.multiply(turns[index], quaternions.inverse(facing))
-        twist = quaternions.multiply(quaternions.multiply(back, twist), quaternions.inverse(back))
-        position = channels.written(values[index], miss, quaternions.multiply(twist, attitude))
-        carried.append(with_samples(demo, channels.layout, phase * demo.duration, position))
-    return _on_one_branch(carried, scenes), learned.relative_to(center, attitude)
+_STEPS_AN_ANCHOR = 16  # of the grid on which the frames are weighed
+_FEWEST_STEPS = 65
+_LEADING = 0.75  # the weight from which a keypoint is said to follow a frame
 
 
-def framed(mode: Mode, scenes: Scenes, views: FrameGaussians) -> Mode:
-    """The mode with the views on its own grid, rid of the sensor's noise."""
-    phase, basis = np.linspace(0.0, 1.0, views.points.shape[1]), mode.basis
-    offsets = np.concatenate([views.points, views.turns], axis=2).swapaxes(0, 1)
-    flat = offsets.reshape(len(phase), -1)
-    fine = np.linspace(0.0, 1.0, max(len(common_grid([phase])), len(basis.grid)))
-    curves = smooth(basis, resample(phase, flat, fine)[None], sensor_noise([phase], [flat]))[0]
-    offsets = basis.evaluate(curves, basis.grid).reshape(-1, *offsets.shape[1:]).swapaxes(0, 1)
-    points, turns = np.split(offsets, [-4], axis=2)
-    turns = turns / np.linalg.norm(turns, axis=2, keepdims=True)
-    views = on_steps(views._replace(points=points, turns=turns), basis.grid)
-    home = scenes.mean
-    centred = views.relative_to(*views.product())
-    return replace(mode, framing=TaskParameters(scenes.names, scenes.channels, home, home, centred))
+class MeanScene(NamedTuple):
+    """Demos as they would have been in the mean scene, on one even clock.
+
+    Args:
+        measured: What the robot did, if ``demos`` are what it was sent.
+        framing: With its Gaussians at even steps of phase, until ``attach_frames``.
+    """
+
+    demos: Demonstrations
+    measured: Demonstrations | None
+    alignment: Alignment
+    framing: TaskParameters
 
 
-def _on(demo: Trajectory, phase: Array) -> Array:
-    return resample(demo.time / demo.duration, demo.position, phase)
+def carry_to_mean_scene(
+    demos: Demonstrations, measured: Demonstrations | None, scenes: Scenes, align: bool
+) -> MeanScene:
+    """Align the demos, find which frames they follow, and take out what those explain."""
+    channels, layout = scenes.channels, scenes.channels.layout
+    tools = [
+        transforms.origin(transforms.from_pose(d.position[:, channels.position]))
+        for d in measured or demos
+    ]
+    size = float(np.median([np.linalg.norm(np.ptp(tool, axis=0)) for tool in tools])) or 1.0
+    tracks = {
+        frame: [Track.of(d.time, *source.read(d.position), size) for d in recorded]
+        for frame, (source, recorded) in scenes.recordings.items()
+    }
+    runs = [run for frame, each in tracks.items() for run in find_runs(frame, each, tools, size)]
+
+    def learn(alignment: Alignment) -> MeanScene:
+        alignment = replace(alignment, recorded=demos, layout=layout)
+        felt = replace(alignment, recorded=measured).demos if measured else None
+        tool = _poses(felt or alignment.demos, channels)
+        shown = AlignedScenes(
+            scenes, tracks, runs, alignment.keypoints, alignment.times, tool, size
+        )
+        return _learn(alignment, felt, scenes, shown)
+
+    if not align:
+        phase = np.linspace(0.0, 1.0, max(_FEWEST_STEPS, *map(len, demos)))
+        durations = np.array([demo.duration for demo in demos])
+        keypoints = unaligned_keypoints(demos, layout)
+        return learn(
+            Alignment(demos, layout, np.outer(durations, phase), durations.mean(), keypoints)
+        )
+    found = learn(_align(_in_common_axes(demos, scenes), runs))
+    if not runs:
+        return found
+    # Contacts need a closer match, which is found once the scenes no longer differ.
+    return learn(_align(_on_own_clocks(found, channels), runs))
 
 
-def _on_one_branch(demos: Sequence[Trajectory], scenes: Scenes) -> Demonstrations:
-    layout, heading = scenes.channels.layout, scenes.channels.heading
-    if heading is not None:
-        layout = replace(layout, periods={**layout.periods, heading: scenes.channels.period})
-    return unwrap(demos, layout)
+def attach_frames(mode: Mode, framing: TaskParameters) -> Mode:
+    """The mode with the task parameters of its demos, on its own grid."""
+    grid = mode.basis.grid
+    coarse = FrameGaussians(
+        *(at_phases(p.swapaxes(0, 1), grid).swapaxes(0, 1) for p in framing.gaussians)
+    )
+    rotations = coarse.rotations / np.sqrt(quaternions.dot(coarse.rotations, coarse.rotations))
+    gaussians = coarse._replace(rotations=rotations)
+    gaussians = gaussians.relative_to(*gaussians.product())
+    keypoints = tuple(_with_frame(keypoint, framing) for keypoint in mode.keypoints)
+    return replace(mode, framing=replace(framing, gaussians=gaussians), keypoints=keypoints)
 
 
-def _prepared(
-    demos: Demonstrations,
-    scenes: Scenes,
-    poses: Poses,
-    prepare: Callable[[Demonstrations], Demonstrations],
+def _with_frame(keypoint: Keypoint, framing: TaskParameters) -> Keypoint:
+    """A grasp belongs to the object that it picks up, and another keypoint to the leading frame."""
+    weights = at_phases(framing.gaussians.weights.T, np.array([keypoint.phase]))[0]
+    shares = np.bincount([each.frame for each in framing.attachments], weights)
+    frame = int(shares.argmax()) if keypoint.holds or shares.max() > _LEADING else None
+    for each in reversed(framing.manipulations):
+        if keypoint.kind == "grasp" and each.retry <= keypoint.phase < (each.begin + each.end) / 2:
+            frame = each.frame
+    return (
+        keypoint
+        if frame is None or keypoint.frame
+        else replace(keypoint, frame=framing.names[frame])
+    )
+
+
+def _learn(
+    alignment: Alignment, measured: Demonstrations | None, scenes: Scenes, shown: AlignedScenes
+) -> MeanScene:
+    channels, n_dims = scenes.channels, len(scenes.channels.position)
+    selection = FrameSelection(shown, alignment.keypoints)
+    attachments, manipulations = selection.attachments, tuple(selection.manipulations())
+    bases = selection.bases(np.arange(len(shown.phase)))
+    home = find_bases(attachments, manipulations, transforms.mean(shown.scene), channels.oriented)
+    seen = _Deviations.of(selection.local(shown.tool, bases), bases, channels)
+    commanded = _poses(alignment.demos, channels) if measured else shown.tool
+    sent = _Deviations.of(selection.local(commanded, bases), bases, channels) if measured else seen
+
+    coarse = np.linspace(0.0, 1.0, max(_FEWEST_STEPS, _STEPS_AN_ANCHOR * len(selection.anchors)))
+    prior = selection.prior(np.interp(coarse, shown.phase, shown.way))
+    # Weights by axis turn with their frames, so only frames that kept their axes can show them.
+    by_axis = not transforms.is_rotated(bases[:, :, 0] @ transforms.inverse(home.poses)[:, None])
+    misses = _sample(seen.misses[..., :n_dims], coarse)
+    weights = regress_weights(misses, prior, PRECISE * shown.size, by_axis=by_axis)
+    shares = weights.mean(axis=1)
+    if channels.oriented:
+        shares = regress_weights(_sample(seen.twists, coarse), shares, PARALLEL)[:, 0]
+
+    fine_weights, fine_shares = (at_phases(each, shown.phase) for each in (weights, shares))
+    gaussians = FrameGaussians(
+        sent.points[..., :n_dims], _precision(fine_weights), sent.rotations, fine_shares.T
+    )
+    moved = gaussians.transform(home.poses).offset(home.grasps)
+    gaussians = moved._replace(precision=gaussians.precision)
+    center, attitude = gaussians.product()
+    homeward = transforms.quaternion(home.poses[:, None] @ transforms.inverse(bases[:, :, 0]))
+    back = np.array(
+        [
+            weighted_rotation(
+                np.broadcast_to(each[:, None], moved.rotations.shape), gaussians.weights
+            )
+            for each in homeward.swapaxes(0, 1)
+        ]
+    )
+    # What the frames fail to predict in a demo's own scene is turned back with them.
+    matrices = quaternions.to_matrix(back)
+    miss = np.einsum("sia,adsi->dsi", fine_weights, sent.misses[..., :n_dims])
+    twist = np.einsum("sa,adsi->dsi", fine_shares, sent.twists)
+    points = center + (matrices[..., :n_dims, :n_dims] @ miss[..., None])[..., 0]
+    rotations = quaternions.multiply(
+        quaternions.exp((matrices @ twist[..., None])[..., 0]), attitude
+    )
+    carried = _rewrite(alignment.demos, channels, points, rotations, matrices)
+    if measured:
+        apart = transforms.origin(shown.tool - commanded)[..., :n_dims]
+        points = points + (matrices[..., :n_dims, :n_dims] @ apart[..., None])[..., 0]
+        turned = quaternions.multiply(
+            back, transforms.quaternion(shown.tool @ transforms.inverse(commanded))
+        )
+        turned = quaternions.multiply(turned, quaternions.inverse(back))
+        measured = _rewrite(
+            measured, channels, points, quaternions.multiply(turned, rotations), matrices
+        )
+
+    offsets = gaussians.relative_to(center, attitude)
+    framing = TaskParameters(
+        scenes.names,
+        channels,
+        shown.home,
+        shown.home,
+        FrameGaussians(
+            _sample(offsets.points, coarse),
+            _precision(weights),
+            _sample(offsets.rotations, coarse),
+            shares.T,
+        ),
+        attachments,
+        manipulations,
+        shown.drift,
+        tuple(scenes.names[frame] for frame, end in scenes.ends.items() if end == 0),
+        {scenes.names[frame]: source for frame, (source, _) in scenes.recordings.items()},
+    )
+    return MeanScene(carried, measured, alignment, framing)
+
+
+class _Deviations(NamedTuple):
+    """The demos' mean pose on each base, and how each departs from it in its own scene's axes.
+
+    Args:
+        points: Shape (n_attachments, n_steps, 3), with ``rotations`` to match.
+        misses: Shape (n_attachments, n_demos, n_steps, 3), as are the rotation vectors ``twists``.
+    """
+
+    points: Array
+    rotations: Array
+    misses: Array
+    twists: Array
+
+    @classmethod
+    def of(cls, local: Array, bases: Array, channels: PoseChannels) -> _Deviations:
+        points, axes = transforms.origin(local), transforms.matrix(bases)
+        mean = points.mean(axis=1)
+        misses = (axes @ (points - mean[:, None])[..., None])[..., 0]
+        if not channels.oriented:
+            return cls(mean, np.tile(np.eye(4)[3], (*mean.shape[:2], 1)), misses, 0 * misses)
+        each = np.moveaxis(
+            quaternions.continuous(np.moveaxis(transforms.quaternion(local), 2, 0)), 0, 2
+        )
+        # One sign a demo, settled where the demos agree.
+        agreement = quaternions.dot(each, each[:, :1])
+        closest = np.abs(agreement).sum(axis=1, keepdims=True).argmax(axis=2, keepdims=True)
+        each = each * np.copysign(1.0, np.take_along_axis(agreement, closest, axis=2))
+        typical = each.sum(axis=1) + 1e-9 * each[:, 0]
+        typical /= np.sqrt(quaternions.dot(typical, typical))
+        twists = quaternions.log(quaternions.multiply(each, quaternions.inverse(typical)[:, None]))
+        return cls(mean, typical, misses, (axes @ twists[..., None])[..., 0])
+
+
+def _precision(weights: Array) -> Array:
+    """From weights (n_steps, n_dims, n_attachments) to diagonal precision matrices."""
+    return weights.transpose(2, 0, 1)[..., None] * np.eye(weights.shape[1])
+
+
+def _sample(curves: Array, phase: Array) -> Array:
+    """From shape (..., n_steps, n), at even steps, to other phases."""
+    steps = np.moveaxis(curves, -2, 0)
+    values = linear(np.linspace(0.0, 1.0, len(steps)), steps.reshape(len(steps), -1), phase)
+    return np.moveaxis(values.reshape(len(phase), *steps.shape[1:]), 0, -2)
+
+
+def _poses(demos: Demonstrations, channels: PoseChannels) -> Array:
+    return np.array([transforms.from_pose(*channels.read(demo.position)) for demo in demos])
+
+
+def _rewrite(
+    demos: Demonstrations, channels: PoseChannels, points: Array, rotations: Array, matrices: Array
 ) -> Demonstrations:
-    """Align in the axes in which the demos look most alike: the world's or one frame's."""
-    if not poses.turned:
-        return prepare(demos)
-    columns = list(scenes.channels.position)
-    points = np.array([_on(demo, COARSEST.grid)[:, columns] for demo in demos])
-    axes = np.concatenate([np.eye(len(columns)) + 0 * poses.matrix[:, :1], poses.matrix], axis=1)
+    """The demos with other poses and with their forces turned, all on one branch of any angle."""
+    layout, changed = channels.layout, []
+    for demo, *pose, matrix in zip(demos, points, rotations, matrices, strict=True):
+        values = channels.rotate_forces(channels.write(demo.position, *pose), matrix)
+        changed.append(with_samples(demo, layout, demo.time, values))
+    if channels.heading is not None:
+        layout = replace(layout, periods={**layout.periods, channels.heading: channels.period})
+    return unwrap(changed, layout)
+
+
+def _align(demos: Demonstrations, runs: Sequence[Run]) -> Alignment:
+    """Align on the demos' channels and on the progress of each object that the robot moves."""
+    guides = [run for run in runs if not run.in_motion]
+    names = [*demos.channels, *(f"progress {index}" for index in range(len(guides)))]
+    kinds = dict.fromkeys(names, "plain") | find_layout(demos).kinds
+    guided = Demonstrations(
+        Trajectory(
+            demo.time,
+            np.column_stack([demo.position, *(run.progress(index, demo.time) for run in guides)]),
+            names,
+            kinds=kinds,
+        )
+        for index, demo in enumerate(demos)
+    )
+    return align_demos(guided, find_layout(guided))
+
+
+def _in_common_axes(demos: Demonstrations, scenes: Scenes) -> Demonstrations:
+    """The positions in the axes in which the demos look most alike: the world's or one frame's."""
+    layout, columns = scenes.channels.layout, list(scenes.channels.position)
+    phase, n_dims = np.linspace(0.0, 1.0, 33), len(columns)
+    points = np.array([linear(d.time, d.position[:, columns], phase * d.duration) for d in demos])
+    axes = scenes.poses[..., :n_dims, :n_dims]
+    axes = np.concatenate([np.eye(n_dims) + 0 * axes[:, :1], axes], axis=1)
     seen = (points - points.mean(axis=1, keepdims=True))[:, None] @ axes
-    axes = axes[:, seen.var(axis=0).sum(axis=(1, 2)).argmin()]
+    rotated = []
+    for demo, matrix in zip(
+        demos, axes[:, seen.var(axis=0).sum(axis=(1, 2)).argmin()], strict=True
+    ):
+        position = demo.position.copy()
+        position[:, columns] = position[:, columns] @ matrix
+        rotated.append(with_samples(demo, layout, demo.time, position))
+    return Demonstrations(rotated)
 
-    def turned(demos: Demonstrations, matrices: Array) -> Demonstrations:
-        changed = []
-        for demo, matrix in zip(demos, matrices, strict=True):
-            position = demo.position.copy()
-            position[:, columns] = position[:, columns] @ matrix
-            changed.append(with_samples(demo, scenes.channels.layout, demo.time, position))
-        return Demonstrations(changed)
 
-    return turned(prepare(turned(demos, axes)), axes.swapaxes(1, 2))
+def _on_own_clocks(found: MeanScene, channels: PoseChannels) -> Demonstrations:
+    """The recorded demos, each moved as it was when it was carried into the mean scene."""
+    alignment, moved = found.alignment, []
+    for demo, times, *pair in zip(
+        alignment.recorded, alignment.times, alignment.demos, found.demos, strict=True
+    ):
+        (old, facing), (new, faced) = (channels.read(each.position) for each in pair)
+        change = np.hstack([new - old, quaternions.multiply(faced, quaternions.inverse(facing))])
+        change = np.transpose([np.interp(demo.time, times, each) for each in change.T])
+        points, rotations = channels.read(demo.position)
+        rotations = quaternions.multiply(change[:, -4:], rotations)
+        rotations /= np.sqrt(quaternions.dot(rotations, rotations))
+        position = channels.write(demo.position, points + change[:, :-4], rotations)
+        moved.append(with_samples(demo, channels.layout, demo.time, position))
+    return unwrap(moved, channels.layout)

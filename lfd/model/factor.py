@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Indices, read_only
+from lfd.arrays import Array, Deferrable, Indices, read_only
 from lfd.motion.spline import Basis
 
 _NEGLIGIBLE = 1e-9  # a spread below this, in units of a coordinate's scale, counts as none
@@ -30,7 +30,7 @@ class Update(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class Factor(Deferrable):
     """The map ``F = blockdiag(blocks) + left @ right`` from ``z`` to spline coefficients.
 
     The first ``n_coordinates * rank`` entries of ``z`` feed the blocks, one after the other. The

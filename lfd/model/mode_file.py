@@ -7,15 +7,12 @@ import numpy as np
 
 from lfd.files import member, read_array, read_metadata, require, write_arrays, write_metadata
 from lfd.model.factor import Factor
+from lfd.model.frames_file import read_frames, write_frames
 from lfd.model.migration import recover_observations
 from lfd.model.mode import Mode, Prior
 from lfd.model.observations import Observations
 from lfd.model.tangent_space import MeanRotation, TangentSpace
-from lfd.model.task_parameters import FrameGaussians, TaskParameters
 from lfd.motion import Keypoint, Layout
-from lfd.motion.frame import Poses
-from lfd.motion.layout import PERIODS
-from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 
@@ -46,20 +43,15 @@ def write_mode(group: Any, mode: Mode) -> None:
         "choices": dict(mode.choices),
         "keypoints": [asdict(keypoint) for keypoint in mode.keypoints],
     }
+    if mode.lead is not None and mode.lead_std is not None:
+        arrays |= {"lead": mode.lead, "lead_std": mode.lead_std}
     if mode.prior and mode.unconditioned is not mode:
         arrays["prior_mean"] = mode.prior.mean
         metadata["prior"] = [mode.prior.n_shared, mode.prior.n_observed]
     write_arrays(group, arrays)
     write_metadata(group, metadata)
     if mode.framing:
-        _write_framing(group.create_group("frames"), mode.framing)
-
-
-def _write_framing(group: Any, framing: TaskParameters) -> None:
-    scenes = {"home": np.hstack(framing.home), "scene": np.hstack(framing.scene)}
-    write_arrays(group, scenes | framing.views._asdict())
-    channels = {key: value for key, value in vars(framing.channels).items() if key != "layout"}
-    write_metadata(group, {"names": framing.names, "channels": channels})
+        write_frames(group.create_group("frames"), mode.framing)
 
 
 def read_mode(group: Any, layout: Layout, version: int) -> Mode:
@@ -111,8 +103,11 @@ def read_mode(group: Any, layout: Layout, version: int) -> Mode:
             if name.startswith("parameter_")
         },
         choices=dict(metadata["choices"]),
-        framing=_read_framing(member(group, "frames"), space) if "frames" in group else None,
+        framing=read_frames(member(group, "frames"), space, version) if "frames" in group else None,
     )
+    if "lead" in group:
+        spread = read_array(group, "lead_std", (n_coordinates,))
+        mode = replace(mode, lead=read_array(group, "lead", mean.shape), lead_std=spread)
     if version == 1:
         return replace(mode, history=recover_observations(mode, bool(metadata["timed"])))
     mode = replace(mode, keypoints=_read_keypoints(group, metadata["keypoints"]))
@@ -144,28 +139,3 @@ def _with_history(group: Any, mode: Mode, counts: list[int] | None) -> Mode:
         mean = read_array(group, "prior_mean", mode.mean.shape)
         prior = Prior(mean, int(n_shared), int(n_observed), (mode.mean, mode.factor))
     return replace(mode, history=seen, prior=prior)
-
-
-def _read_framing(group: Any, space: TangentSpace) -> TaskParameters:
-    metadata, layout = read_metadata(group), space.layout
-    names, found = tuple(map(str, metadata["names"])), metadata["channels"]
-    channels = PoseChannels(layout, **found | {"position": tuple(found["position"])})
-    n_dims, steps = len(channels.position), (len(names), len(space.basis.grid))
-    home, scene = (
-        Poses(*np.split(read_array(group, name, (len(names), n_dims + 4)), [n_dims], axis=1))
-        for name in ("home", "scene")
-    )
-    shapes = {"points": (n_dims,), "precision": (n_dims, n_dims), "turns": (4,), "shares": ()}
-    views = FrameGaussians(
-        **{name: read_array(group, name, steps + shape) for name, shape in shapes.items()}
-    )
-    turns = np.vstack([home.turn, scene.turn, *views.turns])
-    require(
-        group,
-        len(names) > 0 and n_dims in (2, 3) and channels.period in PERIODS.values(),
-        all(type(c) is int and c in layout.plain for c in channels.plain),
-        channels.rotation is None or layout.rotations[channels.rotation].columns,
-        np.allclose(np.linalg.norm(turns, axis=1), 1.0) and (views.shares > 0).all(),
-        (np.linalg.eigvalsh(views.precision) > 0).all(),
-    )
-    return TaskParameters(names, channels, home, scene, views)

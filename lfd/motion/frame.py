@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd.arrays import Array, finite
+from lfd.arrays import Array, finite, read_only
 from lfd.errors import LfdError, listed
-from lfd.motion import quaternions
+from lfd.motion import quaternions, transforms
 
 _PARTS = ("qx", "qy", "qz", "qw")
 _SLACK = 0.02  # rotations are typed with few digits
@@ -28,7 +29,7 @@ class Frame:
     """
 
     _origin: Array
-    _turn: Array
+    _unit: Array
 
     def __init__(self, origin: ArrayLike | Mapping[str, float], rotation: Any = None) -> None:
         if isinstance(origin, Mapping):
@@ -36,10 +37,10 @@ class Frame:
         point = finite(origin, "A frame's origin")
         if point.shape not in ((2,), (3,)):
             raise LfdError(f"A frame's origin is 2 or 3 numbers, not of shape {point.shape}.")
-        turn = _quaternion(rotation, len(point))
-        if len(point) == 2 and np.abs(turn[:2]).max() > 1e-9:
+        unit = _quaternion(rotation, len(point))
+        if len(point) == 2 and np.abs(unit[:2]).max() > 1e-9:
             raise LfdError("A frame in the plane can only turn about z. Give an angle in radians.")
-        vars(self).update(_origin=point, _turn=turn / np.linalg.norm(turn))
+        vars(self).update(_origin=point, _unit=unit / np.linalg.norm(unit))
 
     # These are copies, because SciPy's Rotation refuses read-only arrays.
     @property
@@ -50,53 +51,29 @@ class Frame:
     @property
     def quaternion(self) -> Array:
         """In the order x, y, z, w."""
-        return self._turn.copy()
+        return self._unit.copy()
 
     @property
     def rotation(self) -> Array:
         """The matrix whose columns are the frame's axes."""
-        return Poses(self.origin, self.quaternion).matrix
+        return self.transform[: self.n_dims, : self.n_dims].copy()
+
+    @property
+    def n_dims(self) -> int:
+        """2 or 3."""
+        return len(self._origin)
+
+    @cached_property
+    def transform(self) -> Array:
+        """The homogeneous matrix from the frame's axes to the world's, shape (4, 4)."""
+        return read_only(
+            transforms.from_pose(self._origin, self._unit if self._unit[:3].any() else None)
+        )
 
     def __repr__(self) -> str:
-        turn = np.degrees(quaternions.log(self.quaternion))
-        angle = turn[2] if len(self.origin) == 2 else np.linalg.norm(turn)
+        rotvec = np.degrees(quaternions.log(self.quaternion))
+        angle = rotvec[2] if self.n_dims == 2 else np.linalg.norm(rotvec)
         return f"Frame(at {listed(f'{x:.4g}' for x in self.origin)}; turned {angle:.3g}°)"
-
-
-class Poses(NamedTuple):
-    """Rigid motions, batched over leading axes. In the plane, quaternions turn about z.
-
-    Args:
-        origin: Shape (..., n_dims).
-        turn: Shape (..., 4), x y z w.
-    """
-
-    origin: Array
-    turn: Array
-
-    @property
-    def matrix(self) -> Array:
-        """Shape (..., n_dims, n_dims)."""
-        n_dims = self.origin.shape[-1]
-        return quaternions.to_matrix(self.turn)[..., :n_dims, :n_dims]
-
-    @property
-    def turned(self) -> bool:
-        """Whether any of them is more than a shift."""
-        return bool(np.abs(self.turn[..., :3]).max() > 1e-12)
-
-    def at(self, index: Any) -> Poses:
-        """Some of the batch."""
-        return Poses(self.origin[index], self.turn[index])
-
-    def move(self, points: Array) -> Array:
-        """Each motion applied to its own points, shape (..., n_steps, n_dims)."""
-        return points @ self.matrix.swapaxes(-1, -2) + self.origin[..., None, :]
-
-    def towards(self, other: Poses) -> Poses:
-        """The motions that take these poses to the others."""
-        turn = quaternions.multiply(other.turn, quaternions.inverse(self.turn))
-        return Poses(Poses(other.origin, turn).move(-self.origin[..., None, :])[..., 0, :], turn)
 
 
 def _named(values: Mapping[str, float], keys: tuple[str, ...], what: str) -> list[float]:
@@ -109,10 +86,10 @@ def _quaternion(rotation: Any, n_dims: int) -> Array:
     if rotation is None:
         return np.array([0.0, 0.0, 0.0, 1.0])
     if isinstance(rotation, Mapping):
-        turn = finite(_named(rotation, _PARTS, "rotation"), "A frame's rotation")
-        if turn.shape != (4,) or abs(np.linalg.norm(turn) - 1) > _SLACK:
-            raise LfdError(f"A frame's {listed(_PARTS)} must have norm 1, unlike {turn.tolist()}.")
-        return turn
+        unit = finite(_named(rotation, _PARTS, "rotation"), "A frame's rotation")
+        if unit.shape != (4,) or abs(np.linalg.norm(unit) - 1) > _SLACK:
+            raise LfdError(f"A frame's {listed(_PARTS)} must have norm 1, unlike {unit.tolist()}.")
+        return unit
     given = rotation.as_matrix() if hasattr(rotation, "as_matrix") else rotation
     values = finite(given, "A frame's rotation")
     if values.shape == () and n_dims == 2:

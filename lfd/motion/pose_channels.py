@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed, unknown
-from lfd.motion import quaternions
+from lfd.motion import quaternions, transforms
 from lfd.motion.demonstrations import Demonstrations
-from lfd.motion.frame import Poses
+from lfd.motion.frame import Frame
 from lfd.motion.layout import Layout
 from lfd.motion.rotations import TURN, RotationChannels
 
@@ -82,11 +83,23 @@ class PoseChannels:
         """The channels of ``rotation``."""
         return None if self.rotation is None else self.layout.rotations[self.rotation]
 
-    def check(self, frames: Poses) -> None:
-        """Refuse frames whose rotation these channels cannot follow."""
-        if frames.turned:
+    @property
+    def oriented(self) -> bool:
+        """Whether there is an orientation."""
+        return self.rotation is not None or self.heading is not None
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """Those about which this pose can be turned."""
+        if self.orientation and not self.orientation.ordered:
+            return ()
+        return (2,) if self.heading is not None or len(self.position) == 2 else (0, 1, 2)
+
+    def check(self, frames: Array) -> None:
+        """Refuse frames, shape (..., 4, 4), whose rotation these channels cannot follow."""
+        if not self.axes and transforms.is_rotated(frames):
             self.check_order()
-        if self.heading is not None and np.abs(frames.turn[..., :2]).max() > 1e-9:
+        if self.heading is not None and np.abs(frames[..., 2, :3] - [0, 0, 1]).max() > 1e-9:
             raise LfdError(
                 f"The orientation {self.layout.names[self.heading]} is one angle, so frames can "
                 "only turn about z. To leave it as it is, name the position in frame_channels."
@@ -107,7 +120,25 @@ class PoseChannels:
             rotvec[:, 2] = values[:, self.heading] * (TURN / self.period)
         return values[:, self.position], quaternions.exp(rotvec)
 
-    def written(self, values: Array, points: Array, turns: Array) -> Array:
+    def read_frame(self, values: Mapping[str, Any]) -> Frame | None:
+        """The pose in one value for each channel, or None if any is missing or not finite."""
+        try:
+            row = np.array([[values.get(name) for name in self.layout.names]], dtype=float)
+        except (TypeError, ValueError) as error:
+            raise LfdError(f"{listed(self.layout.names)} must be numbers: {error}.") from error
+        columns = self.orientation.columns if self.orientation else ()
+        if not np.isfinite(row).all() or (len(columns) == 4 and not row[:, columns].any()):
+            return None
+        (point,), (rotation,) = self.read(row)
+        return Frame(point, quaternions.to_matrix(rotation) if self.oriented else None)
+
+    def rotate_forces(self, values: Array, matrices: Array) -> Array:
+        """The same array, after its force vectors were turned in place, each step by its matrix."""
+        for columns in self.layout.force_vectors:
+            values[:, columns] = (matrices @ values[:, columns, None])[..., 0]
+        return values
+
+    def write(self, values: Array, points: Array, turns: Array) -> Array:
         """A copy of the channels with another pose, whose angles start on the nearest branch."""
         values = values.copy()
         values[:, self.position] = points

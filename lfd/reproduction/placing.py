@@ -1,112 +1,244 @@
 """A skill that was learned with frames, moved to a new scene."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lfd.arrays import Array
-from lfd.errors import LfdError, Option, unknown
+from lfd.arrays import Array, Indices
+from lfd.errors import LfdError, Option
 from lfd.model import Mode
+from lfd.model.attachments import Bases
+from lfd.model.factor import Factor
 from lfd.model.tangent_space import MeanRotation
-from lfd.model.task_parameters import TaskParameters
-from lfd.motion import Frame, quaternions
-from lfd.motion.frame import Poses
+from lfd.model.task_parameters import FrameGaussians, TaskParameters, weighted_rotation
+from lfd.motion import quaternions, transforms
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.reproduction.composition import rescale
-from lfd.stats.threads import one_thread
+
+_STRAIN = 0.1  # of the motion's size: frames that disagree by this much make a route unlikely
+_PLACERS: WeakKeyDictionary[Mode, Placer] = WeakKeyDictionary()
 
 
-@one_thread
-def place(skill: MovementPrimitive, frames: Mapping[str, Frame]) -> MovementPrimitive:
+def place(skill: MovementPrimitive, frames: Mapping[str, Any]) -> MovementPrimitive:
     """The primitive for a new scene: the product of what each frame expects of the motion.
 
     Args:
-        frames: By name. A frame that is left out stands at its demonstrated mean.
+        frames: A ``Frame`` by name, or values under the demos' own channel names. A frame that is
+            left out stands at its demonstrated mean.
     """
     check_skill(skill, "place")
-    framings = [mode.framing for mode in skill.modes if mode.framing]
-    if len(framings) < len(skill.modes):
-        raise LfdError(
-            "This skill has no frames to place. Learn it with ",
-            Option("frames", python="fit(demos, frames=...)", command="fit"),
-            ", and place it before it is blended or chained.",
-        )
-    scene = _scene(framings[0], frames)
-    pairs = zip(skill.modes, framings, strict=True)
-    placed, strains = zip(*(_placed(mode, framing, scene) for mode, framing in pairs), strict=True)
+    placers = [Placer.of(mode) for mode in skill.modes]
+    seen = placers[0].framing.read(frames)
+    placed = []
+    for placer in placers:
+        framing, scene = placer.framing, placer.framing.home.copy()
+        for name, frame in seen.items():
+            scene[framing.names.index(name)] = frame.transform
+        framing.channels.check(scene)
+        placed.append(placer.place(scene))
+    if len(placed) == 1:
+        return MovementPrimitive(tuple(placed))
     # A route is likelier in scenes like those it was shown in, where its frames agree.
-    position = [skill.layout.plain.index(column) for column in framings[0].channels.position]
-    size = max(mode.scale[position].max() for mode in skill.modes) or 1.0
-    before, after = np.log1p(np.transpose(strains) / (0.1 * size) ** 2)
-    # Rounded, so that routes which tie in one scene tie again whenever the skill returns to it.
+    size = max(placer.mode.scale[placer.position].max() for placer in placers) or 1.0
+    strains = [[_strain(mode) for mode in modes] for modes in (skill.modes, placed)]
+    before, after = np.log1p(np.array(strains) / (_STRAIN * size) ** 2)
     logs = np.log(skill.mode_weights) + 2 * (before - after)
     even = [replace(mode, weight=1.0) for mode in placed]
+    # Rounded, so that routes which tie in one scene tie again whenever the skill returns to it.
     return MovementPrimitive.weighted(even, np.round(logs - logs.max(), 10))
 
 
-def _scene(framing: TaskParameters, frames: Mapping[str, Frame]) -> Poses:
-    if not isinstance(frames, Mapping) or not all(isinstance(f, Frame) for f in frames.values()):
-        raise LfdError(
-            f"place takes a dict such as {{{framing.names[-1]!r}: Frame(origin, rotation)}}, "
-            f"not {frames!r:.80}."
-        )
-    origin, turn = framing.home.origin.copy(), framing.home.turn.copy()
-    for name, frame in frames.items():
-        if name not in framing.names:
-            raise unknown("frame", name, framing.names)
-        if len(frame.origin) != origin.shape[1]:
+class Placer:
+    """One mode, with all worked out beforehand that does not depend on the next scene.
+
+    Attributes:
+        position: The coordinates of the tool's position.
+        gaussians: Each attachment's, in the mode's present scene.
+    """
+
+    def __init__(self, mode: Mode) -> None:
+        if not mode.framing:
             raise LfdError(
-                f"The frame {name!r} is in {len(frame.origin)}-D, but the skill's frames are in "
-                f"{origin.shape[1]}-D."
+                "This skill has no frames to place. Learn it with ",
+                Option("frames", python="fit(demos, frames=...)", command="fit"),
+                ", and place it before it is blended or chained.",
             )
-        index = framing.names.index(name)
-        origin[index], turn[index] = frame.origin, frame.quaternion
-    scene = Poses(origin, turn)
-    framing.channels.check(scene)
-    return scene
-
-
-def _placed(mode: Mode, framing: TaskParameters, scene: Poses) -> tuple[Mode, list[float]]:
-    """The mode in the scene, and how far its frames' views lie apart before and after."""
-    channels, grid = framing.channels, mode.basis.grid
-    values = mode.path.position(grid)
-    views = framing.views.around(*channels.read(values)).moved(framing.scene.towards(scene))
-    points, turns = views.product()
-    mode = _following(mode, framing, channels.written(values, points, turns), turns)
-    before, after = (views.turning(framing.home.towards(each)) for each in (framing.scene, scene))
-    mode = _turned(mode, framing, quaternions.multiply(after, quaternions.inverse(before)))
-    views = views.relative_to(*channels.read(mode.path.position(grid)))
-    strain = [each.points.var(axis=0).sum(axis=1).mean() for each in (framing.views, views)]
-    return replace(mode, framing=replace(framing, scene=scene, views=views), parameters={}), strain
-
-
-def _following(mode: Mode, framing: TaskParameters, values: Array, turns: Array) -> Mode:
-    """The mode whose mean has the pose in ``values``; its orientation becomes the reference."""
-    channels, space, mean = framing.channels, mode.space, mode.mean.copy()
-    curves = values[:, channels.plain]
-    coordinates = [space.layout.plain.index(column) for column in channels.plain]
-    mean[:, coordinates] = curves[0] + mode.basis.project(curves - curves[0])
-    if channels.orientation and channels.rotation is not None:
-        references = list(space.references)
-        first = values[0, list(channels.orientation.columns)]
-        references[channels.rotation] = MeanRotation(mode.basis.project(turns), first)
-        mean[:, space.tangent(channels.rotation)] = 0.0
-        space = replace(space, references=tuple(references))
-    return replace(mode, space=space, mean=mean)
-
-
-def _turned(mode: Mode, framing: TaskParameters, turns: Array) -> Mode:
-    """The mode with its spread turned at each step. Axes that mix must share one scale."""
-    channels, matrix = framing.channels, quaternions.to_matrix(turns)
-    groups = [np.array([mode.space.layout.plain.index(column) for column in channels.position])]
-    if channels.rotation is not None:
-        groups.append(np.arange(len(mode.scale))[mode.space.tangent(channels.rotation)])
-    for group in groups:
+        self.framing, self.channels = mode.framing, mode.framing.channels
+        plain, every = mode.space.layout.plain, np.arange(len(mode.scale))
+        self.position = np.array([plain.index(column) for column in self.channels.position])
+        self._forces = [
+            np.array([*map(plain.index, each)]) for each in mode.space.layout.force_vectors
+        ]
+        self._vectors = [self.position, *self._forces]
+        if self.channels.rotation is not None:
+            self._vectors.append(every[mode.space.tangent(self.channels.rotation)])
         scale = mode.scale.copy()
-        scale[group] = scale[group].max()
-        mode = rescale(mode, scale)
-        if scale[group].any() and np.abs(turns[:, :3]).max() > 1e-12:
-            factor = mode.factor.mixed(mode.basis, group, matrix[:, : len(group), : len(group)])
-            mode = replace(mode, factor=factor)
-    return mode
+        for group in self._vectors:  # axes that mix must share one scale
+            scale[group] = scale[group].max()
+        self.mode = rescale(mode, scale)
+        self._values = mode.path.position(mode.basis.grid)
+        self.gaussians = self.framing.gaussians.around(*self.channels.read(self._values))
+        self._undo = Bases(*map(transforms.inverse, self.framing.bases))
+
+    @staticmethod
+    def of(mode: Mode) -> Placer:
+        """The mode's own, made once."""
+        if (placer := _PLACERS.get(mode)) is None:
+            placer = _PLACERS[mode] = Placer(mode)
+        return placer
+
+    def place(self, scene: Array) -> Mode:
+        """The mode in a scene. Its covariance is turned only when it is first used."""
+        bases, mode = self.framing.find_bases(scene), self.mode
+        mean, rotations = self.mean(bases)
+        changes: dict[str, Any] = {"mean": mean, "parameters": {}}
+        if (index := self.channels.rotation) is not None and rotations is not None:
+            orientation, references = (
+                mode.space.layout.rotations[index],
+                list(mode.space.references),
+            )
+            first = orientation.from_quaternion(rotations[0], self._values[0, orientation.columns])
+            references[index] = MeanRotation(mode.basis.project(rotations), first)
+            changes["space"] = replace(mode.space, references=tuple(references))
+            mean[:, mode.space.tangent(index)] = 0.0
+        if not np.array_equal(bases.poses[:, :3, :3], self.framing.bases.poses[:, :3, :3]):
+            changes["factor"] = Factor.deferred(partial(self._rotate_factor, bases))
+            if mode.lead is not None:
+                changes["lead"] = self._rotate(mode.lead, self._vectors, bases)
+            if mode.history:
+                changes["history"] = mode.history._replace(weights=self._rotate_rows(bases))
+        space = changes.get("space", mode.space)
+        changes["framing"] = TaskParameters.deferred(
+            partial(self._reframe, scene, bases, space, mean)
+        )
+        return replace(mode, **changes)
+
+    def mean(self, bases: Bases) -> tuple[Array, Array | None]:
+        """The coefficients with the plain channels placed, and the orientation on the grid."""
+        channels, basis, mean = self.channels, self.mode.basis, self.mode.mean.copy()
+        motions, grasps = bases.poses @ self._undo.poses, self._undo.grasps @ bases.grasps
+        n_dims, rotations = len(self.position), None
+        if self._linear is None:
+            points, rotations = self._move(bases).product()
+            mean[:, self.position] = points[0] + basis.project(points - points[0])
+        else:
+            shifts = transforms.origin(grasps)
+            terms = motions[:, :n_dims].swapaxes(1, 2).reshape(-1, n_dims)
+            mean[:, self.position] = self._linear @ terms
+            if shifts.any():
+                mean[:, self.position] += self._shift(motions, shifts)
+        if channels.oriented and rotations is None:
+            left, right = quaternions.from_matrix(np.array([motions, grasps])[..., :3, :3])[
+                :, :, None
+            ]
+            sandwich = quaternions.multiply(quaternions.multiply(left, np.eye(4)), right)
+            rotations = weighted_rotation(
+                self.gaussians.rotations @ sandwich, self.gaussians.shares
+            )
+        if channels.heading is not None and rotations is not None:
+            heading = channels.write(self._values, self._values[:, channels.position], rotations)
+            column = self.mode.space.layout.plain.index(channels.heading)
+            mean[:, column] = basis.project(heading[:, channels.heading])
+        return (self._rotate(mean, self._forces, bases) if self._forces else mean), rotations
+
+    @cached_property
+    def reference(self) -> Array:
+        """The rotation about which the mode's orientation varies, on the grid."""
+        return self.mode.space.reference(self.channels.rotation or 0, self.mode.basis.grid)
+
+    @cached_property
+    def _linear(self) -> Array | None:
+        """The coefficients as a linear map of the motions, if every precision is isotropic."""
+        precision, weights = self.gaussians.precision, self.gaussians.weights
+        n_dims = len(self.position)
+        if (
+            np.abs(precision - precision[..., :1, :1] * np.eye(n_dims)).max()
+            > 1e-12 * precision.max()
+        ):
+            return None
+        points = transforms.from_pose(self.gaussians.points)[..., 3] * weights[..., None]
+        return self.mode.basis.project(np.hstack(list(points)))
+
+    @cached_property
+    def _tool_axes(self) -> Array:
+        """Coefficients of the weighted axes of the tool; (n_attachments, n_coefficients, 3, 3)."""
+        axes = (
+            quaternions.to_matrix(self.gaussians.rotations)
+            * self.gaussians.weights[..., None, None]
+        )
+        return self.mode.basis.project(axes.swapaxes(0, 1)).swapaxes(0, 1)
+
+    def _shift(self, motions: Array, shifts: Array) -> Array:
+        """What grasp offsets add to the position's coefficients."""
+        each = (self._tool_axes @ shifts[:, None, :, None])[..., 0]
+        if self.channels.oriented:
+            each = each @ transforms.matrix(motions).swapaxes(1, 2)
+        return np.asarray(each.sum(axis=0)[:, : len(self.position)])
+
+    def _move(self, bases: Bases) -> FrameGaussians:
+        motions, grasps = bases.poses @ self._undo.poses, self._undo.grasps @ bases.grasps
+        moved = self.gaussians.transform(motions)
+        if not self.channels.oriented:
+            moved = moved._replace(rotations=self.gaussians.rotations)
+        return moved.offset(grasps)
+
+    def _reframe(self, scene: Array, bases: Bases, space: Any, mean: Array) -> TaskParameters:
+        values = replace(self.mode, space=space, mean=mean).path.position(space.basis.grid)
+        gaussians = self._move(bases).relative_to(*self.channels.read(values))
+        return replace(self.framing, scene=scene, gaussians=gaussians)
+
+    @cached_property
+    def _home(self) -> tuple[Array, Array]:
+        """What undoes the mean scene's bases, and the rotation from there to the present scene."""
+        undo = transforms.inverse(self.framing.find_bases(self.framing.home).poses)
+        return undo, quaternions.inverse(
+            self.gaussians.local_rotation(self.framing.bases.poses @ undo)
+        )
+
+    def _rotation(self, bases: Bases) -> Array:
+        """How the surroundings of each step of the grid turn, shape (n_steps, 3, 3)."""
+        undo, back = self._home
+        after = self.gaussians.local_rotation(bases.poses @ undo)
+        return quaternions.to_matrix(quaternions.multiply(after, back))
+
+    def _rotate(self, coefficients: Array, groups: list[Indices], bases: Bases) -> Array:
+        basis, matrices, rotated = self.mode.basis, self._rotation(bases), coefficients.copy()
+        for group in groups:
+            curves = basis.evaluate(coefficients[:, group], basis.grid)[..., None]
+            rotated[:, group] = basis.project(
+                (matrices[:, : len(group), : len(group)] @ curves)[..., 0]
+            )
+        return rotated
+
+    def _rotate_factor(self, bases: Bases) -> Factor:
+        factor, matrices = self.mode.factor, self._rotation(bases)
+        for group in self._vectors:
+            if self.mode.scale[group].any():
+                factor = factor.mixed(
+                    self.mode.basis, group, matrices[:, : len(group), : len(group)]
+                )
+        return factor
+
+    def _rotate_rows(self, bases: Bases) -> Array:
+        """The weights of the rows that the mode was conditioned on."""
+        seen = self.mode.observed
+        matrices = self._rotation(bases)[self.mode.basis.grid[:-1].searchsorted(seen.phase)]
+        weights = seen.weights.copy()
+        for group in self._vectors:
+            weights[:, group] = (matrices[:, : len(group), : len(group)] @ weights[:, group, None])[
+                ..., 0
+            ]
+        return weights
+
+
+def _strain(mode: Mode) -> float:
+    """How far apart the frames expect the tool, as a mean square."""
+    return (
+        float(mode.framing.gaussians.points.var(axis=0).sum(axis=1).mean()) if mode.framing else 0.0
+    )

@@ -60,10 +60,10 @@ def _checked(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, str) and value.lower().endswith(SUFFIXES):
         with under():
             value = read_yaml(absolute(value, info))
-    if not isinstance(value, list | dict) and str(value).lower() != "ends":
+    if not isinstance(value, list | dict) and str(value).lower() not in ("ends", "grasps"):
         raise Problem(
-            "Expected ends, each frame's channels as in {cup: cup_*}, a list with the frames of "
-            f"each demo, or a YAML file of those; not {value!r:.60}."
+            "Expected ends, grasps, each frame's channels as in {cup: cup_*}, a list with the "
+            f"frames of each demo, or a YAML file of those; not {value!r:.60}."
         )
     demo_frames(value)
     return value

@@ -30,6 +30,7 @@ class Model(Section):
     modes: Any = "auto"
     frames: DemoFrames = None
     frame_channels: Names | None = None
+    commands: str | dict[str, str] | None = None
     keypoints: Any = None
     keep_all: bool = False
 

@@ -1,0 +1,147 @@
+"""When the demos' objects rest, when the robot moves them, and when they move by themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.motion import quaternions, transforms
+from lfd.motion.resampling import linear
+
+# Lengths are shares of the size of the tool's path, and times are shares of a demo.
+LEVER = 0.1  # the length that one radian counts as
+_LEAST_HOP, _MOST_HOP = 0.01, 0.05  # a displacement that is no noise, for a good and a bad sensor
+_FEWEST_HOPS = 3  # in a motion
+_REST = 0.1  # a time without a hop that ends a motion
+_REACH = 0.25  # beyond its closest approach, the tool may still be touching an object
+_LEAVING = 0.1  # how far the tool backs away between two manipulations of one object
+
+
+class Track(NamedTuple):
+    """An object's recorded pose, and the same as a series of rests with a small hop between them.
+
+    Args:
+        values: The position and the quaternion at each time.
+        hops: The first sample of each rest.
+        rests: The mean pose during each, shape (n_hops, 4, 4).
+    """
+
+    time: Array
+    values: Array
+    hops: Indices
+    rests: Array
+
+    @classmethod
+    def of(cls, time: Array, points: Array, rotations: Array, size: float) -> Track:
+        """From continuous quaternions."""
+        signal = np.hstack([points / size, 2 * LEVER * rotations])
+        parts = np.array_split(signal, min(round(1 / _REST), len(signal)))
+        noise = min(np.linalg.norm(part - part.mean(axis=0), axis=1).max() for part in parts)
+        least, hops = np.clip(2.5 * noise, _LEAST_HOP, _MOST_HOP) ** 2, [0]
+        while (far := np.square(signal[hops[-1] :] - signal[hops[-1]]).sum(axis=1) > least).any():
+            hops.append(hops[-1] + int(far.argmax()))
+        values = np.hstack([points, rotations])
+        means = np.add.reduceat(values, hops) / np.diff([*hops, len(values)])[:, None]
+        return cls(time, values, np.array(hops), _to_transforms(means))
+
+    def at(self, time: Array) -> Array:
+        """The pose as recorded, shape (n_steps, 4, 4)."""
+        return _to_transforms(linear(self.time, self.values, time))
+
+    def resting(self, time: Array) -> Array:
+        """The pose without the sensor's noise, and just before any hop at that very time."""
+        return self.rests[self.time[self.hops[1:]].searchsorted(time)]
+
+
+class Run(NamedTuple):
+    """One manipulation of an object, in every demo.
+
+    Args:
+        times: When it begins and ends in each, shape (n_demos, 2).
+        hops: For each demo, the times of the object's hops meanwhile.
+        in_motion: Whether the object was moving by itself when the tool came.
+    """
+
+    frame: int
+    times: Array
+    hops: Sequence[Array]
+    in_motion: bool
+
+    def progress(self, demo: int, time: Array) -> Array:
+        """The share of the object's way that is done, in one demo."""
+        return np.interp(time, self.hops[demo], np.linspace(0.0, 1.0, len(self.hops[demo])))
+
+
+def find_runs(
+    frame: int, tracks: Sequence[Track], tools: Sequence[Array], size: float
+) -> list[Run]:
+    """The manipulations of one object that most demos have. Smaller ones, such as bumps, are not.
+
+    Args:
+        tools: The tool's position at each track's times, shape (n_samples, 3).
+    """
+    found = [_driven_hops(track, tool, size) for track, tool in zip(tracks, tools, strict=True)]
+    n_runs = sorted(map(len, found))[len(found) // 2]
+    kept = [sorted(sorted(each, key=len)[::-1][:n_runs], key=min) for each in found]
+    complete = [index for index, each in enumerate(kept) if len(each) == n_runs]
+    runs = []
+    for number in range(n_runs):
+        hops = {i: tracks[i].time[tracks[i].hops[kept[i][number]]] for i in complete}
+        typical = np.median([hops[i][[0, -1]] / tracks[i].time[-1] for i in complete], axis=0)
+        times = [hops.get(i, typical * track.time[-1]) for i, track in enumerate(tracks)]
+        moving = np.mean([_was_moving(tracks[i], kept[i][number][0]) for i in complete]) > 0.5
+        runs.append(Run(frame, np.array([each[[0, -1]] for each in times]), times, bool(moving)))
+    return runs
+
+
+def _driven_hops(track: Track, tool: Array, size: float) -> list[Indices]:
+    """The numbers of the hops in each manipulation: the tool is near, and goes the same way."""
+    if len(track.hops) <= _FEWEST_HOPS:
+        return []
+    points = transforms.origin(_to_transforms(track.values))
+    distance, hops = np.linalg.norm(tool - points, axis=1) / size, track.hops
+    rest = _REST * track.time[-1]
+    earlier = np.append(
+        0, np.maximum(hops[:-1], track.time.searchsorted(track.time[hops[1:]] - rest))
+    )
+    earlier = np.minimum(earlier, np.maximum(hops - 1, 0))
+    # Where each hop takes the point of the object that is at the tool, which serves for hinges too.
+    motion = np.concatenate([[np.eye(4)], track.rests[1:] @ transforms.inverse(track.rests[:-1])])
+    dragged = (motion[:, :3, :3] @ tool[hops, :, None])[..., 0] + motion[:, :3, 3] - tool[hops]
+    along = (dragged * (tool[hops] - tool[earlier])).sum(axis=1) > 0
+    along |= np.linalg.norm(dragged, axis=1) < _LEAST_HOP / 3 * size
+    runs: list[Indices] = []
+    numbers = np.arange(1, len(hops))
+    for group in np.split(numbers, np.flatnonzero(np.diff(track.time[hops[1:]]) > rest) + 1):
+        near = np.flatnonzero(distance[hops[group]] < min(distance.min() + _REACH, 1.0))
+        group = group[near[0] : near[-1] + 1] if near.size else near
+        if not group.size or along[group].mean() < 0.6:
+            continue
+        between = distance[hops[runs[-1][-1]] : hops[group[0]] + 1] if runs else None
+        if between is not None and between.max() < between[[0, -1]].max() + _LEAVING:
+            group = np.append(runs.pop(), group)
+        runs.append(group)
+    return [run for run in runs if len(run) >= _FEWEST_HOPS or _is_long(track, run, size)]
+
+
+def _is_long(track: Track, run: Indices, size: float) -> bool:
+    """Whether a few hops, as between sparse samples, add up to a motion."""
+    travel = transforms.origin(track.rests[run[-1]] - track.rests[run[0] - 1])
+    return len(run) > 1 and bool(np.linalg.norm(travel) > _MOST_HOP * size)
+
+
+def _was_moving(track: Track, hop: int) -> bool:
+    times = track.time[track.hops[1 : hop + 1]]
+    return (
+        len(times) > _FEWEST_HOPS
+        and np.diff(times[-_FEWEST_HOPS - 1 :]).max() < _REST * track.time[-1]
+    )
+
+
+def _to_transforms(values: Array) -> Array:
+    rotations = values[:, -4:]
+    unit = rotations / np.sqrt(quaternions.dot(rotations, rotations))
+    return transforms.from_pose(values[:, :-4], unit)
