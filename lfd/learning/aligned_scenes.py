@@ -117,7 +117,11 @@ class AlignedScenes:
         ahead = points[:, -1:] - points
         error = np.sqrt(ahead[:, 0].var(axis=0).sum() / max(len(ahead) - 1, 1))
         mean: Array = ahead.mean(axis=0)
-        return mean * float(np.linalg.norm(mean[0]) > max(_DRIFTING * error, LEVER * self.size))
+        return (
+            mean
+            if np.linalg.norm(mean[0]) > max(_DRIFTING * error, LEVER * self.size)
+            else np.zeros_like(mean)
+        )
 
     def _arc_length(self) -> Array:
         steps = np.unique(np.linspace(0, len(self.phase) - 1, 129).round().astype(np.intp))
@@ -125,7 +129,7 @@ class AlignedScenes:
         turning = transforms.matrix(change).sum(axis=(2, 3)) / 2 * (LEVER * self.size) ** 2
         speed = np.sqrt(transforms.origin(change).sum(axis=2) + turning).mean(axis=0)
         way = np.append(0.0, np.cumsum(speed + 1e-6 * self.size))
-        return np.interp(np.arange(len(self.phase)), steps, way)
+        return np.asarray(np.interp(np.arange(len(self.phase)), steps, way))
 
     def _stretches(self, runs: Sequence[Run], grips: Sequence[Keypoint]) -> Iterator[Stretch]:
         """A carry lasts from a gripper's action to its next, whichever sign closes it."""

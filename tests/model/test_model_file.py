@@ -79,10 +79,10 @@ def test_the_result_of_any_operation_round_trips(path, operation):
 def test_a_placed_skill_can_be_placed_again_after_loading(path):
     skill = lfd.load_primitive(path)
     lfd.save_primitive(lfd.place(skill, FAR), path)
+    back = lfd.place(lfd.load_primitive(path), {}).predict(T).mean
 
-    assert lfd.place(lfd.load_primitive(path), {}).predict(T).mean == pytest.approx(
-        skill.predict(T).mean
-    )
+    assert back == pytest.approx(lfd.place(skill, {}).predict(T).mean, abs=1e-12)
+    assert back == pytest.approx(skill.predict(T).mean, abs=1e-7)  # a rotation is projected anew
 
 
 @pytest.mark.parametrize("share", [0.0, 0.001, 0.5, 0.999])
