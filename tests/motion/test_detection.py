@@ -86,7 +86,7 @@ def test_a_form_that_matters_and_cannot_be_told_is_asked_for():
 def test_a_form_that_does_not_matter_is_asked_for_only_where_axes_do():
     layout = find_layout(poses(np.outer(M, [0.5, 0.2, a]) for a in (0.1, 0.11)))
 
-    with pytest.raises(LfdError, match=r"kinds=\{'rx ry rz': 'rotvec'\}"):
+    with pytest.raises(LfdError, match=r"kinds=\{'rx ry rz': 'rotvec radians'\}"):
         layout.require_axes("A turned frame")
 
 

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 
 _FEW = 400  # samples that are enough to rule most kinds out
+_SOME = 4096  # samples among which a jump shows
 _MOST_DEMOS, _N_PHASES = 12, 16  # of the grid on which demos are compared
 
 
@@ -51,6 +52,16 @@ class Samples:
     def size(self) -> Array:
         """Each channel's greatest magnitude."""
         return np.maximum(-self.low, self.high)
+
+    @cached_property
+    def may_jump(self) -> Mask:
+        """Per channel: false where a glance shows that no step crosses much of its range."""
+        stride, span = 1 + self.ends[-1] // _SOME, self.high - self.low
+        some = np.ascontiguousarray(self.rows[:, ::stride])
+        steps = np.abs(np.diff(some))
+        steps[:, ((self.ends[:-1] - 1) // stride).clip(max=steps.shape[1] - 1)] *= stride > 1
+        # A jump there and back between two of these samples leaves its mark on the range.
+        return np.asarray((steps.max(axis=1) > 0.3 * span) | (np.ptp(some, axis=1) < 0.7 * span))
 
     def steps(self, columns: int | list[int]) -> Array:
         """Changes from sample to sample along the last axis, zero from one demo to the next."""

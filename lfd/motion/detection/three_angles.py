@@ -119,7 +119,9 @@ class _Triple:
             if len(forms) > 1 and self._fits(_ROTVEC) and self._wrapping_tilts():
                 return self._ask(rotvec_cost < rival_cost)
         folds = _DECISIVE * euler_cost < wrap_cost
-        if euler_cost < np.inf and (self.named.forms or (folds and self.is_pose)):
+        if euler_cost < np.inf and (
+            self.named.forms or (self.is_pose and (folds or self._is_placed))
+        ):
             return self._claim(euler, euler_cost)
         if wrap_cost == np.inf or not self.is_pose or not self._fits(_EULER):
             return None
@@ -149,7 +151,9 @@ class _Triple:
             fitting *= bool(max(-self.low[1], self.high[1]) < np.radians(75))
         if len(fitting) < 2:
             return self._claim(fitting[0]) if fitting else None
-        return self._ask(not self.degrees) if any(map(self._bends_the_mean, fitting)) else None
+        if any(map(self._bends_the_mean, fitting)):
+            return self._ask(not self.degrees)
+        return self._claim(fitting[self.degrees])
 
     def _claim(
         self, reading: RotationChannels, cost: float = 0.0, ordered: bool = False
@@ -191,10 +195,17 @@ class _Triple:
                 best, least = reading, cost
         return best, least
 
+    @property
+    def _is_placed(self) -> bool:
+        """Whether the three columns before are a position, so that these are no arm's joints."""
+        before = slice(max(self.columns[0] - 3, 0), self.columns[0])
+        is_named = [words(name)[-1:] for name in self.samples.names[before]] == ["x", "y", "z"]
+        return is_named or bool(self.unit * self.samples.size[before].max(initial=0) > 1.02 * TURN)
+
     @cached_property
     def _jumps(self) -> Array:
         """Four samples around each jump amid small steps, shape (n_jumps, 4, 3)."""
-        if (self.high - self.low).max() < _FAR / 2:
+        if (self.high - self.low).max() < _FAR / 2 or not self.samples.may_jump[self.columns].any():
             return np.empty((0, 4, 3))
         steps = self.unit * np.linalg.norm(self.samples.steps(self.columns), axis=0)
         is_dense = (steps < _FAR / 4).mean() > 0.5

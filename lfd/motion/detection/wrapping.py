@@ -17,14 +17,19 @@ def find_period(samples: Samples, column: int) -> float | None:
     """The period at which a channel wraps, within a demo or from one demo to another."""
     low, high = samples.low[column], samples.high[column]
     name = samples.names[column]
-    if low == high or is_gripper(name, two_state=False) or words(name) in ("x", "y", "z"):
+    may_jump = samples.may_jump[column]
+    if not (may_jump or high - low > 0.8 * TURN) or is_gripper(name, two_state=False):
+        return None
+    if words(name) in ("x", "y", "z"):
         return None
     for period in _usual_periods(samples, column):
         if not 0.8 * period < high - low < 1.02 * period:
             continue
-        if _jumps_by(samples, column, period) or _lies_apart(samples, column, period):
+        if (may_jump and _jumps_by(samples, column, period)) or _lies_apart(
+            samples, column, period
+        ):
             return period
-    return _measured_period(samples, column)
+    return _measured_period(samples, column) if may_jump else None
 
 
 def _usual_periods(samples: Samples, column: int) -> list[float]:
@@ -66,8 +71,6 @@ def _lies_apart(samples: Samples, column: int, period: float) -> bool:
 def _measured_period(samples: Samples, column: int) -> float | None:
     """Any other period: the channel runs off one end of its range, and on at the other."""
     span = samples.high[column] - samples.low[column]
-    if np.abs(np.diff(samples.few[column])).max(initial=0) < 0.2 * span:
-        return None
     steps = samples.steps(column)
     jumps = np.flatnonzero(np.abs(steps) > 0.8 * span)
     if not jumps.size:
