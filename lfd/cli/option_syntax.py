@@ -78,8 +78,9 @@ def _via_point(given: str) -> Any:
         return {**when, "position": data}
     if when and data.keys() & {"phase", "time", "at"}:
         raise LfdError(f"--via {given} says twice when it applies.")
-    if isinstance(at := data.get("at"), list):  # a kind and its number
-        data["at"] = " ".join(str(word).removesuffix(".0") for word in at)
+    if isinstance(at := data.get("at"), list | float):  # a kind and its number, or an index
+        words = at if isinstance(at, list) else [at]
+        data["at"] = " ".join(str(word).removesuffix(".0") for word in words)
     if "position" not in data:
         data = {
             key if key.partition(".")[0] in _VIA_KEYS else f"position.{key}": value

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd.arrays import Array, Indices, Mask, finite, read_only
+from lfd.arrays import Array, Mask, finite, read_only
 from lfd.errors import LfdError
 from lfd.model.factor import Factor
 from lfd.model.observations import Observations
+from lfd.model.prediction import Prediction as Prediction
+from lfd.model.sampling import draw_latents
 from lfd.model.spline_path import SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.model.task_parameters import TaskParameters
@@ -22,11 +24,10 @@ from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.stats.threads import one_thread
 
-DEMO_WEIGHT = 1e-4  # of a demo's column in the factor: it follows every operation, and adds nothing
 TRUSTED = 4.0  # standard deviations within which the demos' correlations are believed
 MAGNIFICATION = 3.0  # how much less likely rows may be together than one by one, as a distance
+_FOUR = np.arange(4)
 _NEAR = 0.03  # of each coordinate's range: an arm this close to a keypoint is at it
-_SAMPLE_MARGIN = 0.05  # of the demos' range: how far beyond it a sample may go
 
 
 class Prior(NamedTuple):
@@ -137,43 +138,22 @@ class Mode:
         return [SplinePath(self.space, each) for each in coefficients]
 
     def draw(self, n: int, generator: np.random.Generator) -> Array:
-        """``z`` for random motions that vary as the demos do, shape (n, n_latent).
-
-        The smooth priors serve to meet requests, and play no part. A draw that would leave the
-        demos' range is pulled towards the mean. With one demo, the priors are all there is.
-        """
-        demos, columns = self.factor.demos, np.flatnonzero(self.factor.demos)
-        if not columns.size:
-            return generator.standard_normal((n, len(demos)))
-        shown = np.zeros((len(demos), len(columns)))
-        shown[columns, np.arange(len(columns))] = 1 / DEMO_WEIGHT
-        weights = generator.standard_normal((n, len(columns))) * demos[columns]
-        steps = slice(None, None, 1 + len(self.basis.grid) // 200)
-        curves = self.basis.on_grid(self.factor.apply(shown).swapaxes(0, 1))[steps]
-        mean = self.basis.on_grid(self.mean)[steps] / np.where(self.scale > 0, self.scale, np.inf)
-        ends = mean[..., None] + curves
-        low, high = ends.min(axis=(0, 2)), ends.max(axis=(0, 2))
-        margin = _SAMPLE_MARGIN * (high - low) + 1e-6
-        up, down = (1 / (np.maximum(room, 0) + margin) for room in (high - mean, mean - low))
-        for block in np.array_split(weights, 1 + n * mean.size // 1_000_000):
-            moved = np.tensordot(block, curves, (1, 2))
-            block /= np.maximum(moved * up, -moved * down).max(axis=(1, 2), initial=1.0)[:, None]
-        z: Array = weights @ shown.T
-        return z
+        """``z`` for random motions that vary as the demos do, shape (n, n_latent)."""
+        mean = self.mean / np.where(self.scale > 0, self.scale, np.inf)
+        return draw_latents(self.factor, self.basis, mean, n, generator)
 
     def predict(self, phase: ArrayLike) -> Prediction:
         """The mean and the spread of the next demonstration, at one phase or several."""
-        return Prediction(self, as_phase(phase))
+        return Prediction(self.path, self.factor, self.scale, as_phase(phase))
 
     def expected(self, seen: Observations) -> Array:
         """What the mean gives for each row."""
         first, local = self.basis.local(seen.phase, seen.derivative)
-        row, coordinate = np.nonzero(seen.weights)
         # Taking the first coefficient out keeps a constant channel exactly constant.
-        origin = self.mean[0, coordinate]
-        alive = self.mean[first[row] + np.arange(4)[:, None], coordinate] - origin
-        terms = (local[row].T * alive).sum(axis=0) + origin * (seen.derivative[row] == 0)
-        return np.bincount(row, terms * seen.weights[row, coordinate], len(first)).astype(float)
+        origin = self.mean[0]
+        values = (local[:, None] @ (self.mean[first[:, None] + _FOUR] - origin))[:, 0]
+        values += origin * (seen.derivative == 0)[:, None]
+        return np.asarray((values * seen.weights).sum(axis=1))
 
     def as_met(self, seen: Observations) -> Observations:
         """The rows, as exact ones at the values that the mean gives."""
@@ -188,13 +168,14 @@ class Mode:
         row, coordinate = np.nonzero(seen.weights)
         rows = self.factor.rows(self.basis, seen.phase[row], coordinate, seen.derivative[row])
         weights = seen.weights[row, coordinate]
+        if row.tolist() == list(range(len(unit))) and (weights == 1).all():
+            return rows, unit  # one coordinate each
         size = np.where(unit[row] > 0, unit[row], np.inf)
         rows *= np.where(unit[row] > 0, weights * self.scale[coordinate] / size, weights)[:, None]
-        if not np.array_equal(row, np.arange(len(unit))):
-            terms, rows = rows, np.zeros((len(unit), rows.shape[1]))
-            used, firsts = np.unique(row, return_index=True)
-            rows[used] = np.add.reduceat(terms, firsts)
-        return rows, unit
+        summed = np.zeros((len(unit), rows.shape[1]))
+        used, firsts = np.unique(row, return_index=True)
+        summed[used] = np.add.reduceat(rows, firsts)
+        return summed, unit
 
     def observe(self, seen: Observations, offset: Array | None = None) -> Posterior:
         """Condition the Gaussian on the rows. Constant coordinates do not move.
@@ -301,56 +282,6 @@ class Posterior(NamedTuple):
     mode: Mode
     log_evidence: float
     distance: float
-
-
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """A mode at chosen phases. Each quantity is computed when it is first used."""
-
-    _mode: Mode = field(repr=False)
-    phase: Array
-
-    @cached_property
-    def mean(self) -> Array:
-        """Shape (n_steps, n_channels)."""
-        return self._mode.path.position(self.phase)
-
-    @cached_property
-    def std(self) -> Array:
-        """Shape (n_steps, n_channels). A rotation's spread is linearised about its mean."""
-        mode, layout = self._mode, self._mode.space.layout
-        variance = np.zeros((len(self.phase), len(layout.names)))
-        own = mode.factor.variance(mode.basis, self.phase) * mode.scale**2
-        variance[:, list(layout.plain)] = own[:, : len(layout.plain)]
-        for index, rotation in enumerate(layout.rotations):
-            tangent = np.arange(len(mode.scale))[mode.space.tangent(index)]
-            covariance = self._between(tangent, list(rotation.columns))
-            variance[:, rotation.columns] = np.diagonal(covariance, axis1=1, axis2=2)
-        return np.sqrt(np.maximum(variance, 0.0))
-
-    @cached_property
-    def covariance(self) -> Array:
-        """Shape (n_steps, n_channels, n_channels)."""
-        n_channels = len(self._mode.space.layout.names)
-        return self._between(np.arange(len(self._mode.scale)), list(range(n_channels)))
-
-    @one_thread
-    def _between(self, coordinates: Indices, columns: list[int]) -> Array:
-        """The covariance that some coordinates cause in some channels."""
-        mode, plain = self._mode, self._mode.space.layout.plain
-        here = mode.path.coordinates(self.phase)
-        jacobian = np.zeros((len(self.phase), len(columns), len(coordinates)))
-        for index, coordinate in enumerate(coordinates):
-            if coordinate < len(plain):
-                jacobian[:, columns.index(plain[coordinate]), index] = 1.0
-            else:
-                nudged = mode.path.decode(
-                    here + 1e-7 * np.eye(here.shape[1])[coordinate], self.phase
-                )
-                jacobian[:, :, index] = (nudged - self.mean)[:, columns] / 1e-7
-        jacobian *= mode.scale[coordinates]
-        covariance = mode.factor.covariance(mode.basis, self.phase, coordinates)
-        return jacobian @ covariance @ jacobian.swapaxes(1, 2)
 
 
 def as_phase(phase: ArrayLike) -> Array:

@@ -41,8 +41,11 @@ class Observations(NamedTuple):
         std: ArrayLike = 0.0,
     ) -> Observations:
         """Untimed rows that each observe one coordinate. The arguments are broadcast."""
-        given = np.broadcast_arrays(phase, coordinate, derivative, value, std)
-        at, index, order, seen, noise = np.array(given, dtype=float).reshape(5, -1)
+        given = (phase, coordinate, derivative, value, std)
+        table = np.empty((len(given), *np.broadcast(*given).shape))
+        for field, values in enumerate(given):
+            table[field] = values
+        at, index, order, seen, noise = table.reshape(len(given), -1)
         weights = (index[:, None] == np.arange(n_coordinates)).astype(float)
         return cls(at, weights, order.astype(np.intp), seen, noise, np.zeros(len(at), dtype=bool))
 

@@ -5,6 +5,7 @@ the rows do not concern, and does not swing past what was asked.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,13 @@ from lfd.arrays import Array, Indices, Mask
 from lfd.errors import InfeasibleError, listed, warn
 from lfd.model import Mode, Observations
 from lfd.model.mode import MAGNIFICATION, TRUSTED, Posterior, Prior
+from lfd.reproduction.interpolation import interpolate, roughness
 from lfd.reproduction.overshoot import clamp_overshoot
 
 _EXACT = 1e-7  # of a coordinate's range
 _SWING = 3.0  # the most that a path may leave its band, over the largest offset asked for
+_DETAIL = 0.003  # likewise: what the Gaussian leaves to interpolation, where rows are dense
+_ROUGHER = 10.0  # the most that this may multiply the peak acceleration by
 _UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
 
 
@@ -36,9 +40,51 @@ def posterior(
     """
     offset = seen.value - mode.expected(seen)
     mode = unfreeze(mode, seen.coordinate, offset, seen.value)
+    many = len(seen.phase) > (most := mode.basis.n_spans // 2)
+    dense = many and len(np.unique(seen.phase[seen.std == 0])) > most
+    if dense and (found := _dense_posterior(mode, seen, offset)):
+        return found
+    try:
+        return _smooth_posterior(mode, seen, offset, labels)
+    except InfeasibleError:
+        if not dense and (found := _dense_posterior(mode, seen, offset)):
+            return found
+        raise
+
+
+def _dense_posterior(mode: Mode, seen: Observations, offset: Array) -> tuple[Mode, float] | None:
+    """The Gaussian takes the rows' course and interpolation the rest, unless that is jerky."""
+    history = Observations.joined([mode.observed, seen])
+    exact = Observations.joined([mode.as_met(mode.observed), seen]).select(history.std == 0)
+    if mode.textbook or (np.count_nonzero(exact.weights, axis=1) != 1).any():
+        return None
+    slack = _DETAIL * (np.abs(seen.weights) @ mode.scale) * 20.0**seen.derivative
+    soft = seen._replace(std=np.where(seen.std > 0, seen.std, slack))
+    with suppress(InfeasibleError):
+        near, log_evidence = _smooth_posterior(mode, soft, offset, None)
+        met = interpolate(near, exact)
+        if (
+            met
+            and not _unmet(met, exact).any()
+            and (roughness(met) < _ROUGHER * roughness(mode)).all()
+        ):
+            return replace(met, history=history, prior=None), log_evidence
+    return None
+
+
+def _unmet(mode: Mode, rows: Observations) -> Mask:
+    size = np.abs(rows.weights) @ mode.scale
+    miss = np.abs(rows.value - mode.expected(rows)) - 1e-12 * np.abs(rows.value)
+    missed = miss > _EXACT * size * 100.0**rows.derivative
+    return np.asarray(missed & (rows.std == 0) & (size > 0))
+
+
+def _smooth_posterior(
+    mode: Mode, seen: Observations, offset: Array, labels: Mapping[int, str] | None
+) -> tuple[Mode, float]:
     prior, gaussian = mode.unconditioned, mode.observe(seen, offset)
     n_before = len(prior.observed.phase)
-    rows = gaussian.mode.observed.select(slice(n_before, None))
+    rows = seen if prior is mode else gaussian.mode.observed.select(slice(n_before, None))
     best = _hold_keypoints(prior, rows, gaussian if prior is mode else None)
 
     unit = np.where(mode.scale > 0, mode.scale, np.inf)
@@ -50,10 +96,7 @@ def posterior(
     met, first = best.mode, len(rows.phase) - len(seen.phase)
     if (unusual := (beyond_band(met) > 0).any()) and not mode.textbook:
         met = clamp_overshoot(prior, met, rows, band)
-    size = np.abs(rows.weights) @ mode.scale
-    size[size == 0] = np.inf
-    miss = np.abs(rows.value - met.expected(rows)) - 1e-12 * np.abs(rows.value)
-    if (unmet := (rows.std == 0) & (miss > _EXACT * size * 100.0**rows.derivative)).any():
+    if (unmet := _unmet(met, rows)).any():
         culprits, names = _blame(mode, rows, unmet, first, labels)
         reason = "contradict each other" if culprits[1:] else "contradicts what is already fixed"
         raise InfeasibleError(
@@ -61,7 +104,9 @@ def posterior(
             "Drop one, move it in time, or soften it with std."
         )
     if unusual:
-        asked = np.abs(rows.value - prior.expected(rows)) / size * 0.25**rows.derivative
+        size = np.abs(rows.weights) @ mode.scale
+        asked = np.abs(rows.value - prior.expected(rows)) / np.where(size > 0, size, np.inf)
+        asked *= 0.25**rows.derivative
         swing = beyond_band(met)
         if swing.max() > _SWING * asked.max() + _UNSEEN:
             culprits, names = _blame(
@@ -105,9 +150,9 @@ def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) ->
     Args:
         known: The plain posterior, where the caller has it already.
     """
-    held = prior.held_rows()
-    if not held.phase.size or prior.textbook:
+    if not prior.stations or prior.textbook:
         return known or prior.observe(rows)
+    held = prior.held_rows()
     anchors = np.append(np.unique(held.phase), [0.0, 1.0])
     named = prior.concerned(rows.phase, anchors) & (rows.derivative == 0)[:, None]
     moving, moved, distance = named.any(axis=1), prior, 0.0

@@ -36,6 +36,7 @@ def test_the_spellings_of_a_via_point_agree(words):
         ("2s:1,-2", ViaPoint(time=2, position=[1, -2])),
         ("[1, -2]@2s", ViaPoint(time=2, position=[1, -2])),
         ("time=2,position=[1, -2],std=0.1", ViaPoint(time=2, position=[1, -2], std=0.1)),
+        ("at=grasp 2,z=1", ViaPoint(at="grasp 2", position={"z": 1})),
         ("1 -2", ViaPoint(position=[1, -2])),
         ("phase=1,velocity.x=0,std.x=2", ViaPoint(phase=1, velocity={"x": 0}, std={"x": 2})),
         ("=1+1=2", ViaPoint(position={"=1+1": 2})),

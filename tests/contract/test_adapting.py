@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import lfd
 from lfd import InfeasibleError, LfdError, Trajectory, ViaPoint
 from tests.synthetic import M, T, five_reaches
+from tests.tasks import XYZ, task
 
 
 def test_moving_the_goal_keeps_the_path_near_the_demonstrations(method):
@@ -315,3 +316,43 @@ def test_arguments_of_the_wrong_kind_get_a_clear_error(strokes):
     for mistake in mistakes:
         with pytest.raises(LfdError):
             mistake()
+
+
+@pytest.mark.parametrize("n_points", [50, 150])
+def test_many_exact_points_of_a_noisy_demo_are_met_smoothly(method, n_points):
+    demos, phases = task(n_demos=3), np.linspace(0, 1, n_points)
+    skill, shown = lfd.fit(demos, method), lfd.align(demos)[0]
+    along = np.column_stack(
+        [np.interp(phases * shown.duration, shown.time, x) for x in shown.position.T[:3]]
+    )
+    via = [
+        ViaPoint(phase=s, position=dict(zip(XYZ, x, strict=True)))
+        for s, x in zip(phases, along, strict=True)
+    ]
+
+    met = lfd.condition(skill, via)
+
+    assert_allclose(met.predict(phases).mean[:, :3], along, atol=1e-7)
+    assert met.predict(phases).std[:, :3].max() < 1e-6
+    assert_allclose(
+        met.predict(shown.time / shown.duration).mean[:, :3], shown.position[:, :3], atol=0.003
+    )
+    hardest = np.abs(lfd.reproduce(skill).acceleration).max()
+    assert np.abs(lfd.reproduce(met).acceleration).max() < 2 * hardest
+
+
+def test_more_soft_via_points_than_the_model_has_freedom_give_the_textbook_posterior():
+    skill, phases = lfd.fit(five_reaches(), align=False), np.linspace(0, 1, 300)
+    mode, before = skill.likeliest, skill.predict(phases).mean[:, 0]
+    root = mode.scale * mode.basis.matrix(phases) @ mode.factor.root(0)
+    offset, prior = 0.05 * np.sin(np.pi * phases), root @ root.T
+    via = [
+        ViaPoint(phase=s, position=[x], std=0.1)
+        for s, x in zip(phases, before + offset, strict=True)
+    ]
+
+    after = lfd.condition(skill, via).predict(phases)
+
+    gain = np.linalg.solve(prior + 0.01 * np.eye(300), prior).T
+    assert_allclose(after.mean[:, 0], before + gain @ offset, atol=1e-9)
+    assert_allclose(after.std[:, 0] ** 2, np.diag(prior - gain @ prior), atol=1e-12)

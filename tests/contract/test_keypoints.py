@@ -219,6 +219,14 @@ def test_far_via_points_give_one_path_in_one_call_or_in_two(method, tmp_path):
     assert_allclose(in_two.position, in_one.position, atol=1e-7)
 
 
+def test_a_timed_via_point_is_met_by_samples_that_limits_slow_down(method):
+    skill = lfd.condition(pick_and_place(method), ViaPoint(time=3.5, position={"z": 0.3}))
+    limits = lfd.Limits(velocity=1.01 * np.abs(lfd.reproduce(skill).velocity).max())
+
+    for motion in lfd.sample(skill, 6, rng=0, limits=limits):
+        assert motion.position[350, 2] == pytest.approx(0.3, abs=1e-5)
+
+
 def test_a_nearly_exact_via_point_survives_a_replan(method):
     demos = [Trajectory(T, np.c_[M, (1 + a) * np.sin(np.pi * M)], ["x", "z"]) for a in (0, 0.1)]
     via = ViaPoint(phase=0.6, position=[0.7, 0.8], std=1e-6)
@@ -263,3 +271,31 @@ def test_pauses_of_differing_length_leave_the_band_a_tube(method, gripper):
     assert (mean - width).min(axis=0) == pytest.approx(corners.min(axis=0), abs=0.03)
     assert (mean + width).max(axis=0) == pytest.approx(corners.max(axis=0), abs=0.03)
     assert width.max() < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_request_moves_a_keypoint_that_it_does_not_concern(method, seed):
+    rng = np.random.default_rng([seed, len(method), ord(method[-1])])
+    angles = np.cumsum(rng.uniform(0.8, 2.0, 2 * rng.integers(1, 5)))
+    places = np.c_[0.4 * np.cos(angles), 0.4 * np.sin(angles), rng.uniform(0.02, 0.1, len(angles))]
+    scatter, analogue = rng.choice([0.0005, 0.003]), rng.random() < 0.5
+    skill = lfd.fit(task(places, seed, scatter=scatter, analogue=analogue, n_demos=4), method)
+    if chained := len(places) <= 4 and rng.random() < 0.6:
+        skill = lfd.chain([skill, skill])
+    usual = lfd.reproduce(skill)
+    phases = [between(skill, first) for first in rng.permutation(len(places) - 1)[:2]]
+    points = skill.predict(phases).mean[:, :3]
+
+    def near(point):
+        return dict(zip(XYZ, point[:3] + rng.uniform(-0.08, 0.08, 3), strict=True))
+
+    motion = lfd.reproduce(
+        skill,
+        [ViaPoint(phase=phases[0], position=near(points[0]))],
+        start=near(usual.position[0]),
+        goal=near(usual.position[-1]),
+        obstacles=[lfd.Sphere(dict(zip(XYZ, point, strict=True)), 0.04) for point in points[1:]],
+    )
+
+    assert_allclose(acts(usual), np.tile(places, (1 + chained, 1)), atol=0.001 + 2 * scatter)
+    assert_allclose(acts(motion), acts(usual), atol=0.002)

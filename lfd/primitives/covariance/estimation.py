@@ -16,7 +16,7 @@ import numpy as np
 from lfd.arrays import Array, Indices, positive
 from lfd.errors import LfdError
 from lfd.model.factor import Factor
-from lfd.model.mode import DEMO_WEIGHT
+from lfd.model.sampling import DEMO_WEIGHT
 from lfd.motion.resampling import linear
 from lfd.motion.smoothing import blur
 from lfd.primitives.covariance import calibration, constants, priors

@@ -1,0 +1,63 @@
+"""The marginal distribution of a mode's channels at chosen phases."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.model.factor import Factor
+from lfd.model.spline_path import SplinePath
+from lfd.stats.threads import one_thread
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """A mode at chosen phases. Each quantity is computed when it is first used."""
+
+    _path: SplinePath = field(repr=False)
+    _factor: Factor = field(repr=False)
+    _scale: Array = field(repr=False)
+    phase: Array
+
+    @cached_property
+    def mean(self) -> Array:
+        """Shape (n_steps, n_channels)."""
+        return self._path.position(self.phase)
+
+    @cached_property
+    def std(self) -> Array:
+        """Shape (n_steps, n_channels). A rotation's spread is linearised about its mean."""
+        space, layout = self._path.space, self._path.space.layout
+        variance = np.zeros((len(self.phase), len(layout.names)))
+        own = self._factor.variance(space.basis, self.phase) * self._scale**2
+        variance[:, list(layout.plain)] = own[:, : len(layout.plain)]
+        for index, rotation in enumerate(layout.rotations):
+            tangent = np.arange(len(self._scale))[space.tangent(index)]
+            covariance = self._between(tangent, list(rotation.columns))
+            variance[:, rotation.columns] = np.diagonal(covariance, axis1=1, axis2=2)
+        return np.sqrt(np.maximum(variance, 0.0))
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Shape (n_steps, n_channels, n_channels)."""
+        n_channels = len(self._path.space.layout.names)
+        return self._between(np.arange(len(self._scale)), list(range(n_channels)))
+
+    @one_thread
+    def _between(self, coordinates: Indices, columns: list[int]) -> Array:
+        """The covariance that some coordinates cause in some channels."""
+        space, plain = self._path.space, self._path.space.layout.plain
+        here = self._path.coordinates(self.phase)
+        jacobian = np.zeros((len(self.phase), len(columns), len(coordinates)))
+        for index, coordinate in enumerate(coordinates):
+            if coordinate < len(plain):
+                jacobian[:, columns.index(plain[coordinate]), index] = 1.0
+            else:
+                nudged = self._path.decode(
+                    here + 1e-7 * np.eye(here.shape[1])[coordinate], self.phase
+                )
+                jacobian[:, :, index] = (nudged - self.mean)[:, columns] / 1e-7
+        jacobian *= self._scale[coordinates]
+        covariance = self._factor.covariance(space.basis, self.phase, coordinates)
+        return jacobian @ covariance @ jacobian.swapaxes(1, 2)

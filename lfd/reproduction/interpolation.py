@@ -1,0 +1,88 @@
+"""Exact via-points that are denser than a mode's own detail, met by kernel interpolation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.model import Mode, Observations
+from lfd.model.tangent_space import TangentSpace
+from lfd.motion.smoothing import COARSEST
+from lfd.motion.spline import Basis
+from lfd.stats.kernels import matern52
+
+_MOST_SPANS = 3000
+_REACH = 2.0  # spans: the kernel's length
+
+
+def interpolate(mode: Mode, exact: Observations) -> Mode | None:
+    """The mode with local corrections, after which all its paths meet rows of one coordinate each.
+
+    A path ``x`` becomes ``x + K H' (H K H')⁺ (value − H x)``, with ``H`` the rows and ``K`` a short
+    Matérn kernel. The basis is refined until two spans lie between any two rows; None if that
+    takes too many.
+    """
+    if (basis := _resolving_basis(mode.basis, np.unique(exact.phase))) is None:
+        return None
+    mode = _on_basis(mode, basis)
+    mean, blocks, left = mode.mean.copy(), mode.factor.blocks.copy(), mode.factor.left.copy()
+    index, miss = np.arange(basis.size), exact.value - mode.expected(exact)
+    kernel = matern52(np.square((index[:, None] - index) / _REACH))
+    gains: dict[bytes, Array] = {}  # coordinates that are observed alike share one solve
+    coordinates = exact.coordinate
+    for coordinate in np.unique(coordinates):
+        own = coordinates == coordinate
+        first, weights = basis.local(exact.phase[own], exact.derivative[own])
+        size = np.abs(weights).max(axis=1)
+        design = np.zeros((len(first), basis.size))
+        np.put_along_axis(design, first[:, None] + np.arange(4), weights / size[:, None], axis=1)
+        if (key := design.tobytes()) not in gains:
+            cross = kernel @ design.T
+            gains[key] = cross @ np.linalg.pinv(design @ cross, 1e-12, hermitian=True)
+        mean[:, coordinate] += gains[key] @ (miss[own] / size)
+        for part in (blocks, left):
+            part[coordinate] -= gains[key] @ (design @ part[coordinate])
+    return replace(mode, mean=mean, factor=replace(mode.factor, blocks=blocks, left=left))
+
+
+def roughness(mode: Mode) -> Array:
+    """Each coordinate's largest second derivative over phase, in units of its range."""
+    curvature = np.abs(mode.path.coordinates(mode.basis.breaks, 2)).max(axis=0)
+    least = COARSEST.n_spans / 8  # about that of a minimum-jerk move
+    return np.asarray(np.maximum(curvature / np.where(mode.scale > 0, mode.scale, np.inf), least))
+
+
+def _resolving_basis(basis: Basis, phase: Array) -> Basis | None:
+    gaps = np.diff(phase)
+    room = np.minimum(np.append(gaps, 1.0), np.append(1.0, gaps)) / 2
+    while (wide := basis.widths[spans := basis.span(phase)] > room).any():
+        near = (spans[wide, None] + np.arange(-1, 2)).clip(0, basis.n_spans - 1)
+        basis = Basis(np.union1d(basis.breaks, basis.grid[2 * near + 1]))
+        if basis.n_spans > _MOST_SPANS or basis.widths.min() < 1e-6:
+            return None
+    return basis
+
+
+def _on_basis(mode: Mode, basis: Basis) -> Mode:
+    """The same distribution on a basis with more knots. It can no longer be placed."""
+    if basis == mode.basis:
+        return mode
+
+    def convert(coefficients: Array) -> Array:
+        origin = coefficients[0]  # taken out, so that a constant stays exactly constant
+        return np.asarray(
+            origin + basis.project(mode.basis.evaluate(coefficients - origin, basis.grid))
+        )
+
+    old = mode.space
+    references = tuple(
+        each._replace(coefficients=convert(each.coefficients)) for each in old.references
+    )
+    return replace(
+        mode,
+        space=TangentSpace(old.layout, basis, references, old.flips),
+        mean=convert(mode.mean),
+        factor=mode.factor.mapped(lambda part: convert(part.swapaxes(0, 1)).swapaxes(0, 1)),
+        lead=None if mode.lead is None else convert(mode.lead),
+        framing=None,
+    )
