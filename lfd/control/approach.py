@@ -22,6 +22,7 @@ from lfd.reproduction.retiming.slowing import recorded_path
 
 _CRUISE = 0.6  # of the velocity limit, since nobody has shown the robot this move
 _RISE = (0.4, 0.15)  # the fewest seconds to full speed, and to full acceleration
+_BRISK_RISE = (0.15, 0.06)  # likewise, where no velocity limit tells of a real robot
 _STRAY = 5.0  # of a switch's own step; a channel that stands further from it is no switch
 _LONGEST_STEP = 0.1  # seconds between the move's samples
 _RUN_UPS = 0.01 * 1.2 ** np.arange(50)  # seconds to try
@@ -35,8 +36,9 @@ def straight_move(away: Array, limits: Limits, velocity: Array) -> PiecewiseQuin
     """
     sizes, (own, acceleration, jerk) = limits.sizes(away), limits.derivatives
     cruise = _CRUISE * np.minimum(own, velocity)
-    acceleration = np.minimum(0.99 * acceleration, cruise / _RISE[0])
-    jerk = np.minimum(0.99 * jerk, acceleration / _RISE[1])
+    rise = _RISE if np.isfinite(own).any() else _BRISK_RISE
+    acceleration = np.minimum(0.99 * acceleration, cruise / rise[0])
+    jerk = np.minimum(0.99 * jerk, acceleration / rise[1])
     # The inverses of the three bounds, for a move of length 1.
     v, a, j = (sizes / [cruise, acceleration, jerk]).max(axis=1)
     # A ramp to the speed 1 / T in R seconds peaks at 1.5 / (T R) and at 6 / (T R²).

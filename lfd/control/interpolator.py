@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import repeat
@@ -15,6 +16,7 @@ from lfd.control.speed_scaling import RAMP, SpeedScaling, speed_of
 from lfd.motion.timing import PiecewiseQuintic, chain_rule
 from lfd.motion.values import column
 
+_PACE_STEP = 0.7
 _AHEAD = 128  # set-points worked out at once: a tick is then mostly a look-up, and never long
 
 
@@ -57,6 +59,10 @@ class Interpolator:
         last: The latest set-point; before the first, where the robot stands.
         ended: Whether that was the end of the reference.
         held_until: The nominal time before which switches stay as they are.
+        goal_shift: The offset on which the motion is to end.
+        requested: The caller's factor of the speed.
+        pace: That which a changed path needs.
+        override: That which the robot's tracking error needs.
     """
 
     def __init__(
@@ -68,7 +74,8 @@ class Interpolator:
         self.last = self._type(0.0, here, 0 * here, 0 * here)
         # The robot waits out the odd part of a tick first, so that the motion starts on one.
         start = np.floor(reference.offset.time[:1] * rate + 1e-9) / rate
-        self.held_until = 0.0
+        self.held_until, self.goal_shift = 0.0, reference.offset.final[0]
+        self.requested, self.pace, self.override, self._slowed = 1.0, 1.0, 1.0, False
         self._upcoming: Iterator[tuple[SetPoint, bool]]
         self.follow(reference, PiecewiseQuintic.line(0.0, start, slope=1.0))
 
@@ -97,6 +104,11 @@ class Interpolator:
         return self.scaling.value(self.last.time)
 
     @property
+    def phase(self) -> float:
+        """Its phase."""
+        return min(max(self.reference.law.curve.value(self.tau), 0.0), 1.0)
+
+    @property
     def paused(self) -> bool:
         """Whether braking has brought the motion to rest."""
         return speed_of(self.scaling) == 0 and self.now >= self.scaling.end
@@ -105,28 +117,52 @@ class Interpolator:
         """Play these from the next tick on. They must agree with the last set-point's state."""
         self.reference, self.scaling, self._upcoming = reference, scaling, iter(())
 
-    def set_speed(self, speed: float, span: float = RAMP) -> bool:
-        """Ease into a speed, or as near as the limits allow; false if they leave no way to it."""
-        reference, scaling, now, limited = (
-            self.reference,
-            self.scaling,
-            self.now,
-            self.speed_scaling,
-        )
+    def restart(self, reference: Reference) -> None:
+        """From rest, play a reference that starts at rest where the last set-point is."""
+        tau = min(reference.offset.time[0], reference.law.knots[0, 0])
+        speed = min(self.requested * self.pace, self.speed_scaling.top_speed(reference, tau))
+        self.override, self.ended = 1.0, False
+        self.follow(reference, PiecewiseQuintic.line(self.now, np.array([tau]), speed))
+
+    def hold_switches(self, until: float = np.inf) -> None:
+        """Keep the switches as they are before a nominal time."""
+        self.held_until, self._upcoming = until, iter(())
+
+    def set_speed(self, span: float = RAMP, **factors: float) -> bool:
+        """Change ``requested``, ``pace`` or ``override``, and ease into their product.
+
+        It is granted as far as the limits allow. If they leave no way to it, nothing changes.
+        """
+        reference, scaling, limited = self.reference, self.scaling, self.speed_scaling
+        wanted = {"requested": self.requested, "pace": self.pace, "override": self.override}
+        speed, now = math.prod((wanted | factors).values()), self.now
         if speed:
             speed = min(speed, limited.top_speed(reference, self.tau))
+        eased: PiecewiseQuintic | None = scaling
         if self.tick == 0:  # nothing has moved yet, so there is nothing to ease
-            ramp = PiecewiseQuintic.line(0.0, np.array([self.tau]), slope=speed)
-            self.follow(reference, ramp)
-            return True
-        eased = limited.ramp(reference, scaling, now, speed, span)
-        if eased is None and speed >= (settled := speed_of(scaling)):
-            # Right at the top speed, there may be no room to speed up to it.
-            eased = limited.ramp(reference, scaling, now, (settled + speed) / 2, span)
-            eased = eased or (scaling if settled else None)
+            eased = PiecewiseQuintic.line(0.0, np.array([self.tau]), slope=speed)
+        elif speed != (settled := speed_of(scaling)):
+            eased = limited.ramp(reference, scaling, now, speed, span)
+            if eased is None and speed > settled:
+                # Right at the top speed, there may be no room to speed up to it.
+                eased = limited.ramp(reference, scaling, now, (settled + speed) / 2, span)
+                eased = eased or (scaling if settled else None)
         if eased:
+            vars(self).update(factors)
             self.follow(reference, eased)
         return eased is not None
+
+    def slow_down(self) -> None:
+        """Lower the pace a step, to leave a transition room within the limits."""
+        if self.now >= self.scaling.end and (speed := speed_of(self.scaling)):
+            self.set_speed(pace=_PACE_STEP * speed / (self.requested * self.override))
+            self._slowed = True
+
+    def speed_up(self) -> None:
+        """Undo a step of ``slow_down``, once the last transition is over."""
+        if self._slowed and self.now >= self.scaling.end and self.tau >= self.reference.offset.end:
+            self.set_speed(pace=min(self.pace / _PACE_STEP, 1.0))
+            self._slowed = self.pace < 1
 
     def sample(self, time: Array) -> tuple[Array, Array]:
         """Position, velocity and acceleration from the next tick on, and where it has ended."""

@@ -2,68 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import NamedTuple
-
 import numpy as np
 
 from lfd.arrays import positive
-from lfd.constraints.limit_checks import matched
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
-from lfd.control.approach import read_current
+from lfd.control.initial_plan import NO_DERATING, Derating, Scene, no_frames, place_at, plan_playback, plan_skill, refuse_request
 from lfd.control.interpolator import Interpolator, SetPoint
 from lfd.control.position_constraints import PositionConstraints
-from lfd.control.recordings import check_length, plan_recording
+from lfd.control.recordings import check_length
 from lfd.control.reference import Reference
 from lfd.control.replanner import PendingViaPoints, Replan, Replanner
+from lfd.control.scene_following import SceneFollower
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
+from lfd.control.supervisor import Guard, Status, Supervisor
+from lfd.control.tracking_error import LATENCY, TrackingError
 from lfd.control.transitions import Transitions
-from lfd.errors import InfeasibleError, LfdError, Option, listed
-from lfd.model import SplinePath
+from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
-from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
-from lfd.reproduction.planning import Plan, plan
 from lfd.reproduction.request import Request
-from lfd.reproduction.retiming.slowing import retime
 
 _TOP_SPEED = 100.0
-
-
-class Derating(NamedTuple):
-    """How far below a robot's limits, and at what pace, its motion is planned.
-
-    Args:
-        speed: Scales the planned motion, and unlike ``Player.speed`` not the lead-in.
-        shares: Of the velocity, acceleration and jerk limits. The rest is left for braking.
-        lead_in_velocity: A further velocity limit on the lead-in.
-    """
-
-    speed: float = 1.0
-    shares: tuple[float, float, float] = (1.0, 1.0, 1.0)
-    lead_in_velocity: float = np.inf
-
-    def apply(self, limits: Limits) -> Limits:
-        """The shares of limits that are matched to channels."""
-        return limits if min(self.shares) == 1 else limits.scaled(np.array(self.shares)[:, None])
-
-
-_FULL = Derating()
+_SUPERVISION = 0.01  # seconds between looks at the tracking error
 
 
 class Player:
     """Plays a skill as ``reproduce`` gives it, or a recording, one step a tick.
 
-    The player keeps no wall clock: each ``step`` advances it by ``1 / rate``.
+    Told where the robot and the objects are, it closes the loop: it waits for the robot, rejoins
+    after a push, acts at a keypoint only on arrival, follows the objects and retries a missed grasp.
+    It keeps no wall clock: each ``step`` advances it by ``1 / rate``.
 
     Args:
-        skill: A recording is played from rest to rest without its noise, and takes only
-            ``current``, ``rate`` and ``limits``.
+        skill: A recording is played from rest to rest without its noise, and takes no request.
         current: Where the robot stands. The first step is there, and a straight lead-in follows.
+        frames: The scene to start in, as for ``step``. A ``"start"`` frame defaults to ``current``.
+        tolerance: How far a channel may fall behind, beyond the demos' own tracking error, before
+            the player waits. By default 8% of the motion's size, and 0.25 rad for a rotation.
+        resume: False makes that a failure, after which the set-points come to rest for good.
+        patience: Seconds after which any wait is a failure; by default it may last for ever.
     """
 
     def __init__(
@@ -78,66 +58,101 @@ class Player:
         duration: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
-        derating: Derating = _FULL,
+        frames: Scene | None = None,
+        tolerance: float | None = None,
+        resume: bool = True,
+        patience: float | None = None,
+        derating: Derating = NO_DERATING,
     ) -> None:
-        self.rate, self._speed = positive(rate, "rate"), 1.0
+        self.rate = positive(rate, "rate")
+        guard = Guard(resume, np.inf if patience is None else positive(patience, "patience"))
+        tolerance = None if tolerance is None else positive(tolerance, "tolerance")
         if isinstance(skill, Trajectory):
             asked = {"via": via, "start": start, "goal": goal, "duration": duration}
-            refuse_request({**asked, "obstacles": obstacles})
-            motion, limits = matched(skill, Limits() if limits is None else limits)
-            path, law = plan_recording(motion, derating.apply(limits), self.rate, derating.speed)
-            best, scale = None, np.ptp(path.coefficients, axis=0)
-            constraints = PositionConstraints(limits, ())
+            refuse_request({**asked, "obstacles": obstacles, "frames": frames})
+            first = plan_playback(skill, limits, self.rate, derating)
         else:
             check_skill(skill, "Player")
+            skill = skill if frames is None else place_at(skill, frames, current)
             wanted = targets(skill.channels, via, start, goal)
-            request = Request.of(skill, wanted, duration, limits, obstacles)
-            best = _plan(skill, request, derating)
-            path, law, limits, scale = (
-                best.path,
-                best.timing,
-                best.bounds,
-                best.posterior.mode.scale,
-            )
-            constraints = PositionConstraints(limits, request.regions)
+            first = plan_skill(skill, Request.of(skill, wanted, duration, limits, obstacles), derating)
+        first, here = first.near(current)
+        reference, mode = Reference.of(first.path, first.law), first.prior
+        self.channels = first.path.space.layout.names
+        self._every, self._due = max(round(_SUPERVISION * self.rate), 1), 0
+        self._error = TrackingError(first.path, mode, tolerance, self._every / self.rate)
 
-        space, layout, zero = path.space, path.space.layout, np.zeros(1)
-        self.channels, first = layout.names, path.position(zero)[0]
-        here = first if current is None else read_current(current, first, layout)
-        turns = np.zeros(space.n_coordinates)
-        turns[: len(layout.plain)] = limits.whole_turns(here - first)[list(layout.plain)]
-        reference = Reference.of(SplinePath(space, path.coefficients + turns), law)
-        speed_scaling = SpeedScaling(reference, limits)
+        speed_scaling = SpeedScaling(reference, first.limits)
+        constraints = PositionConstraints(first.limits, first.regions)
         transitions = Transitions(
-            reference, scale, speed_scaling, constraints, derating.lead_in_velocity
+            reference, first.scale, speed_scaling, constraints, derating.lead_in_velocity
         )
-        away = space.encode(here[None], zero)[0] - reference.point(0.0)
+        away = first.path.space.encode(here[None], np.zeros(1))[0] - reference.point(0.0)
         if np.abs(away).max(initial=0.0) > 1e-12:
-            reference = transitions.lead_in(reference, away)
-        self._interpolator = Interpolator(reference, speed_scaling, here, self.rate)
-        self._origin = -self._interpolator.tau
+            # A robot that is on track in a scene needs no move of its own before the motion.
+            on_track = frames is not None and self._error.size(away + self._error.lead(0.0)) <= 1
+            reference = transitions.start(reference, away, blend=on_track)
+        self._playing = playing = Interpolator(reference, speed_scaling, here, self.rate)
+        self._origin = -playing.tau
 
-        self._replanner, self._pace = None, 1.0
-        if best and isinstance(skill, MovementPrimitive):
-            prior = next(mode for mode in skill.modes if mode.space is space)
-            prior = replace(prior, mean=prior.mean + turns, timing=law)
-            self._replanner = Replanner(prior, request, transitions)
-            met = replace(best.posterior.mode, mean=reference.path.coefficients, timing=law)
-            self._pending, self._joint = PendingViaPoints.of(met), 0
+        self._replanner = self._scene = None
+        if mode and first.posterior and first.request:
+            pending = PendingViaPoints.of(first.posterior)
+            self._replanner = Replanner(mode, first.request, transitions, pending)
+            if mode.framing:
+                self._scene = SceneFollower(mode, playing, transitions, self._replanner, self._error)
+        self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
+        self._is_supervised, self._measured_at = False, 0.0
+        self._measured: Values | None = None
 
-    def step(self) -> SetPoint:
-        """The next set-point. After the end it is the last pose, at rest."""
-        return self._interpolator.step()
+    def step(self, measured: Values | None = None, *, frames: Scene | None = None) -> SetPoint:
+        """The next set-point. After the end it is the last pose, at rest.
+
+        Args:
+            measured: Where the robot is now: a dict of some channels, or a sequence of all.
+            frames: The scene as seen now: a ``Frame`` for each name, or values under the demos' own
+                channel names. What is left out, ``None`` or NaN stays as it was last seen.
+        """
+        if measured is None and frames is None and not self._is_supervised:
+            return self._playing.step()
+        playing, self._is_supervised = self._playing, True
+        if frames is not None and not self._scene:
+            raise no_frames()
+        if measured is not None:
+            self._measured, self._measured_at = measured, playing.now
+        if is_due := playing.tick >= self._due:
+            self._due = playing.tick + self._every
+            fresh = self._measured is not None and playing.now - self._measured_at < LATENCY
+            self._error.update(playing.last.position, playing.phase, self._measured if fresh else None)
+        if self._scene and self._supervisor.status is not Status.FAILED:
+            self._scene.step(frames)
+        if is_due:
+            self._supervisor.update()
+        return playing.step()
+
+    @property
+    def status(self) -> Status:
+        """``"playing"``, ``"waiting"``, ``"retrying"``, ``"done"`` or ``"failed"``."""
+        status = self._supervisor.status
+        return Status.DONE if status is not Status.FAILED and self.done else status
+
+    @property
+    def reason(self) -> str:
+        """Why it has failed; empty if it has not."""
+        return self._supervisor.reason
 
     @property
     def done(self) -> bool:
-        """Whether the last step reached the end, and no replan has moved it since."""
-        return self._interpolator.ended
+        """Whether it has come to rest for good: at the end, or after a failure. See ``status``."""
+        playing, supervisor = self._playing, self._supervisor
+        if supervisor.reason:
+            return playing.ended or playing.paused
+        return playing.ended and supervisor.arrived
 
     @property
     def paused(self) -> bool:
-        """Whether the motion has been braked to rest."""
-        return self._interpolator.paused
+        """Whether a ``speed`` of 0 has brought it to rest."""
+        return self._playing.requested == 0 and self._playing.paused
 
     @property
     def lead_in(self) -> float:
@@ -145,19 +160,21 @@ class Player:
         return self._origin + 0.0
 
     @property
+    def in_lead_in(self) -> bool:
+        """Whether the last step came before the start of the motion itself."""
+        return self._playing.tau < -1e-9
+
+    @property
     def speed(self) -> float:
         """1 is as planned and 0 is a pause. A change is eased in, and never breaks the limits."""
-        return self._speed
+        return self._playing.requested
 
     @speed.setter
     def speed(self, speed: float) -> None:
         if (np.ndim(speed) or speed != 0) and positive(speed, "speed") > _TOP_SPEED:
             raise LfdError(f"speed is a factor from 0 to {_TOP_SPEED:g}, not {speed}.")
-        if speed == self._speed:
-            return
-        if not self._interpolator.set_speed(speed * self._pace):
+        if speed != self.speed and not self._playing.set_speed(requested=float(speed)):
             raise InfeasibleError(f"The limits leave no way to speed {speed} from here.")
-        self._speed = float(speed)
         self._find_origin()
 
     def replan(self, via: Via = None, *, goal: Values | None = None) -> None:
@@ -172,26 +189,29 @@ class Player:
         Raises:
             InfeasibleError: If the request cannot be met from here. The old plan goes on.
         """
-        replanner, playing = self._replanner, self._interpolator
+        replanner, playing = self._replanner, self._playing
         if replanner is None:
             raise LfdError("A recording is played as it is. To replan, fit a model to it.")
         wanted = targets(self.channels, via, goal=goal)
-        found = Replan(playing.reference, playing.scaling, self._pending, self._joint, self._pace)
+        found = Replan(playing.reference, playing.scaling, replanner.pending, replanner.joint, playing.pace)
         if len(wanted) > (goal is not None):
             found = replanner.through(found, playing.now, [*map(self._in_nominal_time, wanted)])
         else:
             if via is not None:
                 found = replanner.drop_via_points(found)
             if wanted:
-                found = replanner.to_goal(found, playing.now, wanted[0], self._speed)
+                found = replanner.to_goal(found, playing.now, wanted[0], self.speed * playing.override)
         playing.ended &= found.reference is playing.reference
         playing.follow(found.reference, found.scaling)
-        self._pending, self._joint, self._pace = found[2:]
+        replanner.pending, replanner.joint, playing.pace = found[2:]
+        playing.goal_shift = found.reference.offset.final[0]
+        # A release has to wait for a move that was added to the path.
+        self._is_supervised |= self._supervisor.has_gates_ahead and bool(playing.goal_shift.any())
         self._find_origin()
 
     def preview(self) -> Trajectory:
         """All the set-points still to come, if nothing changes."""
-        playing = self._interpolator
+        playing = self._playing
         end = time_at(playing.scaling, playing.now, np.array([playing.reference.end])).item()
         end = playing.scaling.end if speed_of(playing.scaling) == 0 else end
         check_length(end - playing.now, self.rate)
@@ -204,13 +224,13 @@ class Player:
         )
 
     def _find_origin(self) -> None:
-        playing = self._interpolator
+        playing = self._playing
         if playing.now < self._origin:
             self._origin = time_at(playing.scaling, playing.now, np.zeros(1)).item()
 
     def _in_nominal_time(self, point: ResolvedViaPoint) -> ResolvedViaPoint:
         """A via-point whose time and velocity are those at speed 1."""
-        scaling, now = self._interpolator.scaling, self._interpolator.now
+        scaling, now = self._playing.scaling, self._playing.now
         if point.time is None and not point.has_velocity:
             return point
         if speed_of(scaling) == 0:
@@ -219,26 +239,3 @@ class Player:
             return point._replace(velocity=point.velocity / speed_of(scaling))
         tau, speed, _ = scaling.state(max(self._origin + point.time, now))[:, 0]
         return point._replace(time=max(tau, 0.0), velocity=point.velocity / max(speed, 1e-9))
-
-
-def refuse_request(request: Mapping[str, object]) -> None:
-    """Refuse what only a skill can be asked for."""
-    given = {name: value for name, value in request.items() if value is not None}
-    if names := [name for name, value in given.items() if not isinstance(value, tuple) or value]:
-        raise LfdError(
-            f"A recording is played as it is, and takes no {listed(names)}. Change its pace with ",
-            Option("speed"),
-            ", or fit a model to it and play that.",
-        )
-
-
-def _plan(skill: MovementPrimitive, request: Request, derating: Derating) -> Plan:
-    """The plan within the derated limits, which then carries the whole ones."""
-    if derating[:2] == _FULL[:2]:
-        return plan(skill, request)
-    whole = request.limits.match(skill.layout)
-    best = plan(skill, replace(request, limits=derating.apply(whole)))
-    law: TimeLaw = best.timing.lasting(best.timing.duration / derating.speed)
-    if derating.speed > 1:
-        law = retime(best.path, law, best.bounds)
-    return best._replace(timing=law, bounds=whole)

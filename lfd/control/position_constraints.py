@@ -9,10 +9,11 @@ from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Region
 from lfd.control.reference import Reference
 from lfd.errors import InfeasibleError
-from lfd.model import Mode, Observations
+from lfd.model import Mode, Observations, SplinePath
 from lfd.reproduction.optimisation import bend
 
-_N_SAMPLES = 500  # at which a transition is checked, where the box around it does not settle that
+# At which a transition is checked, where the box around it does not settle that.
+_SAMPLES_A_SECOND, _MOST_SAMPLES = 100, 500
 
 
 class PositionConstraints:
@@ -32,28 +33,40 @@ class PositionConstraints:
         """Whether all is allowed in the box around the points, shape (n, n_coordinates)."""
         if self.is_free:
             return True
-        for region in self._regions:
-            own = points[:, region.coordinates]
-            if region.contains(region.center.clip(own.min(axis=0), own.max(axis=0))):
-                return False
+        if any(_may_meet(region, points) for region in self._regions):
+            return False
         return not self._angles and self._inside(points)
 
-    def admits(self, reference: Reference, start: float) -> bool:
-        """Whether the reference is allowed from a nominal time on."""
+    def admits_path(self, path: SplinePath, phase: float) -> bool:
+        """Whether a path is allowed from the span of a phase on."""
         if self.is_free:
             return True
+        first = int(path.space.basis.span(np.array([phase]))[0])
+        if self.admits_box(path.coefficients[first:]):
+            return True
+        grid = path.space.basis.grid[2 * first :]
+        return self._admits_curve(path, grid, grid, path.coordinates(grid), path.coordinates(grid, 1))
+
+    def admits_offset(self, reference: Reference, start: float) -> bool:
+        """Whether a reference with an allowed path is allowed too, from a nominal time on."""
+        path, offset = reference.path, reference.offset
+        if self.is_free or (offset.end <= start and not offset.final.any()):
+            return True
         # The offset lies in the hull of its Bézier points, and the path in that of its own.
-        path, offset = reference.path, reference.offset.control_points(start)
-        box = [path.coefficients.min(0) + offset.min(0), path.coefficients.max(0) + offset.max(0)]
+        points = offset.control_points(start)
+        box = [path.coefficients.min(0) + points.min(0), path.coefficients.max(0) + points.max(0)]
         if self.admits_box(np.array(box)):
             return True
-        stencil = reference.stencil(np.linspace(start, max(reference.end, start), _N_SAMPLES))
-        points, limits = reference.coordinates(stencil)[0].T, self._limits
-        if self._angles:
-            values = path.decode(points, stencil.phase)
-            if ((values < limits.low) | (values > limits.high))[:, self._angles].any():
-                return False
-        return self._inside(points) and not self.obstacle_on(points)
+        end = reference.end if offset.final.any() else offset.end
+        n_samples = min(int((end - start) * _SAMPLES_A_SECOND), _MOST_SAMPLES) + 8
+        stencil = reference.stencil(np.linspace(start, max(end, start), n_samples))
+        values, slopes = reference.coordinates(stencil)[:2].swapaxes(1, 2)
+        return self._admits_curve(path, stencil.phase, stencil.tau, values, slopes)
+
+    def clip(self, point: Array) -> Array:
+        """The nearest coordinates within the position limits."""
+        n_plain = len(self._low)
+        return np.concatenate([point[:n_plain].clip(self._low, self._high), point[n_plain:]])
 
     def obstacle_on(self, points: Array) -> str:
         """The first obstacle that the straight lines between the points meet; empty for none."""
@@ -72,6 +85,29 @@ class PositionConstraints:
             return None
         return np.vstack([mode.mean[: joint + 3], path.coefficients[joint + 3 :]])
 
+    def _admits_curve(
+        self, path: SplinePath, phase: Array, at: Array, values: Array, slopes: Array
+    ) -> bool:
+        """By the Bézier hulls of the cubics through values near a path, and their slopes."""
+        third = (at[1:] - at[:-1])[:, None] / 3
+        before, after = values[:-1], values[1:]
+        hulls = np.array([before, before + third * slopes[:-1], after - third * slopes[1:], after])
+        if self._angles:
+            channels, limits = path.decode(values, phase), self._limits
+            if ((channels < limits.low) | (channels > limits.high))[:, self._angles].any():
+                return False
+        points = hulls.reshape(-1, hulls.shape[2])
+        near = (region for region in self._regions if _may_meet(region, points))
+        return self._inside(points) and all(
+            (region.separate(hulls[..., region.coordinates])[1] >= 0).all() for region in near
+        )
+
     def _inside(self, points: Array) -> bool:
         plain = points[:, : len(self._low)]
         return bool(((plain >= self._low) & (plain <= self._high)).all())
+
+
+def _may_meet(region: Region, points: Array) -> bool:
+    """Whether an obstacle reaches into the box around some points."""
+    own = points[:, region.coordinates]
+    return region.contains(region.center.clip(own.min(axis=0), own.max(axis=0)))

@@ -53,9 +53,10 @@ class Reference:
     offset: PiecewiseQuintic
 
     @classmethod
-    def of(cls, path: SplinePath, law: TimeLaw) -> Reference:
-        """The path under the law, with no offset."""
-        return cls(path, law, PiecewiseQuintic.line(0.0, np.zeros(path.space.n_coordinates)))
+    def of(cls, path: SplinePath, law: TimeLaw, offset: Array | float = 0.0) -> Reference:
+        """The path under the law, with a constant offset."""
+        constant = np.zeros(path.space.n_coordinates) + offset
+        return cls(path, law, PiecewiseQuintic.line(law.knots[0, 0], constant))
 
     @property
     def end(self) -> float:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from lfd.motion.timing import PiecewiseQuintic
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
 from lfd.reproduction.observation_model import likeliest_phase, to_coordinates, to_observations
-from lfd.reproduction.planning import bounds_for
+from lfd.reproduction.planning import bounds_for, plan
 from lfd.reproduction.request import Request
 
 _FEWEST_SPANS = 6  # that it takes to splice a path
@@ -68,15 +67,39 @@ class Replan(NamedTuple):
     pace: float = 1.0
 
 
-class Replanner:
-    """Replans within one mode of a skill, under that mode's time law."""
+class _Target(NamedTuple):
+    """Coefficients to go over to within some spans, and what to meet on the way."""
 
-    def __init__(self, prior: Mode, request: Request, transitions: Transitions) -> None:
+    coefficients: Array
+    spans: range
+    pins: Observations
+
+
+class Replanner:
+    """Replans within one mode of a skill, under that mode's time law.
+
+    Attributes:
+        pending: As in the last ``Replan``, like ``joint``.
+        displacement: How far the scene has moved the prior's mean.
+    """
+
+    def __init__(self, prior: Mode, request: Request, transitions: Transitions, pending: PendingViaPoints) -> None:
         self._prior, self._request, self._transitions = prior, request, transitions
         self._scaling, self._constraints = transitions.speed_scaling, transitions.constraints
-        self._knot_times = prior.timing.time_at(prior.basis.breaks).tolist()
+        self._knot_times = prior.timing.time_at(prior.basis.breaks)
+        self.pending, self.joint, self.displacement = pending, 0, 0 * prior.mean
         self._still = np.flatnonzero(np.ptp(prior.mean, axis=0) == 0)
-        self._response, self._unit = prior.response(1.0), transitions.unit
+        self._unit, self._keypoints = transitions.unit, prior.held_rows()
+        self._free = free = _free_spans(prior, pending.pins)
+        self._response = prior.response(1.0)
+        if len(free) < prior.basis.n_spans:  # a minimum-jerk step between the keypoints
+            ends = prior.basis.greville[[free.start + 2, free.stop]]
+            u = np.interp(prior.basis.greville, ends, [0.0, 1.0])[:, None]
+            self._response = u**3 * (10 - 15 * u + 6 * u**2) + 0 * prior.mean
+        self._free_from, self._free_until = self._knot_times[[free.start, free.stop]].tolist()
+        self._named_goal = np.zeros(len(prior.scale), dtype=bool)
+        for goal in (point for point in request.wanted if point.phase == 1):
+            self._named_goal |= ~np.isnan(to_coordinates(prior, goal, _END, _END).value[0, 0])
 
     def to_goal(self, active: Replan, now: float, goal: ResolvedViaPoint, speed: float) -> Replan:
         """To a new goal through the same via-points, for a player at some speed."""
@@ -84,18 +107,39 @@ class Replanner:
         if self._prior.space.flips:
             to_observations(self._prior, [(goal, 1.0)])  # refuses a switch's other value
         asked = to_coordinates(self._prior, goal, _END, 0 * _END).value[0, 0]
+        self._named_goal |= ~np.isnan(asked)
         shift = asked - reference.path.coordinates(_END)[0]
         shift = np.where(np.isnan(shift), reference.offset.final[0], shift)
         pace = min(speed_of(scaling) / min(speed, 1.0), active.pace) if speed else active.pace
-        if reference.offset.end <= 0 and (found := self._steer(active, now, shift, speed, pace)):
+        if not reference.offset.final.any() and (found := self._steer(active, now, shift, speed, pace)):
             return found
-        duration = reference.law.duration
-        if scaling.value(now) >= duration or pending.timed_until < duration:
-            moved = self._transitions.reach(reference, scaling, now, pending.last, shift, pace)
+        duration = self._prior.duration
+        tau = self._planned_time(reference, scaling.value(now))
+        if tau >= duration or (pending.timed_until < duration and tau >= self._free_from):
+            soonest = pending.last if pending.last > tau else -np.inf
+            moved = self._transitions.reach(reference, scaling, now, soonest, shift, pace)
             if moved:
                 self._check_cover(shift)
                 return active._replace(reference=moved)
         raise self._explain([goal])
+
+    def keep_via_points(self, change: Array) -> Array:
+        """A change of the coefficients, less what would move the via-points or a given goal."""
+        if self._named_goal.any():
+            change = change - self._response * self._named_goal * self._prior.basis.evaluate(change, _END)
+        if not (pins := self.pending.pins).phase.size:
+            return change
+        kept = Observations.joined([pins._replace(value=0 * pins.value), self._at_keypoints(change)])
+        return splice(self._prior.basis, change, change, range(self._prior.basis.n_spans), kept)
+
+    def plan_path(self, path: SplinePath) -> SplinePath:
+        """The path bent to fit the limits and obstacles, between its keypoints and its goal."""
+        mode = replace(self._prior, mean=path.coefficients)
+        if self.pending.pins.phase.size:
+            mode = mode.observe(mode.as_met(self.pending.pins)).mode
+        held = {k.phase: f"the {k.kind}" for k in mode.keypoints if k.holds} | {1.0: "the goal"}
+        request = replace(self._request, wanted=_held(path, held), duration=None, hold_ends=False)
+        return plan(MovementPrimitive((replace(mode, history=None, prior=None),)), request).path
 
     def drop_via_points(self, active: Replan) -> Replan:
         """With no via-points to keep but those built into the skill."""
@@ -103,12 +147,13 @@ class Replanner:
 
     def through(self, active: Replan, now: float, via: Sequence[ResolvedViaPoint]) -> Replan:
         """Through new via-points. Those at phase 1 set the goal."""
-        reference, prior, tau = active.reference, self._prior, active.scaling.value(now)
-        if reference.offset.end > 0:
+        reference, tau = active.reference, active.scaling.value(now)
+        prior = replace(self._prior, mean=self._prior.mean + self.displacement)
+        if reference.offset.final.any():
             if reference.offset.state(max(tau, 0.0)).any():
                 raise InfeasibleError("It is too late for via-points: the path has been left.")
             reference = replace(reference, offset=reference.offset.until(0.0))
-        joint = max(bisect_left(self._knot_times, tau), active.joint)
+        joint = self._joint(active, tau)
         reached, soonest = prior.basis.breaks.take([joint, joint + _FEWEST_SPANS], mode="clip")
         placed = [
             point._replace(phase=likeliest_phase(prior, point, soonest)[0])
@@ -116,13 +161,15 @@ class Replanner:
             else point
             for point in via
         ]
-        wanted = [*placed, *_held_ends(reference, placed)]
+        wanted = [*placed, *_held_ends(reference.path, prior.duration, placed)]
         mode, _, phases = condition_modes(MovementPrimitive((prior,)), wanted)[0]
         for point, phase in zip(via, phases, strict=False):
             if phase <= reached or (phase == 1 and point.moves):
                 raise InfeasibleError(f"At phase {reached:.2f}, it is too late for {point.label}.")
         active = active._replace(reference=reference, pending=PendingViaPoints.of(mode))
-        if found := self._splice_and_slow(active, now, mode.mean, 0.0, np.inf):
+        held = Observations.joined([mode.pins, self._at_keypoints(mode.mean)])
+        target = _Target(mode.mean, range(prior.basis.n_spans), held)
+        if found := self._splice_and_slow(active, now, target, 0.0, np.inf):
             return found
         raise self._explain(via)
 
@@ -130,17 +177,22 @@ class Replanner:
         self, active: Replan, now: float, shift: Array, speed: float, pace: float
     ) -> Replan | None:
         """The path spliced to a shifted goal, if enough of it is left to do that gently."""
-        reference, tau = active.reference, active.scaling.value(now)
-        left = reference.law.duration - max(tau, active.pending.last)
+        reference = active.reference
+        tau = self._planned_time(reference, active.scaling.value(now))
+        left = self._free_until - max(tau, active.pending.last, self._free_from)
         needed = self._transitions.gentle_seconds(shift)
         if left < pace * needed:
             left -= RAMP * speed_of(active.scaling)  # goes by while the player slows down
         gentle = min(left / needed, active.pace)
         # The old goal may be no place to go any more, so avoiding it is worth much slowing.
-        turning = gentle > _CRAWL and self._turns_back(active, now, shift)
+        # Nor can a move that is added later leave a keypoint ahead where it is.
+        turning = gentle > _CRAWL and (tau < self._free_from or self._turns_back(active, now, shift))
         if gentle < pace and not turning:
             return None
-        wanted = reference.path.coefficients + self._response * shift
+        pins = active.pending.pins
+        stop = self._free.stop if active.pending.last < self._free_until else len(self._knot_times) - 1
+        coefficients = reference.path.coefficients + self._response * shift
+        wanted = _Target(coefficients, range(self._free.start, stop), pins)
         slowest = speed * (_CRAWL if turning else _SLOWEST)
         found = self._splice_and_slow(active, now, wanted, slowest, speed * gentle)
         return found and found._replace(pace=gentle)
@@ -155,7 +207,7 @@ class Replanner:
         return bool(there + back - direct > 2 * _DETOUR)
 
     def _splice_and_slow(
-        self, active: Replan, now: float, wanted: Array, slowest: float, fastest: float
+        self, active: Replan, now: float, wanted: _Target, slowest: float, fastest: float
     ) -> Replan | None:
         """Splice the path ahead, and slow down for it if need be, to between two speeds."""
         limited, tau, speed = self._scaling, active.scaling.value(now), speed_of(active.scaling)
@@ -179,14 +231,15 @@ class Replanner:
                 return found
         return None
 
-    def _splice(self, active: Replan, wanted: Array, tau: float) -> Replan | None:
+    def _splice(self, active: Replan, target: _Target, tau: float) -> Replan | None:
         """The path kept up to a nominal time, then spliced, and clear of limits and obstacles."""
-        reference, basis, pins = active.reference, self._prior.basis, active.pending.pins
+        reference, basis, (wanted, spans, pins) = active.reference, self._prior.basis, target
         present = reference.path.coefficients
-        joint = max(bisect_left(self._knot_times, tau), active.joint)
-        if joint > basis.n_spans - _FEWEST_SPANS:
+        joint = max(self._joint(active, tau), spans.start)
+        if joint > spans.stop - _FEWEST_SPANS:
             return None
-        spliced = splice(basis, present, wanted, joint, pins)
+        pins = pins.select(pins.phase > basis.breaks[joint]) if pins.phase.size else pins
+        spliced = splice(basis, present, wanted, range(joint, spans.stop), pins)
         if pins.phase.size:
             miss = replace(self._prior, mean=spliced).expected(pins) - pins.value
             swing = np.abs(spliced - wanted) - 3 * np.abs(present - wanted).max(axis=0)
@@ -194,16 +247,33 @@ class Replanner:
             if (np.abs(miss) > allowed).any() or (swing > self._unit).any():
                 return None
         if not self._constraints.admits_box(spliced[joint:]):
-            bent = self._constraints.bend(replace(self._prior, mean=spliced), joint, pins)
+            bent = self._constraints.bend(replace(self._prior, mean=spliced).holding(), joint, pins)
             if bent is None:
                 return None
             spliced = bent
         if self._still.size:
             self._check_cover(np.ptp(spliced, axis=0))
         path = SplinePath(reference.path.space, spliced)
-        return active._replace(
-            reference=Reference(path, reference.law, reference.offset), joint=joint
-        )
+        moved = Reference(path, reference.law, reference.offset)
+        if reference.offset.end > max(tau, 0.0) and not self._constraints.admits_offset(moved, tau):
+            return None
+        return active._replace(reference=moved, joint=joint)
+
+    def _planned_time(self, reference: Reference, tau: float) -> float:
+        """The nominal time, but for what has gone by in waiting at a keypoint."""
+        if reference.law is self._prior.timing:
+            return tau
+        phase = reference.law.curve.value(tau)
+        return float(np.interp(phase, self._prior.basis.breaks, self._knot_times))
+
+    def _joint(self, active: Replan, tau: float) -> int:
+        """The first knot that lies ahead, and is not kept for slowing down."""
+        planned = self._planned_time(active.reference, tau)
+        kept = active.joint if active.scaling.value(active.scaling.end) > tau else 0
+        return max(int(self._knot_times.searchsorted(planned)), kept)
+
+    def _at_keypoints(self, coefficients: Array) -> Observations:
+        return replace(self._prior, mean=coefficients).as_met(self._keypoints)
 
     def _check_cover(self, travel: Array) -> None:
         """Limit files must cover a coordinate that the first plan left still and this one moves."""
@@ -220,17 +290,46 @@ class Replanner:
         )
 
 
-def _held_ends(reference: Reference, via: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
+def _held(path: SplinePath, labels: Mapping[float, str]) -> list[ResolvedViaPoint]:
+    """Via-points that keep a path where it is at some phases."""
+    values = path.position(np.array(list(labels)))
+    values[:, list(path.space.layout.switches)] = np.nan
+    free, exact = np.full(values.shape[1], np.nan), np.zeros(values.shape[1])
+    pairs = zip(labels.items(), values, strict=True)
+    return [ResolvedViaPoint(label, phase, None, row, free, exact) for (phase, label), row in pairs]
+
+
+def _held_ends(path: SplinePath, duration: float, via: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
     """Via-points that hold the start, and each value of the goal that no via-point names."""
-    start, goal = reference.path.position(np.array([0.0, 1.0]))
+    ends = _held(path, {0.0: "the start", 1.0: "the goal"})
+    goal = ends[1].position
     for point in via:
-        if point.phase == 1 or (point.time or 0) >= reference.law.duration:
+        if point.phase == 1 or (point.time or 0) >= duration:
             goal[~np.isnan(point.position)] = np.nan
-    for rotation in reference.path.space.layout.rotations:
+    for rotation in path.space.layout.rotations:
         if np.isnan(goal[list(rotation.columns)]).any():
             goal[list(rotation.columns)] = np.nan
-    free, exact = np.full(len(goal), np.nan), np.zeros(len(goal))
-    ends = (("the start", 0.0, start), ("the goal", 1.0, goal))
-    return [
-        ResolvedViaPoint(label, phase, None, values, free, exact) for label, phase, values in ends
-    ]
+    return ends
+
+
+def _free_spans(mode: Mode, pins: Observations) -> range:
+    """The spans in which a path gives way to a new goal.
+
+    They lie between the last grasp, release or contact that stays and the first that follows.
+    """
+    held, breaks = [keypoint for keypoint in mode.keypoints if keypoint.holds], mode.basis.breaks
+    if not held:
+        return range(mode.basis.n_spans)
+    phases = np.array([*(keypoint.phase for keypoint in held), 1.0])
+    moved = SplinePath(mode.space, mode.mean + _DETOUR * mode.scale * mode.space.spatial)
+    try:
+        posterior = condition_modes(MovementPrimitive((mode,)), _held(moved, {1.0: "the goal"}))[0]
+        change = mode.basis.evaluate(posterior.mode.mean - mode.mean, phases)[:, mode.space.spatial]
+        follows = 2 * np.linalg.norm(change, axis=1) > np.linalg.norm(change[-1])
+    except InfeasibleError:  # the goal was conditioned on
+        follows = mode.concerned(phases, _END)[:, 0]
+    follows &= phases > pins.phase.max(initial=0.0)
+    start = max((k.until for k, f in zip(held, follows, strict=False) if not f), default=0.0)
+    stop = min(phases[follows & (phases > start)], default=1.0)
+    last = max(int(breaks.searchsorted(stop, side="right")) - 1, _FEWEST_SPANS)
+    return range(min(int(breaks.searchsorted(start)), last - _FEWEST_SPANS), last)

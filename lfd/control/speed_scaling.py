@@ -11,6 +11,7 @@ from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.control.braking import brake_hardest
 from lfd.control.reference import Reference, Stencil
+from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, chain_rule
 from lfd.reproduction.retiming.topp import PhaseGrid
 from lfd.reproduction.retiming.utilisation import PROBES, raise_to_peaks, smooth_intervals
@@ -19,6 +20,8 @@ RAMP = 0.3
 """Seconds for a change of speed, unless the limits ask for more."""
 
 _LONGER = 1.6 ** np.arange(11)
+_TABLE = np.linspace(0.0, 1.0, 129)
+_BLOCK = 4000  # intervals that are probed at once, which bounds the memory
 _HARD = 0.6  # of the present speed; a change to less than this is braking
 _BRAKING_CELLS = 24
 _NEARLY_STILL = 0.25  # of the present speed
@@ -63,8 +66,13 @@ class SpeedScaling:
     def __init__(self, reference: Reference, limits: Limits) -> None:
         self.limits, self.is_limited = limits, bool(np.isfinite(limits.derivatives).any())
         self._known: tuple[Reference | None, float, float] = (None, 0.0, 0.0)
-        self._law = reference.law
-        self._stencil: Stencil | None = None
+        self._law, self._later_peaks = reference.law, np.zeros((3, 0))
+        self._surveyed: tuple[SplinePath, bytes, int] | None = None
+        if self.is_limited:
+            self._edges = smooth_intervals(self._law, reference.path.space.basis)
+            self._edges = self._edges[np.append(np.diff(self._edges) > 1e-9, True)]
+            self._stencils: dict[tuple[int, int], Stencil] = {}
+            self.top_speed(reference, 0.0)
 
     def allows(self, reference: Reference, scaling: PiecewiseQuintic, now: float) -> bool:
         """Whether the reference keeps the limits from ``now`` on, under this time scaling."""
@@ -110,7 +118,7 @@ class SpeedScaling:
         self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
     ) -> Iterator[PiecewiseQuintic | None]:
         tau, present, change = scaling.state(now)[:, 0]
-        shortest = max(self._least_span(reference, tau, abs(speed - present)), span)
+        shortest = max(self.least_span(reference, tau, abs(speed - present)), span)
         if change * (speed - present) > 0:  # a ramp under way lands without passing the new speed
             yield ramp_to(scaling, now, now, min(3 * (speed - present) / change, shortest), speed)
         yield ramp_to(scaling, now, now, shortest, speed)
@@ -136,10 +144,10 @@ class SpeedScaling:
             if slow == speed:
                 yield hard
                 continue
-            last = max(self._least_span(reference, hard.final[0, 0], slow), RAMP / 2)
+            last = max(self.least_span(reference, hard.final[0, 0], slow), RAMP / 2)
             yield from (ramp_to(hard, now, hard.end, last * more, speed) for more in (1, 2))
 
-    def _least_span(self, reference: Reference, tau: float, by: float) -> float:
+    def least_span(self, reference: Reference, tau: float, by: float) -> float:
         """Seconds that a change of speed would take, were the reference to keep its velocity."""
         if not self.is_limited:
             return 0.0
@@ -148,38 +156,66 @@ class SpeedScaling:
         by_acceleration, by_jerk = shares.max(axis=1)
         return 1.03 * float(max(1.5 * by_acceleration, (6 * by_jerk) ** 0.5))
 
+    def survey(self, reference: Reference, tau: float, size: int = _BLOCK) -> Iterator[None]:
+        """Measure a reference's path under the planned law from ``tau`` on, in blocks."""
+        first = max(int(self._edges.searchsorted(tau, "right")) - 1, 0)
+        # Of a constant offset, only a rotation's changes the derivatives.
+        key = reference.path, reference.offset.final[0, len(self.limits.layout.plain) :].tobytes()
+        if self._surveyed and self._surveyed[:2] == key and self._surveyed[2] <= first:
+            return
+        planned = Reference.of(reference.path, self._law, reference.offset.final[0])
+        peaks = np.zeros((3, len(self._edges)))
+        for begin in range(first - first % size, len(self._edges) - 1, size):
+            edges = self._edges[begin : begin + size + 1]
+            stencil = self._stencils.get((begin, size)) or planned.stencil(_probes(edges))
+            if len(self._edges) <= _BLOCK:
+                self._stencils[begin, size] = stencil
+            skipped = max(first - begin, 0)
+            derivatives = planned.derivatives(stencil.since(len(PROBES) * skipped))
+            peaks[:, begin + skipped : begin + len(edges) - 1] = self._peaks(derivatives)
+            yield
+        self._later_peaks = np.maximum.accumulate(peaks[:, ::-1], axis=1)[:, ::-1]
+        self._surveyed = *key, first
+
     def _utilisation(self, reference: Reference, tau: float) -> Array:
         """The peak of each derivative over its limit from ``tau`` on, at speed 1."""
-        stencil = self._whole(reference)
-        regular = max(tau, reference.offset.end)
-        first = len(PROBES) * stencil.tau[len(PROBES) :: len(PROBES)].searchsorted(regular, "right")
-        stencil = stencil.since(int(first))
-        if regular > tau:  # the offset has corners of its own
-            head = reference.stencil(_probes(self._corners(reference, tau, regular)))
-            stencil = Stencil(*(np.concatenate(p, -1) for p in zip(head, stencil, strict=True)))
-        return self._peaks(reference.derivatives(stencil))
+        regular, peaks = max(tau, reference.offset.end, self._planned_from(reference)), np.zeros(3)
+        if regular < self._law.duration:
+            for _ in self.survey(reference, regular):
+                pass
+            peaks = self._later_peaks[:, max(self._edges.searchsorted(regular, "right") - 1, 0)]
+        if (end := min(regular, reference.end)) > tau:
+            stencil = reference.stencil(_probes(self._corners(reference, tau, end)))
+            peaks = np.maximum(peaks, self._peaks(reference.derivatives(stencil)).max(axis=1))
+        return peaks
 
-    def _whole(self, reference: Reference) -> Stencil:
-        """The probes of the whole law, which a replan keeps."""
-        if self._stencil is None or self._law is not reference.law:
-            edges = smooth_intervals(reference.law, reference.path.space.basis)
-            self._law, self._stencil = reference.law, reference.stencil(_probes(edges))
-        return self._stencil
+    def _planned_from(self, reference: Reference) -> float:
+        """When the planned law takes over: at once, after a ramp from rest, or never."""
+        knots = reference.law.knots
+        if reference.law is self._law:
+            return -np.inf
+        return float(knots[1, 0]) if len(knots) > 2 else np.inf
 
     def _corners(self, reference: Reference, start: float, end: float) -> Array:
         """The nominal times, from one to another, between which the reference is smooth."""
-        edges = smooth_intervals(reference.law, reference.path.space.basis)
-        inner = edges[slice(*edges.searchsorted([start, end]))]
-        if (offset := reference.offset).end > start:
-            own = offset.subdivided(max(16 // len(offset.time), 2), start)
-            inner = np.sort(np.concatenate([inner, own[own < end]]))
-        return np.concatenate([[start], inner, [end]])
+        regular, offset = self._planned_from(reference), reference.offset
+        inner = [self._edges[slice(*self._edges.searchsorted([max(start, regular), end]))]]
+        if regular > start and len(knots := reference.law.knots) > 1:
+            table = knots[0, 0] + (knots[1, 0] - knots[0, 0]) * _TABLE
+            breaks = reference.path.space.basis.breaks
+            passed = breaks[slice(*breaks.searchsorted(knots[:2, 1]))]
+            inner += [table[::16], np.interp(passed, reference.law.at(table)[0], table)]
+        if offset.end > start:
+            inner.append(offset.subdivided(max(16 // len(offset.time), 2), start))
+        corners = np.sort(np.concatenate(inner))
+        return np.concatenate([[start], corners[(corners > start) & (corners < end)], [end]])
 
     def _peaks(self, derivatives: Array) -> Array:
+        """Each derivative over its limit on each probed interval, shape (3, n_intervals)."""
         limits = self.limits
         shares = limits.sizes(derivatives.swapaxes(0, 1)) / limits.derivatives.T[..., None]
         worst = shares.max(axis=0).reshape(3, -1, len(PROBES)).swapaxes(1, 2)
-        peaks: Array = raise_to_peaks(np.ascontiguousarray(worst)).max(axis=(1, 2))
+        peaks: Array = raise_to_peaks(np.ascontiguousarray(worst)).max(axis=1)
         return peaks
 
 

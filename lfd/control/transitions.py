@@ -11,13 +11,15 @@ from lfd.control.position_constraints import PositionConstraints
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
 from lfd.errors import InfeasibleError
+from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw
 
+_SHORTEST_BLEND = 0.15  # seconds
 _N_SAMPLES = 200  # at which a motion's usual speed is measured
 
 
 class Transitions:
-    """Finds the lead-in, and the move to a goal that comes too late to bend the path to.
+    """Finds lead-ins, blends into a new path, and moves to a goal that comes late.
 
     Attributes:
         unit: Each coordinate's range.
@@ -40,6 +42,14 @@ class Transitions:
         unlimited = np.isinf(limits.derivatives[0])
         self._velocity = np.where(unlimited, limits.sizes(self._usual_speed), top_velocity)
 
+    def start(self, reference: Reference, away: Array, *, blend: bool) -> Reference:
+        """The reference from rest at an offset: blended in on the way if allowed, or else led in."""
+        if blend:
+            blended = self.displace(reference, np.outer([1.0, 0.0, 0.0], away), 0.0, 1.0)
+            if self.allows(blended, PiecewiseQuintic.line(0.0, np.zeros(1), 1.0), 0.0):
+                return blended
+        return self.lead_in(reference, away)
+
     def lead_in(self, reference: Reference, away: Array) -> Reference:
         """The reference, after a straight move to its start from an offset of ``away``."""
         start = float(reference.law.knots[0, 0])
@@ -54,7 +64,28 @@ class Transitions:
             move = move.stretched(
                 max(1.001 / self.speed_scaling.top_speed(alone, move.time[0]), 1.0)
             )
-        return replace(reference, offset=PiecewiseQuintic(move.time + start, move.states))
+        return replace(reference, offset=move.delayed(start).raised(reference.offset.final[0]))
+
+    def blend(self, reference: Reference, path: SplinePath, tau: float, stretch: float) -> Reference:
+        """The reference on another path, with an offset that takes up the difference and decays."""
+        stencil = reference.stencil(np.array([tau]))
+        alive = stencil.alive[:, 0]
+        difference = reference.path.coefficients[alive] - path.coefficients[alive]
+        return self.displace(replace(reference, path=path), stencil.weights[:3, :, 0] @ difference, tau, stretch)
+
+    def displace(self, reference: Reference, state: Array, tau: float, stretch: float) -> Reference:
+        """The reference plus a minimum-jerk decay from a position, velocity and acceleration."""
+        usual = QUINTIC_PEAKS[0, 0] * np.abs(state[0] / self._usual_speed).max()
+        span = stretch * max(_SHORTEST_BLEND, usual, 1.5 * self._fewest_seconds(state[0]))
+        states = np.zeros((*state.shape, 2))
+        states[..., 0] = state
+        decay = PiecewiseQuintic(np.array([tau, tau + span]), states)
+        return replace(reference, offset=reference.offset.plus(decay, tau))
+
+    def allows(self, reference: Reference, scaling: PiecewiseQuintic, now: float) -> bool:
+        """Whether the reference keeps all limits, and clears the obstacles, from ``now`` on."""
+        admitted = self.constraints.admits_offset(reference, scaling.value(now))
+        return admitted and self.speed_scaling.allows(reference, scaling, now)
 
     def reach(
         self,
@@ -83,7 +114,7 @@ class Transitions:
             for stretch in 1.4 ** np.arange(n_tries):
                 offset = reference.offset.continued(tau, start, span * stretch, shift)
                 moved = Reference(reference.path, reference.law, offset)
-                if self.constraints.admits(moved, start) and self.speed_scaling.allows(
+                if self.constraints.admits_offset(moved, start) and self.speed_scaling.allows(
                     moved, scaling, since
                 ):
                     return moved
@@ -96,6 +127,8 @@ class Transitions:
 
     def _fewest_seconds(self, distance: Array) -> float:
         limits = self.speed_scaling.limits
+        if not self.speed_scaling.is_limited:
+            return 0.0
         return 1.02 * quintic_seconds(limits.sizes(distance), limits.derivatives)
 
 

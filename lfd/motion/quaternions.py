@@ -4,18 +4,16 @@ import numpy as np
 
 from lfd.arrays import Array
 
+# The Hamilton product: a ⊗ b = b @ M, where M is a @ _PRODUCT as a 4 × 4 matrix.
+_PART = [[3, 2, 1, 0], [2, 3, 0, 1], [1, 0, 3, 2], [0, 1, 2, 3]]
+_SIGN = [[1, 1, -1, -1], [-1, 1, 1, -1], [1, -1, 1, -1], [1, 1, 1, 1]]
+_PRODUCT = (np.eye(4)[:, _PART] * _SIGN).reshape(4, 16)
+
 
 def multiply(a: Array, b: Array) -> Array:
     """The rotation ``b`` followed by ``a``."""
-    ax, ay, az, aw = np.moveaxis(a, -1, 0)
-    bx, by, bz, bw = np.moveaxis(b, -1, 0)
-    parts = [
-        aw * bx + ax * bw + ay * bz - az * by,
-        aw * by - ax * bz + ay * bw + az * bx,
-        aw * bz + ax * by - ay * bx + az * bw,
-        aw * bw - ax * bx - ay * by - az * bz,
-    ]
-    return np.stack(parts, axis=-1)
+    product: Array = np.einsum("...jk,...j->...k", (a @ _PRODUCT).reshape(*a.shape[:-1], 4, 4), b)
+    return product
 
 
 def inverse(q: Array) -> Array:

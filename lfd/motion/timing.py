@@ -100,6 +100,25 @@ class PiecewiseQuintic:
         time = np.append(self.time[self.time < end], end)
         return PiecewiseQuintic(time, self.at(time, 2))
 
+    def plus(self, other: PiecewiseQuintic, now: float) -> PiecewiseQuintic:
+        """The sum of the two from ``now`` on."""
+        if self.end <= now and not self.final.any():
+            return other
+        time = np.sort(np.concatenate([[now], self.time, other.time]))
+        time = time[time >= now]
+        time = time[np.append(time[1:] - time[:-1] > 1e-9, True)]
+        return PiecewiseQuintic(time, self.at(time, 2) + other.at(time, 2))
+
+    def delayed(self, seconds: float) -> PiecewiseQuintic:
+        """The same values, later."""
+        return PiecewiseQuintic(self.time + seconds, self.states)
+
+    def raised(self, by: Array | float) -> PiecewiseQuintic:
+        """With a constant added to each value."""
+        states = self.states.copy()
+        states[0] += np.reshape(by, (-1, 1))
+        return PiecewiseQuintic(self.time, states)
+
     def stretched(self, factor: float) -> PiecewiseQuintic:
         """The same values at ``factor`` times the time."""
         return PiecewiseQuintic(
@@ -194,6 +213,16 @@ class TimeLaw:
         knots = self.knots * [stretch, 1.0, 1 / stretch, 1 / stretch**2]
         knots[-1, 0] = duration
         return TimeLaw(knots)
+
+    def resumed(self, phase: float, ramp: float) -> TimeLaw:
+        """A law that leaves a phase from rest, and joins this one about ``ramp`` seconds past it."""
+        if phase <= self.knots[0, 1] or phase >= 1:
+            return self if phase < 1 else TimeLaw.held(1.0, self.duration)
+        joint = min(float(self.time_at(phase)) + ramp, self.duration)
+        state = self.at(np.array([joint]), 2)[:, 0]
+        span = min(2 * (state[0] - phase) / max(state[1], 1e-12), 4 * ramp)
+        later = self.knots[self.knots[:, 0] > joint + 1e-9]
+        return TimeLaw(np.vstack([[joint - span, phase, 0.0, 0.0], [joint, *state], later]))
 
     def in_motion(self, start: bool, end: bool) -> TimeLaw:
         """The law without the ramp at the chosen ends, in the same time."""

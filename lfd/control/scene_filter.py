@@ -1,0 +1,86 @@
+"""A camera's poses without their noise, outliers and latency."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.motion import transforms
+
+_SLOWEST_CAMERA = 0.1  # seconds for which one wild reading may be repeated
+_MOST_LATENCY = 0.3  # seconds
+
+
+class SceneFilter:
+    """A running median of each frame's pose: in the world, or in the tool while it is carried.
+
+    Args:
+        period: Seconds between updates.
+    """
+
+    def __init__(self, scene: Mapping[str, Array], period: float) -> None:
+        self._length, self._poses = 2 * int(_SLOWEST_CAMERA / period + 1e-9) + 3, dict(scene)
+        self._world = {name: _Median(pose, self._length) for name, pose in scene.items()}
+        self._grips: dict[str, _Grip] = {}
+        self._tools: deque[Array] = deque(maxlen=2 + int(_MOST_LATENCY / period))
+
+    def update(
+        self, seen: Mapping[str, Array], tool: Array, carried: Collection[str]
+    ) -> dict[str, Array]:
+        """The transform of every frame, from those that are seen now and that of the tool."""
+        undone = transforms.inverse(tool)
+        self._tools.extendleft([undone] * (1 if self._tools else self._tools.maxlen or 1))
+        self._grips = {
+            name: self._grips.get(name) or _Grip(undone @ self._poses[name], self._length)
+            for name in carried
+        }
+        for name, pose in seen.items():
+            self._poses[name] = self._world[name].update(pose)
+            if name in self._grips:
+                self._grips[name].update(pose, np.array(self._tools))
+        return self._poses | {name: tool @ grip.pose for name, grip in self._grips.items()}
+
+
+class _Median:
+    """The median position, and the rotation that is nearest to the median one."""
+
+    def __init__(self, pose: Array, length: int) -> None:
+        self._window, self._n_updates, self._n_equal = np.array([pose] * length), 0, length
+        self._last = pose
+
+    def update(self, pose: Array) -> Array:
+        window, same = self._window, pose.tobytes() == self._last.tobytes()
+        self._n_equal, self._last = self._n_equal + 1 if same else 1, pose
+        window[self._n_updates % len(window)] = pose
+        self._n_updates += 1
+        if self._n_equal > len(window) // 2:
+            return pose
+        median: Array = np.sort(window, axis=0)[len(window) // 2]
+        rotations = window[:, :3, :3]
+        median[:3, :3] = rotations[np.abs(rotations - median[:3, :3]).sum(axis=(1, 2)).argmin()]
+        return median
+
+
+class _Grip:
+    """A carried object's pose in the tool.
+
+    A camera's latency is unknown, so each reading is paired with the recent pose of the tool that
+    agrees best with the grip so far. That hides a slip along the motion only until its direction
+    changes or it stops.
+    """
+
+    def __init__(self, pose: Array, length: int) -> None:
+        self.pose, self._median = pose, _Median(pose, length)
+
+    def update(self, seen: Array, tools_undone: Array) -> None:
+        poses = tools_undone @ seen
+        away = poses - self.pose
+        pose = poses[np.abs(transforms.matrix(away)).sum(axis=(1, 2)).argmin()]
+        start, step = away[:-1, :3, 3], away[1:, :3, 3] - away[:-1, :3, 3]
+        along = -(start * step).sum(axis=1) / ((step * step).sum(axis=1) + 1e-300)
+        nearest = start + step * np.minimum(np.maximum(along, 0.0), 1.0)[:, None]
+        pose[:3, 3] = self.pose[:3, 3] + nearest[(nearest * nearest).sum(axis=1).argmin()]
+        self.pose = self._median.update(pose)

@@ -1,0 +1,372 @@
+"""Closed-loop execution: wait for the robot, act only on arrival, rejoin, retry or give up."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.control.interpolator import Interpolator
+from lfd.control.reference import Reference
+from lfd.control.scene_following import SceneFollower
+from lfd.control.speed_scaling import speed_of
+from lfd.control.tracking_error import TrackingError
+from lfd.control.transitions import Transitions
+from lfd.errors import InfeasibleError
+from lfd.model import Mode
+from lfd.motion.timing import TimeLaw
+
+MOST_RETRIES = 2
+
+_SLOWEST = 0.05  # of the planned pace
+
+# Tracking errors, in units of the tolerance.
+_LAGGING = 0.5  # from here the motion goes at half speed, and from 1 it waits
+_ARRIVED = 0.125
+_STEADY = 0.03  # an error that changes by less than this has stopped shrinking
+
+# Seconds.
+_REACTION = 0.12  # for a change of speed, and for a stop at a keypoint, unless the limits need more
+_SETTLING = 0.25  # for which an error must be steady; and for the scene to be seen after the end
+_RAMPS = _REACTION / 2 * 2.0 ** np.arange(6)  # to try, in going on from rest
+
+
+class Status(StrEnum):
+    """What a player is doing. Each equals its own name in lower case."""
+
+    PLAYING = "playing"
+    WAITING = "waiting"
+    RETRYING = "retrying"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Guard(NamedTuple):
+    """When a player gives up on a robot that does not follow.
+
+    Args:
+        resume: Whether to wait for one that is beyond the tolerance, and to go on afterwards.
+        patience: The most seconds that any wait may take.
+    """
+
+    resume: bool
+    patience: float
+
+
+class _Gate(NamedTuple):
+    """A phase that is passed only once the robot is there, and its time in the planned law.
+
+    Args:
+        notice: The nominal time before it at which a stop has to begin.
+    """
+
+    phase: float
+    tau: float
+    notice: float = 0.0
+
+
+class _FailedError(Exception):
+    """Why the task cannot be finished."""
+
+
+class Supervisor:
+    """A state machine, written as a generator that takes one step in each ``update``.
+
+    Attributes:
+        arrived: Whether the motion may count as done when its reference ends.
+    """
+
+    def __init__(
+        self,
+        playing: Interpolator,
+        transitions: Transitions,
+        error: TrackingError,
+        scene: SceneFollower | None,
+        mode: Mode | None,
+        guard: Guard,
+    ) -> None:
+        self._playing, self._transitions, self._error = playing, transitions, error
+        self._scene, self._guard, self._law = scene, guard, playing.reference.law
+        phases = _gate_phases(mode) if mode else []
+        self._gates = [
+            _Gate(phase, tau, max(_REACTION, playing.speed_scaling.least_span(playing.reference, tau, 1.0)))
+            for phase, tau in zip(phases, self._law.time_at(phases).tolist(), strict=True)
+        ]
+        self._next = 0  # of the gates
+        self._on_track = 0.0, playing.last.position  # the last such phase, and the robot there
+        self._waiting_since, self._retries = np.inf, dict[float, int]()
+        self.status, self.reason, self.arrived = Status.PLAYING, "", True
+        self._steps = self._run()
+
+    @property
+    def has_gates_ahead(self) -> bool:
+        """Whether a keypoint is still to be passed."""
+        return self._next < len(self._gates)
+
+    def update(self) -> None:
+        """React to the latest tracking error and scene."""
+        playing = self._playing
+        if playing.requested == 0:  # the caller's own pause is no wait
+            self._waiting_since = np.inf
+        if self.status is not Status.FAILED:
+            try:
+                self._check()
+                if playing.requested:
+                    next(self._steps)
+            except (_FailedError, InfeasibleError) as failure:
+                self.status, self.reason = Status.FAILED, str(failure)
+        if self.status is Status.FAILED:
+            playing.hold_switches()
+            self._override(0.0)
+
+    def _check(self) -> None:
+        if self._scene and self._scene.failure:
+            raise _FailedError(self._scene.failure)
+        waited = self._playing.now - self._waiting_since > self._guard.patience
+        if waited and self._error.miss <= _ARRIVED:
+            raise _FailedError(f"The scene did not come to rest in {self._guard.patience:g} s.")
+        if waited or (self._error.lag > 1 and not self._guard.resume):
+            raise _FailedError(
+                f"The robot stopped following at {self._playing.now:.2f} s: "
+                f"{self._error.describe(self._playing.last.position)}. Look for a collision or a "
+                "protective stop, or lower the speed."
+            )
+
+    def _run(self) -> Iterator[None]:
+        playing, error, scene = self._playing, self._error, self._scene
+        ended_at = np.inf
+        while True:
+            if playing.tau >= playing.reference.law.knots[0, 0] or self.status is Status.WAITING:
+                self.status = Status.PLAYING  # a retry lasts until the way back is made
+            if scene and scene.lost is not None:
+                yield from self._retry(scene.lost)
+            elif error.lag > 1:
+                yield from self._wait()
+            elif self.has_gates_ahead and self._is_due(gate := self._gates[self._next]):
+                if playing.held_until == np.inf:  # it has been brought back to the gate
+                    yield from self._pass(gate)
+                elif playing.phase >= gate.phase:
+                    self._next += 1
+                    continue
+                elif self._remaining(gate) > _ARRIVED:
+                    yield from self._stop_at(gate)
+            elif playing.ended:
+                if error.miss > _ARRIVED and not self.arrived:
+                    yield from self._await_arrival(_Gate(1.0, playing.tau))
+                ended_at = min(ended_at, playing.now)
+                self.arrived = not (scene and scene.is_active) or playing.now >= ended_at + _SETTLING
+                if scene and self.arrived:
+                    scene.finish()
+                yield
+                continue
+            ended_at = np.inf
+            self.arrived = error.miss <= _ARRIVED and not (scene and scene.is_active)
+            if error.lag <= _LAGGING:
+                self._on_track = playing.phase, error.measured
+            if error.lag <= 1:
+                self._override(0.5 if error.lag > _LAGGING else 1.0)
+            yield
+
+    def _is_due(self, gate: _Gate) -> bool:
+        """Whether it is time to choose between passing a gate and stopping there."""
+        playing = self._playing
+        return playing.held_until == np.inf or gate.tau - playing.tau <= gate.notice
+
+    def _remaining(self, gate: _Gate) -> float:
+        """How far the robot is from its set-point, or that from its place in the present scene."""
+        playing, offset = self._playing, self._playing.reference.offset
+        stopped = playing.held_until == np.inf  # then the nominal time runs on
+        left, when = 0 * playing.goal_shift, playing.tau if stopped else max(gate.tau, playing.tau)
+        if offset.end > when:
+            value, velocity, _ = offset.state(when)
+            left = np.abs(value - offset.final[0]) + _SETTLING * np.abs(velocity)
+        if self._scene:
+            left = left + np.abs(self._scene.backlog(gate.phase))
+        return max(self._error.miss, self._error.size(left))
+
+    def _stop_at(self, gate: _Gate) -> Iterator[None]:
+        """Come to rest at a gate; where the limits leave no room for that, brake and go back."""
+        self._playing.hold_switches()
+        if not self._follow_law(self._law_to_rest(gate)):
+            yield from self._brake()
+            self._move_to(TimeLaw.held(gate.phase, gate.tau))
+        yield from self._pass(gate)
+
+    def _pass(self, gate: _Gate) -> Iterator[None]:
+        """Go on from a gate once the robot has arrived there."""
+        playing = self._playing
+        while playing.tau < playing.reference.law.duration:
+            if self._error.lag > 1:
+                return (yield from self._wait())
+            self._override(1.0)
+            yield
+        if (yield from self._await_arrival(gate)):
+            self._next += 1
+            yield from self._go_on(gate.phase)
+            playing.hold_switches(-np.inf)
+
+    def _await_arrival(self, gate: _Gate) -> Generator[None, None, bool]:
+        """Wait until the robot is at a gate, or is near it and comes no nearer."""
+        least, since = np.inf, 0.0
+        while (remaining := self._remaining(gate)) > _ARRIVED:
+            if remaining < least - _STEADY:
+                least, since = remaining, self._playing.now
+            elif remaining <= _LAGGING and self._playing.now - since >= _SETTLING:
+                break
+            self._begin_waiting()
+            if self._error.lag > 1:
+                yield from self._wait()
+                return False
+            if self._scene and self._scene.lost is not None:
+                break
+            yield
+        self._waiting_since = np.inf
+        return True
+
+    def _wait(self) -> Iterator[None]:
+        """Brake, and wait for the robot. If it was pushed away, fetch it from where it stands."""
+        playing, error = self._playing, self._error
+        phase, stood = self._on_track
+        held_until = playing.held_until
+        playing.hold_switches()
+        steady, fetched = _Steadiness(), False
+        while error.lag > 1 or (fetched and not playing.paused):
+            self._begin_waiting()
+            self._override(0.0)
+            if playing.paused and steady.update(error.lag, playing.now) and error.lag > 1:
+                if self._distance(stood) > 1 and (yield from self._fetch()):
+                    stood, fetched = error.measured, True
+            yield
+        self._waiting_since = np.inf
+        gate = self._gates[self._next].phase if self.has_gates_ahead else np.inf
+        if fetched or playing.phase >= gate or held_until == np.inf:
+            yield from self._brake()
+            passed = self._gates[self._next - 1].phase if self._next else 0.0
+            back = phase if fetched and held_until < np.inf else playing.phase
+            self._rejoin(max(min(back, gate), passed))
+        else:
+            playing.hold_switches(held_until)
+
+    def _fetch(self) -> Generator[None, None, bool]:
+        """Move the set-point to the robot, so that nothing pulls at it when it is let go."""
+        playing, reference, phase = self._playing, self._playing.reference, self._playing.phase
+        here, at = reference.point(playing.tau), np.array([phase])
+        there = reference.path.space.encode(self._error.measured[None], at)[0]
+        there = np.where(np.isinf(self._error.tolerance), here, there)
+        there = self._transitions.constraints.clip(there)
+        held = Reference.of(reference.path, TimeLaw.held(phase), there - reference.path.coordinates(at)[0])
+        try:
+            playing.restart(self._transitions.lead_in(held, here - there))
+        except InfeasibleError:  # an obstacle is in between
+            return False
+        while not playing.ended:
+            self._override(1.0)
+            yield
+        return True
+
+    def _retry(self, phase: float) -> Iterator[None]:
+        """Let go, go back to before a grasp, and play on from there."""
+        self._retries[phase] = self._retries.get(phase, 0) + 1
+        if self._retries[phase] > MOST_RETRIES:
+            raise _FailedError(
+                f"The object did not come along in {MOST_RETRIES + 1} tries. Check the gripper, "
+                "and the pose that is given for the object."
+            )
+        self.status, self.arrived = Status.RETRYING, False
+        self._playing.hold_switches()
+        yield from self._brake()
+        self._next = sum(gate.phase <= phase for gate in self._gates)
+        self._rejoin(phase)
+        self._playing.hold_switches(-np.inf)
+        if self._scene:
+            self._scene.rewind()
+
+    def _rejoin(self, phase: float) -> None:
+        """From rest, move straight to the path at a phase, and play on."""
+        if self.has_gates_ahead and self._gates[self._next].phase == phase:
+            self._move_to(TimeLaw.held(phase, self._gates[self._next].tau))
+        else:
+            self._move_to(self._law.resumed(phase, _RAMPS[1]))
+            self._playing.hold_switches(float(self._playing.reference.law.knots[0, 0]))
+
+    def _move_to(self, law: TimeLaw) -> None:
+        playing, reference = self._playing, self._playing.reference
+        here = reference.path.space.encode(playing.last.position[None], law.knots[:1, 1])[0]
+        target = Reference.of(reference.path, law, playing.goal_shift)
+        playing.restart(self._transitions.lead_in(target, here - target.point(law.knots[0, 0])))
+
+    def _go_on(self, phase: float) -> Iterator[None]:
+        """Leave a gate at the first ramp that the limits allow, slowing down until one does."""
+        while True:
+            for ramp in _RAMPS.tolist():
+                law = self._law.resumed(phase, ramp)
+                if self._follow_law(law, law.knots[0, 0] - self._playing.tau):
+                    self._waiting_since = np.inf
+                    return
+                yield
+            self._begin_waiting()
+            if self._playing.pace > _SLOWEST:
+                self._playing.slow_down()
+
+    def _law_to_rest(self, gate: _Gate) -> TimeLaw:
+        """From the present state of the phase to rest at a gate."""
+        law = self._playing.reference.law
+        start = max(self._playing.tau, law.knots[0, 0])
+        phase, rate, change = law.curve.state(start)[:, 0]
+        if phase >= gate.phase - 1e-12:
+            return TimeLaw.held(gate.phase, start)
+        span = 2 * min(max(gate.tau - start, _REACTION), (gate.phase - phase) / max(rate, 1e-12))
+        return TimeLaw(np.array([[start, phase, rate, change], [start + span, gate.phase, 0, 0]]))
+
+    def _follow_law(self, law: TimeLaw, shift: float = 0.0) -> bool:
+        """Go on under another time law, whose times are later by ``shift``, if that is allowed."""
+        playing = self._playing
+        reference = replace(playing.reference, law=law, offset=playing.reference.offset.delayed(shift))
+        scaling = playing.scaling.raised(shift)
+        allowed = self._transitions.allows(reference, scaling, playing.now)
+        if allowed:
+            playing.follow(reference, scaling)
+        return allowed
+
+    def _brake(self) -> Iterator[None]:
+        while not self._playing.paused:
+            self._override(0.0)
+            yield
+
+    def _override(self, factor: float) -> None:
+        playing = self._playing
+        if playing.override != factor:
+            playing.set_speed(_REACTION, override=factor)  # if it fails, the next update tries again
+
+    def _begin_waiting(self) -> None:
+        self.status, self.arrived = Status.WAITING, False
+        self._waiting_since = min(self._waiting_since, self._playing.now)
+
+    def _distance(self, position: Array) -> float:
+        """How far the robot is from a position, in units of the tolerance."""
+        space, at = self._playing.reference.path.space, np.full(2, self._playing.phase)
+        return self._error.size(np.diff(space.encode(np.array([position, self._error.measured]), at), axis=0))
+
+
+class _Steadiness:
+    """Whether an error has stayed the same for ``_SETTLING`` seconds."""
+
+    def __init__(self) -> None:
+        self._error, self._since = np.inf, np.inf
+
+    def update(self, error: float, now: float) -> bool:
+        if abs(error - self._error) > _STEADY:
+            self._error, self._since = error, now
+        return now - self._since >= _SETTLING
+
+
+def _gate_phases(mode: Mode) -> list[float]:
+    """Where each switch flips, and where each grasp, release or contact without a flip begins."""
+    flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
+    held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
+    others = [k.phase for k in held if not any(k.phase - 1e-3 <= f <= k.until + 1e-3 for f in flips)]
+    return sorted({*flips, *others})

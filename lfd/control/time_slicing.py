@@ -1,0 +1,65 @@
+"""Running a long computation a little in each tick, so that it never holds one up."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from types import FrameType
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class TimeSliced(Generic[T]):
+    """A function that runs only during ``advance``, and is suspended at its next call after that.
+
+    A free-running thread would not do: it keeps the interpreter for 5 ms at a time.
+    """
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self.future: Future[T] = Future()
+        self._turns = turns = _Turns()
+        weakref.finalize(self, turns.grant, float("inf"))  # dropped work just runs to its end
+        threading.Thread(target=turns.run, args=(function, self.future), daemon=True).start()
+
+    def advance(self, seconds: float) -> bool:
+        """Let it run for about this long, and return whether it has finished."""
+        if not self.future.done():
+            self._turns.grant(seconds)
+            # A long call into compiled code cannot be suspended, but need not be waited for.
+            self._turns.yielded.wait(2 * seconds)
+        return self.future.done()
+
+
+class _Turns:
+    """The hand-over between the loop's thread and the worker's."""
+
+    def __init__(self) -> None:
+        self._granted, self.yielded, self._deadline = threading.Event(), threading.Event(), 0.0
+
+    def grant(self, seconds: float) -> None:
+        self.yielded.clear()
+        self._deadline = time.perf_counter() + seconds
+        self._granted.set()
+
+    def run(self, function: Callable[[], T], future: Future[T]) -> None:
+        sys.setprofile(self._yield_if_due)  # for this thread alone
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+        finally:
+            sys.setprofile(None)
+            self.yielded.set()
+
+    def _yield_if_due(self, frame: FrameType, event: str, _: object) -> None:
+        # Only in this package's own code, where it holds no lock that the loop might need.
+        if time.perf_counter() > self._deadline and frame.f_globals.get("__package__", "").startswith("lfd"):
+            self._granted.clear()
+            if time.perf_counter() > self._deadline:
+                self.yielded.set()
+                self._granted.wait()

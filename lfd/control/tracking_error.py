@@ -1,0 +1,127 @@
+"""How far a robot is from its set-points, beyond what the demonstrations showed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.errors import LfdError, listed
+from lfd.model import Mode, SplinePath
+from lfd.motion.rotations import wrapped
+from lfd.motion.values import Values, column
+
+LATENCY = 0.1
+"""Seconds by which a robot may trail its set-points without counting as behind."""
+
+_TOLERANCE = 0.08  # of the motion's size, by default
+_ANGULAR_TOLERANCE = 0.25  # radians, by default
+_SCATTER = 2.0  # standard deviations of the demos' own tracking error that count as none
+
+
+class TrackingError:
+    """Measured against the box that recent set-points span, with and without the command's lead.
+
+    A robot that presses stays behind its set-point by the lead, and a free one catches up with it,
+    so either is on track. Grippers and forces are not judged. Errors are in units of the tolerance.
+
+    Attributes:
+        lag: The error, given ``LATENCY``. Beyond 1, the robot has stopped following.
+        miss: The error from the last set-point alone.
+        measured: All channels; those that were not measured are as expected.
+        tolerance: For each coordinate; infinite for those that are not judged.
+    """
+
+    def __init__(
+        self, path: SplinePath, mode: Mode | None, tolerance: float | None, period: float
+    ) -> None:
+        space, layout = path.space, path.space.layout
+        self._layout, self._plain, self._grid = layout, list(layout.plain), space.basis.grid
+        self._columns = {name: index for index, name in enumerate(layout.names)}
+        n_plain = len(self._plain)
+        arm = space.spatial[:n_plain]
+        size = np.linalg.norm(np.ptp(path.coefficients[:, :n_plain][:, arm], axis=0))
+        self.tolerance = np.full(space.n_coordinates, tolerance or _ANGULAR_TOLERANCE)
+        self.tolerance[:n_plain] = np.where(arm, tolerance or _TOLERANCE * (size or 1.0), np.inf)
+        lead = getattr(mode, "lead", None) if mode and mode.space is space else None
+        self._lead = None if lead is None else space.basis.on_grid(lead)
+        self._scatter = 0 * path.coefficients[0] if lead is None else _SCATTER * mode.lead_std
+        self._recent: Array | None = None
+        self._n_recent, self._n_updates = 2 + int(LATENCY / period), 0
+        self.lag, self.miss, self.measured = 0.0, 0.0, np.zeros(len(layout.names))
+
+    def size(self, offsets: Array) -> float:
+        """The largest of some offsets in coordinates, in units of the tolerance."""
+        return float((np.abs(offsets) / self.tolerance).max(initial=0.0))
+
+    def lead(self, phase: float) -> Array:
+        """The demonstrated command less the demonstrated position, in coordinates."""
+        if self._lead is None:
+            return 0 * self._scatter
+        return np.asarray(self._lead[self._grid[:-1].searchsorted(phase)])
+
+    def update(self, set_point: Array, phase: float, measured: Values | None) -> None:
+        """Compare a reading with the set-point that was in force."""
+        layout, plain, lead = self._layout, self._plain, self.lead(phase)
+        n_plain, expected = len(plain), set_point.copy()
+        expected[plain] -= lead[:n_plain]
+        if self._recent is None:
+            self._recent = np.tile(set_point, (self._n_recent, 2, 1))
+        self._recent[self._n_updates % self._n_recent] = set_point, expected
+        self._n_updates += 1
+        if measured is None:
+            self.lag, self.miss, self.measured = 0.0, 0.0, expected
+            return
+        self.measured = seen = self._read(measured, expected)
+        away = self._recent[..., plain] - seen[plain]
+        latest = away[(self._n_updates - 1) % self._n_recent]
+        outside = [
+            np.maximum(away.min(axis=(0, 1)), -away.max(axis=(0, 1))),
+            np.maximum(latest.min(axis=0), -latest.max(axis=0)),
+        ]
+        errors = ((outside - self._scatter[:n_plain]) / self.tolerance[:n_plain]).max(1, initial=0)
+        for index, rotation in enumerate(layout.rotations):
+            columns, tangent = list(rotation.columns), slice(n_plain + 3 * index, n_plain + 3 * index + 3)
+            both = rotation.to_quaternion(np.vstack([self._recent[:, 0, columns], seen[columns]]))
+            angles = 2 * np.arccos(np.minimum(np.abs(both[:-1] @ both[-1]), 1.0))
+            shown = np.abs(lead[tangent]) + self._scatter[tangent]
+            angles = (angles - (shown @ shown) ** 0.5) / self.tolerance[-1]
+            errors = np.maximum(errors, (angles.min(), angles[(self._n_updates - 1) % self._n_recent]))
+        self.lag, self.miss = errors.tolist()
+
+    def describe(self, set_point: Array) -> str:
+        """In words, the channel that is furthest off."""
+        tolerance = np.full(len(set_point), self.tolerance[-1] / 2)  # a quaternion moves by half
+        tolerance[self._plain] = self.tolerance[: len(self._plain)]
+        tolerance[list(self._layout.switches)] = np.inf
+        worst = int((np.abs(self.measured - set_point) / tolerance).argmax())
+        name = self._layout.names[worst]
+        return f"{name} is at {self.measured[worst]:.3f}, not {set_point[worst]:.3f}"
+
+    def _read(self, measured: Values, expected: Array) -> Array:
+        """All channels, with angles on the set-point's branch. What is not finite is unknown."""
+        layout, row = self._layout, expected.copy()
+        try:
+            if isinstance(measured, Mapping):
+                row[[self._columns[name] for name in measured]] = list(measured.values())
+            else:
+                row = np.array(measured, dtype=float).reshape(len(row))
+        except KeyError as error:
+            column(error.args[0], layout.names)
+        except (TypeError, ValueError):
+            raise LfdError(
+                f"measured takes a number for each of {listed(layout.names)}, or a dict that names "
+                f"some, not {measured!r:.80}."
+            ) from None
+        known = np.isfinite(row)
+        for rotation in layout.rotations:
+            columns = list(rotation.columns)
+            if known[columns].all() and (rotation.form != "quaternion" or row[columns].any()):
+                row[columns] = rotation.from_quaternion(rotation.to_quaternion(row[columns]), expected[columns])
+            else:
+                known[columns] = False
+        row = np.where(known, row, expected)
+        for index, period in layout.periods.items():
+            row[index] = expected[index] + wrapped(row[index] - expected[index], period)
+        return row

@@ -1,0 +1,140 @@
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import lfd
+from lfd import LfdError, Limits, Player, Trajectory
+from tests.control.plants import CUBE, TRAY, held, picks, run
+from tests.synthetic import M, T
+
+RATES = np.array([0.8, 4.0, 80.0])
+LIMITS = Limits(lower=-1, upper=1, velocity=RATES[0], acceleration=RATES[1], jerk=RATES[2])
+with_and_without_limits = pytest.mark.parametrize("limits", [None, LIMITS], ids=["free", "limited"])
+
+
+@pytest.fixture(scope="module")
+def skill():
+    return lfd.fit(picks())
+
+
+def assert_task_done(played, player, limits):
+    assert player.status == "done"
+    assert played.arm[played.flips()] == pytest.approx(np.array([CUBE, TRAY]), abs=0.012)
+    assert (played.peaks(player.rate) <= (RATES * 1.0001 if limits else [2, 40, np.inf])).all()
+
+
+def test_an_arm_that_follows_is_sent_what_a_blind_player_sends(skill):
+    played, blind = run(Player(skill, rate=100)), Player(skill, rate=100)
+
+    assert np.array_equal(played.sent, [blind.step().position for _ in played.sent])
+    assert blind.done
+    assert set(played.status) == {"playing", "done"}
+
+
+@with_and_without_limits
+@pytest.mark.parametrize("lag", [0.1, 0.5])
+def test_the_gripper_acts_only_once_a_lagging_arm_has_arrived(skill, limits, lag):
+    player = Player(skill, rate=100, limits=limits)
+
+    assert_task_done(run(player, lag=lag), player, limits)
+
+
+@with_and_without_limits
+@pytest.mark.parametrize("start", [0.3, 1.0, 1.2, 2.4, 3.2, 3.9, 5.2])
+def test_an_arm_that_is_held_is_waited_for(skill, limits, start):
+    player = Player(skill, rate=100, limits=limits)
+
+    played = run(player, lag=0.03, disturb=held(start, 2.5))
+
+    assert_task_done(played, player, limits)
+    assert "waiting" in played.status
+    assert np.abs(played.sent[:, :3] - played.arm).max() < 0.25
+
+
+@with_and_without_limits
+@pytest.mark.parametrize("seed", range(10))
+def test_an_arm_that_is_pushed_anywhere_is_fetched_and_led_back(skill, limits, seed):
+    rng = np.random.default_rng(seed)
+    start, place = rng.uniform(0.1, 5.0), rng.uniform([-0.5, -0.5, 0.45], 0.9)
+    player = Player(skill, rate=[20, 100, 500][seed % 3], limits=limits)
+
+    played = run(player, disturb=held(start, 6.0, place))
+
+    let_go = int((start + 6.0) * player.rate) - 1
+    assert_task_done(played, player, limits)
+    assert np.abs(played.sent[let_go, :3] - place).max() < 0.25
+
+
+def test_a_steady_offset_does_not_make_the_set_points_run_away(skill):
+    player, offset = Player(skill, rate=100), np.array([0.0, 0.0, -0.1])
+    point = player.step()
+    for _ in range(1500):
+        point = player.step(dict(zip("xyz", point.position[:3] + offset, strict=True)))
+
+    assert player.status == "waiting"
+    assert point["z"] > 0.15
+
+
+def test_a_tool_that_is_twisted_is_waited_for():
+    names, turns = ["x", "qx", "qy", "qz", "qw"], Rotation.from_rotvec(np.outer(M, [0, 0, 1.5]))
+    player = Player(lfd.fit([Trajectory(2 * T, np.c_[M, turns.as_quat()], names)]), rate=100)
+    twisted = -Rotation.from_rotvec([1.0, 0.0, 0.3]).as_quat()
+
+    played = run(player, names[1:], disturb=held(0.5, 3.0, twisted))
+
+    assert played.status[300] == "waiting"
+    assert np.abs(played.sent[:340, 1:] @ twisted).max() == pytest.approx(1.0)
+    assert played.sent[-1] == pytest.approx([1.0, *turns[-1].as_quat()], abs=1e-3)
+    assert np.abs(np.diff(played.sent, axis=0)).max() < 0.02
+
+
+@pytest.mark.parametrize("guard", [{"resume": False}, {"patience": 1.0}])
+def test_a_guarded_player_stops_for_good_and_says_why(skill, guard):
+    player = Player(skill, rate=100, limits=LIMITS, **guard)
+
+    played = run(player, disturb=held(0.9, 5.0))
+
+    assert (player.status, played.flips().size) == ("failed", 0)
+    assert "stopped following" in player.reason
+    assert (played.peaks(100) <= RATES * 1.0001).all()
+    for _ in range(100):
+        assert np.array_equal(player.step(played.sent[-1]).position, played.sent[-1])
+
+
+@pytest.mark.parametrize("left", [4.0, 1.5, 1.0, 0.65])
+@with_and_without_limits
+def test_after_a_new_goal_the_release_comes_at_rest_at_that_goal(method, limits, left):
+    player = Player(lfd.fit(picks(retreat=False), method), rate=100, limits=limits)
+    tick, points = len(player.preview()) - round(100 * left), []
+    while not player.done:
+        points.append(player.step())
+        if len(points) == tick:
+            player.replan(goal={"y": 0.6})
+
+    position, velocity = np.array([point[1:3] for point in points]).swapaxes(0, 1)
+    grasp, release = np.flatnonzero(np.diff(position[:, 3])) + 1
+    assert position[grasp, :3] == pytest.approx(CUBE, abs=0.005)
+    assert position[release, :3] == pytest.approx([0.4, 0.6, 0.02], abs=0.005)
+    assert np.abs(velocity[release]).max() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"measured": {"w": 0.0}}, "Unknown channel 'w'"),
+        ({"measured": [0.0, 1.0]}, "a number for each of x, y, z, gripper"),
+        ({"frames": {"cube": lfd.Frame(CUBE)}}, "fitted with frames"),
+    ],
+)
+def test_a_faulty_reading_is_a_clear_error(skill, given, message):
+    with pytest.raises(LfdError, match=message):
+        Player(skill).step(**given)
+
+
+def test_a_reading_of_nan_counts_as_none(skill):
+    player = Player(skill, rate=50)
+
+    run(player, disturb=held(1.0, 99, [np.nan] * 3), lag=0.01)
+
+    assert player.status == "done"
