@@ -107,7 +107,7 @@ def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -
     law = best.timing
     if derating.speed != 1:
         law = retime(best.path, law.lasting(law.duration / derating.speed), best.bounds)
-    prior = next(mode for mode in skill.modes if mode.space is best.path.space)
+    prior = next((m for m in skill.modes if m.space is best.path.space), best.posterior.mode)
     posterior = replace(best.posterior.mode, mean=best.path.coefficients, timing=law)
     return InitialMotion(best.path, law, whole, replace(prior, timing=law), posterior, request)
 

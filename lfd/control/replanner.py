@@ -19,7 +19,7 @@ from lfd.model import Mode, Observations, SplinePath
 from lfd.motion.timing import PiecewiseQuintic
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
-from lfd.reproduction.observation_model import likeliest_phase, to_coordinates, to_observations
+from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_coordinates, to_observations
 from lfd.reproduction.planning import bounds_for, plan
 from lfd.reproduction.request import Request
 
@@ -157,12 +157,14 @@ class Replanner:
         reached, soonest = prior.basis.breaks.take([joint, joint + _FEWEST_SPANS], mode="clip")
         placed = [
             point._replace(phase=likeliest_phase(prior, point, soonest)[0])
-            if point.phase is None and point.time is None
+            if phase_of(prior, point) is None
             else point
             for point in via
         ]
         wanted = [*placed, *_held_ends(reference.path, prior.duration, placed)]
         mode, _, phases = condition_modes(MovementPrimitive((prior,)), wanted)[0]
+        if mode.basis != prior.basis:
+            raise self._explain(via)
         for point, phase in zip(via, phases, strict=False):
             if phase <= reached or (phase == 1 and point.moves):
                 raise InfeasibleError(f"At phase {reached:.2f}, it is too late for {point.label}.")

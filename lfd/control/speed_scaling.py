@@ -158,7 +158,7 @@ class SpeedScaling:
 
     def survey(self, reference: Reference, tau: float, size: int = _BLOCK) -> Iterator[None]:
         """Measure a reference's path under the planned law from ``tau`` on, in blocks."""
-        first = max(int(self._edges.searchsorted(tau, "right")) - 1, 0)
+        first = int(self._edges[1:-1].searchsorted(tau, "right"))
         # Of a constant offset, only a rotation's changes the derivatives.
         key = reference.path, reference.offset.final[0, len(self.limits.layout.plain) :].tobytes()
         if self._surveyed and self._surveyed[:2] == key and self._surveyed[2] <= first:
@@ -183,7 +183,7 @@ class SpeedScaling:
         if regular < self._law.duration:
             for _ in self.survey(reference, regular):
                 pass
-            peaks = self._later_peaks[:, max(self._edges.searchsorted(regular, "right") - 1, 0)]
+            peaks = self._later_peaks[:, self._edges[1:-1].searchsorted(regular, "right")]
         if (end := min(regular, reference.end)) > tau:
             stencil = reference.stencil(_probes(self._corners(reference, tau, end)))
             peaks = np.maximum(peaks, self._peaks(reference.derivatives(stencil)).max(axis=1))

@@ -303,3 +303,11 @@ def test_a_monotonic_clock_that_moves_in_coarse_steps_does_not_hurry_the_ticks(m
     play(reach(0.0, 1.0), arm)
 
     assert np.diff(arm.times) == pytest.approx(0.002)
+
+
+def test_a_motion_of_the_gripper_alone_is_played():
+    arm = FakeArm(("a", "grip"), [0.4, 0.0], grippers=["grip"])
+
+    play(Trajectory([0.0, 0.5, 1.0], [0.0, 0.08, 0.08], ["grip"]), arm)
+
+    assert arm.sent[-1] == pytest.approx([0.4, 0.08])

@@ -43,6 +43,8 @@ def slow_down(trajectory: Trajectory, limits: Limits, *, rate: float | None = No
 
 def retime(path: SplinePath, law: TimeLaw, limits: Limits) -> TimeLaw:
     """The law, slowed wherever the path would break a derivative limit."""
+    if np.isinf(limits.derivatives).all():
+        return law
     retiming = Retiming(Curve.of(path), law, limits)
     slowed = retiming.within_limits()
     if slowed is None:
