@@ -1,7 +1,6 @@
 """``lfd replay``."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -9,13 +8,26 @@ from cyclopts import Parameter
 
 from lfd import robots
 from lfd.arrays import count
+from lfd.cli import option_syntax
 from lfd.cli.models import holds, model_file
-from lfd.cli.options import NO_LOAD_OPTIONS, Flag, LoadOptions, RequestOptions, Values, values
+from lfd.cli.options import (
+    NO_LOAD_OPTIONS,
+    Flag,
+    LoadOptions,
+    RequestOptions,
+    Values,
+    config_in,
+    option_at,
+    values,
+)
 from lfd.cli.terminal import say
 from lfd.errors import LfdError
 from lfd.motion import Trajectory
 from lfd.motion.values import by_channel
 from lfd.primitives import MovementPrimitive, load_primitive
+from lfd.robots.connect import FACTORY, import_named
+from lfd.runs.config import load_config
+from lfd.runs.replay_config import ReplayConfig
 
 
 @Parameter(name="*", group="What the motion must do")
@@ -34,8 +46,10 @@ def replay(
     robot: str | None = None,
     tool: str | None = None,
     demo: Annotated[int | None, Parameter(metavar="N")] = None,
-    speed: Annotated[float, Parameter(metavar="FACTOR")] = 1.0,
+    frames: Annotated[list[str] | None, Parameter(metavar="POSES", consume_multiple=1)] = None,
+    speed: Annotated[float | None, Parameter(metavar="FACTOR")] = None,
     tolerance: Annotated[float | None, Parameter(metavar="RAD")] = None,
+    resume: Flag = False,
     record: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     video: Annotated[Path | None, Parameter(metavar="FILE.gif")] = None,
     cube: Annotated[Values, Parameter(metavar="X,Y")] = None,
@@ -48,13 +62,15 @@ def replay(
     """Check a recording or a model against a robot's limits, lead in, and play it.
 
     Args:
-        file: A recording or a model, of joints or of a tool's x, y, z and rotation.
+        file: A recording, a model or a config, of joints or of a tool's x, y, z and rotation.
         robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
             driver, or a URDF or MJCF; the simulated arm by default.
         tool: The link or site that follows a Cartesian motion.
         demo: Which of several demos to play, counted from 0; the first by default.
+        frames: The scene, as cup=0.5,0.3,0; or a module:function that gives the present one.
         speed: 0.5 is half as fast.
         tolerance: How far a joint may fall behind before playback stops; 0.05 for most robots.
+        resume: Wait for a real robot that is beyond the tolerance, and then go on.
         record: A .csv or .h5 file to which what the robot did is added.
         video: A film of the simulator.
         cube: Where the simulated arm's cube stands; by default, where the motion grasps.
@@ -62,22 +78,36 @@ def replay(
         yes: Move a real robot without asking.
         headless: Open no window for the simulator, and run it as fast as possible.
     """
-    source = _source(file, demo, load)
-    asked = {k: v for k, v in request.arguments().items() if v not in (None, []) and k != "rate"}
+    camera = (
+        frames[0]
+        if frames and len(frames) == 1 and FACTORY.fullmatch(frames[0]) and "{" not in frames[0]
+        else None
+    )
+    scene = option_syntax.poses(frames) if frames and not camera else None
+    own = {
+        "frames": scene,
+        "tool": tool,
+        "speed": speed,
+        "tolerance": tolerance,
+        "resume": resume or None,
+    }
+    asked = ReplayConfig.checked(request.data() | own, option_at).arguments()
+    if path := config_in([file], load):
+        config = load_config(path)
+        source: Trajectory | MovementPrimitive = config.model.fit(config.demos.load())
+        asked = (config.replay.arguments() if config.replay else {}) | asked
+    else:
+        source = _source(file, demo, load)
     if cube and robot:
         raise LfdError("--cube is for the default simulated arm, and does not go with --robot.")
     with robots.opened(robot, window=not (headless or dry_run)) as arm:
+        confirm: Any = not yes
+        if camera:
+            asked["frames"] = import_named(camera, "scene")
+        if not robot:
+            confirm = _set_scene(arm, values(cube, "--cube"), source, asked)
         done = robots.replay(
-            source,
-            arm,
-            speed=speed,
-            tool=tool,
-            tolerance=tolerance,
-            confirm=not yes if robot else partial(_set_scene, arm, values(cube, "--cube")),
-            dry_run=dry_run,
-            record=record,
-            video=video,
-            **asked,
+            source, arm, confirm=confirm, dry_run=dry_run, record=record, video=video, **asked
         )
     say(done)
 
@@ -93,12 +123,30 @@ def _source(file: str, demo: int | None, load: LoadOptions) -> Trajectory | Move
     return demos[count(demo or 0, "--demo", 0, len(demos) - 1)]
 
 
-def _set_scene(arm: Any, cube: Any, plan: robots.Preview) -> bool:
+def _set_scene(arm: Any, cube: Any, source: Any, asked: dict[str, Any]) -> Any:
+    """Put the simulator's cube in its place, and return ``confirm``, which may be what does that.
+
+    A skill that knows of a cube follows it. For any other, the cube goes where the motion grasps.
+    """
     from lfd.robots.scene import CUBE, grasped_at
 
+    framing = source.likeliest.framing if isinstance(source, MovementPrimitive) else None
+    follows = bool(framing and "cube" in framing.sources and not callable(asked.get("frames")))
+    scene = dict(asked.get("frames", {})) if follows else {}
     if cube is not None:
         arm.put([*by_channel(cube, ["x", "y"], "--cube"), CUBE[2]])
-    elif (place := grasped_at(plan.motion)) is not None:
-        arm.put(place)
-        say(f"The cube stands where the motion grasps, at {place[0]:.3f}, {place[1]:.3f}.")
-    return True
+    elif "cube" in scene:
+        arm.put([*scene["cube"].origin[:2], CUBE[2]])
+    if framing and follows:
+        others = {
+            name: frame for name, frame in framing.frames.items() if name not in framing.starts
+        }
+        asked["frames"] = lambda: others | scene | arm.poses()
+
+    def confirm(plan: robots.Preview) -> bool:
+        if cube is None and not follows and (place := grasped_at(plan.motion)) is not None:
+            arm.put(place)
+            say(f"The cube stands where the motion grasps, at {place[0]:.3f}, {place[1]:.3f}.")
+        return True
+
+    return confirm

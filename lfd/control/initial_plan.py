@@ -16,7 +16,7 @@ from lfd.control.approach import read_current
 from lfd.control.recordings import plan_recording
 from lfd.errors import LfdError, Option, listed
 from lfd.model import Mode, SplinePath
-from lfd.motion import Frame, Trajectory
+from lfd.motion import Trajectory
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
@@ -93,7 +93,9 @@ def plan_playback(
 ) -> InitialMotion:
     """A recording within the derated limits."""
     motion, limits = matched(recording, Limits() if limits is None else limits)
-    return InitialMotion(*plan_recording(motion, derating.apply(limits), rate, derating.speed), limits)
+    return InitialMotion(
+        *plan_recording(motion, derating.apply(limits), rate, derating.speed), limits
+    )
 
 
 def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -> InitialMotion:
@@ -126,7 +128,9 @@ def place_at(skill: MovementPrimitive, scene: Scene, current: Values | None) -> 
 
 def no_frames() -> LfdError:
     """The error for a scene that is given to what cannot follow one."""
-    return LfdError("Only a skill that was fitted with ", Option("frames", command="fit"), " follows a scene.")
+    return LfdError(
+        "Only a skill that was fitted with ", Option("frames", command="fit"), " follows a scene."
+    )
 
 
 def refuse_request(request: Mapping[str, object]) -> None:

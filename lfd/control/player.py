@@ -8,7 +8,16 @@ from lfd.arrays import positive
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
-from lfd.control.initial_plan import NO_DERATING, Derating, Scene, no_frames, place_at, plan_playback, plan_skill, refuse_request
+from lfd.control.initial_plan import (
+    NO_DERATING,
+    Derating,
+    Scene,
+    no_frames,
+    place_at,
+    plan_playback,
+    plan_skill,
+    refuse_request,
+)
 from lfd.control.interpolator import Interpolator, SetPoint
 from lfd.control.position_constraints import PositionConstraints
 from lfd.control.recordings import check_length
@@ -33,7 +42,7 @@ class Player:
     """Plays a skill as ``reproduce`` gives it, or a recording, one step a tick.
 
     Told where the robot and the objects are, it closes the loop: it waits for the robot, rejoins
-    after a push, acts at a keypoint only on arrival, follows the objects and retries a missed grasp.
+    after a push, acts at a keypoint only on arrival, follows objects and retries a missed grasp.
     It keeps no wall clock: each ``step`` advances it by ``1 / rate``.
 
     Args:
@@ -75,7 +84,9 @@ class Player:
             check_skill(skill, "Player")
             skill = skill if frames is None else place_at(skill, frames, current)
             wanted = targets(skill.channels, via, start, goal)
-            first = plan_skill(skill, Request.of(skill, wanted, duration, limits, obstacles), derating)
+            first = plan_skill(
+                skill, Request.of(skill, wanted, duration, limits, obstacles), derating
+            )
         first, here = first.near(current)
         reference, mode = Reference.of(first.path, first.law), first.prior
         self.channels = first.path.space.layout.names
@@ -100,7 +111,9 @@ class Player:
             pending = PendingViaPoints.of(first.posterior)
             self._replanner = Replanner(mode, first.request, transitions, pending)
             if mode.framing:
-                self._scene = SceneFollower(mode, playing, transitions, self._replanner, self._error)
+                self._scene = SceneFollower(
+                    mode, playing, transitions, self._replanner, self._error
+                )
         self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
         self._is_supervised, self._measured_at = False, 0.0
         self._measured: Values | None = None
@@ -123,7 +136,9 @@ class Player:
         if is_due := playing.tick >= self._due:
             self._due = playing.tick + self._every
             fresh = self._measured is not None and playing.now - self._measured_at < LATENCY
-            self._error.update(playing.last.position, playing.phase, self._measured if fresh else None)
+            self._error.update(
+                playing.last.position, playing.phase, self._measured if fresh else None
+            )
         if self._scene and self._supervisor.status is not Status.FAILED:
             self._scene.step(frames)
         if is_due:
@@ -193,14 +208,18 @@ class Player:
         if replanner is None:
             raise LfdError("A recording is played as it is. To replan, fit a model to it.")
         wanted = targets(self.channels, via, goal=goal)
-        found = Replan(playing.reference, playing.scaling, replanner.pending, replanner.joint, playing.pace)
+        found = Replan(
+            playing.reference, playing.scaling, replanner.pending, replanner.joint, playing.pace
+        )
         if len(wanted) > (goal is not None):
             found = replanner.through(found, playing.now, [*map(self._in_nominal_time, wanted)])
         else:
             if via is not None:
                 found = replanner.drop_via_points(found)
             if wanted:
-                found = replanner.to_goal(found, playing.now, wanted[0], self.speed * playing.override)
+                found = replanner.to_goal(
+                    found, playing.now, wanted[0], self.speed * playing.override
+                )
         playing.ended &= found.reference is playing.reference
         playing.follow(found.reference, found.scaling)
         replanner.pending, replanner.joint, playing.pace = found[2:]

@@ -45,7 +45,9 @@ class PositionConstraints:
         if self.admits_box(path.coefficients[first:]):
             return True
         grid = path.space.basis.grid[2 * first :]
-        return self._admits_curve(path, grid, grid, path.coordinates(grid), path.coordinates(grid, 1))
+        return self._admits_curve(
+            path, grid, grid, path.coordinates(grid), path.coordinates(grid, 1)
+        )
 
     def admits_offset(self, reference: Reference, start: float) -> bool:
         """Whether a reference with an allowed path is allowed too, from a nominal time on."""

@@ -19,7 +19,12 @@ from lfd.model import Mode, Observations, SplinePath
 from lfd.motion.timing import PiecewiseQuintic
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
-from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_coordinates, to_observations
+from lfd.reproduction.observation_model import (
+    likeliest_phase,
+    phase_of,
+    to_coordinates,
+    to_observations,
+)
 from lfd.reproduction.planning import bounds_for, plan
 from lfd.reproduction.request import Request
 
@@ -83,7 +88,9 @@ class Replanner:
         displacement: How far the scene has moved the prior's mean.
     """
 
-    def __init__(self, prior: Mode, request: Request, transitions: Transitions, pending: PendingViaPoints) -> None:
+    def __init__(
+        self, prior: Mode, request: Request, transitions: Transitions, pending: PendingViaPoints
+    ) -> None:
         self._prior, self._request, self._transitions = prior, request, transitions
         self._scaling, self._constraints = transitions.speed_scaling, transitions.constraints
         self._knot_times = prior.timing.time_at(prior.basis.breaks)
@@ -111,7 +118,9 @@ class Replanner:
         shift = asked - reference.path.coordinates(_END)[0]
         shift = np.where(np.isnan(shift), reference.offset.final[0], shift)
         pace = min(speed_of(scaling) / min(speed, 1.0), active.pace) if speed else active.pace
-        if not reference.offset.final.any() and (found := self._steer(active, now, shift, speed, pace)):
+        if not reference.offset.final.any() and (
+            found := self._steer(active, now, shift, speed, pace)
+        ):
             return found
         duration = self._prior.duration
         tau = self._planned_time(reference, scaling.value(now))
@@ -126,10 +135,14 @@ class Replanner:
     def keep_via_points(self, change: Array) -> Array:
         """A change of the coefficients, less what would move the via-points or a given goal."""
         if self._named_goal.any():
-            change = change - self._response * self._named_goal * self._prior.basis.evaluate(change, _END)
+            change = change - self._response * self._named_goal * self._prior.basis.evaluate(
+                change, _END
+            )
         if not (pins := self.pending.pins).phase.size:
             return change
-        kept = Observations.joined([pins._replace(value=0 * pins.value), self._at_keypoints(change)])
+        kept = Observations.joined(
+            [pins._replace(value=0 * pins.value), self._at_keypoints(change)]
+        )
         return splice(self._prior.basis, change, change, range(self._prior.basis.n_spans), kept)
 
     def plan_path(self, path: SplinePath) -> SplinePath:
@@ -188,11 +201,15 @@ class Replanner:
         gentle = min(left / needed, active.pace)
         # The old goal may be no place to go any more, so avoiding it is worth much slowing.
         # Nor can a move that is added later leave a keypoint ahead where it is.
-        turning = gentle > _CRAWL and (tau < self._free_from or self._turns_back(active, now, shift))
+        turning = gentle > _CRAWL and (
+            tau < self._free_from or self._turns_back(active, now, shift)
+        )
         if gentle < pace and not turning:
             return None
         pins = active.pending.pins
-        stop = self._free.stop if active.pending.last < self._free_until else len(self._knot_times) - 1
+        stop = (
+            self._free.stop if active.pending.last < self._free_until else len(self._knot_times) - 1
+        )
         coefficients = reference.path.coefficients + self._response * shift
         wanted = _Target(coefficients, range(self._free.start, stop), pins)
         slowest = speed * (_CRAWL if turning else _SLOWEST)
@@ -301,7 +318,9 @@ def _held(path: SplinePath, labels: Mapping[float, str]) -> list[ResolvedViaPoin
     return [ResolvedViaPoint(label, phase, None, row, free, exact) for (phase, label), row in pairs]
 
 
-def _held_ends(path: SplinePath, duration: float, via: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
+def _held_ends(
+    path: SplinePath, duration: float, via: Sequence[ResolvedViaPoint]
+) -> list[ResolvedViaPoint]:
     """Via-points that hold the start, and each value of the goal that no via-point names."""
     ends = _held(path, {0.0: "the start", 1.0: "the goal"})
     goal = ends[1].position

@@ -11,7 +11,6 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.control.interpolator import Interpolator
-from lfd.control.reference import Reference
 from lfd.control.replanner import Replanner
 from lfd.control.scene_filter import SceneFilter
 from lfd.control.time_slicing import TimeSliced
@@ -90,7 +89,7 @@ class SceneFollower:
     def backlog(self, phase: float) -> Array:
         """How far the path for the present scene lies from the one that is played, at a phase."""
         if self._wanted is self._applied:
-            return 0 * self._wanted[0]
+            return np.zeros(self._wanted.shape[1])
         basis = self._playing.reference.path.space.basis
         return np.asarray(basis.evaluate(self._wanted - self._applied, np.array([phase]))[0])
 
@@ -118,7 +117,11 @@ class SceneFollower:
             return
         first = playing.reference.path.space.basis.span(np.array([phase]))[0]
         size = self._error.size((self._wanted - self._applied)[first:])
-        if size <= (_MATTERS if phase == 1 else _DEADBAND) or playing.paused or self.lost is not None:
+        if (
+            size <= (_MATTERS if phase == 1 else _DEADBAND)
+            or playing.paused
+            or self.lost is not None
+        ):
             playing.speed_up()
             return
         yield
@@ -144,7 +147,7 @@ class SceneFollower:
             self._planning = None
 
     def _blend(self, path: SplinePath, wanted: Array) -> Iterator[None]:
-        """Join an allowed path. If only the derivative limits forbid that, slow down for next time."""
+        """Join an allowed path. If only the derivative limits forbid that, slow down first."""
         playing, transitions, clear = self._playing, self._transitions, False
         staged = playing.rate > _ALL_AT_ONCE
         if staged and transitions.speed_scaling.is_limited:

@@ -20,7 +20,9 @@ def splice(basis: Basis, present: Array, wanted: Array, spans: range, pins: Obse
     spliced = wanted.copy()
     spliced[first:stop] += joins[3:, :3] @ (present - wanted)[joint:first]
     spliced[:first] = present[:first]
-    if (ahead := (pins.phase > basis.breaks[joint]) & (pins.phase < basis.breaks[spans.stop])).any():
+    if (
+        ahead := (pins.phase > basis.breaks[joint]) & (pins.phase < basis.breaks[spans.stop])
+    ).any():
         pins = pins.select(ahead)
         phase, order = pins.phase, pins.derivative
         rows = np.where(order[:, None], basis.matrix(phase, 1), basis.matrix(phase))

@@ -13,7 +13,6 @@ from lfd.arrays import Array
 from lfd.control.interpolator import Interpolator
 from lfd.control.reference import Reference
 from lfd.control.scene_following import SceneFollower
-from lfd.control.speed_scaling import speed_of
 from lfd.control.tracking_error import TrackingError
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError
@@ -93,7 +92,11 @@ class Supervisor:
         self._scene, self._guard, self._law = scene, guard, playing.reference.law
         phases = _gate_phases(mode) if mode else []
         self._gates = [
-            _Gate(phase, tau, max(_REACTION, playing.speed_scaling.least_span(playing.reference, tau, 1.0)))
+            _Gate(
+                phase,
+                tau,
+                max(_REACTION, playing.speed_scaling.least_span(playing.reference, tau, 1.0)),
+            )
             for phase, tau in zip(phases, self._law.time_at(phases).tolist(), strict=True)
         ]
         self._next = 0  # of the gates
@@ -158,7 +161,9 @@ class Supervisor:
                 if error.miss > _ARRIVED and not self.arrived:
                     yield from self._await_arrival(_Gate(1.0, playing.tau))
                 ended_at = min(ended_at, playing.now)
-                self.arrived = not (scene and scene.is_active) or playing.now >= ended_at + _SETTLING
+                self.arrived = (
+                    not (scene and scene.is_active) or playing.now >= ended_at + _SETTLING
+                )
                 if scene and self.arrived:
                     scene.finish()
                 yield
@@ -237,9 +242,9 @@ class Supervisor:
         while error.lag > 1 or (fetched and not playing.paused):
             self._begin_waiting()
             self._override(0.0)
-            if playing.paused and steady.update(error.lag, playing.now) and error.lag > 1:
-                if self._distance(stood) > 1 and (yield from self._fetch()):
-                    stood, fetched = error.measured, True
+            stands = playing.paused and steady.update(error.lag, playing.now) and error.lag > 1
+            if stands and self._distance(stood) > 1 and (yield from self._fetch()):
+                stood, fetched = error.measured, True
             yield
         self._waiting_since = np.inf
         gate = self._gates[self._next].phase if self.has_gates_ahead else np.inf
@@ -258,7 +263,9 @@ class Supervisor:
         there = reference.path.space.encode(self._error.measured[None], at)[0]
         there = np.where(np.isinf(self._error.tolerance), here, there)
         there = self._transitions.constraints.clip(there)
-        held = Reference.of(reference.path, TimeLaw.held(phase), there - reference.path.coordinates(at)[0])
+        held = Reference.of(
+            reference.path, TimeLaw.held(phase), there - reference.path.coordinates(at)[0]
+        )
         try:
             playing.restart(self._transitions.lead_in(held, here - there))
         except InfeasibleError:  # an obstacle is in between
@@ -325,7 +332,9 @@ class Supervisor:
     def _follow_law(self, law: TimeLaw, shift: float = 0.0) -> bool:
         """Go on under another time law, whose times are later by ``shift``, if that is allowed."""
         playing = self._playing
-        reference = replace(playing.reference, law=law, offset=playing.reference.offset.delayed(shift))
+        reference = replace(
+            playing.reference, law=law, offset=playing.reference.offset.delayed(shift)
+        )
         scaling = playing.scaling.raised(shift)
         allowed = self._transitions.allows(reference, scaling, playing.now)
         if allowed:
@@ -340,7 +349,9 @@ class Supervisor:
     def _override(self, factor: float) -> None:
         playing = self._playing
         if playing.override != factor:
-            playing.set_speed(_REACTION, override=factor)  # if it fails, the next update tries again
+            playing.set_speed(
+                _REACTION, override=factor
+            )  # if it fails, the next update tries again
 
     def _begin_waiting(self) -> None:
         self.status, self.arrived = Status.WAITING, False
@@ -349,7 +360,9 @@ class Supervisor:
     def _distance(self, position: Array) -> float:
         """How far the robot is from a position, in units of the tolerance."""
         space, at = self._playing.reference.path.space, np.full(2, self._playing.phase)
-        return self._error.size(np.diff(space.encode(np.array([position, self._error.measured]), at), axis=0))
+        return self._error.size(
+            np.diff(space.encode(np.array([position, self._error.measured]), at), axis=0)
+        )
 
 
 class _Steadiness:
@@ -368,5 +381,7 @@ def _gate_phases(mode: Mode) -> list[float]:
     """Where each switch flips, and where each grasp, release or contact without a flip begins."""
     flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
     held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
-    others = [k.phase for k in held if not any(k.phase - 1e-3 <= f <= k.until + 1e-3 for f in flips)]
+    others = [
+        k.phase for k in held if not any(k.phase - 1e-3 <= f <= k.until + 1e-3 for f in flips)
+    ]
     return sorted({*flips, *others})

@@ -58,7 +58,9 @@ class _Turns:
 
     def _yield_if_due(self, frame: FrameType, event: str, _: object) -> None:
         # Only in this package's own code, where it holds no lock that the loop might need.
-        if time.perf_counter() > self._deadline and frame.f_globals.get("__package__", "").startswith("lfd"):
+        if time.perf_counter() > self._deadline and frame.f_globals.get(
+            "__package__", ""
+        ).startswith("lfd"):
             self._granted.clear()
             if time.perf_counter() > self._deadline:
                 self.yielded.set()

@@ -44,9 +44,9 @@ class TrackingError:
         size = np.linalg.norm(np.ptp(path.coefficients[:, :n_plain][:, arm], axis=0))
         self.tolerance = np.full(space.n_coordinates, tolerance or _ANGULAR_TOLERANCE)
         self.tolerance[:n_plain] = np.where(arm, tolerance or _TOLERANCE * (size or 1.0), np.inf)
-        lead = getattr(mode, "lead", None) if mode and mode.space is space else None
-        self._lead = None if lead is None else space.basis.on_grid(lead)
-        self._scatter = 0 * path.coefficients[0] if lead is None else _SCATTER * mode.lead_std
+        self._lead, self._scatter = None, np.zeros(space.n_coordinates)
+        if mode and mode.space is space and mode.lead is not None and mode.lead_std is not None:
+            self._lead, self._scatter = space.basis.on_grid(mode.lead), _SCATTER * mode.lead_std
         self._recent: Array | None = None
         self._n_recent, self._n_updates = 2 + int(LATENCY / period), 0
         self.lag, self.miss, self.measured = 0.0, 0.0, np.zeros(len(layout.names))
@@ -82,12 +82,17 @@ class TrackingError:
         ]
         errors = ((outside - self._scatter[:n_plain]) / self.tolerance[:n_plain]).max(1, initial=0)
         for index, rotation in enumerate(layout.rotations):
-            columns, tangent = list(rotation.columns), slice(n_plain + 3 * index, n_plain + 3 * index + 3)
+            columns, tangent = (
+                list(rotation.columns),
+                slice(n_plain + 3 * index, n_plain + 3 * index + 3),
+            )
             both = rotation.to_quaternion(np.vstack([self._recent[:, 0, columns], seen[columns]]))
             angles = 2 * np.arccos(np.minimum(np.abs(both[:-1] @ both[-1]), 1.0))
             shown = np.abs(lead[tangent]) + self._scatter[tangent]
             angles = (angles - (shown @ shown) ** 0.5) / self.tolerance[-1]
-            errors = np.maximum(errors, (angles.min(), angles[(self._n_updates - 1) % self._n_recent]))
+            errors = np.maximum(
+                errors, (angles.min(), angles[(self._n_updates - 1) % self._n_recent])
+            )
         self.lag, self.miss = errors.tolist()
 
     def describe(self, set_point: Array) -> str:
@@ -118,7 +123,9 @@ class TrackingError:
         for rotation in layout.rotations:
             columns = list(rotation.columns)
             if known[columns].all() and (rotation.form != "quaternion" or row[columns].any()):
-                row[columns] = rotation.from_quaternion(rotation.to_quaternion(row[columns]), expected[columns])
+                row[columns] = rotation.from_quaternion(
+                    rotation.to_quaternion(row[columns]), expected[columns]
+                )
             else:
                 known[columns] = False
         row = np.where(known, row, expected)

@@ -43,7 +43,7 @@ class Transitions:
         self._velocity = np.where(unlimited, limits.sizes(self._usual_speed), top_velocity)
 
     def start(self, reference: Reference, away: Array, *, blend: bool) -> Reference:
-        """The reference from rest at an offset: blended in on the way if allowed, or else led in."""
+        """The reference from rest at an offset: blended in on the way, or else led in."""
         if blend:
             blended = self.displace(reference, np.outer([1.0, 0.0, 0.0], away), 0.0, 1.0)
             if self.allows(blended, PiecewiseQuintic.line(0.0, np.zeros(1), 1.0), 0.0):
@@ -66,12 +66,16 @@ class Transitions:
             )
         return replace(reference, offset=move.delayed(start).raised(reference.offset.final[0]))
 
-    def blend(self, reference: Reference, path: SplinePath, tau: float, stretch: float) -> Reference:
+    def blend(
+        self, reference: Reference, path: SplinePath, tau: float, stretch: float
+    ) -> Reference:
         """The reference on another path, with an offset that takes up the difference and decays."""
         stencil = reference.stencil(np.array([tau]))
         alive = stencil.alive[:, 0]
         difference = reference.path.coefficients[alive] - path.coefficients[alive]
-        return self.displace(replace(reference, path=path), stencil.weights[:3, :, 0] @ difference, tau, stretch)
+        return self.displace(
+            replace(reference, path=path), stencil.weights[:3, :, 0] @ difference, tau, stretch
+        )
 
     def displace(self, reference: Reference, state: Array, tau: float, stretch: float) -> Reference:
         """The reference plus a minimum-jerk decay from a position, velocity and acceleration."""

@@ -215,7 +215,7 @@ class TimeLaw:
         return TimeLaw(knots)
 
     def resumed(self, phase: float, ramp: float) -> TimeLaw:
-        """A law that leaves a phase from rest, and joins this one about ``ramp`` seconds past it."""
+        """A law that leaves a phase from rest, and joins this one ``ramp`` seconds past it."""
         if phase <= self.knots[0, 1] or phase >= 1:
             return self if phase < 1 else TimeLaw.held(1.0, self.duration)
         joint = min(float(self.time_at(phase)) + ramp, self.duration)

@@ -22,7 +22,7 @@ DRIVERS = {
 }
 """For each prefix, its class in ``lfd.robots.drivers`` and an example."""
 
-_FACTORY = re.compile(r"(.+):([^\W\d]\w*)")
+FACTORY = re.compile(r"(.+):([^\W\d]\w*)")
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def opened(
     Args:
         realtime: For the simulator, as is ``window``, which opens only where there is a display.
     """
-    factory = _FACTORY.fullmatch(name or "")
+    factory = FACTORY.fullmatch(name or "")
     prefix, _, arguments = (name or "").partition(":")
     is_own_module = factory and any(
         map(Path.is_file, [Path(f"{prefix}.py"), Path(prefix, "__init__.py")])
@@ -46,7 +46,7 @@ def opened(
     if prefix.lower() in DRIVERS and not is_own_module:
         robot = _shipped(prefix.lower(), arguments)
     else:
-        robot = _from_factory(*factory.groups()) if factory else _simulated(name, realtime, window)
+        robot = _from_factory(factory[0]) if factory else _simulated(name, realtime, window)
     try:
         yield robot
     finally:
@@ -102,7 +102,9 @@ def _simulated(name: str | None, realtime: bool, window: bool) -> Robot:
     return SimulatedArm(name, realtime=realtime, window=window and display)
 
 
-def _from_factory(module: str, factory: str) -> Robot:
+def import_named(name: str, what: str) -> Any:
+    """What ``module:name`` stands for. It is imported, so it must come from the user."""
+    module, _, attribute = name.rpartition(":")
     folder = Path.cwd()
     if module.endswith(".py"):
         folder, module = Path(module).expanduser().resolve().parent, Path(module).stem
@@ -110,6 +112,14 @@ def _from_factory(module: str, factory: str) -> Robot:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        return cast(Robot, getattr(import_module(module), factory)())
+        return getattr(import_module(module), attribute)
     except Exception as error:
-        raise LfdError(f"Cannot open the robot {module}:{factory}: {error!r}.") from error
+        raise LfdError(f"Cannot open the {what} {name}: {error!r}.") from error
+
+
+def _from_factory(name: str) -> Robot:
+    factory = import_named(name, "robot")
+    try:
+        return cast(Robot, factory())
+    except Exception as error:
+        raise LfdError(f"Cannot open the robot {name}: {error!r}.") from error

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -12,15 +11,16 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.control import Player
+from lfd.control.initial_plan import Scene
 from lfd.errors import InfeasibleError, LfdError
+from lfd.robots.live_scene import Camera
 from lfd.robots.rate_limiter import RateLimiter
 from lfd.robots.robot import Driver
 
-LATENCY = 0.1
-"""Seconds by which a robot may trail its set-points without counting as behind."""
 STALL = 0.25
 """A tick this late has left the robot standing, so to go on at full speed would be a lunge."""
 
+_LOOK = 0.02  # seconds between looks at the scene
 _SETTLING, _ARRIVED = 0.5, 1e-3  # how long to wait at the end, for an error how small
 
 
@@ -33,13 +33,13 @@ class ControlLoop:
         interrupted: Whether Ctrl-C or a request to terminate arrived.
     """
 
-    def __init__(self, player: Player, driver: Driver, here: Array, tolerance: float) -> None:
-        self._player, self._driver, self._here = player, driver, here
+    def __init__(
+        self, player: Player, driver: Driver, here: Array, camera: Camera | None, tolerance: float
+    ) -> None:
+        self._player, self._driver, self._here, self._camera = player, driver, here, camera
+        self._tolerance = tolerance
         self.samples: list[tuple[float, Array, Array]] = []
         self.trouble, self.interrupted = "", False
-        # A gripper may be held open by what it grips, so it is never behind.
-        self._slack = np.where([j in driver.grippers for j in driver.joints], np.inf, tolerance)
-        self._recent: deque[Array] = deque(maxlen=2 + int(LATENCY * driver.rate))
 
     def run(self) -> None:
         """Play to the end, or brake early. Whatever happens, the robot is then told to stop."""
@@ -61,44 +61,56 @@ class ControlLoop:
                     self.trouble = self.trouble or str(error).rstrip(".")
 
     def _set_points(self) -> Iterator[tuple[Array, Array]]:
-        player, driver, position = self._player, self._driver, self._here
-        played = [c for c, name in enumerate(driver.joints) if name in player.channels]
-        arm = [c for c in played if c in driver.arm]
+        player, driver = self._player, self._driver
+        position = measured = self._here
         source = np.array(
-            [player.channels.index(n) if c in played else 0 for c, n in enumerate(driver.joints)]
+            [player.channels.index(n) if n in player.channels else -1 for n in driver.joints]
+        )
+        played = np.flatnonzero(source >= 0)
+        arm = np.intersect1d(played, driver.arm).astype(np.intp)
+        others, reading = (
+            np.setdiff1d(driver.arm, arm).astype(np.intp),
+            np.full(len(player.channels), np.nan),
         )
         while not (player.done or player.paused):
-            point, stopping = player.step(), self.trouble or self.interrupted
+            reading[source[arm]] = measured[arm]  # a gripper may be held open by what it grips
+            point = player.step(reading, frames=self._look())
+            self.trouble = self.trouble or player.reason.rstrip(".")
             # Grippers wait for the lead-in, and stay as they are during a stop.
-            moving = arm if stopping or point.time < player.lead_in - 1e-9 else played
+            moving = arm if self.trouble or self.interrupted or player.in_lead_in else played
             position, velocity = position.copy(), np.zeros(len(position))
             position[moving], velocity[arm] = (
                 point.position[source[moving]],
                 point.velocity[source[arm]],
             )
             yield position, velocity
-            self._watch(point.time)
+            measured = self.samples[-1][2]
+            for joint in others[np.abs(measured - position)[others] > self._tolerance]:
+                self.trouble = (
+                    self.trouble
+                    or f"{driver.joints[joint]} was to hold still, but is at {measured[joint]:.3f}"
+                )
             if self.trouble or self.interrupted:
                 with suppress(InfeasibleError):  # the motion goes on until a stop fits
                     player.speed = 0
-        for tick in range(round(_SETTLING * driver.rate)):
-            if player.paused or np.abs(self.samples[-1][2] - position).max() < _ARRIVED:
+        for _ in range(0 if self.trouble or self.interrupted else round(_SETTLING * driver.rate)):
+            if np.abs(self.samples[-1][2] - position).max() < _ARRIVED:
                 return
             yield position, np.zeros(len(position))
-            self._watch(point.time + tick / driver.rate)
 
-    def _watch(self, time: float) -> None:
-        _, wanted, measured = self.samples[-1]
-        self._recent.append(wanted)
-        recent = np.array(self._recent)
-        behind = np.maximum(recent.min(0) - measured, measured - recent.max(0)) > self._slack
-        if behind.any() and not self.trouble:
-            joint = int(behind.argmax())
-            self.trouble = (
-                f"The robot stopped following at {time:.2f} s: {self._driver.joints[joint]} is at "
-                f"{measured[joint]:.3f}, not {wanted[joint]:.3f}. Look for a collision or a "
-                "protective stop, or lower the speed"
-            )
+    def _look(self) -> Scene | None:
+        """The scene, now and then. A camera that fails ends the motion with a gentle stop."""
+        if (
+            not self._camera
+            or self.trouble
+            or len(self.samples) % max(int(_LOOK * self._driver.rate), 1)
+        ):
+            return None
+        try:
+            return self._camera()
+        except LfdError as error:
+            self.trouble = str(error).rstrip(".")
+            return None
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:

@@ -12,7 +12,8 @@ from lfd.arrays import Array
 from lfd.constraints.limit_checks import check_limits, travel
 from lfd.constraints.limits import ORDERS, Limits, as_limits
 from lfd.constraints.obstacles import Obstacles, regions
-from lfd.control.player import Derating, Player, refuse_request
+from lfd.control.initial_plan import Derating, place_at, refuse_request
+from lfd.control.player import Player
 from lfd.control.transitions import blocked
 from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
 from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
@@ -30,7 +31,7 @@ HEADROOM = (0.98, 0.9, 0.9)
 LEAD_IN_LIMIT = 1.0
 """In rad/s or m/s. Nobody has shown the robot its lead-in, so that stays well below this speed."""
 
-_REQUEST = {"via", "start", "goal", "duration", "obstacles"}
+_REQUEST = {"via", "start", "goal", "duration", "obstacles", "frames"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,7 @@ def prepare(
     limits: Limits | None,
     tool: str | None,
     request: Mapping[str, Any],
+    guard: Mapping[str, Any],
 ) -> tuple[Player, Preview]:
     """A player of a motion or a skill from the robot's present position, and what it will send."""
     source, here = _checked_source(source, request), driver.read()
@@ -90,7 +92,10 @@ def prepare(
     derating, kinematics = Derating(speed, HEADROOM, LEAD_IN_LIMIT), None
     if isinstance(source, MovementPrimitive) and (cartesian or odd - set(driver.grippers)):
         own = on_tool if cartesian else derating.apply(on_joints)
-        source, request = reproduce(source, limits=own, **request), {}
+        if (scene := request.get("frames")) is not None:
+            source = given = place_at(source, scene, None)
+        asks = {name: value for name, value in request.items() if name != "frames"}
+        source, request = reproduce(source, limits=own, **asks), {}
     asked = (request.get("duration") or source.duration) / speed
     if on_tool is not None:
         faster = Trajectory(source.time / speed, source.position, layout.names, kinds=layout.kinds)
@@ -112,6 +117,7 @@ def prepare(
             rate=driver.rate,
             limits=on_joints,
             derating=derating,
+            **guard,
             **request,
         )
         motion, n_lead_in = _on_robot(player, driver, here), round(player.lead_in * driver.rate)

@@ -11,16 +11,20 @@ import numpy as np
 
 from lfd.arrays import Array, positive
 from lfd.constraints import Limits
+from lfd.control.initial_plan import Scene
 from lfd.errors import InPython, LfdError, warn
 from lfd.files import PathLike
 from lfd.motion import Trajectory
 from lfd.primitives import MovementPrimitive
 from lfd.robots.connect import opened
 from lfd.robots.control_loop import ControlLoop
+from lfd.robots.live_scene import Camera, open_scene
 from lfd.robots.preflight import Preview, prepare
 from lfd.robots.robot import Driver, Robot
 from lfd.robots.takes import Takes
 
+PATIENCE = 5.0
+"""Seconds after which a wait for the robot, or for the scene, ends in a stop."""
 STILL = 0.005
 """How far a robot may have strayed, in radians or metres, from where its plan starts."""
 
@@ -61,7 +65,9 @@ def replay(
     speed: float = 1.0,
     limits: Limits | None = None,
     tool: str | None = None,
+    frames: Scene | Camera | None = None,
     tolerance: float | None = None,
+    resume: bool | None = None,
     confirm: bool | Callable[[Preview], bool] = True,
     dry_run: bool = False,
     record: PathLike | None = None,
@@ -79,7 +85,11 @@ def replay(
         speed: 0.5 is half as fast. Where a limit needs it, the motion is slowed further.
         limits: Further limits on the motion's channels. Those read from files are on joints.
         tool: The frame that follows a Cartesian motion.
+        frames: For a skill with frames: a scene, or a function that gives the present one at once.
+            The skill then follows the objects. By default, those that the driver reports.
         tolerance: How far a joint may fall behind, in radians or metres; the driver's own, or 0.05.
+        resume: Whether a robot that is beyond the tolerance is waited for, and then moves again.
+            By default only a simulated one is. No wait lasts longer than 5 s.
         confirm: Any robot but the simulator moves only after a yes on the terminal; ``False``
             skips that. A function gets the ``Preview`` and answers instead, for any robot.
         record: A ``.csv`` or ``.h5`` file to which what the robot did is added as a take.
@@ -87,13 +97,18 @@ def replay(
 
     Raises:
         InfeasibleError: The robot cannot do the motion. Nothing has moved.
-        StoppedError: The robot fell behind, or its driver failed.
+        StoppedError: The robot fell behind, its driver failed, or the task could not be finished.
     """
     with ExitStack() as stack:
         driver = Driver(stack.enter_context(opened()) if robot is None else robot)
-        player, plan = prepare(trajectory, driver, positive(speed, "speed"), limits, tool, request)
-        tolerance = driver.tolerance if tolerance is None else positive(tolerance, "tolerance")
-        loop = ControlLoop(player, driver, plan.motion.position[0], tolerance)
+        tolerance = driver.tolerance if tolerance is None else tolerance
+        scene, camera = open_scene(frames, trajectory, driver)
+        resume = _is_simulated(driver) if resume is None else resume
+        guard = {"tolerance": tolerance, "resume": resume, "patience": PATIENCE}
+        request = request if scene is None else request | {"frames": scene}
+        speed = positive(speed, "speed")
+        player, plan = prepare(trajectory, driver, speed, limits, tool, request, guard)
+        loop = ControlLoop(player, driver, plan.motion.position[0], camera, tolerance)
         if dry_run:
             return Replay(plan, None, {})
         driver.check_ready()
@@ -120,10 +135,14 @@ def replay(
     return Replay(plan, takes.finished[0], {driver.joints[c]: errors[c].item() for c in driver.arm})
 
 
+def _is_simulated(driver: Driver) -> bool:
+    return getattr(driver.robot, "simulated", False) is True
+
+
 def _confirmed(plan: Preview, confirm: object, driver: Driver) -> bool:
     if callable(confirm):
         return bool(confirm(plan))
-    if confirm is False or getattr(driver.robot, "simulated", False) is True:
+    if confirm is False or _is_simulated(driver):
         return True
     try:
         return input(f"{plan}\nMove the robot? [y/N] ").strip().lower() in ("y", "yes")

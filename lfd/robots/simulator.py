@@ -14,6 +14,7 @@ from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
 from lfd.kinematics.description import BANDWIDTH, TIMESTEP, load_description, mujoco
 from lfd.motion.values import Values, by_channel
+from lfd.robots.readings import pose_channels
 from lfd.robots.window import Window
 
 if TYPE_CHECKING:
@@ -123,6 +124,19 @@ class SimulatedArm:
         """Where a body is: x, y, z."""
         mujoco.mj_kinematics(self.model, self.data)
         return np.array(self.data.xpos[self._body(body).id])
+
+    def poses(self) -> dict[str, float]:
+        """The pose of each loose body by channel, from ``cube_x`` to ``cube_qw``: a scene."""
+        poses: dict[str, float] = {}
+        for index in np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE):
+            name, pose = (
+                self.model.body(self.model.jnt_bodyid[index]).name,
+                self.data.joint(index).qpos,
+            )
+            poses |= dict(
+                zip(pose_channels(name), pose[[0, 1, 2, 4, 5, 6, 3]].tolist(), strict=True)
+            )
+        return poses
 
     def put(self, position: ArrayLike, body: str = "cube") -> None:
         """Set a loose body down, upright and at rest, with its centre at x, y, z."""

@@ -10,6 +10,7 @@ from lfd.files import PathLike, as_path
 from lfd.runs.completions import CompletionConfig
 from lfd.runs.folder import file_stem
 from lfd.runs.model import Model
+from lfd.runs.replay_config import ReplayConfig
 from lfd.runs.reproductions import Reproduction
 from lfd.runs.sampling import Sampling
 from lfd.runs.schema import FilePath, Problem, Section, Typed, dotted
@@ -31,6 +32,7 @@ class Config(Section):
     reproductions: dict[str, Reproduction] = {}  # noqa: RUF012
     samples: dict[str, Sampling] = {}  # noqa: RUF012
     completions: dict[str, CompletionConfig] = {}  # noqa: RUF012
+    replay: ReplayConfig | None = None
     evaluate: bool = True
     plots: bool = True
     output: FilePath

@@ -13,7 +13,16 @@ UP = np.array([0.0, 0.0, 0.18])
 
 def pick_and_place(rng, cube=CUBE, tray=TRAY, retreat=True):
     """Time, the hand, and the gripper, which closes on the cube and opens over the tray."""
-    points = [HOME + rng.normal(0, 0.01, 3), cube + UP, cube, cube, cube + UP, tray + UP, tray, tray]
+    points = [
+        HOME + rng.normal(0, 0.01, 3),
+        cube + UP,
+        cube,
+        cube,
+        cube + UP,
+        tray + UP,
+        tray,
+        tray,
+    ]
     points = np.array(points + [tray + UP] * retreat)
     seconds = rng.uniform(0.6, 0.8, len(points) - 1)
     edges = np.append(0, np.cumsum(seconds))
@@ -136,6 +145,6 @@ class UntidyCamera:
             wild = self.frame % 7 == 3 and luck < 0.7
             errors = self.rng.normal(0, 1.0 if wild else self.noise, len(old))
             errors[0] = np.nan if luck > 0.95 and time else errors[0]
-            self.seen = dict(zip(old, [*old.values()] + errors, strict=True))
+            self.seen = dict(zip(old, np.array([*old.values()]) + errors, strict=True))
             self.seen = None if 0.9 < luck < 0.95 and time else self.seen
         return self.seen

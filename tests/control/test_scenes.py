@@ -23,7 +23,9 @@ def skill():
 def play(skill, world, rate=50, lag=0.02, disturb=None, **options):
     player = Player(skill, frames=world.see(0.0), current=CURRENT, rate=rate, **options)
     played = run(player, lag=lag, world=world, disturb=disturb)
-    assert (played.peaks(rate) <= (RATES * 1.0001 if options.get("limits") else [3, 60, np.inf])).all()
+    assert (
+        played.peaks(rate) <= (RATES * 1.0001 if options.get("limits") else [3, 60, np.inf])
+    ).all()
     return player, played
 
 
@@ -78,7 +80,9 @@ def test_an_untidy_camera_never_breaks_a_limit_or_leads_into_an_obstacle(skill, 
     world = World((0.2, 0.9, [*rng.uniform(-0.08, 0.08, 2), 0]), camera=UntidyCamera(rng))
     disturb = held(rng.uniform(1, 4), 0.5) if seed % 2 else None
 
-    player, played = play(skill, world, [20, 50, 250][seed % 3], 0.02, disturb, limits=LIMITS, obstacles=ball)
+    player, played = play(
+        skill, world, [20, 50, 250][seed % 3], 0.02, disturb, limits=LIMITS, obstacles=ball
+    )
 
     assert np.linalg.norm(played.sent[:, :3] - [0.38, 0.2, 0.22], axis=1).min() >= 0.06 - 1e-5
     assert (player.status, world.n_grasps) == ("done", 1)
@@ -93,7 +97,10 @@ def test_one_wild_frame_changes_nothing(skill):
 
 
 def test_a_cube_that_slides_into_an_obstacle_ends_in_a_stop(skill):
-    world, ball = World(slide=(0.1, 0.2, [0.0, -0.2, 0])), Sphere({"x": 0.43, "y": -0.24, "z": 0.0}, 0.06)
+    world, ball = (
+        World(slide=(0.1, 0.2, [0.0, -0.2, 0])),
+        Sphere({"x": 0.43, "y": -0.24, "z": 0.0}, 0.06),
+    )
 
     player, played = play(skill, world, limits=LIMITS, obstacles=ball)
 
