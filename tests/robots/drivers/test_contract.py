@@ -154,7 +154,7 @@ def test_killing_the_process_leaves_the_arm_at_rest(kind, target, tmp_path):
 def test_three_commands_record_fit_and_replay(kind, target, tmp_path):
     takes, model, played = (tmp_path / name for name in ("takes.csv", "skill.h5", "played.csv"))
     shown_on = target.with_leader if kind == "lerobot" else target.name
-    options = ["--channels", "shoulder_pan,elbow_flex"] * (kind == "lerobot")
+    options = ["--commands", "sent_*"] * (kind == "lerobot")
 
     target("guide")
     assert main(["record", "--robot", shown_on, "--duration", "1.5", "-o", takes]) == 0
