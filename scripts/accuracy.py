@@ -7,6 +7,7 @@ that ``lfd.load_demos`` reads. docs/accuracy.md describes the protocol.
 """
 
 import argparse
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -27,10 +28,10 @@ Predictor = Callable[[np.ndarray, np.ndarray], tuple[Band, Band]]
 
 
 def ours(
-    method: str, train: np.ndarray, points: np.ndarray, align: bool = False
+    method: str, train: np.ndarray, points: np.ndarray, align: bool = False, **options: bool
 ) -> tuple[Band, Band]:
     """Mean and standard deviation, before and after conditioning."""
-    skill = lfd.fit([lfd.Trajectory(PHASE, demo) for demo in train], method, align=align)
+    skill = lfd.fit([lfd.Trajectory(PHASE, demo) for demo in train], method, align=align, **options)
     via = [lfd.ViaPoint(phase=s, position=x) for s, x in zip(PHASE[GIVEN], points, strict=True)]
     before, after = skill.predict(PHASE), lfd.condition(skill, via).predict(PHASE)
     return (before.mean, before.std), (after.mean, after.std)
@@ -129,6 +130,10 @@ def main() -> None:
     parser.add_argument("--no-peer", action="store_true", help="leave out the slow peer")
     given = parser.parse_args()
     predictors = {method: partial(ours, method) for method in lfd.primitives.BACKENDS}
+    predictors |= {
+        f"{name}, textbook": partial(each, textbook=True) for name, each in predictors.items()
+    }
+    warnings.filterwarnings("ignore", "Meeting .* would swing")  # the error column tells of it
     if find_spec("movement_primitives") and not given.no_peer:
         predictors["movement_primitives"] = peer
 

@@ -22,6 +22,7 @@ def compare(
     *,
     methods: Annotated[Names, Parameter(alias=("-m", "--method"))] = None,
     align: bool | None = None,
+    textbook: bool | None = None,
     overrides: Overrides = (),
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     plot: Picture = None,
@@ -33,20 +34,20 @@ def compare(
         source: Files, folders or globs; or a config, whose demos and model are used.
         methods: Some of promp, gmr, gp and dmp; all by default.
         align: Trim idle ends and warp time to a common phase; on by default.
+        textbook: Only the methods as their papers have them, or none of those; both by default.
         overrides: An option such as n_basis=20; with a config, model.n_basis=20. Repeat for more.
         output: A folder for compare.csv and compare.png; runs/compare by default, or compare in a
             config's run folder. Or a CSV file for the table alone.
         plot: A PNG, PDF or SVG file for the picture.
     """
-    aligning = [] if align is None else [f"align={align}"]
+    given = {"align": align, "textbook": textbook}
+    flags = [f"{key}={value}" for key, value in given.items() if value is not None]
     if path := config_in(source, load):
-        config = load_config(path, [*overrides, *(f"model.{each}" for each in aligning)])
+        config = load_config(path, [*overrides, *(f"model.{each}" for each in flags)])
         recordings, model, home = config.demos, config.model, Path(config.output)
     else:
         recordings, home = load.section(source), Path("runs")
-        model = Model.checked(
-            overridden({"method": AUTO}, [*overrides, *aligning]), lambda _: "--set"
-        )
+        model = Model.checked(overridden({"method": AUTO}, [*overrides, *flags]), lambda _: "--set")
     files = [plot] if plot else []
     if output and output.suffix.lower() in (".csv", ".png", ".pdf", ".svg"):
         files, output = [output, *files], None

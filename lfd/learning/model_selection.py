@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -14,6 +15,10 @@ from lfd.motion import Demos
 from lfd.primitives import BACKENDS, backend
 
 _CLEAR_LEAD = 0.01  # of the error; a smaller one is luck, and may differ between machines
+_BOTH, _TEXTBOOK = "both", " textbook"
+# The default forms share their covariance, and without these all follow the demos' mean closely.
+_TIE_BREAKING = ("n_basis", "textbook")
+_TIED = {"promp", "gmr", "gp", "dmp"}
 
 
 def compare(demos: Demos, methods: Sequence[str] | None = None, **options: Any) -> list[Scores]:
@@ -22,21 +27,35 @@ def compare(demos: Demos, methods: Sequence[str] | None = None, **options: Any) 
     Args:
         methods: All backends by default.
         options: As for ``evaluate``. A backend's option goes only to the backends that have it.
+            ``textbook="both"`` adds the textbook forms, under names such as "gmr textbook".
     """
     folds = options.pop("folds", FOLDS)
+    both = options.get("textbook") == _BOTH and options.pop("textbook")
     preparation, options = Preparation.split(options)
     names = [methods] if isinstance(methods, str) else list(methods or BACKENDS)
     own = {name.lower(): options_for(name, options) for name in map(str, names)}
     if unused := [key for key in options if not any(key in each for each in own.values())]:
         raise LfdError(f"None of {listed(own)} has the option {listed(unused)}.")
     validation = CrossValidation(demos, preparation, folds)
-    return rank(validation.score(name, each) for name, each in own.items())
+    scores = [validation.score(name, each) for name, each in own.items()]
+    for name, each in own.items() if both else ():
+        with suppress(LfdError):  # it has no textbook form, or none with these options
+            score = validation.score(name, {**each, "textbook": True})
+            scores.append(score._replace(method=name + _TEXTBOOK))
+    return rank(scores)
+
+
+def arguments_for(scores: Scores, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of ``fit`` that give the model behind some scores of ``compare``."""
+    method = scores.method.removesuffix(_TEXTBOOK)
+    form = {"textbook": True} if method != scores.method else {}
+    return {**options_for(method, options), "method": method, **form}
 
 
 def select_backend(demos: Demos, preparation: Preparation, options: Mapping[str, Any]) -> str:
     """The backend that ranks first by cross-validation, among those that have all these options."""
     able = candidates(options)
-    if len(able) == 1:
+    if len(able) == 1 or (_TIED.issuperset(able) and not any(map(options.get, _TIE_BREAKING))):
         return able[0]
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports them
         validation = CrossValidation(demos, preparation)

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lfd.arrays import positive
+from lfd.arrays import Array, Indices, positive
 from lfd.errors import unknown
+from lfd.primitives import textbook
 from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
@@ -33,6 +34,7 @@ class GPOptions(VariationOptions):
             raise unknown("kernel", self.kernel, _KERNELS)
         if self.length_scale is not None:
             positive(self.length_scale, "length_scale")
+        textbook.refuse_options(self)
 
 
 class GP(MovementPrimitive):
@@ -59,23 +61,82 @@ class GP(MovementPrimitive):
             posterior.mean,
             examples.curves.var(axis=0) + posterior.std**2,
             {
+                "phase": phase,
                 "targets": examples.in_units(examples.mean),
                 "variance": unit * variance[0],
                 "noise": unit * process.noise,
             },
-            {"kernel": options.kernel, "length_scale": float(np.mean(process.length_scale))},
+            _choices(process),
+        )
+
+    @classmethod
+    def learn_textbook(cls, examples: Examples, options: GPOptions) -> Learned:
+        """The process of all samples. The spread is ``√(posterior variance + noise)``."""
+        examples = examples.for_backend()
+        basis = examples.space.basis
+        steps, values = _move_to_grid(examples)
+        process = GaussianProcess.fit(
+            examples.phase[steps], values, kernel=options.kernel, length_scale=options.length_scale
+        )
+        posterior, n_active = process.predict(examples.phase), len(examples.active)
+        variance, noise = (
+            textbook.widen(examples, np.full(n_active, each), textbook.RIDGE)
+            for each in (process.variance, process.noise)
+        )
+        root, choices = textbook.stand_in(basis, options)
+        splines = basis.project(root)
+        covariance = basis.project(basis.project(posterior.covariance.T).swapaxes(0, 1)).T
+        covariance = textbook.widen(examples, covariance)
+        covariance += (noise + textbook.RIDGE)[:, None, None] * (splines @ splines.T)
+        power, axes = np.linalg.eigh(covariance)
+        counts = np.bincount(steps, minlength=len(examples.phase))
+        sums = np.column_stack([np.bincount(steps, each, len(counts)) for each in values.T])
+        unit = np.where(examples.scale > 0, examples.scale, 1e-4) ** 2
+        return Learned(
+            posterior.mean,
+            posterior.std**2 + noise[examples.active],
+            {
+                "phase": examples.phase,
+                "targets": examples.in_units(sums / np.maximum(counts, 1)[:, None]),
+                "counts": counts.astype(float),
+                "variance": unit * variance,
+                "noise": unit * noise,
+            },
+            {**_choices(process), **choices},
+            textbook.factor_of(axes * np.sqrt(np.maximum(power, 0.0))[:, None]),
+            examples.space,
         )
 
     @cached_property
     def process(self) -> GaussianProcess:
-        """The posterior over the most probable mode's mean, with its hyperparameters."""
+        """Of the most probable mode: over the demos' mean, or in the textbook form all samples."""
         mode = self.likeliest
+        phase = mode.parameters.get("phase", mode.basis.grid)
+        counts = mode.parameters.get("counts", np.ones(len(phase))).astype(np.intp)
+        targets = mode.parameters["targets"].repeat(counts, axis=0)
         return GaussianProcess.fit(
-            mode.basis.grid,
-            mode.parameters["targets"],
+            phase.repeat(counts),
+            targets,
             kernel=mode.choices["kernel"],
-            mean=mode.parameters["targets"].mean(axis=0),
+            mean=targets.mean(axis=0),
             length_scale=mode.choices["length_scale"],
             variance=mode.parameters["variance"],
             noise=mode.parameters["noise"],
         )
+
+
+def _choices(process: GaussianProcess) -> dict[str, str | float]:
+    return {"kernel": process.kernel, "length_scale": float(np.mean(process.length_scale))}
+
+
+def _move_to_grid(examples: Examples) -> tuple[Indices, Array]:
+    """Each sample's nearest step of the grid, and its value once moved there along the mean.
+
+    Samples at one step are replicates, which cost the process as much as one sample does.
+    """
+    basis, grid = examples.space.basis, examples.phase
+    steps = np.searchsorted((grid[1:] + grid[:-1]) / 2, examples.sample_phase)
+    move = examples.mean[steps] - basis.evaluate(
+        basis.project(examples.mean), examples.sample_phase
+    )
+    return np.tile(steps, len(examples.samples)), np.concatenate(examples.samples + move)

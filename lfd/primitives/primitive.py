@@ -13,6 +13,7 @@ from lfd.arrays import Array
 from lfd.errors import LfdError, listed, unknown
 from lfd.model.factor import Factor
 from lfd.model.mode import Mode, Prediction
+from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Demonstrations, Demos, Keypoint, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import resample
 from lfd.motion.timing import TimeLaw
@@ -34,6 +35,7 @@ class Learned(NamedTuple):
         parameters: The backend's own, in the user's units.
         choices: The options that it settled on.
         factor: The backend's own covariance, in place of the shared model.
+        space: The one on whose basis ``mean`` and ``factor`` are, if not that of the examples.
     """
 
     mean: Array
@@ -41,6 +43,7 @@ class Learned(NamedTuple):
     parameters: Mapping[str, Array]
     choices: Mapping[str, Any]
     factor: Factor | None = None
+    space: TangentSpace | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +71,7 @@ class MovementPrimitive:
     @classmethod
     def fit_mode(cls, examples: Examples, options: VariationOptions) -> Mode:
         """The backend's mean and spread, joined with the shared model of how demos vary."""
-        phase, basis = examples.phase, examples.space.basis
+        phase = examples.phase
         # Where a backend chooses its own resolution, the data alone limit the detail of the mean.
         sizes = [getattr(options, name) for name in _RESOLUTIONS if hasattr(options, name)]
         automatic = sizes == [None] and not options.textbook
@@ -79,13 +82,14 @@ class MovementPrimitive:
         factor, choices = learned.factor, {"textbook": True} if options.textbook else {}
         if factor is None:
             factor, choices = learn_covariance(examples, learned.variance, options)
-        finish = examples.finish_mean if automatic else basis.project
+        space = learned.space or examples.space
+        finish = examples.finish_mean if automatic else space.basis.project
         mean = examples.in_units(finish(learned.mean))
         speed = np.linalg.norm(examples.velocity, axis=1)
         even = np.interp(np.linspace(0.0, 1.0, len(phase)), phase, speed)
         timing = TimeLaw.eased(examples.duration, even)
         return Mode(
-            examples.space,
+            space,
             mean,
             examples.scale,
             factor,

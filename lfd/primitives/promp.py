@@ -1,16 +1,29 @@
 """Probabilistic movement primitives (Paraschos, Daniel, Peters and Neumann, 2013)."""
 
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, read_only
 from lfd.model.mode import as_phase
-from lfd.motion.spline import anchored_solver
+from lfd.motion.spline import Basis, anchored_solver
+from lfd.primitives import textbook
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
 from lfd.primitives.rbf import RbfBasis, RbfOptions, choose_basis
+
+_WIDTH = 0.592  # times 1 / n_basis, for the textbook form: as in movement_primitives
+
+
+@dataclass(frozen=True)
+class ProMPOptions(RbfOptions):
+    """The textbook form has its own correlation across time, and so no ``correlation_length``."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        textbook.refuse_options(self, "correlation_length")
 
 
 class ProMP(MovementPrimitive):
@@ -21,7 +34,7 @@ class ProMP(MovementPrimitive):
     """
 
     method = "promp"
-    Options = RbfOptions
+    Options = ProMPOptions
 
     @classmethod
     def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
@@ -36,6 +49,33 @@ class ProMP(MovementPrimitive):
             {"n_basis": len(mean), "basis": options.basis},
         )
 
+    @classmethod
+    def learn_textbook(cls, examples: Examples, options: RbfOptions) -> Learned:
+        """``wᵢ = (ΨᵀΨ + λI)⁻¹ Ψᵀ xᵢ``; ``μ`` is their mean, ``Σ`` their covariance plus a ridge."""
+        n_basis = options.n_basis or textbook.default_size(examples)
+        space = textbook.refine_space(examples.space, 1 / (2.4 * n_basis))
+        radial, solver, splines = _ridge_regression(
+            n_basis, len(examples.sample_phase), space.basis
+        )
+        weights = solver @ examples.samples
+        mean = weights.mean(axis=0)
+        root = (weights - mean) / np.sqrt(max(len(weights) - 1, 1))
+        if len(root) > mean.size:
+            root = np.linalg.qr(root.reshape(len(root), -1), "r").reshape(-1, *mean.shape)
+        ridge = np.sqrt(textbook.RIDGE) * splines[None].repeat(len(examples.scale), axis=0)
+        return Learned(
+            space.basis.on_grid(splines @ mean),
+            examples.curves.var(axis=0),
+            {
+                **radial._asdict(),
+                "weight_mean": examples.in_units(mean).T.ravel(),
+                "weight_root": examples.in_units(root, shifted=False).T.reshape(-1, len(root)),
+            },
+            {"n_basis": n_basis},
+            textbook.factor_of(ridge, textbook.widen(examples, splines @ root.T)),
+            space,
+        )
+
     def basis(self, phase: ArrayLike) -> Array:
         """``Ψ``, shape (n_steps, n_basis)."""
         return RbfBasis.stored(self.likeliest.parameters)(as_phase(phase))
@@ -47,8 +87,12 @@ class ProMP(MovementPrimitive):
 
     @cached_property
     def weight_covariance(self) -> Array:
-        """``Σ``: the demos' own covariance with the smooth prior, as far as ``Ψ`` can hold it."""
+        """``Σ``. In the default form it includes the smooth prior, as far as ``Ψ`` can hold it."""
         mode = self.likeliest
+        if mode.textbook:
+            root = mode.parameters["weight_root"]
+            ridge = textbook.RIDGE * np.repeat(mode.scale**2, len(mode.parameters["centers"]))
+            return read_only(root @ root.T + np.diag(ridge))
         grid = mode.basis.grid
         to_weights = anchored_solver(self.basis(grid), ridge=1e-10) @ mode.basis.matrix(grid)
         factor = mode.scale[:, None, None] * mode.factor.apply(np.eye(mode.factor.n_latent))
@@ -59,3 +103,12 @@ class ProMP(MovementPrimitive):
     def noise(self) -> Array:
         """The variance of ``ε``, the sensor's noise, for each coordinate."""
         return (self.likeliest.noise * self.likeliest.scale) ** 2
+
+
+@lru_cache(maxsize=4)
+def _ridge_regression(n_basis: int, n_samples: int, spline: Basis) -> tuple[RbfBasis, Array, Array]:
+    """The textbook basis, the operator from even samples to weights, and ``Ψ`` as splines."""
+    radial = RbfBasis(np.linspace(0.0, 1.0, n_basis), np.full(n_basis, _WIDTH / n_basis))
+    design = radial(np.linspace(0.0, 1.0, n_samples))
+    solver = np.linalg.solve(design.T @ design + 1e-10 * np.eye(n_basis), design.T)
+    return radial, read_only(solver), read_only(spline.project(radial(spline.grid)))

@@ -13,6 +13,7 @@ from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis, anchored_solver
 from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
+from lfd.primitives.textbook import refuse_options
 from lfd.stats import GaussianMixture
 
 BEND = 25.0  # a ripple 14 steps long counts as much by its curvature as by its height
@@ -38,6 +39,7 @@ class RbfOptions(VariationOptions):
             count(self.n_basis, "n_basis", 2, 1000)
         if self.basis not in ("grid", "gmm"):
             raise unknown("basis", self.basis, ["grid", "gmm"])
+        refuse_options(self, "basis")
 
 
 class RbfBasis(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import lfd
 from lfd.errors import LfdWarning
 from lfd.learning import Scores, compare
-from lfd.learning.model_selection import options_for
+from lfd.learning.model_selection import arguments_for
 from lfd.runs.model import Model
 from lfd.runs.tables import SCORES, score_cells, write_table
 
@@ -25,7 +25,9 @@ class Comparison(NamedTuple):
 
     @classmethod
     def of(cls, demos: lfd.Demonstrations, model: Model, methods: Sequence[str] | None) -> Self:
-        return cls(demos, model, compare(demos, methods, **model.arguments()))
+        return cls(
+            demos, model, compare(demos, methods, **{"textbook": "both", **model.arguments()})
+        )
 
     def rows(self) -> list[list[object]]:
         """The cells under ``HEADER``."""
@@ -47,7 +49,7 @@ class Comparison(NamedTuple):
             title = f"{place}. {scores.method}"
             if scores.n_folds:
                 title += f"\nerror {scores.error:.2%}, with via-points {scores.via_error:.2%}"
-            options = options_for(scores.method, self.model.arguments())
+            options = arguments_for(scores, self.model.arguments())
             with warnings.catch_warnings(action="ignore", category=LfdWarning):
-                skills[title] = lfd.fit(self.demos, scores.method, **options)
+                skills[title] = lfd.fit(self.demos, **options)
         return skills

@@ -64,14 +64,14 @@ def _cholesky_above_floor(covariances: Array) -> Array | None:
         np.linalg.cholesky(covariances - np.eye(n_dims))
     except np.linalg.LinAlgError:
         return None
-    return np.linalg.cholesky(covariances)
+    return np.asarray(np.linalg.cholesky(covariances), dtype=float)
 
 
 def _invert_lower(lower: Array) -> Array:
     """Inverses of lower triangular matrices, by halves; ``np.linalg.inv`` ignores their shape."""
     half = lower.shape[1] // 2
     if half < _CHOLESKY_DIMS:
-        return np.linalg.inv(lower)
+        return np.asarray(np.linalg.inv(lower), dtype=float)
     inverse = np.zeros_like(lower)
     inverse[:, :half, :half] = top = _invert_lower(lower[:, :half, :half])
     inverse[:, half:, half:] = bottom = _invert_lower(lower[:, half:, half:])

@@ -78,6 +78,28 @@ def fitting(size: Size) -> Iterator[Row]:
     yield compare("DMP: fit one demo, roll out", size, our_dmp, name, peer_dmp, 5)
 
 
+def fitting_textbook(size: Size) -> Iterator[Row]:
+    """The peer's mixture runs to the same tolerance, with as many components."""
+    curves, shown = positions(size), demos(size)
+    rows = np.concatenate([np.column_stack([PHASE, demo]) for demo in curves])
+    mixture = GaussianMixture(10, tol=1e-4, max_iter=5000, random_state=0)
+    dmp = DMP(size.n_channels, execution_time=1.0, dt=0.001, n_weights_per_dim=N_WEIGHTS)
+
+    def peer_dmp() -> None:
+        dmp.imitate(PHASE, curves.mean(axis=0))
+        dmp.open_loop()
+
+    peers = [
+        ("gmr", "scikit-learn", partial(mixture.fit, rows), 10),
+        ("gp", "celerite2 with L-BFGS", partial(peer_process, curves), 2),
+        ("promp", "movement_primitives `weights`, `np.cov`", partial(peer_promp, curves), 2),
+        ("dmp", "movement_primitives `imitate`, `open_loop`", peer_dmp, 2),
+    ]
+    for method, name, peer, target in peers:
+        ours = partial(lfd.fit, shown, method, align=False, textbook=True)
+        yield compare(f"`fit`, textbook {method}", size, ours, name, peer, target)
+
+
 def using(size: Size) -> Iterator[Row]:
     curves = positions(size)
     peer, target = peer_promp(curves), curves[0, 500]
@@ -156,6 +178,7 @@ def start_up() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     for size in (SMALL, ARM):
         yield from fitting(size)
+        yield from fitting_textbook(size)
         yield from using(size)
         if find_spec("mp_pytorch"):
             yield from sampling_with_torch(size)
