@@ -12,13 +12,13 @@ from lfd.errors import LfdError, LfdWarning, listed
 from lfd.learning.evaluation import FOLDS, CrossValidation, Scores
 from lfd.learning.pipeline import Preparation
 from lfd.motion import Demos
-from lfd.primitives import BACKENDS, backend
+from lfd.primitives import BACKENDS, DMP, GMR, GP, ProMP, backend
 
 _CLEAR_LEAD = 0.01  # of the error; a smaller one is luck, and may differ between machines
 _BOTH, _TEXTBOOK = "both", " textbook"
 # The default forms share their covariance, and without these all follow the demos' mean closely.
 _TIE_BREAKING = ("n_basis", "textbook")
-_TIED = {"promp", "gmr", "gp", "dmp"}
+_TIED = {ProMP, GMR, GP, DMP}
 
 
 def compare(demos: Demos, methods: Sequence[str] | None = None, **options: Any) -> list[Scores]:
@@ -55,7 +55,9 @@ def arguments_for(scores: Scores, options: Mapping[str, Any]) -> dict[str, Any]:
 def select_backend(demos: Demos, preparation: Preparation, options: Mapping[str, Any]) -> str:
     """The backend that ranks first by cross-validation, among those that have all these options."""
     able = candidates(options)
-    if len(able) == 1 or (_TIED.issuperset(able) and not any(map(options.get, _TIE_BREAKING))):
+    if len(able) == 1 or (
+        _TIED.issuperset(map(backend, able)) and not any(map(options.get, _TIE_BREAKING))
+    ):
         return able[0]
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports them
         validation = CrossValidation(demos, preparation)

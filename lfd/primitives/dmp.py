@@ -94,7 +94,7 @@ class DMP(MovementPrimitive):
         return _gated(radial, at) if mode.textbook else radial(at)
 
     def progress(self, phase: ArrayLike) -> Array:
-        """``p``: the share of a move of the goal that the path follows; (n_steps, n_coordinates)."""
+        """``p``: the share of a goal's move that the path follows; (n_steps, n_coordinates)."""
         basis = self.likeliest.basis
         return basis.evaluate(basis.project(self._system["progress"]), as_phase(phase))
 

@@ -44,6 +44,7 @@ class Examples:
         noise: The sensor's standard deviation, for each coordinate, in units of its scale.
         tolerance: How far a backend's mean may lie from the demos', shape (n_steps, n_active).
         values: The coordinates before smoothing, less ``offset``, on an even grid.
+        n_recorded: The samples that a demo has on average, which that grid may exceed.
         timing_slack: The least spread in phase to allow for, whatever the curves show.
     """
 
@@ -56,6 +57,7 @@ class Examples:
     tolerance: Array
     duration: float
     values: Array
+    n_recorded: int
     keypoints: tuple[Keypoint, ...] = ()
     timing_slack: float = 0.0
 
@@ -126,6 +128,7 @@ class Examples:
             allowed[:, active],
             float(np.mean([demo.duration for demo in demos])),
             values,
+            sum(map(len, phases)) // len(phases),
             tuple(keypoints),
         )
 

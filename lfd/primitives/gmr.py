@@ -16,6 +16,7 @@ from lfd.primitives.rbf import BEND, RbfBasis, fit_mixture, sizes
 from lfd.stats import GaussianMixture
 from lfd.stats.checks import correlation
 
+_FEWEST = 24  # components; the lines of fewer lie so far apart that the regression's band is wide
 _TOLERANCE = 1e-4  # of the log-likelihood a sample, at which EM has converged
 _FLOOR = 1e-6  # of each column's variance, under the components' covariances
 _STEPS_A_COMPONENT = 12  # of each demo, in the first rounds of EM
@@ -50,7 +51,7 @@ class GMR(MovementPrimitive):
         regression is linear in them, and one least-squares step removes that bias.
         """
         phase = examples.phase
-        for size in sizes(examples, options.n_components, fewest=5):
+        for size in sizes(examples, options.n_components, fewest=_FEWEST):
             radial = RbfBasis.of(fit_mixture(examples, size), 0.6, examples.space.basis)
             shares = radial(phase)
             design = np.hstack([shares, shares * (phase[:, None] - radial.centers) / radial.widths])

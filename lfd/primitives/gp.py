@@ -135,8 +135,11 @@ def _move_to_grid(examples: Examples) -> tuple[Indices, Array]:
     Samples at one step are replicates, which cost the process as much as one sample does.
     """
     basis, grid = examples.space.basis, examples.phase
-    steps = np.searchsorted((grid[1:] + grid[:-1]) / 2, examples.sample_phase)
-    move = examples.mean[steps] - basis.evaluate(
-        basis.project(examples.mean), examples.sample_phase
-    )
-    return np.tile(steps, len(examples.samples)), np.concatenate(examples.samples + move)
+    n_steps = len(examples.sample_phase)
+    # Interpolated values would count as further evidence.
+    recorded = np.linspace(0, n_steps - 1, min(examples.n_recorded, n_steps)).round().astype(int)
+    phase = examples.sample_phase[recorded]
+    steps = np.searchsorted((grid[1:] + grid[:-1]) / 2, phase)
+    move = examples.mean[steps] - basis.evaluate(basis.project(examples.mean), phase)
+    values = examples.samples[:, recorded] + move
+    return np.tile(steps, len(values)), np.concatenate(values)

@@ -18,7 +18,7 @@ def table(path):
 
 
 def test_compare_ranks_and_draws(run):
-    shown = run(f"compare {LETTER} -m promp,gp --set n_basis=4 --no-align")
+    shown = run(f"compare {LETTER} -m promp,gp --set n_basis=4 --no-align --no-textbook")
 
     rows = table("runs/compare/compare.csv")
     assert [row["method"] for row in rows] == ["gp", "promp"]
@@ -37,7 +37,7 @@ def test_compare_takes_a_config_and_says_when_one_demo_cannot_rank(run):
 def test_compare_writes_only_the_files_that_are_named(run):
     run(f"compare {LETTER}/*_[12].csv --method dmp -o scores.csv")
 
-    assert [row["method"] for row in table("scores.csv")] == ["dmp"]
+    assert [row["method"] for row in table("scores.csv")] == ["dmp", "dmp textbook"]
     assert not Path("runs").exists()
 
 

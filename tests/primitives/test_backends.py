@@ -46,16 +46,17 @@ def test_promp_reports_the_sensor_noise():
     assert np.sqrt(lfd.ProMP.fit(demos).noise) == pytest.approx([0.01], rel=0.15)
 
 
-def test_the_mean_of_gmr_is_the_regression_of_its_mixture(demos):
-    skill = lfd.GMR.fit(demos, n_components=9)
+def test_gmr_is_the_regression_of_its_mixture(demos):
+    skill = lfd.GMR.fit(demos)
     mixture = skill.mixture
 
-    peer = GMM(9, mixture.weights, mixture.means, mixture.covariances)
+    peer = GMM(mixture.n_components, mixture.weights, mixture.means, mixture.covariances)
 
     assert_allclose(
         peer.predict(np.array([0]), T[:, None]), skill.predict(T).mean, rtol=1e-4, atol=1e-4
     )
-    assert mixture.regress([0], [0.5]).std[0, 0] == pytest.approx(0.07, abs=0.01)
+    std = skill.predict(T).std[:, :2]
+    assert (np.abs(mixture.regress(0, T).std[:, :2] - std) < 0.1 * std.max(axis=0)).all()
 
 
 def test_the_mean_of_gp_is_the_exact_posterior(demos):

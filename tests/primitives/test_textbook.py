@@ -85,14 +85,14 @@ def test_promp_has_the_sample_covariance_and_plain_conditioning(curves, n_basis)
 @pytest.mark.parametrize("stretch", [1.0, 2.0, -0.5])
 def test_dmp_scales_its_forcing_term_with_the_goal(curves, stretch):
     skill, mean = fit(curves, "dmp", n_basis=20), curves.mean(axis=0)
-    peer, goal = DMP(2, dt=0.005, n_weights_per_dim=20), mean[0] + stretch * (mean[-1] - mean[0])
+    peer, goal = DMP(2, dt=0.0005, n_weights_per_dim=20), mean[0] + stretch * (mean[-1] - mean[0])
     peer.imitate(S, mean)
     peer.forcing_term.weights_ *= stretch
     peer.configure(goal_y=goal)
 
     actual = lfd.condition(skill, start=mean[0], goal=goal).predict(S).mean
 
-    assert_within_a_percent(actual - mean[0], peer.open_loop()[1][: len(S)] - mean[0])
+    assert_within_a_percent(actual - mean[0], peer.open_loop()[1][:2001:10] - mean[0])
 
 
 def test_a_textbook_skill_survives_its_file(curves, method, tmp_path):
