@@ -31,6 +31,7 @@ def fit(
     *,
     output: Output,
     method: Annotated[str, Parameter(alias="-m", metavar="NAME")] = "promp",
+    textbook: bool = False,
     align: bool = True,
     modes: Annotated[int | Literal["auto"], Parameter(metavar="N")] = "auto",
     frames: Annotated[Values, Parameter(metavar="FRAMES")] = None,
@@ -48,6 +49,7 @@ def fit(
         source: Files, folders or globs.
         output: The model file to write, such as skill.h5.
         method: promp (the default), gmr, gp, dmp, or auto for the one that predicts best.
+        textbook: The method as its paper has it, with its own spread and plain conditioning.
         align: Trim idle ends and warp time to a common phase; on by default.
         modes: How many distinct routes the demos take; by default as many as they clearly show.
         frames: Objects to follow: ends, grasps, channels as in cup=cup_*,home=start, or YAML.
@@ -62,6 +64,7 @@ def fit(
         raise LfdError(f"{config} is a config. Run it with: lfd train {config}")
     flags = {
         "method": method,
+        "textbook": textbook,
         "align": align,
         "modes": modes,
         "frames": frames and _frames(frames),

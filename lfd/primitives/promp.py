@@ -61,7 +61,7 @@ class ProMP(MovementPrimitive):
         mean = weights.mean(axis=0)
         root = (weights - mean) / np.sqrt(max(len(weights) - 1, 1))
         if len(root) > mean.size:
-            root = np.linalg.qr(root.reshape(len(root), -1), "r").reshape(-1, *mean.shape)
+            root = np.reshape(np.linalg.qr(root.reshape(len(root), -1), "r"), (-1, *mean.shape))
         ridge = np.sqrt(textbook.RIDGE) * splines[None].repeat(len(examples.scale), axis=0)
         return Learned(
             space.basis.on_grid(splines @ mean),

@@ -75,7 +75,7 @@ class RbfBasis(NamedTuple):
         """From a mode's parameters."""
         return cls(*(parameters[name] for name in cls._fields))
 
-    def __call__(self, phase: Array) -> Array:
+    def __call__(self, phase: Array, /) -> Array:
         """Shape (n_steps, n_basis)."""
         logs = -0.5 * ((phase[:, None] - self.centers) / self.widths) ** 2
         # The floor keeps denormal numbers, which are slow, out of the products that follow.
