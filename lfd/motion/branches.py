@@ -4,9 +4,9 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import LfdError, Option, listed
-from lfd.motion.demonstrations import Demonstrations, Demos
+from lfd.motion.demonstrations import Demonstrations, Demos, find_layout
 from lfd.motion.layout import Layout
-from lfd.motion.quaternions import dot
+from lfd.motion.quaternions import continuous, dot
 from lfd.motion.rotations import RotationChannels
 from lfd.motion.trajectory import Trajectory
 
@@ -32,6 +32,35 @@ def unwrap(demos: Demos, layout: Layout) -> Demonstrations:
     return Demonstrations(
         _unwrap_demo(d, demos.name(i), layout, anchor) for i, d in enumerate(demos)
     )
+
+
+def to_quaternions(demos: Demonstrations, layout: Layout) -> tuple[Demonstrations, Layout]:
+    """The demos with each rotation as a quaternion, so that its form cannot sway a comparison."""
+    rotations = [rotation for rotation in layout.rotations if rotation.form != "quaternion"]
+    if not rotations:
+        return demos, layout
+    parts = {min(rotation.columns): rotation for rotation in rotations}
+    taken = {column for rotation in rotations for column in rotation.columns}
+    kinds, blocks = dict[str, str](), []
+    for column, (name, kind) in enumerate(layout.kinds.items()):
+        if column in parts:
+            kinds |= {f"{name} q{axis}": f"quaternion {axis} #{5000 + column}" for axis in "xyzw"}
+        elif column not in taken:
+            kinds[name] = kind
+        blocks += [column] * (column in parts or column not in taken)
+
+    def convert(values: Array, column: int) -> Array:
+        if not (rotation := parts.get(column)):
+            return values[:, [column]]
+        return continuous(rotation.to_quaternion(values[:, rotation.columns]))
+
+    tables = (np.hstack([convert(demo.position, c) for c in blocks]) for demo in demos)
+    converted = Demonstrations(
+        Trajectory(demo.time, table, list(kinds), kinds=kinds, source=demo.source)
+        for demo, table in zip(demos, tables, strict=True)
+    )
+    layout = find_layout(converted)
+    return unwrap(converted, layout), layout
 
 
 def _find_consensus(starts: Array, radius: float) -> Array:

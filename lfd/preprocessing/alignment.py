@@ -1,12 +1,13 @@
 """Demos resampled on their common phase."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.motion import Demonstrations, Demos, Keypoint, Layout
+from lfd.motion.branches import to_quaternions
 from lfd.motion.resampling import linear, values_at
 from lfd.preprocessing.events import Event
 from lfd.preprocessing.features import find_corners, find_dwells, find_taps
@@ -86,6 +87,11 @@ def align_demos(demos: Demonstrations, layout: Layout, events: Array | None = No
     Args:
         events: Times of further contacts that the caller knows of, shape (n_demos, n_events).
     """
+    alignment = _align(*to_quaternions(demos, layout), events)
+    return replace(alignment, recorded=demos, layout=layout)
+
+
+def _align(demos: Demonstrations, layout: Layout, events: Array | None) -> Alignment:
     activity = find_activity(demos, layout)
     actions = [*find_contacts(demos, layout), *find_taps(demos, layout, activity.spans)]
     for times in () if events is None else np.transpose(events):

@@ -1,5 +1,6 @@
 """``lfd sample``, and ``samples`` in a config."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -44,3 +45,34 @@ def test_a_bad_request_writes_nothing(run, words):
 
     assert sorted(file.name for file in Path().iterdir()) == ["demos.h5", "skill.h5"]
     assert lfd.load_primitive("skill.h5").channels == ("x", "y")
+
+
+def carry(cup, tray):
+    """From a fixed start to the cup, and with it to the tray."""
+    time, start = np.arange(0, 6, 0.02), np.array([0.3, 0.0, 0.3])
+    reach, move, leave = (np.interp(time, T * 1.4 + at, M)[:, None] for at in (0.1, 2.3, 4.5))
+    lift = 0.1 * np.sin(np.pi * move) + 0.15 * leave
+    hand = start + reach * (cup - start) + move * (tray - cup) + lift * [0, 0, 1]
+    held = cup + move * (tray - cup) + (lift - 0.15 * leave) * [0, 0, 1]
+    names = ["x", "y", "z", "gripper", *(f"{o}_{axis}" for o in ("cup", "tray") for axis in "xyz")]
+    closed = (time > 1.9) & (time < 4.1)
+    return lfd.Trajectory(time, np.c_[hand, closed, held, 0 * held + tray], names)
+
+
+def test_a_dataset_has_new_scenes_whose_object_goes_with_the_hand(run):
+    shifts = np.random.default_rng(0).uniform(-0.08, 0.08, (6, 2, 3)) * [1, 1, 0]
+    lfd.save_demos(
+        [carry(*places) for places in shifts + np.array([[0.5, -0.2, 0], [0.5, 0.2, 0]])], "a.h5"
+    )
+    run("fit a.h5 --frames cup=cup_*,tray=tray_* -o carry.h5")
+    run("sample carry.h5 -n 4 --scatter 0.05 --rate 30 -o dataset")
+    features = json.loads(Path("dataset/meta/info.json").read_text())["features"]
+    motions = lfd.load_demos("dataset")
+
+    assert features["observation.state"]["names"] == ["x", "y", "z", "gripper"]
+    assert features["observation.environment_state"]["shape"] == [6]
+    assert np.ptp([motion.position[0, 4] for motion in motions]) > 0.02
+    for motion in motions:
+        hand, closed, cup, tray = np.split(motion.position, [3, 4, 7], axis=1)
+        assert np.abs(hand - cup)[closed[:, 0] > 0.5].max() < 0.01
+        assert cup[-1] == pytest.approx(tray[0], abs=0.01)

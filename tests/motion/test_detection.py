@@ -1,5 +1,8 @@
 """Kinds that the values must confirm: three-channel rotations, periods, forces and derivatives."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -227,3 +230,18 @@ def test_the_values_must_confirm_a_velocity():
 
     assert not Trajectory(T, circles).layout.derivatives
     assert not Trajectory(T, np.c_[M, 1 - M], ["x", "vx"]).layout.derivatives
+
+
+@pytest.mark.parametrize(("names", "form"), [NAMINGS[0], NAMINGS[6], NAMINGS[7], NAMINGS[8]])
+def test_a_real_task_gives_the_same_rotations_in_every_form(names, form):
+    if "LFD_REAL_DATA" not in os.environ:
+        pytest.skip("LFD_REAL_DATA is not set")
+    takes = np.load(Path(os.environ["LFD_REAL_DATA"], "robottasks9", "pouring.npy"))[:, ::5]
+
+    def learn(names, write, read):
+        tables = (np.c_[t[:, :3], write(Rotation.from_quat(t[:, [4, 5, 6, 3]]))] for t in takes)
+        demos = [Trajectory(np.arange(200) / 20, t, f"x y z {names}".split()) for t in tables]
+        return read(lfd.fit(demos).predict(T).mean[:, 3:].copy())
+
+    wanted = learn("qx qy qz qw", Rotation.as_quat, Rotation.from_quat)
+    assert np.degrees((learn(names, *form) * wanted.inv()).magnitude()).max() < 2
