@@ -13,7 +13,7 @@ from lfd.constraints.limit_checks import (
 )
 from lfd.constraints.limits import Limits
 from lfd.control.reference import Reference
-from lfd.errors import InfeasibleError, LfdError, Option, listed
+from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed
 from lfd.model.spline_path import clock
 from lfd.motion import Layout, Trajectory
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw
@@ -123,7 +123,10 @@ def _move(away: Array, arrival: Array, limits: Limits) -> PiecewiseQuintic:
         if limits.parts[part][0] not in (*limits.layout.grippers, *limits.layout.forces):
             raise LfdError(
                 f"A lead-in has to move {limits.name(part)}, and so needs its velocity limit. "
-                "Give Limits(velocity=...), or add it to others with &."
+                "Give ",
+                Option("limits", {"velocity": ...}, python="Limits(velocity=...)"),
+                InPython(", or add it to others with &"),
+                ".",
             )
     unbounded = np.full(len(limits.parts), np.inf)
     if not arrival.any():

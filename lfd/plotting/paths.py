@@ -10,7 +10,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from lfd.arrays import Array
 from lfd.constraints.obstacles import Region
-from lfd.errors import LfdError, listed
+from lfd.errors import LfdError, Option, listed
 from lfd.model import Prediction
 from lfd.plotting import style
 from lfd.plotting.figure_data import PHASE, Scene
@@ -37,7 +37,11 @@ def plot_path(
         channels = spatial_channels(scene.skill)[: 2 if ax and ax.name != "3d" else 3]
     columns = scene.columns(channels)
     if len(columns) not in (2, 3):
-        raise LfdError(f"A path needs channels=, two or three of {listed(scene.skill.channels)}.")
+        raise LfdError(
+            "A path needs ",
+            Option("channels"),
+            f", two or three of {listed(scene.skill.channels)}.",
+        )
     ax, requested = style.axes_or_new(ax, len(columns)), scene.requested
     if ax.name == "3d":
         ax.computed_zorder = False

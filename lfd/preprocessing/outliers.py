@@ -1,4 +1,7 @@
-"""Samples that no arm can have produced: spikes, and a tracker's dropouts to zero."""
+"""Samples that no arm can have produced: spikes, and a tracker's swaps and dropouts to zero."""
+
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from lfd.preprocessing.gaps import SLOWEST
 _FEWEST = 30  # samples; among fewer, each may be meant
 _FINE = 0.1  # of a channel's range, in one step of densely sampled motion
 _WIDEST = 3  # samples in one spike
+_LONGEST = 0.2  # of a demo, for which a tracker may follow the wrong marker
 _ABRUPT = 10  # a leap is this many times a channel's usual step, and the steps beside it
 _SLIGHT = 0.02  # of a channel's range; a smaller leap does no harm
 _NEAR = 0.15  # of the duration, between spikes that are one feature of the task
@@ -24,13 +28,17 @@ def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout]:
         demos, [_zero_quaternions(demo, layout) for demo in demos], "have a zero quaternion"
     )
     smooth = unwrap(demos, layout)
-    wild = [
-        _find_glitches(demo, unwrapped, layout)
-        for demo, unwrapped in zip(demos, smooth, strict=True)
-    ]
+    found = [_find_glitches(*pair, layout) for pair in zip(demos, smooth, strict=True)]
+    wild = [rows for rows, _ in found]
     for index, rows in enumerate(wild):
         for first, last in find_runs(rows).tolist() if len(demos) > 1 and rows.any() else ():
             rows[first : last + 1] = not _is_shared(smooth, index, first, last)
+    # A step there and back may be a command, if most demos have it, or one channel of a lone demo.
+    n_with = Counter(column for _, shifts in found for column in shifts)
+    for rows, shifts in found:
+        for column, shifted in shifts.items():
+            if 2 * n_with[column] <= len(demos) or (len(demos) == 1 and len(shifts) > 1):
+                rows |= shifted
     if not any(rows.any() for rows in wild):
         return smooth, layout
     # A glitch may have passed for a wrap or a switch, so kinds and branches are found anew.
@@ -95,18 +103,20 @@ def _zero_quaternions(demo: Trajectory, layout: Layout) -> Mask:
     return zero if zero.mean() < 0.5 else np.zeros_like(zero)
 
 
-def _find_glitches(recorded: Trajectory, unwrapped: Trajectory, layout: Layout) -> Mask:
-    """Which rows are glitches."""
-    wild = np.zeros(len(recorded), bool)
+def _find_glitches(
+    recorded: Trajectory, unwrapped: Trajectory, layout: Layout
+) -> tuple[Mask, dict[int, Mask]]:
+    """Which rows are spikes or dropouts and, by column, which are shifted for longer."""
+    wild, shifts = np.zeros(len(recorded), bool), dict[int, Mask]()
     if len(recorded) < _FEWEST or recorded.duration > SLOWEST * len(recorded):
-        return wild
+        return wild, shifts
     columns = [c for c in range(len(layout.names)) if c not in layout.switches]
     values, waits = unwrapped.position.T[columns], np.diff(recorded.time)
     # A step across a gap is no leap, nor is one between stamps that came in a burst.
     steps = np.abs(np.diff(values)) / np.maximum(waits / waits.mean(), 1)
     leaps = _leaps(values, steps)
     if not leaps.any():
-        return wild
+        return wild, shifts
     zero, dropouts = recorded.position.T[columns] == 0, np.zeros(len(wild), int)
     for row in np.flatnonzero(leaps.any(axis=1)):
         spikes = _spikes(values[row], steps[row], leaps[row])
@@ -114,9 +124,13 @@ def _find_glitches(recorded: Trajectory, unwrapped: Trajectory, layout: Layout) 
         if _stand_out(spikes | zeroed, steps[row], leaps[row]):
             wild |= spikes
             dropouts += zeroed
+        if columns[row] not in (*layout.grippers, *layout.forces):
+            shifted = _shifted(values[row], steps[row], leaps[row])
+            if _stand_out(shifted, steps[row], leaps[row]):
+                shifts[columns[row]] = shifted
     # One or two channels that snap to zero and stay there may be a gripper's fingers.
     wild |= dropouts >= np.where(zero.all(axis=0), 1, 3)
-    return wild if wild.any() and _is_dense(values, steps, wild) else np.zeros_like(wild)
+    return wild if wild.any() and _is_dense(values, steps, wild) else np.zeros_like(wild), shifts
 
 
 def _is_dense(values: Array, steps: Array, wild: Mask) -> bool:
@@ -152,6 +166,19 @@ def _spikes(values: Array, steps: Array, leaps: Mask) -> Mask:
         spikes[:width] |= back[width - 1] & (width == 1 or away[width - 1])
         spikes[-width:] |= away[-width] & (width == 1 or back[-width])
     return spikes
+
+
+def _shifted(values: Array, steps: Array, leaps: Mask) -> Mask:
+    """The runs that a leap offsets and the next leap restores, as when a tracker swaps markers."""
+    shifted, at, change = np.zeros(len(values), bool), np.flatnonzero(leaps), np.diff(values)
+    padded = np.pad(steps, 1)
+    beside = np.maximum(padded[at], padded[at + 2])
+    at = at[(beside > 0) & (steps[at] > _ABRUPT * beside)]  # a command is level on either side
+    for away, back in pairwise(at.tolist()):
+        is_undone = abs(change[away] + change[back]) < abs(change[away]) / 4
+        if is_undone and _WIDEST < back - away <= _LONGEST * len(values) and not shifted[away]:
+            shifted[away + 1 : back + 1] = True
+    return shifted
 
 
 def _between_leaps(zero: Mask, leaps: Mask) -> Mask:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import lfd
 from lfd import LfdError, LfdWarning, Trajectory
 from lfd.preprocessing import health, repair
 from tests.preprocessing.motions import arch, cut, dips, reach
@@ -176,3 +177,15 @@ def test_a_hole_on_the_flank_of_a_sharp_feature_is_filled_closely(begin):
         mended = repair([cut(arch(TIME), begin, begin + 1), *others])[0]
 
     assert mended.position == pytest.approx(arch(mended.time).position, abs=0.02)
+
+
+def test_a_swapped_marker_is_left_out_but_a_pulse_in_every_demo_stays():
+    time = np.linspace(0, 3, 301)
+    path = np.c_[np.sin(time), np.cos(time)]
+    swapped = path + [0.5, 0] * (np.abs(time - 1.5) < 0.1)[:, None]
+    clean, wild = (lfd.Trajectory(time, each) for each in (path, swapped))
+
+    with pytest.warns(lfd.LfdWarning, match="glitches"):
+        mended = lfd.preprocessing.repair([wild, clean, clean])[0]
+    assert np.abs(mended.position[:, 0] - np.sin(mended.time)).max() < 0.01
+    assert lfd.preprocessing.repair([wild, wild, wild])[0].position == pytest.approx(swapped)
