@@ -12,8 +12,8 @@ from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
 from lfd.loaders.empty_cells import fill_empty_cells
 from lfd.loaders.numeric_cells import read_cells, read_numbers
-from lfd.loaders.recording import MAX_DEMOS, ReadOptions, Recording, Stored, check_size
 from lfd.loaders.selection import Channel, choose_channels, split_off_time, time_axis
+from lfd.loaders.signals import MAX_DEMOS, ReadOptions, Recording, Stored, check_size
 from lfd.loaders.timestamps import find_rate, find_timestamps, to_seconds
 from lfd.motion import Trajectory
 

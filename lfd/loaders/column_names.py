@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from lfd.loaders.recording import StatedRate
+from lfd.loaders.signals import StatedRate
 
 _SPELLINGS = {
     1 / 60: "min minute minutes",

@@ -24,7 +24,7 @@ _SUFFIXES = {
     "formats.ros_bags": ".bag .db3 .mcap .active",
 }
 READERS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-"""The module of this package whose ``read(path, request)`` yields a suffix's recordings."""
+"""The module of this package whose ``read(path, options)`` yields a suffix's recordings."""
 
 _NOT_DEMOS = re.compile(
     r"[.~].*|__\w+__|(read_?me|licen[sc]e|copying|changelog|requirements)\b.*"

@@ -18,7 +18,7 @@ from lfd.arrays import positive
 from lfd.errors import LfdError, Option, listed, warn
 from lfd.loaders.assemble import assemble
 from lfd.loaders.discovery import READERS, Source, find_recordings, is_text, reader_of
-from lfd.loaders.recording import NoRecordingError, ReadOptions
+from lfd.loaders.signals import NoRecordingError, ReadOptions
 from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.trajectory import with_found_kinds
 from lfd.motion.values import Values

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lfd.errors import LfdError, Option
-from lfd.loaders.recording import Recording, check_size
+from lfd.loaders.signals import Recording, check_size
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(
     ["", "na", "n/a", "#n/a", "null", "none"], np.nan

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from lfd.loaders.recording import Recording
+from lfd.loaders.signals import Recording
 
 POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 _PART = re.compile(

@@ -6,8 +6,8 @@ import numpy as np
 
 from lfd.errors import LfdError
 from lfd.loaders import column_names
-from lfd.loaders.recording import MATRICES, Signal, check_depth, check_size, unreadable
 from lfd.loaders.ros_messages import tabulate_joints
+from lfd.loaders.signals import MATRICES, Signal, check_depth, check_size, unreadable
 
 
 def build_tree(node: Any, source: str, depth: int = 0) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.loaders.recording import Signal, check_size
+from lfd.loaders.signals import Signal, check_size
 
 _CLOCK_OFFSET = 10**8  # nanoseconds between two publishers' lags that no transport explains
 

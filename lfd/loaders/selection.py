@@ -11,7 +11,7 @@ import numpy as np
 from lfd.errors import LfdError, Option, unknown, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import holds_numbers, read_cells
-from lfd.loaders.recording import MAX_CHANNELS, ReadOptions, Recording
+from lfd.loaders.signals import MAX_CHANNELS, ReadOptions, Recording
 from lfd.loaders.tables.headers import heading
 
 

@@ -10,8 +10,8 @@ from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, Part, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import holds_numbers, read_cells, read_numbers
-from lfd.loaders.recording import ReadOptions, Recording, Signal
 from lfd.loaders.selection import match_paths
+from lfd.loaders.signals import ReadOptions, Recording, Signal
 
 _DAY = 86_400
 _SLOWEST, _FASTEST = 1.0, 20_000.0  # Hz; a file that states a rate beyond these means another thing

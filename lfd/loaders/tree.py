@@ -10,7 +10,8 @@ import numpy as np
 from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
 from lfd.loaders.pose_names import name_poses
-from lfd.loaders.recording import (
+from lfd.loaders.selection import match_paths
+from lfd.loaders.signals import (
     MATRICES,
     MAX_DEMOS,
     NoRecordingError,
@@ -21,7 +22,6 @@ from lfd.loaders.recording import (
     Stored,
     check_size,
 )
-from lfd.loaders.selection import match_paths
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lfd.loaders.recording import Signal, check_size
+from lfd.loaders.signals import Signal, check_size
 
 _MOST_ROWS = 20_000  # that are compared
 

@@ -15,7 +15,7 @@ from lfd.loaders import column_names
 from lfd.loaders.formats import native
 from lfd.loaders.formats.commands import commands_positions
 from lfd.loaders.pose_names import POSE
-from lfd.loaders.recording import (
+from lfd.loaders.signals import (
     NoRecordingError,
     ReadOptions,
     Recording,

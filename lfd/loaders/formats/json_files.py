@@ -9,8 +9,8 @@ from typing import Any
 
 from lfd.errors import LfdError, Option
 from lfd.loaders import column_names
-from lfd.loaders.recording import NoRecordingError, ReadOptions, Recording, Signal
 from lfd.loaders.records import build_tree
+from lfd.loaders.signals import NoRecordingError, ReadOptions, Recording, Signal
 from lfd.loaders.text import read_text
 from lfd.loaders.tree import split_recordings
 

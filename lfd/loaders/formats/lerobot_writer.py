@@ -16,7 +16,7 @@ from lfd.arrays import count
 from lfd.errors import LfdError, Option, needs_extra
 from lfd.files import PathLike, as_path
 from lfd.loaders.formats.lerobot import ACTION, ENVIRONMENT, OWN_DESCRIPTION, SENT, STATE
-from lfd.loaders.recording import check_size
+from lfd.loaders.signals import check_size
 from lfd.motion import Demonstrations, find_layout, unwrap
 from lfd.motion.kinds import mark_provisional, match_channels, settled
 from lfd.motion.resampling import values_at

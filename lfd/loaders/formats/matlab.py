@@ -14,7 +14,8 @@ from lfd.loaders import column_names
 from lfd.loaders.formats import matlab_v5
 from lfd.loaders.formats.hdf5 import defer_read
 from lfd.loaders.formats.matlab_v5 import MatlabObject, decode_text
-from lfd.loaders.recording import (
+from lfd.loaders.records import build_tree
+from lfd.loaders.signals import (
     MAX_DEMOS,
     NoRecordingError,
     ReadOptions,
@@ -23,7 +24,6 @@ from lfd.loaders.recording import (
     check_depth,
     unreadable,
 )
-from lfd.loaders.records import build_tree
 from lfd.loaders.tree import split_recordings
 
 _NOT_ARRAYS = ("MATLAB_empty", "MATLAB_sparse")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lfd.errors import LfdError
-from lfd.loaders.recording import Stored, check_depth, check_size
+from lfd.loaders.signals import Stored, check_depth, check_size
 
 _COMPRESSED = 15
 _CELL, _STRUCT, _OBJECT, _CHAR, _OPAQUE = 1, 2, 3, 4, 17

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lfd.files import PathLike, member, read_hdf5, write_hdf5
-from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
+from lfd.loaders.signals import ReadOptions, Recording, Signal, check_size
 from lfd.motion import Demonstrations
 from lfd.motion.kinds import settled
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 from numpy.lib import format as npy
 
 from lfd.errors import LfdError
-from lfd.loaders.recording import ReadOptions, Recording, Stored, check_size, unreadable
+from lfd.loaders.signals import ReadOptions, Recording, Stored, check_size, unreadable
 from lfd.loaders.tree import split_recordings
 
 

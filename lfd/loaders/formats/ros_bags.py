@@ -13,8 +13,8 @@ import numpy as np
 
 from lfd.errors import LfdError, Option, listed, needs_extra
 from lfd.loaders.pose_names import POSE
-from lfd.loaders.recording import ReadOptions, Recording, Signal, check_size
 from lfd.loaders.ros_messages import merge_stamps, tabulate_joints
+from lfd.loaders.signals import ReadOptions, Recording, Signal, check_size
 
 with needs_extra("ros", "Reading a ROS bag"):
     from rosbags import rosbag1, rosbag2

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lfd.loaders.recording import NoRecordingError, ReadOptions, Recording
 from lfd.loaders.records import build_tree
+from lfd.loaders.signals import NoRecordingError, ReadOptions, Recording
 from lfd.loaders.tree import split_recordings
 from lfd.safe_yaml import read_yaml
 

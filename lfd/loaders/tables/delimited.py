@@ -15,7 +15,7 @@ from lfd.errors import LfdError
 from lfd.files import MAX_BYTES
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import looks_numeric, number
-from lfd.loaders.recording import ReadOptions, Recording, check_size
+from lfd.loaders.signals import ReadOptions, Recording, check_size
 from lfd.loaders.tables.dialect import (
     BLANK,
     COMMENT,

@@ -11,7 +11,7 @@ from itertools import dropwhile, zip_longest
 from lfd.errors import LfdError, Option, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import looks_numeric, number
-from lfd.loaders.recording import MAX_CHANNELS, NoRecordingError, check_size
+from lfd.loaders.signals import MAX_CHANNELS, NoRecordingError, check_size
 
 COMMENT = re.compile(r'\s*"?(#(?!N/A|[A-Z/0]+[!?])|%|//)+')
 BLANK = re.compile(r'[\s,;|"\x00\x1a]*')

@@ -12,8 +12,8 @@ from lfd.errors import LfdError, Option, listed, unknown, warn
 from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import number, read_numbers
 from lfd.loaders.pose_names import POSE, name_poses
-from lfd.loaders.recording import ReadOptions, Recording, Signal, StatedRate
 from lfd.loaders.ros_messages import merge_stamps, tabulate_joints
+from lfd.loaders.signals import ReadOptions, Recording, Signal, StatedRate
 from lfd.loaders.tables.dialect import Row, TableLayout
 from lfd.loaders.tables.headers import DERIVATIVES, literal
 
