@@ -36,6 +36,7 @@ from .motion import Frame as Frame
 from .motion import Keypoint as Keypoint
 from .motion import Trajectory as Trajectory
 from .preprocessing import align as align
+from .preprocessing import split as split
 from .primitives import DMP as DMP
 from .primitives import GMR as GMR
 from .primitives import GP as GP

@@ -167,6 +167,20 @@ class Trajectory:
         }
         return scaled._carrying(kinds)
 
+    def between(self, start: float | None = None, end: float | None = None) -> Trajectory:
+        """The samples from ``start`` to ``end``, in seconds, on a clock that starts at 0."""
+        low, high = finite([start or 0.0, self.duration if end is None else end], "start and end")
+        slack = 1e-9 * self.duration
+        rows = slice(*self.time.searchsorted([low - slack, high + slack]))
+        if len(self.time[rows]) < 2:
+            raise LfdError(
+                f"Fewer than two samples lie between {low:g} s and {high:g} s. This motion runs "
+                f"from 0 to {self.duration:g} s."
+            )
+        return self._mapped(
+            lambda signal: signal[rows], {name: name for name in self.channels}, rows
+        )
+
     def with_kinds(self, kinds: Mapping[Any, str]) -> Trajectory:
         """The same motion, with these kinds in place of those that it has for their channels."""
         named = checked_kinds(kinds, self.channels)
@@ -186,10 +200,12 @@ class Trajectory:
         )
         return other
 
-    def _mapped(self, change: Callable[[Array], Array], names: Mapping[str, str]) -> Trajectory:
+    def _mapped(
+        self, change: Callable[[Array], Array], names: Mapping[str, str], rows: slice = slice(None)
+    ) -> Trajectory:
         velocity, acceleration = (None if d is None else change(d) for d in self.known_derivatives)
         mapped = Trajectory(
-            self.time,
+            self.time[rows],
             change(self.position),
             list(names.values()),
             velocity=velocity,

@@ -4,6 +4,7 @@ from lfd.preprocessing.alignment import Alignment, align, align_demos, unaligned
 from lfd.preprocessing.diagnostics import Health, health
 from lfd.preprocessing.repairs import repair, repair_demos
 from lfd.preprocessing.retries import cut_retries
+from lfd.preprocessing.splitting import find_repetitions, split
 
 __all__ = [
     "Alignment",
@@ -11,8 +12,10 @@ __all__ = [
     "align",
     "align_demos",
     "cut_retries",
+    "find_repetitions",
     "health",
     "repair",
     "repair_demos",
+    "split",
     "unaligned_keypoints",
 ]

@@ -7,6 +7,8 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 
+_LEVELS = 40  # into which a signal's range is quantised, which hides its noise
+
 
 class Event(NamedTuple):
     """A keypoint before alignment.
@@ -45,6 +47,38 @@ def match(phases: Sequence[Array], tolerance: float) -> Indices:
         mutual = distances.argmin(axis=0)[nearest] == np.arange(len(reference))
         found[:, index] = np.where(mutual & (distances.min(axis=1) < tolerance), nearest, -1)
     return np.asarray(found[(found >= 0).sum(axis=1) >= quorum(len(phases))])
+
+
+def find_extremes(signal: Array, prominences: Sequence[float]) -> list[Indices]:
+    """For each prominence, the peaks and valleys in turn of a signal with a range of about 1."""
+    steps = np.diff(np.round(signal * _LEVELS))
+    rows = np.flatnonzero(steps)
+    reversals = np.flatnonzero(steps[rows[1:]] * steps[rows[:-1]] < 0)
+    if not rows.size:
+        return [np.zeros(1, np.intp)] * len(prominences)
+    # The stretches over which the quantised signal stays at each of its extremes.
+    firsts = [0, *(rows[reversals] + 1).tolist(), rows[-1] + 1]
+    lasts = [rows[0], *rows[reversals + 1].tolist(), len(signal) - 1]
+    sign = np.sign(steps[rows[0]]) * (-1) ** np.arange(len(firsts))
+    turns = np.array(
+        [a + (s * signal[a : b + 1]).argmin() for a, b, s in zip(firsts, lasts, sign, strict=True)]
+    )
+    return [turns[_alternate(signal[turns].tolist(), each)] for each in prominences]
+
+
+def _alternate(levels: list[float], prominence: float) -> list[int]:
+    low = high = direction = 0
+    extremes = []
+    for index, level in enumerate(levels):
+        low = index if level < levels[low] else low
+        high = index if level > levels[high] else high
+        if direction <= 0 and level - levels[low] > prominence:
+            extremes.append(low)
+            direction, high = 1, index
+        elif direction >= 0 and levels[high] - level > prominence:
+            extremes.append(high)
+            direction, low = -1, index
+    return [*extremes, high if direction > 0 else low]
 
 
 def find_runs(mask: Mask) -> Indices:

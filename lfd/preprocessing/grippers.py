@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Mask
+from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.channel_names import words
-from lfd.preprocessing.events import Event
+from lfd.preprocessing.events import Event, find_extremes
 from lfd.preprocessing.onset import gripper_columns
 from lfd.preprocessing.rests import SLOW, ArmMotion
 
 # The least change that opens or closes an analogue gripper, in shares of its range. The one on
 # which most demos agree is taken.
-_HYSTERESES = (0.15, 0.35, 0.65)
-_LEVELS = 40  # into which a signal's range is quantised, which hides its noise
+_HYSTERESES = (0.15, 0.25, 0.35, 0.5, 0.65)
 _IDLE = 0.2  # of the busiest gripper's range: one that moves less only jitters
 
 
@@ -117,11 +116,11 @@ def _analogue(
     )
     if jitter > 0.05:
         return []
-    turns = [_turning_points(each) for each in signals]
+    ladders = [find_extremes(each, hystereses) for each in signals]
     best, most = None, (len(demos) - 1) // 2
-    for hysteresis in hystereses:
-        each = zip(demos, signals, turns, strict=True)
-        found, votes = _vote(columns, [_swings(d.time, x, rows, hysteresis) for d, x, rows in each])
+    for rung in range(0, len(ladders[0]), 2):
+        each = zip(demos, signals, ladders, strict=True)
+        found, votes = _vote(columns, [_swings(d.time, x, turns[rung]) for d, x, turns in each])
         if votes > most and found.usual:
             best, most = found, votes
         if most == len(demos):
@@ -129,38 +128,16 @@ def _analogue(
     if best is None:
         return []
     for index, demo in enumerate(demos):  # one that seems to lack some may only open less wide
-        for hysteresis in np.linspace(hystereses[-1], hystereses[0], 6).tolist():
+        for extremes in reversed(ladders[index]):
             if len(best.demos[index]) < best.usual:
-                best.demos[index] = _swings(demo.time, signals[index], turns[index], hysteresis)
+                best.demos[index] = _swings(demo.time, signals[index], extremes)
     return [best]
 
 
-def _turning_points(signal: Array) -> list[int]:
-    """The ends, and one sample at each local extremum of the quantised signal."""
-    steps = np.diff(np.round(signal * _LEVELS))
-    rows = np.flatnonzero(steps)
-    return [0, *rows[1:][steps[rows[1:]] * steps[rows[:-1]] < 0].tolist(), len(signal) - 1]
-
-
-def _swings(time: Array, signal: Array, turns: list[int], hysteresis: float) -> Array:
-    """Each rise or fall by more than the hysteresis, from a tenth of its way to nine tenths."""
-    levels = signal[turns].tolist()
-    low = high = direction = 0
-    extremes = []
-    for index, level in enumerate(levels):
-        low, high = (
-            (index if level < levels[low] else low),
-            (index if level > levels[high] else high),
-        )
-        if direction <= 0 and level - levels[low] > hysteresis:
-            extremes.append(turns[low])
-            direction, high = 1, index
-        elif direction >= 0 and levels[high] - level > hysteresis:
-            extremes.append(turns[high])
-            direction, low = -1, index
-    extremes.append(turns[high if direction > 0 else low])
+def _swings(time: Array, signal: Array, extremes: Indices) -> Array:
+    """Each rise or fall between extremes, from a tenth of its way to nine tenths."""
     swings = []
-    for first, last in pairwise(extremes):
+    for first, last in pairwise(extremes.tolist()):
         done = (signal[first : last + 1] - signal[first]) / (signal[last] - signal[first])
         half = int((done > 0.5).argmax())
         begin = np.flatnonzero(done[:half] <= 0.1)[-1]

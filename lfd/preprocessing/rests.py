@@ -52,21 +52,13 @@ class ArmMotion:
             return np.ones_like(self.time)
         seconds = np.minimum(_WINDOW * np.diff(self.spans)[:, 0], _LONGEST_WINDOW)
         width = max(round((seconds / self.time[:, 1]).mean()), 1)
-        centred = self.curves - self.curves[..., :1]
-        sums = centred.cumsum(axis=2)
-        # The sum of the next samples less that of the previous ones.
-        change = sums[..., 2 * width + 1 :] - sums[..., width + 1 : -width]
-        change -= sums[..., width : -width - 1] - sums[..., : -2 * width - 1]
-        squares = np.einsum("mcn,mcn->mn", change, change) - 2 * width * (self.noise**2).sum()
-        speed = np.sqrt(squares.clip(1e-30))[
-            :, (np.arange(n_steps) - width - 1).clip(0, squares.shape[1] - 1)
-        ]
+        speed = measure_speed(self.curves, self.noise, width)
         return np.asarray(speed * (speed.sum(axis=1) / (speed**2).sum(axis=1))[:, None])
 
     @cached_property
     def rests(self) -> list[Array]:
-        """Each demo's slow stretches: begin, end and whether it is a pause; shape (n_rests, 3)."""
-        return [_find_rests(*each) for each in zip(self.time, self.speed, self.spans, strict=True)]
+        """Of each demo, as ``find_rests`` gives them."""
+        return [find_rests(*each) for each in zip(self.time, self.speed, self.spans, strict=True)]
 
     @cached_property
     def pauses(self) -> list[Array]:
@@ -94,7 +86,21 @@ class ArmMotion:
         return widened
 
 
-def _find_rests(time: Array, speed: Array, span: Array) -> Array:
+def measure_speed(curves: Array, noise: Array, width: int) -> Array:
+    """The norm of the sum of the next ``width`` samples less that of the previous ones.
+
+    What noise explains is taken off. Curves have shape (n_demos, n_channels, n_steps).
+    """
+    sums = (curves - curves[..., :1]).cumsum(axis=2)
+    change = sums[..., 2 * width + 1 :] - sums[..., width + 1 : -width]
+    change -= sums[..., width : -width - 1] - sums[..., : -2 * width - 1]
+    squares = np.einsum("mcn,mcn->mn", change, change) - 2 * width * (noise**2).sum()
+    steps = (np.arange(curves.shape[2]) - width - 1).clip(0, squares.shape[1] - 1)
+    return np.asarray(np.sqrt(squares.clip(1e-30))[:, steps])
+
+
+def find_rests(time: Array, speed: Array, span: Array) -> Array:
+    """The slow stretches in a span: begin, end and whether it is a pause; shape (n_rests, 3)."""
     rests, slow = [], speed < SLOW
     # With hysteresis, so that tremor does not cut a rest into pieces.
     for begin, end in find_runs(speed < 2 * SLOW).tolist():
