@@ -4,34 +4,45 @@ from collections.abc import Iterator
 
 import numpy as np
 
+import lfd
 from lfd.arrays import Array
 from lfd.cli.models import holds, model_file
-from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, config_in
+from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Picture, config_in
 from lfd.cli.terminal import say, table
 from lfd.errors import listed
 from lfd.model import Mode
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.trajectory import detect_together
-from lfd.preprocessing import health
+from lfd.preprocessing import find_keypoints, health
 from lfd.primitives import MovementPrimitive, load_primitive
 from lfd.runs.config import load_config
 
 
-def inspect(source: list[str], /, *, load: LoadOptions = NO_LOAD_OPTIONS) -> None:
+def inspect(
+    source: list[str], /, *, plot: Picture = None, load: LoadOptions = NO_LOAD_OPTIONS
+) -> None:
     """Show what recordings or a model hold.
 
-    For recordings: the channels, their kinds and the health of each demo. For a model: every
-    choice that was made from the data, by the name of the option that overrides it.
+    For recordings: the channels, their kinds, each demo's health and repetitions, and the keypoints
+    that they share. For a model: its keypoints, and every choice that was made from the data, by
+    the name of the option that overrides it.
 
     Args:
         source: Files, folders or globs of recordings; or one config, model file or run folder.
+        plot: A PNG, PDF or SVG file for a figure of the recordings and their cuts, or of the model.
     """
     if len(source) == 1 and holds(model := model_file(source[0]), "model"):
-        _show_model(load_primitive(model))
-    elif config := config_in(source, load):
-        _show_demos(load_config(config).demos.load())
-    else:
-        _show_demos(load.load(*source))
+        skill = load_primitive(model)
+        _show_model(skill)
+        if plot:
+            lfd.plotting.save_overview(skill, plot, title=model.stem)
+        return
+    config = config_in(source, load)
+    section = load_config(config).demos if config else load.section(source)
+    takes = section.model_copy(update={"split": False}).load()
+    _show_demos(lfd.split(takes) if section.split else takes)
+    if plot:
+        lfd.plotting.save_plot(plot, lfd.plotting.plot_repetitions, takes)
 
 
 def _show_demos(demos: Demonstrations) -> None:
@@ -41,6 +52,10 @@ def _show_demos(demos: Demonstrations) -> None:
     _show_channels(layout, least=np.min(ends, (0, 1)), most=np.max(ends, (0, 1)))
     for doubt in doubts.values():
         raise doubt
+    records = health(demos)
+    several = any(record.repetitions > 1 for record in records)
+    if not several and (keypoints := find_keypoints(demos)):
+        say("Keypoints: " + listed(f"{each.kind} at {each.phase:.2f}" for each in keypoints))
     rows = (
         [
             demo.name,
@@ -50,12 +65,15 @@ def _show_demos(demos: Demonstrations) -> None:
             f"{demo.gaps}, up to {demo.longest_gap:.2g} s" if demo.gaps else 0,
             f"{demo.idle_share:.0%}",
             demo.flips,
+            demo.repetitions,
             "unlike the rest" if demo.unlike else "",
         ]
-        for demo in health(demos)
+        for demo in records
     )
     say()
-    table(["demo", "samples", "duration", "rate", "gaps", "idle", "flips", ""], rows)
+    table(["demo", "samples", "duration", "rate", "gaps", "idle", "flips", "repeats", ""], rows)
+    if several:
+        say("\nTo learn from each repetition, give --split. To see the cuts, give --plot cuts.png.")
 
 
 def _show_model(skill: MovementPrimitive) -> None:

@@ -78,6 +78,8 @@ class LoadOptions:
     """Kinds that override those found: gripper=switch, or "{rx ry rz: rotvec}"."""
     transpose: Flag = False
     """The files have a channel a row, and a sample a column."""
+    split: Flag = False
+    """Cut recordings that hold many repetitions into one demo for each."""
 
     def section(self, source: Sequence[object]) -> Source:
         """The ``demos`` section of a config that says the same."""

@@ -16,6 +16,7 @@ from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
 from lfd.preprocessing.screening import find_fallback, find_misfits, moving_columns
+from lfd.preprocessing.splitting import find_long_take
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
@@ -90,6 +91,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         layout = scenes.channels.layout
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     columns = moving_columns(demos, layout)
+    _report_long_take(demos, layout, columns)
     kept = range(len(demos)) if options.keep_all else _leave_out(demos, layout, columns, scenes)
 
     def align(members: Sequence[int]) -> Route:
@@ -101,7 +103,8 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     if len(groups) > 1:
         routes = [align([kept[row] for row in group]) for group in groups]
     for index, route in enumerate(routes):
-        typical = _check_mean(route, columns, options.keep_all or n_modes is not None)
+        insisted = options.keep_all or n_modes is not None or not options.align
+        typical = _check_mean(route, columns, insisted)
         routes[index] = route if typical is None else align([typical])
     _report_final_rest(demos, routes)
     return [replace(r, keypoints=override_keypoints(r.keypoints, wanted)) for r in routes]
@@ -193,6 +196,18 @@ def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:
         ".",
     )
     return route.members[row]
+
+
+def _report_long_take(demos: Demonstrations, layout: Layout, columns: Indices) -> None:
+    """A task may well do a thing twice, so among other demos it takes three repetitions."""
+    index, n_repetitions = find_long_take(demos, layout, columns)
+    if n_repetitions >= (2 if len(demos) == 1 else 3):
+        warn(
+            f"{demos.name(index)} looks like {n_repetitions} demos in one take, and is learned "
+            "as one motion. To cut it into them, use ",
+            Option("split", True, python="lfd.split(demos)"),
+            ".",
+        )
 
 
 def _report_final_rest(demos: Demonstrations, routes: list[Route]) -> None:

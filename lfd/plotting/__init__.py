@@ -7,6 +7,7 @@ from lfd.plotting.figure_data import Scene
 from lfd.plotting.overview import plot_overview, save_overview, save_plot
 from lfd.plotting.parameters import plot_basis, plot_mixture
 from lfd.plotting.paths import plot_path
+from lfd.plotting.repetitions import plot_repetitions
 
 __all__ = [
     "Scene",
@@ -19,6 +20,7 @@ __all__ = [
     "plot_mixture",
     "plot_overview",
     "plot_path",
+    "plot_repetitions",
     "save_overview",
     "save_plot",
 ]

@@ -1,15 +1,22 @@
 """The state of each recording, for a look before learning."""
 
+import warnings
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array, Mask
-from lfd.motion import Demonstrations, Demos, Layout, Trajectory, quaternions
+from lfd.errors import LfdError, LfdWarning
+from lfd.motion import Demonstrations, Demos, Keypoint, Layout, Trajectory, quaternions
+from lfd.preprocessing.alignment import align_demos
 from lfd.preprocessing.gaps import find_gaps
 from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.preprocessing.phases import find_phases
+from lfd.preprocessing.retries import cut_retries
+from lfd.preprocessing.screening import find_misfits, moving_columns
+from lfd.preprocessing.splitting import find_repetitions
 
 
 class Health(NamedTuple):
@@ -21,7 +28,9 @@ class Health(NamedTuple):
         gaps: How many times frames are missing.
         idle_share: The share of the duration that ``align`` trims from the ends.
         flips: How many times a quaternion changes sign.
-        unlike: Whether its path is far from those of the rest, timing aside.
+        unlike: Whether its path is far from those of the rest, timing aside, or ``fit`` would
+            leave it out.
+        repetitions: Into how many demos ``split`` cuts it.
     """
 
     name: str
@@ -33,6 +42,7 @@ class Health(NamedTuple):
     idle_share: float
     flips: int
     unlike: bool
+    repetitions: int
 
 
 def health(demos: Demos) -> list[Health]:
@@ -41,7 +51,7 @@ def health(demos: Demos) -> list[Health]:
     sound, layout = remove_glitches(demos)
     phases = find_phases(sound, find_activity(sound, layout))
     in_motion, unlike = np.diff(phases.activity.spans)[:, 0], _unlike(phases.shapes())
-    records = []
+    records, misfits = [], _misfits(sound, layout)
     for index, demo in enumerate(demos):
         steps = np.diff(demo.time)
         gaps = steps[find_gaps(demo.time)[0]]
@@ -54,7 +64,8 @@ def health(demos: Demos) -> list[Health]:
             longest_gap=float(gaps.max(initial=0.0)),
             idle_share=float(1 - in_motion[index] / demo.duration),
             flips=_flips(demo, layout),
-            unlike=bool(unlike[index]),
+            unlike=bool(unlike[index]) or index in misfits,
+            repetitions=len(find_repetitions(demo)[0]),
         )
         records.append(record)
     return records
@@ -63,6 +74,23 @@ def health(demos: Demos) -> list[Health]:
 def _flips(demo: Trajectory, layout: Layout) -> int:
     series = (demo.position[:, r.columns] for r in layout.rotations if r.form == "quaternion")
     return sum(int((quaternions.dot(q[1:], q[:-1]) < 0).sum()) for q in series)
+
+
+def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
+    """Those that the demos share as one route, less any that ``fit`` would leave out."""
+    with warnings.catch_warnings(action="ignore", category=LfdWarning):  # health reports them
+        sound, layout = remove_glitches(Demonstrations(demos))
+        sound = cut_retries(sound, layout)
+    misfits = _misfits(sound, layout)
+    kept = [demo for index, demo in enumerate(sound) if index not in misfits] or list(sound)
+    return align_demos(Demonstrations(kept), layout).keypoints
+
+
+def _misfits(demos: Demonstrations, layout: Layout) -> Container[int]:
+    try:
+        return find_misfits(demos, layout, moving_columns(demos, layout))
+    except LfdError:  # no majority tells which of them do not belong
+        return range(len(demos))
 
 
 def _unlike(shapes: Array) -> Mask:

@@ -84,10 +84,11 @@ def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> in
         return None
     paths = sample_paths(demos, layout, columns, min(len(demos[0]), 256))[0]
     paths = np.concatenate([paths.mean(axis=0, keepdims=True), paths])
-    if _nearest(paths) < _ALIKE:
+    room = min(_A_CHANNEL * max(len(columns) - 3, 0), _UNLIKE)
+    if _nearest(paths) < _ALIKE + 1.5 * room:
         return None
     paths = by_arc_length(paths)
-    if _nearest(paths) < min(_UNLIKE + _A_CHANNEL * max(len(columns) - 3, 0), 2 * _UNLIKE):
+    if _nearest(paths) < _UNLIKE + room:
         return None
     if find_transitions(demos, layout):  # shared grasps show one task, however far apart
         return None

@@ -231,7 +231,7 @@ def _trim(take: _Take, cuts: Indices) -> Indices:
     exits = [_departures(take, a, peak) for (a, _), peak in zip(pieces, peaks, strict=True)]
     usual = sorted(map(len, exits))[(len(exits) - 1) // 2]
     for (first, last), peak, each, gone in zip(pieces, peaks, options, exits, strict=True):
-        reach = np.linalg.norm(take.path[peak] - take.path[first])
+        reach = float(np.linalg.norm(take.path[peak] - take.path[first]))
         ends = np.vstack([*each[:kind:-1], each[kind]])
         misses = np.linalg.norm(take.path[ends[:, 0]] - goal, axis=1)
         arrival, departure = ends[np.flatnonzero(misses < 2 * misses.min() + _NEAR * reach)[-1]]

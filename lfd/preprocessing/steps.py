@@ -32,7 +32,12 @@ def find_anchors(
     for event in features:
         begin, end = _phase_at(phases, event.times).mean(axis=0)
         inside = event.kind == "dwell" or _APART < begin < 1 - _APART
-        if inside and all(end < a - _APART or begin > b + _APART for a, b in taken):
+        near = [i for i, (a, b) in enumerate(taken) if a - _APART <= end and begin <= b + _APART]
+        if event.kind == "dwell" and near:  # the wait for fingers to close, say
+            times = anchors[near[-1]].times
+            times[:, 0] = np.minimum(times[:, 0], event.times[:, 0])
+            times[:, 3] = np.maximum(times[:, 3], event.times[:, 1])
+        elif inside and not near:
             anchors.append(event._replace(times=event.times[:, [0, 0, 1, 1]]))
             taken.append(np.array([begin, end]))
     anchors.sort(key=lambda each: each.times[:, 1:3].mean())

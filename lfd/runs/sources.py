@@ -12,7 +12,7 @@ from lfd.runs.schema import FilePath, Names, OneOrMore, Positive, Renaming, Sect
 
 
 class Source(Section):
-    """The arguments of ``load_demos``."""
+    """The arguments of ``load_demos``, and whether to ``split`` what it reads."""
 
     source: Annotated[list[FilePath], OneOrMore]
     channels: Names | None = None
@@ -23,13 +23,15 @@ class Source(Section):
     scale: Values = None
     kinds: dict[str, str | float] | None = None
     transpose: bool = False
+    split: bool = False
 
     @classmethod
     def expand(cls, data: object) -> object:
         return {"source": data} if isinstance(data, str | list) else data
 
     def load(self) -> lfd.Demonstrations:
-        return lfd.load_demos(**dict(self))
+        demos = lfd.load_demos(**{key: value for key, value in self if key != "split"})
+        return lfd.split(demos) if self.split else demos
 
     def files(self) -> list[Path]:
         """Every file that ``load`` reads."""

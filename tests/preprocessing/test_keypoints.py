@@ -100,6 +100,19 @@ def test_a_gripper_that_closes_on_the_move_does_not_stop_the_arm():
     assert motion.position[:, 0] == pytest.approx(reach(motion.time), abs=0.03)
 
 
+def test_the_wait_for_the_fingers_stays_though_the_arm_settles_first():
+    time = np.arange(61) / 20
+    z = np.interp(time, [0, 1.0, 1.5, 3], [0.3, 0.0, 0.0, 0.4])
+    demos = [
+        Trajectory(time, np.c_[g * z, z, time > 0.92], ["x", "z", "grip"]) for g in (0.9, 1, 1.1)
+    ]
+
+    skill = lfd.fit(demos)
+
+    assert skill.duration == pytest.approx(3, abs=0.05)
+    assert skill.keypoints[-1].until * skill.duration == pytest.approx(1.5, abs=0.1)
+
+
 def test_a_force_shows_a_contact():
     demos = []
     for demo in takes([[HOME, PICK, 1, 0, OVER_PICK, HOME]] * 4, gripper="analogue"):

@@ -100,6 +100,14 @@ def test_a_single_demo_stays_as_it_is():
     assert list(lfd.split(demos)) == demos
 
 
+def test_fit_says_when_a_demo_looks_like_several():
+    take = join(takes([PICK_AND_PLACE] * 5))
+
+    with pytest.warns(lfd.LfdWarning, match=r"long.csv looks like 5 demos.*lfd.split"):
+        lfd.fit(take)
+    assert lfd.fit(lfd.split(take)).duration < take.duration / 6
+
+
 def test_between_slices_by_seconds():
     time = np.arange(101) / 100
     demo = Trajectory(time, time**2, ["x"], velocity=2 * time, source="a.csv")
