@@ -141,7 +141,7 @@ def _ends(examples: Examples) -> dict[str, Array]:
     return {"start": start, "goal": goal}
 
 
-def _response(forcing: Callable[[Array], Array], phase: Array) -> Array:
+def _response(forcing: RbfBasis | Callable[[Array], Array], phase: Array) -> Array:
     """The closed form: ``e`` for a unit of ``e(0)``, of ``e'(0) / ω``, and of each ``w / ω²``.
 
     It is the convolution of each basis function with the impulse response ``s exp(−ω s)``.

@@ -132,6 +132,14 @@ def test_a_textbook_skill_grasps_near_the_object(method):
     assert_allclose(acts(motion), acts(demos[0]), atol=0.03)
 
 
+def test_a_textbook_skill_plays_to_its_goal(curves, method):
+    player = lfd.Player(fit(curves, method), rate=100, goal=[0.9, -50.0])
+
+    points = [player.step() for _ in range(200)]
+
+    assert_allclose(points[-1].position, [0.9, -50.0], atol=1e-5)
+
+
 @pytest.mark.parametrize("options", [{"shrinkage": 0.5}, {"basis": "gmm"}])
 def test_an_option_of_the_default_form_is_refused(curves, options):
     with pytest.raises(LfdError, match=next(iter(options))):
