@@ -2,7 +2,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import lfd
-from lfd.loaders import find_files, recording
+from lfd.loaders import find_files, signals
 
 TABLE = "time,x,y\n0,1,2\n1,3,4\n"
 
@@ -92,7 +92,7 @@ def test_a_source_without_recordings_is_explained(tmp_path, source, message):
 
 
 def test_the_size_limit_covers_all_files_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(recording, "MAX_BYTES", 100)
+    monkeypatch.setattr(signals, "MAX_BYTES", 100)
     write(tmp_path, {f"{index}.csv": TABLE for index in range(4)})
     with pytest.raises(lfd.LfdError, match=r"3.csv.*past the limit"):
         lfd.load_demos(tmp_path)
