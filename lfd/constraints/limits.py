@@ -125,6 +125,19 @@ class Limits:
         periods = {**self._periods, **{names[c]: period for c, period in layout.periods.items()}}
         return Limits()._with(layout=layout, _periods=periods)._with_table(table)
 
+    def split(self, names: Collection[str]) -> tuple[Limits, Limits]:
+        """The limits that name any of these channels, and all the others."""
+        tables = {k: values for k, values in self._given.items() if isinstance(values, Mapping)}
+        inside, outside = (
+            {k: {n: v for n, v in t.items() if (n in names) == side} for k, t in tables.items()}
+            for side in (True, False)
+        )
+        return Limits(**{k: t for k, t in inside.items() if t}), self._with(**outside)
+
+    def uncovered(self) -> Limits:
+        """Limits from files, without the demand that they name every channel that moves."""
+        return self._with(files=())
+
     def with_derivatives(self, derivatives: Array) -> Limits:
         """With other derivative limits, of shape (3, n_parts)."""
         table = np.vstack([self.low, self.high, np.full((3, len(self.low)), np.inf)])

@@ -73,6 +73,11 @@ class Measured(NamedTuple):
     witness: Array
     displacements: Array
 
+    def only(self, wanted: Mask) -> Measured:
+        """With just some of the distances counted as exact."""
+        kept = wanted[self.exact]
+        return self._replace(exact=self.exact[kept], witness=self.witness[kept])
+
 
 class Clearance:
     """The pairs of shapes that some joints can bring together.
@@ -127,8 +132,6 @@ class Clearance:
         self.lever = lever[kept]
         self._sign = (other * 1.0 - one)[kept]
         self._geoms = list(zip(*shapes.geom[[self.first, self.second]].tolist(), strict=True))
-        self._middle = (shapes.pose[:, :3, :3] @ shapes.center[..., None])[..., 0]
-        self._middle += shapes.pose[:, :3, 3]
 
     def describe(self, pair: int) -> str:
         """A collision in words."""
@@ -161,12 +164,11 @@ class Clearance:
             distance[exact] = self._query(origin, rotation, sample[exact], pair[exact], witness)
         return Measured(distance, exact, witness, moved)
 
-    def gradients(self, measured: Measured, sample: Indices, pair: Indices, which: Mask) -> Array:
-        """Of some exact distances by the joints: ``n · (J₂ − J₁)`` at the nearest points."""
-        chosen, witness = measured.exact[which], measured.witness[which]
-        side = np.sign(measured.distance[chosen, None])
-        normal = unit((witness[:, 3:] - witness[:, :3]) * side)
-        return self.slopes(measured, sample[chosen], pair[chosen], witness[:, :3], normal)
+    def gradients(self, measured: Measured, sample: Indices, pair: Indices) -> Array:
+        """Of the exact distances by the joints: ``n · (J₂ − J₁)`` at the nearest points."""
+        exact, witness = measured.exact, measured.witness
+        normal = unit((witness[:, 3:] - witness[:, :3]) * np.sign(measured.distance[exact, None]))
+        return self.slopes(measured, sample[exact], pair[exact], witness[:, :3], normal)
 
     def slopes(
         self, measured: Measured, sample: Indices, pair: Indices, point: Array, normal: Array
@@ -177,12 +179,11 @@ class Clearance:
         by_link = np.einsum("lnk,nk->nl", twists, wrench) * self._sign[pair]
         return np.asarray(by_link @ self.tree.coupling[:, self.columns])
 
-    def middles(self, measured: Measured, sample: Indices, shape: Indices) -> Array:
-        """Where the bounding spheres of shapes are, shape (n, 3)."""
-        moved = measured.displacements[self.shapes.link[shape], sample]
-        return np.asarray(
-            (moved[:, :3, :3] @ self._middle[shape, :, None] + moved[:, :3, 3:])[..., 0]
-        )
+    def boxes(self, measured: Measured, sample: Indices, shape: Indices) -> tuple[Array, Array]:
+        """The centers and the axes of some shapes' bounding boxes."""
+        poses = measured.displacements[self.shapes.link[shape], sample] @ self.shapes.pose[shape]
+        axes = poses[:, :3, :3]
+        return (axes @ self.shapes.center[shape, :, None])[..., 0] + poses[:, :3, 3], axes
 
     def _query(
         self, origin: Array, rotation: Array, sample: Indices, pair: Indices, witness: Array
@@ -230,6 +231,11 @@ def collision_geoms(description: Description, *, loose: bool = False) -> Indices
     root = model.body_rootid[model.geom_bodyid]
     driven = np.isin(root, model.body_rootid[model.jnt_bodyid[description.ids]])
     return np.flatnonzero(touching & (loose | driven | (model.body_dofnum[root] < 6)))
+
+
+def has_moving_shapes(description: Description) -> bool:
+    """Whether any link that moves has a collision shape."""
+    return bool((_geometry(description, (), N_SPARE)[2].link >= 0).any())
 
 
 @lru_cache(maxsize=16)
@@ -302,6 +308,7 @@ def _spans(description: Description) -> Array:
     return spans
 
 
+@lru_cache(maxsize=16)
 def arm_links(description: Description) -> Indices:
     """For each link, and last the world, its link of the arm: a gripper is part of the last."""
     tree = description.tree

@@ -14,7 +14,7 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.constraints.obstacles import Region
 from lfd.errors import LfdError, listed
-from lfd.kinematics.clearance import CARRIED, SELF, Clearance, Measured
+from lfd.kinematics.clearance import CARRIED, SELF, Clearance, Measured, has_moving_shapes
 from lfd.kinematics.description import Description
 from lfd.kinematics.tree import POSE
 from lfd.motion import Trajectory
@@ -79,33 +79,41 @@ class Sweep:
 
     def distances(self, place: Array, within: Array) -> Array:
         """Of all pairs, shape (n_places, n_pairs); lower bounds where at least ``within``."""
-        n_pairs = len(self.clearance.kind)
-        blocks = []
+        n_pairs, blocks = len(self.clearance.kind), []
         for part in np.array_split(place, 1 + len(place) * n_pairs // _BLOCK):
             sample, pair = np.divmod(np.arange(len(part) * n_pairs), max(n_pairs, 1))
             found = self.measure(part, sample, pair, within[pair]).distance
             blocks.append(found.reshape(len(part), n_pairs))
         return np.vstack(blocks)
 
-    def closest(self, within: float) -> Array:
+    def closest(self, within: Array | float) -> Array:
         """Each pair's least distance along the path, up to ``within``."""
-        limit = np.full(len(self.clearance.kind), within)
-        return np.asarray(self.distances(self.places(_SPACING / 8), limit).min(0, initial=within))
+        limit = np.zeros(len(self.clearance.kind)) + within
+        return np.asarray(
+            np.minimum(self.distances(self.places(_SPACING / 8), limit).min(0), limit)
+        )
 
     def contacts(
-        self, least: Array, slack: Array, known: tuple[Array, Array] | None = None
+        self, least: Array, slack: Array, place: Array | None = None, known: Array | None = None
     ) -> Contacts:
         """Where pairs are closer than ``least``. With none, all stay above ``least − slack``.
 
         Args:
-            known: Places, and lower bounds on the distances there, to start from.
+            place: Where to look first; ``known`` has lower bounds on the distances there.
         """
         lever, floor = self.clearance.lever, least - slack
-        place = self.places() if known is None else known[0]
-        distance = self.distances(place, least + _SPACING / 2) if known is None else known[1]
+        place = self.places() if place is None else place
+        travel = np.diff(self.at(place)[1], axis=0) @ lever.T
+        padded = np.vstack([travel[:1], travel, travel[-1:]])
+        within = least + np.maximum(padded[:-1], padded[1:]) / 2
+        distance = np.full(within.shape, -np.inf) if known is None else known.copy()
+        for rows in np.array_split(np.arange(len(place)), 1 + distance.size // _BLOCK):
+            sample, pair = np.nonzero(distance[rows] < within[rows])
+            found = self.measure(place[rows], sample, pair, within[rows[sample], pair])
+            distance[rows[sample], pair] = found.distance
         sample, pair = np.nonzero(distance < least)
-        found = [Contacts(place[sample], pair, distance[sample, pair])]
-        room, travel = distance - floor, np.diff(self.at(place)[1], axis=0) @ lever.T
+        contacts = [Contacts(place[sample], pair, distance[sample, pair])]
+        room = np.where(np.isfinite(floor), distance, 0.0) - floor
         room[distance < least] = np.inf  # one contact is enough for an interval
         interval, pair = np.nonzero(room[:-1] + room[1:] < travel)
         ends = np.array([room[interval, pair], room[interval + 1, pair]])
@@ -122,14 +130,14 @@ class Sweep:
             within = np.tile(least[pair] + travel.max(axis=0) / 2, len(_PARTS))
             distance = self.measure(inner.ravel(), sample, pairs, within).distance
             hit = distance < least[pairs]
-            found.append(Contacts(inner.ravel()[sample[hit]], pairs[hit], distance[hit]))
+            contacts.append(Contacts(inner.ravel()[sample[hit]], pairs[hit], distance[hit]))
             between = np.where(hit, np.inf, distance - floor[pairs]).reshape(len(_PARTS), -1)
             room = np.vstack([ends[0], between, ends[1]])
             part, item = np.nonzero(room[:-1] + room[1:] < travel)
             ends, pair = np.array([room[part, item], room[part + 1, item]]), pair[item]
             interval, starts, stops = part * len(used) + interval[item], edges[:-1], edges[1:]
             starts, stops = starts.ravel(), stops.ravel()
-        return Contacts(*map(np.concatenate, zip(*found, strict=True)))
+        return Contacts(*map(np.concatenate, zip(*contacts, strict=True)))
 
 
 def check_shapes(description: Description, obstacles: Sequence[Region] = ()) -> None:
@@ -140,7 +148,7 @@ def check_shapes(description: Description, obstacles: Sequence[Region] = ()) -> 
             f"that cannot be found or read: {listed(description.unread, 3)}. Keep the file in its "
             "package, or source the ROS workspace that has the meshes."
         )
-    if obstacles and not (Clearance(description, ()).shapes.link >= 0).any():
+    if obstacles and not has_moving_shapes(description):
         raise LfdError(
             f"The arm cannot be kept clear of obstacles, since no moving link in "
             f"{description.path.name} has a collision shape. Add some to the description."

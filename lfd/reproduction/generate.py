@@ -1,20 +1,28 @@
 """Motions from a primitive: the most probable one, or random ones."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from lfd.arrays import Seed, count
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
-from lfd.constraints.via_points import Via, targets
+from lfd.constraints.via_points import Via
+from lfd.errors import LfdError, Option
 from lfd.model.spline_path import clock, render
 from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.progress import track
 from lfd.reproduction.conditioning import condition, condition_modes
-from lfd.reproduction.planning import plan, plans, varied
-from lfd.reproduction.request import Request
+from lfd.reproduction.planning import plan, plans, sample_plan
+from lfd.reproduction.request import Request, targets_without_robot
 from lfd.stats import checks
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
 
 
 def reproduce(
@@ -27,6 +35,8 @@ def reproduce(
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
+    robot: Robot | None = None,
+    current: Values | None = None,
 ) -> Trajectory:
     """The most probable motion that meets the request, at ``rate`` Hz.
 
@@ -35,17 +45,32 @@ def reproduce(
 
     Args:
         limits: Position limits bend the path; rate limits slow the motion where they must.
-        obstacles: Spheres and boxes, which the path bends around.
+        obstacles: Shapes, which the path bends around.
+        robot: A ``Kinematics``, or the path of a URDF or MJCF. The motion is then in its joints and
+            within its limits, targets may name the tool's pose, and obstacles count for each link.
+        current: Where the robot stands. It settles the branch for a skill in poses, and the joints
+            that the skill lacks; for a move from there, see ``lead_in``.
 
     Raises:
         InfeasibleError: If no motion meets all of it, between its samples too.
     """
     check_skill(skill, "reproduce")
-    wanted = targets(skill.channels, via, start, goal)
-    if _is_free(limits, obstacles):
+    if _is_free(limits, obstacles, robot, current):
+        wanted = targets_without_robot(skill, via, start, goal)
         mode = condition_modes(skill, wanted, duration, hold_ends=True)[0].mode
         return render([mode.path], mode.timing, rate)[0]
-    best = plan(skill, Request.of(skill, wanted, duration, limits, obstacles))
+    request = Request.parse(
+        skill,
+        via,
+        start=start,
+        goal=goal,
+        duration=duration,
+        limits=limits,
+        obstacles=obstacles,
+        robot=robot,
+        current=current,
+    )
+    best = plan(skill, request)
     return render([best.path], best.timing, rate)[0]
 
 
@@ -61,6 +86,8 @@ def sample(
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
+    robot: Robot | None = None,
+    current: Values | None = None,
 ) -> Demonstrations:
     """``n`` random motions that vary as the demos do, and meet the request where it names them.
 
@@ -68,18 +95,38 @@ def sample(
     """
     check_skill(skill, "sample")
     n, generator = count(n, "n", 1, 100_000), checks.generator(rng)
-    if _is_free(limits, obstacles):
+    if _is_free(limits, obstacles, robot, current):
+        targets_without_robot(skill, (), start, goal)
         posterior = condition(skill, via, start=start, goal=goal, duration=duration)
         motions = _free_samples(posterior, n, generator, rate)
     else:
-        wanted = targets(skill.channels, via, start, goal)
-        request = Request.of(skill, wanted, duration, limits, obstacles, hold_ends=False)
+        request = Request.parse(
+            skill,
+            via,
+            start=start,
+            goal=goal,
+            duration=duration,
+            limits=limits,
+            obstacles=obstacles,
+            robot=robot,
+            current=current,
+            hold_ends=False,
+        )
         motions = _constrained_samples(skill, request, n, generator, rate)
     return Demonstrations(motions[index] for index in generator.permutation(n))
 
 
-def _is_free(limits: Limits | None, obstacles: Obstacles) -> bool:
-    return limits is None and isinstance(obstacles, tuple | list | None) and not obstacles
+def _is_free(
+    limits: Limits | None, obstacles: Obstacles, robot: Robot | None, current: Values | None
+) -> bool:
+    if current is not None and robot is None:
+        raise LfdError("current is where a robot stands. Give ", Option("robot"), " too.")
+    return (
+        limits is None
+        and robot is None
+        and isinstance(obstacles, tuple | list | None)
+        and not obstacles
+    )
 
 
 def _free_samples(
@@ -101,7 +148,6 @@ def _constrained_samples(
     clock(options[0].timing.duration, rate, n * len(skill.channels))  # refuses what would not fit
     motions = []
     for index in track(generator.choice(len(options), n, p=weights / weights.sum()), "Sampling"):
-        z = options[index].posterior.mode.draw(1, generator)[0]
-        drawn = varied(options[index], request, z)
+        drawn = sample_plan(options[index], generator)
         motions += render([drawn.path], drawn.timing, rate)
     return motions

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
 from lfd.reproduction.retiming.utilisation import Curve
 
+if TYPE_CHECKING:
+    from lfd.reproduction.tool_targets import ToolTargets
+
 _WHIRL = 4.0  # Euler rates exceed the angular speed by this factor 15° from gimbal lock
 
 
@@ -34,6 +37,7 @@ class Plan(NamedTuple):
 
     Args:
         posterior: The mode, conditioned on the targets, and the phase of each.
+        source: What was conditioned, and how a robot's tool was, for drawing further paths.
         score: The log of the mode's weight, times its evidence, times ``exp(−‖z‖² / 2)``.
     """
 
@@ -42,6 +46,17 @@ class Plan(NamedTuple):
     bounds: Limits
     posterior: Conditioned
     score: float
+    source: _Source | None = None
+
+
+class _Source(NamedTuple):
+    """A skill's own posterior, with the limits on its channels and the targets in them."""
+
+    met: Conditioned
+    limits: Limits
+    request: Request
+    usual: SplinePath
+    tool: ToolTargets | None = None
 
 
 class _NoTimingError(InfeasibleError):
@@ -67,13 +82,14 @@ def plans(skill: MovementPrimitive, request: Request) -> list[Plan]:
     raise failures[0]
 
 
-def varied(likeliest: Plan, request: Request, z: Array) -> Plan:
-    """The plan for the path of ``z``, which is drawn towards the likeliest until it is feasible."""
-    posterior = likeliest.posterior
+def sample_plan(likeliest: Plan, generator: np.random.Generator) -> Plan:
+    """The plan for a random path, which is drawn towards the likeliest until it is feasible."""
+    assert likeliest.source
+    mode = likeliest.source.met.mode
+    z = mode.draw(1, generator)
     for share in (1.0, 0.7, 0.4, 0.2, 0.05):
         with suppress(InfeasibleError):
-            path = posterior.mode.paths(share * z[None])[0]
-            return _constrain(posterior, path, likeliest.bounds, request)
+            return _constrain(likeliest.source, mode.paths(share * z)[0])
     return likeliest
 
 
@@ -123,38 +139,56 @@ def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
 
 def _attempt(prior: Mode, request: Request) -> Plan:
     """Condition, bend, retime."""
+    robot, tool = request.robot, None
+    if request.duration:
+        prior = replace(prior, timing=prior.timing.lasting(request.duration))
+    if robot and not robot.in_poses:
+        limits = request.limits.match(prior.space.layout)
+        check_trimming(prior.path.position(prior.basis.grid), limits)
+        tool = robot.resolve(prior, request.wanted, limits, hold_ends=request.hold_ends)
+        request = replace(request, wanted=tool.wanted)
 
     def posterior(wanted: Sequence[ResolvedViaPoint]) -> Conditioned:
-        alone = MovementPrimitive((prior,))
-        return condition_modes(alone, wanted, request.duration, hold_ends=request.hold_ends)[0]
+        return condition_modes(MovementPrimitive((prior,)), wanted, hold_ends=request.hold_ends)[0]
 
     met = posterior(request.wanted)
-    bounds = bounds_for(met.mode.path, request.limits)
+    limits = bounds_for(
+        met.mode.path, robot.tool_limits if robot and robot.in_poses else request.limits
+    )
     reached = met.mode.path.position(np.array([*met.phases, 0.0, 1.0]))
     try:
-        check_trimming(met.mode.path.position(met.mode.basis.grid), bounds)
+        check_trimming(met.mode.path.position(met.mode.basis.grid), limits)
     except InfeasibleError:  # what only the request pushed out may be pushed back
-        check_trimming(prior.path.position(prior.basis.grid), bounds)
-    request.check_targets(reached[:-2], bounds)
-    if (
-        request.hold_ends
-        and {0.0, 1.0} & set(met.phases)
-        and (ends := _clip_ends(reached[-2:], bounds))
-    ):
+        check_trimming(prior.path.position(prior.basis.grid), limits)
+    request.check_targets(reached[:-2], limits)
+    at_end = request.hold_ends and {0.0, 1.0} & set(met.phases)
+    if at_end and (ends := _clip_ends(reached[-2:], limits)):
         met = posterior([*request.wanted, *ends])
         met = met._replace(phases=met.phases[: len(request.wanted)])
-    return _constrain(met, met.mode.path, bounds, request)
+    if robot and tool and tool.poses.phase.size and not request.hold_ends:
+        met = met._replace(mode=robot.with_tool_spread(met.mode, tool))
+    source = _Source(met, limits, request, prior.unconditioned.path, tool)
+    return _constrain(source, met.mode.path)
 
 
-def _constrain(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> Plan:
-    """Bend a path of the posterior, then retime it."""
-    path, cost = bend(met.mode, path, bounds, request.regions, met.phases)
-    if cost:
-        bounds = bounds_for(path, request.limits)  # a constant channel may move now
+def _constrain(source: _Source, path: SplinePath) -> Plan:
+    """Bend a path of the posterior, bring it onto the robot, and retime it."""
+    met, limits, request, usual, tool = source
+    robot = request.robot
+    path, cost = bend(met.mode, path, limits, request.regions, met.phases)
+    if robot and tool:
+        path, detour = robot.clear(met, path, tool, limits, usual)
+        cost += detour
+    elif robot:
+        timing, limits = _retime(met, path, limits, request), request.limits.match(robot.arm.layout)
+        met, path, detour = robot.follow(met, path, timing, request.wanted, limits)
+        cost += detour
+    if (cost and request.limits.files) or (robot and not tool):
+        limits = bounds_for(path, request.limits)  # a constant channel may move now
     score = math.log(met.mode.weight) + met.log_evidence - cost
-    timing = _retime(met, path, bounds, request)
-    _check_angles(path, timing, bounds)
-    return Plan(path, timing, bounds, met, score)
+    timing = _retime(met, path, limits, request)
+    _check_angles(path, timing, limits)
+    return Plan(path, timing, limits, met, score, source)
 
 
 def _check_angles(path: SplinePath, timing: TimeLaw, limits: Limits) -> None:

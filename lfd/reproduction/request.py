@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +12,15 @@ from lfd.arrays import Array, positive
 from lfd.constraints.limit_checks import TOLERANCE, beyond
 from lfd.constraints.limits import Limits, as_limits
 from lfd.constraints.obstacles import Obstacles, Region, regions
-from lfd.constraints.via_points import ResolvedViaPoint
-from lfd.errors import InfeasibleError
+from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.errors import InfeasibleError, LfdError, Option
+from lfd.kinematics.tree import POSE
+from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
+    from lfd.reproduction.robot_request import RobotRequest
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +29,7 @@ class Request:
 
     Args:
         hold_ends: Once a target names a value at either end, pin the end values that none names.
+        robot: With one, the motion and ``limits`` are in its joints, and it has the obstacles.
     """
 
     wanted: Sequence[ResolvedViaPoint]
@@ -29,6 +37,7 @@ class Request:
     limits: Limits
     regions: Sequence[Region]
     hold_ends: bool
+    robot: RobotRequest | None = None
 
     @classmethod
     def of(
@@ -45,6 +54,36 @@ class Request:
         duration = None if duration is None else positive(duration, "duration")
         limits = Limits() if limits is None else as_limits(limits)
         return cls(wanted, duration, limits, regions(obstacles, skill.layout), hold_ends)
+
+    @classmethod
+    def parse(
+        cls,
+        skill: MovementPrimitive,
+        via: Via = (),
+        *,
+        start: Values | None = None,
+        goal: Values | None = None,
+        duration: float | None = None,
+        limits: Limits | None = None,
+        obstacles: Obstacles = (),
+        robot: Robot | None = None,
+        current: Values | None = None,
+        hold_ends: bool = True,
+    ) -> Request:
+        """Check the arguments of ``reproduce``. Only with a robot does ``current`` matter."""
+        if robot is None:
+            wanted = targets_without_robot(skill, via, start, goal)
+            return cls.of(skill, wanted, duration, limits, obstacles, hold_ends=hold_ends)
+        from lfd.reproduction.robot_request import RobotRequest
+
+        request = cls.of(skill, (), duration, limits, hold_ends=hold_ends)
+        own = RobotRequest.of(skill, robot, obstacles, current)
+        own, limits = own.match_limits(skill, request.limits)
+        if own.in_poses:
+            wanted = targets(skill.channels, via, start, goal)
+        else:
+            own, wanted = own.parse(skill.channels, via, start, goal)
+        return cls(wanted, request.duration, limits, (), hold_ends, own)
 
     @property
     def timed(self) -> list[ResolvedViaPoint]:
@@ -79,3 +118,20 @@ class Request:
             for region in self.regions:
                 if region.contains(position[plain][region.coordinates]):
                     raise InfeasibleError(f"{region.label} contains {target.label}. Move either.")
+
+
+def targets_without_robot(
+    skill: MovementPrimitive, via: Via, start: Values | None, goal: Values | None
+) -> list[ResolvedViaPoint]:
+    """``targets``, with advice where the skill or the request needs a robot."""
+    in_poses = bool(set(POSE[:3]) & set(skill.channels))
+    if in_poses and "tool" in skill.likeliest.choices:
+        raise LfdError(
+            "This skill moves the joints of a robot by its tool. Give ", Option("robot"), "."
+        )
+    try:
+        return targets(skill.channels, via, start, goal)
+    except LfdError as error:
+        if in_poses or not any(f"Unknown channel {name!r}" in str(error) for name in POSE):
+            raise
+        raise LfdError(error, " To name the pose of a tool, give ", Option("robot"), ".") from None

@@ -14,7 +14,7 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.model import Mode
 from lfd.model.spline_path import SplinePath
-from lfd.stats.qp import solve_qp
+from lfd.reproduction.optimisation.programme import immovable, least_norm
 
 _MARGIN = 1e-6  # of a coordinate's range: what rounding cannot eat
 _SLACK = 1e-10  # likewise: what rounding may take from a point that is pinned onto a plane
@@ -63,7 +63,7 @@ class BezierHulls:
         self.lever = np.append(np.column_stack([0 * third, third, -third]), 0.0)
         self.pinned = np.isin(self.edges, [0.0, 1.0, *pins])[self.anchor]
         self.cells = np.arange(4)[:, None] + 3 * np.arange(len(third))
-        self.start = self._bent(path, 0.0)
+        self.start = Bent(path, self.points(path), 0.0)
         size = np.maximum(np.ptp(self.start.points, axis=0), mode.scale)
         self.slack = _SLACK * size + 1e-13 * np.abs(path.coefficients[0])
 
@@ -71,11 +71,25 @@ class BezierHulls:
         """Some coordinates of each cell's points, shape (4, n_cells, n_chosen)."""
         return np.asarray(bent.points[:, coordinates][self.cells])
 
-    def outside(self, points: Array) -> HalfSpaces:
-        """The position limits that points break."""
+    def points(self, path: SplinePath) -> Array:
+        """A path's Bézier points, shape (n_points, n_coordinates)."""
+        value, slope = (path.coordinates(self.edges, order)[self.anchor] for order in (0, 1))
+        return np.asarray(value + self.lever[:, None] * slope)
+
+    def design(self, point: Indices) -> Array:
+        """How some points depend on the spline's coefficients."""
+        value, slope = (self.mode.basis.matrix(self.edges[self.anchor[point]], k) for k in (0, 1))
+        return np.asarray(value + self.lever[point, None] * slope)
+
+    def beyond(self, points: Array) -> tuple[Indices, ...]:
+        """The side, 0 for the lower, the point and the coordinate of each broken position limit."""
         n_plain = len(self.lower)
         excess = np.array([self.lower - points[:, :n_plain], points[:, :n_plain] - self.upper])
-        side, point, coordinate = np.nonzero(excess > self.slack[:n_plain])
+        return np.nonzero(excess > self.slack[:n_plain])
+
+    def outside(self, points: Array) -> HalfSpaces:
+        """The position limits that points break."""
+        side, point, coordinate = self.beyond(points)
         normal = np.eye(points.shape[1])[coordinate] * (1 - 2 * side)[:, None]
         return HalfSpaces(point, normal, np.array([self.lower, -self.upper])[side, coordinate])
 
@@ -96,32 +110,25 @@ class BezierHulls:
         size = np.maximum(np.abs(planes.normal) @ mode.scale, 1e-300)
         short = planes.offset - (planes.normal * start.points[planes.point]).sum(axis=1)
         rows = self._rows(planes.point, planes.normal * mode.scale / size[:, None])
-        spread = np.linalg.norm(rows, axis=1)
-        free = spread > 1e-9
+        free = ~immovable(rows)
         if (short > np.abs(planes.normal) @ self.slack)[~free].any():
             return None
         if not (short[free] > 0).any():
             return start
         need = short[free] / size[free]
-        rows = rows[free] / spread[free, None]
         # Beside a pin that lies on the plane itself, there is no room for a margin.
         gap = (planes.normal * start.points[3 * self.anchor[planes.point]]).sum(1) - planes.offset
         touching = self.pinned[planes.point] & (np.abs(gap) < 2 * _MARGIN * size)
-        least = (need + _MARGIN * ~touching[free]) / spread[free]
-        # The shortest z lies in the span of the rows, which is all that the solver has to see.
-        span, design = np.linalg.qr(rows.T) if len(rows) < rows.shape[1] else (None, rows.T)
-        unit = max(least.max(), 1e-12)
-        if (y := solve_qp(design.T, least / unit, tolerance=1e-11)) is None:
+        if (z := least_norm(rows[free], need + _MARGIN * ~touching[free])) is None:
             return None
-        z = unit * (y if span is None else span @ y)
         shift = mode.factor.apply(z[:, None])[:, :, 0].T
         # Correlations were learned within the demos' spread. Far outside it, lifting a tool over
         # a wall must not fling the coordinates that nothing constrains.
-        shift[:, ~planes.normal.any(axis=0)] /= max(z @ z / _TRUSTED**2, 1.0)
+        shift[:, ~planes.normal.any(axis=0)] /= max(float(z @ z) / _TRUSTED**2, 1.0)
         if np.abs(shift[:, mode.scale > 0]).max() > _SWING * (1 + need.max()):
             return None
         path = SplinePath(mode.space, start.path.coefficients + mode.scale * shift)
-        return self._bent(path, float(z @ z) / 2)
+        return Bent(path, self.points(path), float(z @ z) / 2)
 
     def _rows(self, point: Indices, weights: Array) -> Array:
         """How weighted sums of each point's coordinates depend on ``z``."""
@@ -135,7 +142,3 @@ class BezierHulls:
         own = mode.factor.rows(*place) + self.lever[each, None] * mode.factor.rows(*place, 1)
         mixing = csr_array((weights[plane, coordinate], (plane, again)), (len(point), len(pairs)))
         return np.asarray(mixing @ own)
-
-    def _bent(self, path: SplinePath, cost: float) -> Bent:
-        value, slope = (path.coordinates(self.edges, order)[self.anchor] for order in (0, 1))
-        return Bent(path, value + self.lever[:, None] * slope, cost)

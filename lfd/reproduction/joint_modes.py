@@ -1,0 +1,248 @@
+"""Modes over an arm's joints, for paths that were not learned in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.constraints import Limits
+from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
+from lfd.kinematics.arm import Arm, ToolPoses
+from lfd.kinematics.pose_path import FULL_POSE, MISS, POSITION_FIRST, follow, missed
+from lfd.kinematics.tree import POSE, SerialChain, from_transforms, pose_error, to_transforms
+from lfd.model import Mode, Observations, SplinePath
+from lfd.model.factor import Factor
+from lfd.model.tangent_space import TangentSpace
+from lfd.motion import Layout
+from lfd.motion.spline import Basis
+from lfd.motion.timing import TimeLaw
+from lfd.stats.kernels import matern52
+
+_LEAST_RANGE = 0.5  # radians by which any joint is ready to give way
+_LENGTH, _RANK = 0.3, 24  # of a detour, as a share of the way; the basis functions that draw it
+_TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
+_MOST_HALVINGS = 9  # of a span near a singularity; what is still off then is a jump
+_MOST_BRANCHES = 4
+_STRIDE = 0.04  # metres between the poses that are solved in turn
+_TILT = np.radians(2.0)  # that an arm with too few joints may be off without a warning
+
+
+def smooth_mode(path: SplinePath, timing: TimeLaw) -> Mode:
+    """A path with the prior that each coordinate may stray from it smoothly, on its own."""
+    basis, coefficients = path.space.basis, path.coefficients
+    scale = np.maximum(np.ptp(coefficients, axis=0), _LEAST_RANGE)
+    steps = np.linalg.norm(np.diff(coefficients, axis=0)[:, path.space.spatial], axis=1)
+    way = np.append(0.0, np.cumsum(steps)) / max(steps.sum(), 1e-12)
+    place, centres = 0.8 * way + 0.2 * basis.greville, np.linspace(0.0, 1.0, _RANK)
+    between, among = (matern52(((x[:, None] - centres) / _LENGTH) ** 2) for x in (place, centres))
+    root = 0.3 * np.linalg.solve(np.linalg.cholesky(among), between.T).T
+    n = len(scale)
+    blocks, shared = np.tile(root, (n, 1, 1)), np.zeros((n, basis.size, 0))
+    factor = Factor(blocks, shared, np.zeros((0, n * _RANK)), np.zeros(n * _RANK))
+    return Mode(path.space, coefficients, scale, factor, np.zeros(n), timing)
+
+
+def joint_layout(layout: Layout, joints: tuple[str, ...]) -> Layout:
+    """The layout of a skill in poses, with the joints in place of the pose."""
+    if len(layout.rotations) > 1:
+        raise LfdError(
+            f"A skill in poses has x, y, z and at most one rotation, not {listed(layout.names)}. "
+            "Choose the tool's with ",
+            Option("channels", command="fit"),
+            ".",
+        )
+    layout.require_axes("A robot")
+    angles = [column for rotation in layout.rotations for column in rotation.columns]
+    kept = [
+        c for c, n in enumerate(layout.names) if c not in angles and n not in (*POSE[:3], *joints)
+    ]
+    new = {column: len(joints) + index for index, column in enumerate(kept)}
+    return Layout(
+        (*joints, *(layout.names[column] for column in kept)),
+        periods={new[c]: period for c, period in layout.periods.items() if c in new},
+        switches={new[c]: levels for c, levels in layout.switches.items() if c in new},
+        grippers=tuple(new[column] for column in layout.grippers if column in new),
+        forces=tuple(new[column] for column in layout.forces),
+        force_vectors=tuple(tuple(map(new.__getitem__, each)) for each in layout.force_vectors),
+    )
+
+
+class PoseFollower:
+    """Inverse kinematics of a spline path in poses.
+
+    Args:
+        standing: Whether ``arm.rest`` is where the arm stands, and not merely its home.
+    """
+
+    def __init__(self, arm: Arm, path: SplinePath, limits: Limits, *, standing: bool) -> None:
+        self._arm, self._path, self._standing = arm, path, standing
+        chain, n, layout = arm.robot.chain, len(arm.robot.joints), path.space.layout
+        room = np.minimum(chain.lower - arm.robot.description.bounds[0][arm.slots[:n]], 0.005)
+        low, high = limits.low[:n] + np.nan_to_num(room), limits.high[:n] - np.nan_to_num(room)
+        self._chain: SerialChain = replace(chain, lower=low, upper=high)
+        self._weights = FULL_POSE if layout.rotations and n >= 6 else POSITION_FIRST
+        shown = set(chain.joints) <= set(layout.names)
+        self._shown = [layout.names.index(name) for name in chain.joints] if shown else []
+        self._near = (
+            path.position(np.zeros(1))[0, self._shown] if shown else arm.rest[arm.slots[:n]]
+        )
+        self._rest = from_transforms(chain.poses(self._near[None]))[0]
+
+    def goals(self, phase: Array) -> Array:
+        """The tool's transforms. What the path leaves out stays as in the first posture."""
+        layout, poses = self._path.space.layout, np.tile(self._rest, (len(phase), 1))
+        coordinates = self._path.coordinates(phase)
+        for axis, name in enumerate(POSE[:3]):
+            if name in layout.names:
+                poses[:, axis] = coordinates[:, layout.plain.index(layout.names.index(name))]
+        if layout.rotations:
+            poses[:, 3:] = self._path.rotation(0, phase)
+        return to_transforms(poses)
+
+    def poses(self, phases: list[float], path: SplinePath) -> ToolPoses:
+        """What a joint path must keep at some phases: exactly the pose that was asked."""
+        held = self._arm.holding(path, phases)
+        own = held.link == self._arm.tools[0][0]
+        exact = slice(None) if self._weights is FULL_POSE else slice(3, 4)
+        held.goal[own, :, exact] = self.goals(held.phase[own])[..., exact]
+        if self._weights is not FULL_POSE:
+            held.std[own, 3:] = _TILT
+        return held
+
+    def branches(self, timing: TimeLaw, basis: Basis | None = None) -> Iterator[SplinePath]:
+        """Joint paths that follow the poses, the one nearest to the demos or to the arm first.
+
+        Args:
+            basis: To hold them on. By default the path's own, with more knots where needed.
+        """
+        phase = self._path.space.basis.subdivided(8)
+        goals, failure, found = self.goals(phase), None, False
+        for postures in islice(self._guesses(phase, goals), 4 * _MOST_BRANCHES):
+            try:
+                self._check_reach(phase, goals, postures, timing)
+                path = self._fit(phase, postures, timing, basis)
+            except InfeasibleError as error:
+                failure = failure or error
+                continue
+            found = True
+            yield path
+            if self._shown or self._standing:  # another branch would be a surprise
+                return
+        if not found:
+            raise failure or self._out_of_reach(0.0, goals[0], timing)
+
+    def _guesses(self, phase: Array, goals: Array) -> Iterator[Array]:
+        chain, weights = self._chain, self._weights
+        if self._shown:
+            yield chain.reach(goals, self._path.position(phase)[:, self._shown], weights)
+        firsts = self._arm.robot.solutions(goals[0], self._near, weights)
+        if not (self._shown or self._standing):
+            firsts = iter(sorted(firsts, key=self._rank))
+        for first in firsts:
+            yield follow(
+                chain, goals, chain.reach(goals[:1], first[None], weights)[0], weights, _STRIDE
+            )
+
+    def _rank(self, posture: Array) -> float:
+        """Elbow up, and then near home."""
+        moved = self._chain.displacements(posture[None])[:-1, 0]
+        heights = (moved[:, 2, :3] * self._chain.anchors).sum(axis=1) + moved[:, 2, 3]
+        return float(0.01 * np.linalg.norm(posture - self._near) - heights.mean())
+
+    def _fit(
+        self, known: Array, postures: Array, timing: TimeLaw, fixed: Basis | None
+    ) -> SplinePath:
+        """A spline through the solutions. Near a singularity the joints need shorter spans."""
+        chain, basis = self._chain, fixed or self._path.space.basis
+        for _ in range(_MOST_HALVINGS):
+            phase = basis.subdivided(4)
+            goals = self.goals(phase)
+            seeds = np.column_stack([np.interp(phase, known, joint) for joint in postures.T])
+            known, postures = phase, chain.reach(goals, seeds, self._weights)
+            coefficients = basis.project(postures[::2])
+            fitted = basis.evaluate(coefficients, phase)
+            error = pose_error(chain.poses(postures), chain.poses(fitted)) * self._weights
+            off = np.abs(error).max(axis=1) > (4 * MISS if fixed else MISS)
+            off |= np.abs(fitted - postures).max(axis=1) > 0.05
+            if fixed or not off.any():
+                break
+            basis = Basis(np.union1d(basis.breaks, basis.grid[2 * basis.span(phase[off]) + 1]))
+        self._check_reach(phase, goals, postures, timing)
+        if off.any():
+            change = np.abs(np.diff(postures, axis=0))
+            step, joint = np.unravel_index(change.argmax(), change.shape)
+            raise InfeasibleError(
+                f"{chain.joints[joint]} would jump by {change.max():.2f} rad to keep {chain.tool} "
+                f"on its path{_where(phase[step], goals[step], timing)}. The path is at a "
+                "singularity or a joint limit there; move it, or start from another posture."
+            )
+        tilt = np.linalg.norm(pose_error(goals, chain.poses(postures))[:, 3:], axis=1).max()
+        if self._path.space.references and tilt > _TILT:
+            warn(f"With too few joints, the tool's rotation is up to {np.degrees(tilt):.0f}° off.")
+        return self._with_other_channels(basis, coefficients)
+
+    def _with_other_channels(self, basis: Basis, joints: Array) -> SplinePath:
+        old, layout = self._path.space, self._arm.layout
+        others = [old.layout.names.index(layout.names[c]) for c in layout.plain[joints.shape[1] :]]
+        carried = self._path.coefficients[:, [old.layout.plain.index(c) for c in others]]
+        if basis is not old.basis and others:
+            carried = basis.project(old.basis.evaluate(carried, basis.grid))
+        flips = dict(
+            zip((old.layout.names[c] for c in old.layout.switches), old.flips, strict=True)
+        )
+        space = TangentSpace(
+            layout, basis, (), tuple(flips[layout.names[c]] for c in layout.switches)
+        )
+        return SplinePath(space, np.hstack([joints, carried]) if others else joints)
+
+    def _check_reach(self, phase: Array, goals: Array, postures: Array, timing: TimeLaw) -> None:
+        chain = self._chain
+        for step in np.flatnonzero(missed(chain, goals, postures, self._weights)):
+            stopped = (postures[step] <= chain.lower) | (postures[step] >= chain.upper)
+            names = [chain.joints[index] for index in np.flatnonzero(stopped & (step > 0))]
+            raise self._out_of_reach(phase[step], goals[step], timing, listed(names))
+
+    def _out_of_reach(
+        self, phase: float, goal: Array, timing: TimeLaw, stopped: str = ""
+    ) -> InfeasibleError:
+        problem = f"{self._chain.tool} cannot reach its pose{_where(phase, goal, timing)}"
+        if stopped:
+            return InfeasibleError(f"{problem}: {stopped} would have to pass its limit.")
+        return InfeasibleError(
+            f"{problem}. Poses must be in metres in the robot's base frame (",
+            Option("scale", command="fit"),
+            " converts units), and within its joints' limits.",
+        )
+
+
+def follower_mode(arm: Arm, mode: Mode, path: SplinePath, timing: TimeLaw) -> Mode:
+    """The mode of a joint path that follows a mode in poses; it would rather not move the tool."""
+    smooth = smooth_mode(path, timing)
+    held = arm.holding(path, np.linspace(0.0, 1.0, _RANK // 2).tolist())
+    jacobian = arm.linearise(arm.postures(path, held.phase), held.link, held.tip)[1]
+    n = len(smooth.scale)
+    tube = Observations.of_coordinates(
+        n, np.repeat(held.phase, 6), std=np.tile(_TUBE, len(held.phase))
+    )
+    tube.weights[:], tube.weights[:, arm.coordinates] = 0.0, jacobian.reshape(len(tube.phase), -1)
+    rows, unit = smooth.rows(tube)
+    factor = smooth.factor.observe(rows, tube.value, tube.std / np.maximum(unit, 1e-9)).factor
+    # The via-points go on as rows on the joints, so that their times and phases stay known.
+    seen = mode.observed
+    keys = np.unique(np.array([seen.phase, seen.derivative, seen.timed], dtype=float), axis=1)[
+        ..., None
+    ]
+    pins = Observations.of_coordinates(n, keys[0], arm.coordinates, keys[1])
+    pins = smooth.as_met(pins._replace(timed=np.repeat(keys[2, :, 0] > 0, len(arm.coordinates))))
+    return replace(
+        smooth, factor=factor, history=pins, keypoints=mode.keypoints, weight=mode.weight
+    )
+
+
+def _where(phase: float, goal: Array, timing: TimeLaw) -> str:
+    place = ", ".join(f"{value:.3f}" for value in goal[:3, 3])
+    return f" at {timing.time_at(phase).item():.2f} s (x, y, z = {place})"

@@ -1,0 +1,82 @@
+"""How an arm's joints may vary about a path, and the rows that keep its tool at given poses."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.kinematics.arm import Arm, ToolPoses
+from lfd.kinematics.tree import pose_error
+from lfd.model import Mode, SplinePath
+
+LONGEST_STEP = 0.4
+"""Radians by which a joint may move in one step, within which a linearisation is fair."""
+MET = 1e-6
+"""A pose is met to this many metres and radians."""
+
+_STIFFEST = 0.5  # of the widest joint's range: a joint that hardly moved can still give way
+
+
+class JointSpread:
+    """Paths ``path + F z`` that differ in the arm's joints alone, and poses that they must meet.
+
+    The variables are ``z``, and then one for the error of each soft entry of the poses.
+    """
+
+    def __init__(self, arm: Arm, mode: Mode, path: SplinePath, poses: ToolPoses) -> None:
+        self.arm, self.start, self.poses = arm, path, poses
+        self._factor, self._basis = mode.factor.selected(arm.coordinates), mode.basis
+        scale = mode.scale[arm.coordinates]
+        self._scale = np.maximum(scale, _STIFFEST * scale.max()) if scale.any() else scale + 1.0
+        self._named = np.isfinite(poses.std)
+        self._std = poses.std[self._named]
+        self.n_variables = self._factor.n_latent + int((self._std > 0).sum())
+
+    def hold(self, phase: Array) -> None:
+        """Allow no change at these phases."""
+        if phase.size:
+            n = len(self._scale)
+            rows = self._factor.rows(
+                self._basis, np.repeat(phase, n), np.tile(range(n), len(phase))
+            )
+            self._factor = self._factor.observe(rows, *np.zeros((2, len(rows)))).factor
+
+    def shift(self, x: Array) -> Array:
+        """Of the movable joints' coefficients, shape (n_coefficients, n_movable)."""
+        return np.asarray(
+            self._factor.apply(x[: self._factor.n_latent, None])[..., 0].T * self._scale
+        )
+
+    def path(self, x: Array) -> SplinePath:
+        """The path of some values of the variables."""
+        coefficients = self.start.coefficients.copy()
+        coefficients[:, self.arm.coordinates] += self.shift(x)
+        return SplinePath(self.start.space, coefficients)
+
+    def rows(self, design: Array, weights: Array) -> Array:
+        """How weighted sums of the movable joints depend on the variables.
+
+        Args:
+            design: The spline basis at each row's phase, shape (n_rows, n_coefficients).
+        """
+        factor, weights = self._factor, (weights * self._scale).T[..., None]
+        rows = np.zeros((len(design), self.n_variables))
+        rows[:, : factor.n_latent] = (design @ factor.left * weights).sum(axis=0) @ factor.right
+        own = (design @ factor.blocks * weights).swapaxes(0, 1)
+        rows[:, : factor.blocks[:, 0].size] += own.reshape(len(design), factor.blocks[:, 0].size)
+        return rows
+
+    def pose_rows(self, x: Array, postures: Array, design: Array) -> tuple[Array, Array]:
+        """Rows and errors, for which ``rows @ step = errors`` meets the poses to first order.
+
+        Args:
+            postures: At the poses' phases, as is ``design``.
+        """
+        now, jacobian = self.arm.linearise(postures, self.poses.link, self.poses.tip)
+        rows = self.rows(design[np.nonzero(self._named)[0]], jacobian[self._named])
+        soft, errors = np.flatnonzero(self._std), pose_error(self.poses.goal, now)[self._named]
+        if soft.size:
+            slack = self._factor.n_latent + np.arange(len(soft))
+            rows[soft, slack] = self._std[soft]
+            errors[soft] -= self._std[soft] * x[slack]
+        return rows, errors

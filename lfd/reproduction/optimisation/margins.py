@@ -1,0 +1,107 @@
+"""How far apart each pair of shapes has to stay."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, Mask
+from lfd.constraints.obstacles import WORLD, Box, Region
+from lfd.kinematics.arm import Arm
+from lfd.kinematics.clearance import CARRIED, OBSTACLE, SELF, Clearance, arm_links
+from lfd.kinematics.collisions import DEPTH, RESOLUTION, Sweep
+from lfd.kinematics.description import Description
+
+MARGIN = 0.01
+"""Metres that a detour keeps from obstacles, unless the request itself comes closer."""
+
+_OWN_MARGIN = 0.005  # between links, of which some stand only 14 mm apart for good
+_SINKING = 0.002  # how far a link may go below its lowest; as much again may pass between samples
+_DATUM = 5.0  # heights are measured as distances from a floor this far down
+_FLOOR = Box({"z": -_DATUM - 1}, {"z": -_DATUM}).regions(WORLD)[0].solid()
+
+
+class Margins(NamedTuple):
+    """For each pair, what a step aims at, what is accepted, and what more may pass unseen.
+
+    Args:
+        floor: The pairs whose distance is a link's height.
+    """
+
+    aim: Array
+    least: Array
+    slack: Array
+    floor: Mask
+
+
+def clearance_of(arm: Arm) -> Clearance:
+    """The arm's pairs, with a floor as the last obstacle."""
+    obstacles: list[Region] = [*arm.obstacles, _FLOOR]
+    return Clearance(arm.robot.description, arm.joints, obstacles, arm.robot.tool, arm.rest)
+
+
+def find_margins(
+    arm: Arm,
+    sweep: Sweep,
+    pins: Array,
+    usual: Array,
+    usual_pinned: Array,
+    *,
+    shown: bool,
+    share: float = 1.0,
+) -> Margins:
+    """Margins that the request's own postures, and the demos, can meet.
+
+    No link goes lower than it does in those. Where obstacles are given, one may go as low as the
+    hand does, since a detour needs the room.
+
+    Args:
+        pins: The places of the sweep at which the path is held.
+        usual: Postures along the skill's mean, and ``usual_pinned`` those at the pins.
+        shown: Whether a robot has made those, so that their overlaps are not real.
+        share: Of the usual margins.
+    """
+    clearance = sweep.clearance
+    kind, shapes = clearance.kind, clearance.shapes
+    floor = clearance.second == len(shapes.geom) - 1
+    links = floor & (kind == OBSTACLE)
+    pinned = sweep.distances(pins, np.where(links, np.inf, MARGIN))
+    closest, lowest = _usual(arm.robot.description, arm.joints, arm.rest.tobytes(), usual.tobytes())
+    aim = share * np.where(kind == SELF, _OWN_MARGIN, MARGIN)
+    aim[kind == SELF] = np.minimum(aim[kind == SELF], np.where(shown | (closest > 0), closest, 1.0))
+    # Hulls may graze where an object is set down or picked up.
+    grazing = np.select([kind == SELF, kind == CARRIED], [DEPTH / 2, 2 * DEPTH], 0.0)
+    aim = np.minimum(aim, np.where(pinned > -grazing, pinned, np.inf).min(axis=0, initial=np.inf))
+    aim -= np.maximum(0.1 * aim, 1e-4 * (kind != OBSTACLE))
+    least = np.minimum(0.6 * aim, aim - RESOLUTION / 2 * (kind != OBSTACLE))
+
+    link, heights = (
+        arm_links(arm.robot.description)[shapes.link[clearance.first[links]]],
+        pinned[:, links],
+    )
+    if (heights < lowest).any():  # a request that lowers all its pins lowers the whole motion
+        sample, pair = np.nonzero(np.broadcast_to(links, pinned.shape))
+        before = clearance.measure(usual_pinned, sample, pair, np.full(len(pair), np.inf)).distance
+        sunk = (heights - before.reshape(heights.shape)).max(axis=0).clip(max=0.0)
+        lowest = np.minimum(lowest + sunk, heights.min(axis=0))
+    together = link[:, None] == link
+    if any(not region.carried for region in arm.obstacles):
+        together |= link == arm_links(arm.robot.description)[arm.tools[0][0]]
+    aim[links] = np.where(together, lowest, np.inf).min(axis=1, initial=np.inf) - _SINKING / 4
+    least[links] = aim[links] - 0.75 * _SINKING
+    aim[floor & ~links] = least[floor & ~links] = -np.inf
+    return Margins(aim, least, np.where(floor, _SINKING, np.maximum(least, RESOLUTION / 2)), floor)
+
+
+@lru_cache(maxsize=16)  # a skill's mean is the same for each request
+def _usual(
+    description: Description, joints: tuple[str, ...], rest: bytes, postures: bytes
+) -> tuple[Array, Array]:
+    """Along a path, the least distance of the description's own pairs, and each shape's height."""
+    clearance = Clearance(description, joints, [_FLOOR], rest=np.frombuffer(rest))
+    own = clearance.kind == SELF
+    sweep = Sweep(clearance, np.frombuffer(postures).reshape(-1, len(joints)))
+    closest = sweep.closest(np.where(own, _OWN_MARGIN, np.inf))
+    return closest[own], closest[~own]

@@ -1,0 +1,377 @@
+"""The most probable joint path that keeps the whole arm clear: sequential quadratic programming.
+
+Distances and the tool's poses are linearised by their Jacobians into rows on ``z``, again and again
+until they hold (as in TrajOpt; Schulman et al., 2014). A sweep then proves the way between the
+samples clear, or gives further samples.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfd.arrays import Array, Indices, Mask
+from lfd.constraints import Limits
+from lfd.constraints.obstacles import unit
+from lfd.errors import InfeasibleError, warn
+from lfd.kinematics.arm import Arm, ToolPoses
+from lfd.kinematics.clearance import SELF, Measured
+from lfd.kinematics.collisions import Contacts, Sweep
+from lfd.model import Mode, SplinePath
+from lfd.reproduction.optimisation.hulls import BezierHulls
+from lfd.reproduction.optimisation.joint_spread import LONGEST_STEP, MET, JointSpread
+from lfd.reproduction.optimisation.margins import Margins, clearance_of, find_margins
+from lfd.reproduction.optimisation.programme import Subspace, immovable, least_norm
+
+_BAND = 0.02  # metres beyond its margin within which a pair becomes a row
+_MOST_STEPS = 30
+_MOST_NEW_SAMPLES = 12
+_SETTLED = 0.9  # a clear path is taken once a further step would keep this share of its cost
+_WIDEST = 2.0  # radians that a detour may take a joint from its path
+_N_STEPS = 400  # at least, of the polyline that stands for the spline; it is off by microns
+
+
+class _BlockedError(Exception):
+    """A pair that was too close when an attempt failed, and whether nothing can move it."""
+
+    def __init__(self, place: float, pair: int, *, fixed: bool = False) -> None:
+        self.place, self.pair, self.fixed = place, pair, fixed
+
+
+def bend_arm(
+    arm: Arm,
+    mode: Mode,
+    path: SplinePath,
+    limits: Limits,
+    poses: ToolPoses,
+    pins: Mapping[float, str],
+    usual: SplinePath | None = None,
+) -> tuple[SplinePath, float]:
+    """The path, moved as little as the mode's spread measures it, and ``‖z‖² / 2``.
+
+    Args:
+        poses: What the tool must keep. The joints stay at an end that has none of them.
+        pins: What holds the path at each phase, for margins and for messages.
+        usual: The mean of the demos, if they were in joints.
+    """
+    problem = _Problem(arm, mode, path, limits, poses, {0.0: "the start", 1.0: "the end", **pins})
+    margins = problem.margins(usual)
+    try:
+        return problem.search(margins)
+    except _BlockedError as error:
+        blocked = error
+    if not blocked.fixed or margins.aim[blocked.pair] > 0:
+        margins = problem.margins(usual, share=0.2)
+        try:
+            if arm.obstacles and not blocked.fixed:
+                unbounded = np.where(margins.floor, -np.inf, [margins.aim, margins.least])
+                found = problem.search(margins._replace(aim=unbounded[0], least=unbounded[1]))
+                problem.report_sinking(found[0], margins)
+                return found
+            return problem.search(margins)
+        except _BlockedError as error:
+            blocked = error
+    raise problem.explain(blocked, margins)
+
+
+@dataclass(eq=False)
+class _Samples:
+    """Places on the path, and for each pair there a lower bound on its distance.
+
+    Args:
+        active: What has been too close, and stays a row so that the path cannot spring back.
+        watched: The pairs that are measured at each step; the others only by the sweep.
+    """
+
+    place: Array
+    postures: Array
+    distance: Array
+    active: Mask
+    watched: Mask
+
+    def add(self, place: Array, sweep: Sweep) -> None:
+        merged, index = np.unique(np.append(self.place, place), return_index=True)
+        fresh = (len(place), len(self.watched))
+        self.place, self.postures = merged, np.vstack([self.postures, sweep.at(place)[0]])[index]
+        self.distance = np.vstack([self.distance, np.full(fresh, -np.inf)])[index]
+        self.active = np.vstack([self.active, np.zeros(fresh, dtype=bool)])[index]
+
+
+class _Problem:
+    def __init__(
+        self,
+        arm: Arm,
+        mode: Mode,
+        path: SplinePath,
+        limits: Limits,
+        poses: ToolPoses,
+        pins: Mapping[float, str],
+    ) -> None:
+        self.arm, self.mode, self.pins, basis = arm, mode, pins, mode.basis
+        self.spread, self.clearance = JointSpread(arm, mode, path, poses), clearance_of(arm)
+        self.spread.hold(np.setdiff1d([0.0, 1.0], poses.phase))
+        even = basis.subdivided(max(8, _N_STEPS // basis.n_spans))
+        self.phase = np.union1d(even, [*pins, *poses.phase])
+        self.postures, self.carrying = (
+            arm.postures(path, self.phase),
+            _carrying(arm, mode, self.phase),
+        )
+        self.first = Sweep(self.clearance, self.postures, self.carrying)
+        self.pinned = self.phase.searchsorted(list(pins))
+        self.posed, self.pose_design = (
+            self.phase.searchsorted(poses.phase),
+            basis.matrix(poses.phase),
+        )
+        plain = list(limits.layout.plain)
+        self.low, self.high = limits.low[plain], limits.high[plain]
+        self._hulls: BezierHulls | None = None
+
+    def margins(self, usual: SplinePath | None, share: float = 1.0) -> Margins:
+        mean = usual or self.spread.start
+        along, at_pins = (
+            self.arm.postures(mean, at) for at in (mean.space.basis.grid, self.phase[self.pinned])
+        )
+        return find_margins(
+            self.arm,
+            self.first,
+            self.pinned.astype(float),
+            along,
+            at_pins,
+            shown=usual is not None,
+            share=share,
+        )
+
+    def search(self, margins: Margins) -> tuple[SplinePath, float]:
+        """From the path itself; failing that, the best from each way round what is in the way."""
+        try:
+            found = [self._descend(np.zeros(self.spread.n_variables), margins)]
+        except _BlockedError as blocked:
+            found = []
+            for seed, active in () if blocked.fixed else self._ways_round(margins):
+                try:
+                    found.append(self._descend(seed, margins, active))
+                except _BlockedError:
+                    continue
+            if not found:
+                raise
+        x = min(found, key=lambda x: x @ x)
+        return self.spread.path(x), float(x @ x) / 2
+
+    def _sweep(self, x: Array) -> tuple[Sweep, Array]:
+        if not x.any():
+            return self.first, self.postures
+        postures = self.postures.copy()
+        postures[:, self.arm.movable] += self.mode.basis.evaluate(self.spread.shift(x), self.phase)
+        return Sweep(self.clearance, postures, self.carrying), postures
+
+    def _design(self, place: Array) -> Array:
+        return self.mode.basis.matrix(np.interp(place, np.arange(len(self.phase)), self.phase))
+
+    def _samples(self, margins: Margins) -> _Samples:
+        place = np.union1d(self.first.places(), self.pinned)
+        distance = np.full((len(place), len(margins.aim)), -np.inf)
+        watched = (self.clearance.kind != SELF) & np.isfinite(margins.aim)
+        return _Samples(place, self.first.at(place)[0], distance, distance > 0, watched)
+
+    def _descend(self, x: Array, margins: Margins, active: Mask | None = None) -> Array:
+        samples, settled = self._samples(margins), not x.any()
+        bounded: set[tuple[int, int, int]] = set()
+        samples.active = samples.active if active is None else active.copy()
+        worst, sweep = (0.0, 0), None
+        for _ in range(_MOST_STEPS):
+            if sweep is None:
+                sweep, postures = self._sweep(x)
+                equal, errors = self.spread.pose_rows(x, postures[self.posed], self.pose_design)
+                broken = self._broken_limits(x)
+                bounded |= broken
+            measured, sample, pair = self._measure(samples, sweep, margins)
+            short = margins.least[pair] - measured.distance
+            colliding = bool((short > 0).any())
+            if colliding:
+                worst = samples.place[sample[short.argmax()]], int(pair[short.argmax()])
+            clear = not (colliding or broken or (np.abs(errors) > MET).any())
+            if clear and settled:
+                contacts = sweep.contacts(
+                    margins.least, margins.slack, samples.place, samples.distance
+                )
+                if not contacts.pair.size:
+                    return x
+                self._sample_at(contacts, samples, sweep, margins)
+                continue
+            rows, least = self._rows(x, samples, measured, sample, pair, margins)
+            rows, least = self._with_limits(rows, least, bounded)
+            # Once the path has settled, only what is still unmet is mended, by the shortest step.
+            origin = x * (settled and not colliding)
+            subspace = Subspace(equal, errors + equal @ (x - origin))
+            rows, least = subspace.restrict(rows, least - rows @ origin)
+            fixed = immovable(rows)
+            if (fixed[: len(measured.exact)] & (short[measured.exact] > 0)).any():
+                index = measured.exact[
+                    np.argmax(short[measured.exact] * fixed[: len(measured.exact)])
+                ]
+                raise _BlockedError(samples.place[sample[index]], int(pair[index]), fixed=True)
+            if (step := least_norm(rows[~fixed], least[~fixed])) is None:
+                break
+            target = origin + subspace.nearest + step
+            longest = np.abs(self.spread.shift(target - x)).max()
+            settled = bool(longest < LONGEST_STEP / 2 and target @ target > _SETTLED * (x @ x))
+            if clear and settled:
+                continue
+            x, sweep = x + (target - x) * min(1.0, LONGEST_STEP / max(longest, MET)), None
+            if np.abs(self.spread.shift(x)).max() > _WIDEST:
+                break
+        raise _BlockedError(*worst)
+
+    def _measure(
+        self, samples: _Samples, sweep: Sweep, margins: Margins
+    ) -> tuple[Measured, Indices, Indices]:
+        """The watched pairs that may be near, given how far the joints have moved since."""
+        postures = sweep.at(samples.place)[0]
+        samples.distance -= np.abs(postures - samples.postures) @ self.clearance.lever.T
+        samples.postures, within = postures, margins.aim + _BAND * ~margins.floor
+        sample, pair = np.nonzero(((samples.distance < within) & samples.watched) | samples.active)
+        active = samples.active[sample, pair]
+        measured = sweep.measure(
+            samples.place, sample, pair, np.where(active, np.inf, within[pair])
+        )
+        samples.distance[sample, pair] = measured.distance
+        samples.active[sample, pair] |= measured.distance < margins.least[pair]
+        near = (measured.distance < within[pair]) | active
+        return measured.only(near), sample, pair
+
+    def _rows(
+        self,
+        x: Array,
+        samples: _Samples,
+        measured: Measured,
+        sample: Indices,
+        pair: Indices,
+        margins: Margins,
+    ) -> tuple[Array, Array]:
+        """``rows @ x ≥ least``, which keeps the near pairs at their margins to first order."""
+        near = measured.exact
+        gradients = self.clearance.gradients(measured, sample, pair)[:, self.arm.movable]
+        rows = self.spread.rows(self._design(samples.place[sample[near]]), gradients)
+        distance, pair = measured.distance[near], pair[near]
+        # What is accepted already need not be improved, which may be impossible near a pin.
+        aim = np.where(
+            distance < margins.least[pair],
+            margins.aim[pair],
+            np.minimum(distance, margins.aim[pair]),
+        )
+        return rows, aim - distance + rows @ x
+
+    def _sample_at(
+        self, contacts: Contacts, samples: _Samples, sweep: Sweep, margins: Margins
+    ) -> None:
+        """Add the worst contact between each two samples, and watch the pairs that met."""
+        order = np.argsort(contacts.distance - margins.least[contacts.pair])
+        worst = np.unique(samples.place.searchsorted(contacts.place[order]), return_index=True)[1]
+        samples.watched[contacts.pair] = True
+        samples.add(contacts.place[order[np.sort(worst)[:_MOST_NEW_SAMPLES]]], sweep)
+
+    def _broken_limits(self, x: Array) -> set[tuple[int, int, int]]:
+        """The side, Bézier point and coordinate of each position limit that a path breaks."""
+        if not x.any():
+            return set()
+        path = self.spread.path(x)
+        plain = path.coefficients[:, : len(self.low)]
+        if ((plain >= self.low) & (plain <= self.high)).all():
+            return set()
+        if self._hulls is None:
+            self._hulls = BezierHulls(
+                self.mode, self.spread.start, [*self.pins], self.low, self.high
+            )
+        return set(
+            zip(
+                *(each.tolist() for each in self._hulls.beyond(self._hulls.points(path))),
+                strict=True,
+            )
+        )
+
+    def _with_limits(
+        self, rows: Array, least: Array, bounded: set[tuple[int, int, int]]
+    ) -> tuple[Array, Array]:
+        if not bounded or self._hulls is None:
+            return rows, least
+        side, point, coordinate = np.array(sorted(bounded)).T
+        sign, start = 1.0 - 2 * side, self._hulls.start.points[point, coordinate]
+        weights = (coordinate[:, None] == self.arm.coordinates) * sign[:, None]
+        room = sign * (start - np.array([self.low, self.high])[side, coordinate])
+        added = self.spread.rows(self._hulls.design(point), weights)
+        return np.vstack([rows, added]), np.append(least, np.minimum(MET - room, 0.0))
+
+    def _ways_round(self, margins: Margins) -> Iterator[tuple[Array, Mask]]:
+        """Paths that pass the worst obstacle on each side, and where they meet it.
+
+        A link that goes straight through is pushed back as it enters and on as it leaves, and the
+        distances' own gradients lead nowhere.
+        """
+        samples, clearance = self._samples(margins), self.clearance
+        samples.watched = np.isfinite(margins.aim) & ~margins.floor
+        measured, sample, pair = self._measure(samples, self.first, margins)
+        short = margins.least[pair] - measured.distance
+        if not (short > 0).any():
+            return
+        shape = clearance.second[pair[short.argmax()]]
+        measured = measured.only((short > 0) & (clearance.second[pair] == shape))
+        sample, pair, points = sample[measured.exact], pair[measured.exact], measured.witness[:, :3]
+        middle, axes = clearance.boxes(measured, sample, clearance.second[pair])
+        zero = np.zeros(self.spread.n_variables)
+        subspace = Subspace(
+            *self.spread.pose_rows(zero, self.postures[self.posed], self.pose_design)
+        )
+        inward = unit(self.arm.robot.chain.anchors[0] - middle.mean(axis=0))
+        for way in (*axes[0].T, *-axes[0].T, inward):
+            extent = np.abs(way @ axes) @ clearance.shapes.reach[shape]
+            thickness = 2 * clearance.shapes.reach[clearance.first[pair]].min(axis=1)
+            distance = (middle - points) @ way + extent + thickness
+            slopes = clearance.slopes(measured, sample, pair, points, np.tile(-way, (len(pair), 1)))
+            rows = self.spread.rows(
+                self._design(samples.place[sample]), slopes[:, self.arm.movable]
+            )
+            rows, least = subspace.restrict(rows, distance)
+            step = least_norm(rows[~immovable(rows)], least[~immovable(rows)])
+            if step is not None and (size := np.abs(self.spread.shift(step)).max()) < 2 * _WIDEST:
+                yield (
+                    subspace.nearest + step * min(1.0, 0.6 * _WIDEST / max(size, MET)),
+                    samples.active,
+                )
+
+    def report_sinking(self, path: SplinePath, margins: Margins) -> None:
+        """Warn if a detour takes a link lower than the demos did, where nobody named a table."""
+        sweep = Sweep(self.clearance, self.arm.postures(path, self.phase), self.carrying)
+        floor = np.where(margins.floor, margins.least, -np.inf)
+        depth = floor - sweep.closest(floor)
+        if (depth := np.nan_to_num(depth)).max() > 0:
+            link = self.clearance.shapes.name[self.clearance.first[depth.argmax()]]
+            warn(
+                f"To clear the obstacles, {link} goes {1000 * depth.max():.0f} mm lower than "
+                "in the demos. If a table is there, give it as an obstacle too."
+            )
+
+    def explain(self, blocked: _BlockedError, margins: Margins) -> InfeasibleError:
+        """The error that names the link, what it meets, and the moment."""
+        phase = float(np.interp(blocked.place, np.arange(len(self.phase)), self.phase))
+        what = self.clearance.describe(blocked.pair)
+        if margins.floor[blocked.pair]:
+            link = self.clearance.shapes.name[self.clearance.first[blocked.pair]]
+            what = f"{link} would go lower than in the demos"
+        when = f"at {self.mode.timing.time_at(phase).item():.2f} s"
+        if phase in self.pins:
+            return InfeasibleError(f"At {self.pins[phase]}, {when}, {what}. Move either.")
+        return InfeasibleError(
+            f"No smooth path was found that keeps the arm clear: {what} {when}. "
+            "Leave more room, or add a via-point that shows the way."
+        )
+
+
+def _carrying(arm: Arm, mode: Mode, phase: Array) -> Mask | None:
+    """From each grasp to the next release; throughout if there is neither."""
+    events = [keypoint for keypoint in mode.keypoints if keypoint.kind in ("grasp", "release")]
+    if not events or not any(region.carried for region in arm.obstacles):
+        return None
+    held = np.array([events[0].kind == "release", *(event.kind == "grasp" for event in events)])
+    return np.asarray(held[np.searchsorted([event.phase for event in events], phase)])

@@ -1,0 +1,193 @@
+"""The part of a request that concerns a robot: its tool's targets, its limits, its clearance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lfd.constraints import Limits, ViaPoint
+from lfd.constraints.obstacles import WORLD, Obstacles, regions
+from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.errors import InfeasibleError, LfdError, Option, listed
+from lfd.kinematics.arm import Arm, ToolPoses
+from lfd.kinematics.collisions import check_shapes
+from lfd.kinematics.solver import Robot, as_kinematics
+from lfd.kinematics.tree import POSE, displace
+from lfd.model import Mode, Observations, SplinePath
+from lfd.motion.spline import Basis
+from lfd.motion.timing import TimeLaw
+from lfd.motion.values import Values, by_channel
+from lfd.primitives import MovementPrimitive
+from lfd.reproduction.conditioning import Conditioned
+from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout
+from lfd.reproduction.optimisation.path_search import held_phases
+from lfd.reproduction.optimisation.whole_arm import bend_arm
+from lfd.reproduction.tool_targets import ToolTargets, pose_channels, resolve
+
+
+@dataclass(frozen=True, eq=False)
+class RobotRequest:
+    """A robot that is to carry out a skill, which may be in its joints or in its tool's poses.
+
+    Args:
+        arm: With the layout of the motion, which is always in joints.
+        standing: Whether ``arm.rest`` is where the arm stands.
+        frames: On a joint skill, the frames whose poses follow its channels in the targets.
+        tool_limits: On a skill in poses, the limits that name its channels.
+        basis: For the joint path of a skill in poses; by default one that is fine enough.
+    """
+
+    arm: Arm
+    in_poses: bool
+    standing: bool
+    frames: tuple[str, ...] = ()
+    tool_limits: Limits = Limits()  # noqa: RUF009
+    basis: Basis | None = None
+
+    @classmethod
+    def of(
+        cls, skill: MovementPrimitive, robot: Robot, obstacles: Obstacles, current: Values | None
+    ) -> RobotRequest:
+        """Check a caller's arguments."""
+        kinematics, channels = (
+            as_kinematics(robot, skill.likeliest.choices.get("tool")),
+            skill.channels,
+        )
+        description, solids = kinematics.description, regions(obstacles, WORLD)
+        check_shapes(description, solids)
+        in_poses = bool(set(POSE[:3]) & set(channels) - set(description.joints))
+        layout = joint_layout(skill.layout, kinematics.joints) if in_poses else skill.layout
+        names = list(dict.fromkeys([*layout.names, *description.joints]))
+        if not isinstance(current, Mapping | None):
+            options = (layout.names, kinematics.joints, description.joints)
+            own = next((each for each in options if len(each) == np.size(current)), layout.names)
+            current = dict(zip(own, by_channel(current, own, "current"), strict=True))
+        given = by_channel(current or {}, names, "current")[[*map(names.index, description.joints)]]
+        if missing := [
+            name for name in kinematics.joints if name not in {*layout.names, *(current or ())}
+        ]:
+            raise LfdError(
+                f"The skill has {listed(channels)}, but {listed(missing)} also move "
+                f"{kinematics.tool}. Name the channels as the description's joints, or as a pose "
+                "x, y, z, qx, qy, qz, qw, with ",
+                Option("names", command="fit"),
+                ". Joints that stand still go in ",
+                Option("current"),
+                ".",
+            )
+        rest = np.where(np.isnan(given), description.tree.home, given)
+        return cls(Arm(kinematics, layout, rest, solids), in_poses, current is not None)
+
+    def match_limits(self, skill: MovementPrimitive, limits: Limits) -> tuple[RobotRequest, Limits]:
+        """The caller's limits and the description's on the joints, apart from those on the tool."""
+        layout, request = self.arm.layout, self
+        if self.in_poses:
+            on_tool, limits = limits.split(set(skill.channels) - set(layout.names))
+            request = replace(self, tool_limits=on_tool)
+        return request, self.arm.robot.description.limits.uncovered() & limits
+
+    def parse(
+        self, channels: Sequence[str], via: Via, start: Values | None, goal: Values | None
+    ) -> tuple[RobotRequest, list[ResolvedViaPoint]]:
+        """Targets on a joint skill's channels, and after those on the poses of ``frames``.
+
+        The tool's pose is ``x`` to ``qw``, and any other frame's ``name.x`` to ``name.qw``.
+        """
+
+        def by_name(values: Values | None) -> Values | None:
+            if isinstance(values, Mapping | None) or np.ndim(values) == 0:
+                return values
+            return dict(zip(channels, by_channel(values, channels, "A target"), strict=True))
+
+        several = isinstance(via, Iterable) and not isinstance(via, str | dict)
+        points: list[Any] = list(via) if several else [] if via is None else [via]  # type: ignore[arg-type]
+        keys: list[object] = [
+            key for each in (start, goal) if isinstance(each, Mapping) for key in each
+        ]
+        for index, point in enumerate(points):
+            if isinstance(point, ViaPoint):
+                parts = {
+                    name: by_name(getattr(point, name)) for name in ("position", "velocity", "std")
+                }
+                keys += [
+                    key for each in parts.values() if isinstance(each, Mapping) for key in each
+                ]
+                points[index] = replace(point, **parts)  # type: ignore[arg-type]
+        robot = self.arm.robot
+        prefixes = {str(key).rpartition(".")[0] for key in keys if key not in channels}
+        frames = {f"{name}.": name for name in robot.description.frames if name in prefixes}
+        frames = frames if set(POSE) & set(channels) else {"": robot.tool, **frames}
+        wanted = targets([*channels, *pose_channels(frames)], points, by_name(start), by_name(goal))
+        return replace(self, frames=tuple(frames.values())), wanted
+
+    def resolve(
+        self, prior: Mode, wanted: Sequence[ResolvedViaPoint], limits: Limits, *, hold_ends: bool
+    ) -> ToolTargets:
+        """Targets that ``parse`` gave, as ones on the joints of a mode."""
+        return resolve(self.arm, prior, wanted, self.frames, limits, hold_ends=hold_ends)
+
+    def with_tool_spread(self, met: Mode, asked: ToolTargets) -> Mode:
+        """A mode that holds the targets' postures, with the spread that their poses leave."""
+        poses, arm = asked.poses, self.arm
+        jacobian = arm.linearise(arm.postures(met.path, poses.phase), poses.link, poses.tip)[1]
+        named = np.isfinite(poses.std)
+        seen = Observations.of_coordinates(len(met.scale), poses.phase[np.nonzero(named)[0]])
+        seen.weights[:], seen.weights[:, arm.coordinates] = 0.0, jacobian[named]
+        spread = replace(met, factor=asked.spread.factor)
+        rows, unit = spread.rows(seen)
+        std = poses.std[named] / np.maximum(unit, 1e-9)
+        return replace(spread, factor=spread.factor.observe(rows, seen.value, std).factor)
+
+    def clear(
+        self,
+        met: Conditioned,
+        path: SplinePath,
+        asked: ToolTargets,
+        limits: Limits,
+        usual: SplinePath,
+    ) -> tuple[SplinePath, float]:
+        """A joint skill's path, with the tool at its targets and keypoints, and the arm clear."""
+        arm, mode, poses = self.arm, met.mode, asked.poses
+        pins = _pins(met, asked.wanted)
+        kept = [*held_phases(mode)]
+        sampled = path is not mode.path and mode.choices.get("tool") == arm.robot.tool
+        held = arm.holding(path, np.setdiff1d(kept + [0.0, 1.0] * sampled, poses.phase).tolist())
+        if sampled and held.phase.size:  # see lfd.learning.tool_demos
+            mean, own = (arm.postures(each, held.phase) for each in (mode.path, path))
+            middle, jacobian = arm.linearise(mean, held.link, held.tip)
+            moved = (jacobian @ (own - mean)[:, arm.movable, None])[..., 0]
+            held = held._replace(goal=displace(middle, moved))
+        spread = replace(mode, factor=asked.spread.factor)
+        return bend_arm(arm, spread, path, limits, ToolPoses.joined([poses, held]), pins, usual)
+
+    def follow(
+        self,
+        met: Conditioned,
+        path: SplinePath,
+        timing: TimeLaw,
+        wanted: Sequence[ResolvedViaPoint],
+        limits: Limits,
+    ) -> tuple[Conditioned, SplinePath, float]:
+        """A path in poses as joints, with the arm clear: their mode, their path, and its cost."""
+        follower = PoseFollower(self.arm, path, limits, standing=self.standing)
+        pins, failure = _pins(met, wanted), None
+        for joints in follower.branches(timing, self.basis):
+            mode = follower_mode(self.arm, met.mode, joints, timing)
+            poses = follower.poses(sorted({0.0, 1.0, *pins}), joints)
+            try:
+                return met._replace(mode=mode), *bend_arm(
+                    self.arm, mode, joints, limits, poses, pins
+                )
+            except InfeasibleError as error:
+                failure = failure or error
+        raise failure or AssertionError("branches raises if it has none")
+
+
+def _pins(met: Conditioned, wanted: Sequence[ResolvedViaPoint]) -> dict[float, str]:
+    """The phases at which a path is held, and what holds it."""
+    earlier = dict.fromkeys(met.mode.observed.phase.tolist(), "a via-point")
+    own = {phase: point.label for point, phase in zip(wanted, met.phases, strict=False)}
+    return earlier | {0.0: "the start", 1.0: "the end"} | held_phases(met.mode) | own
