@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
-from lfd.constraints.obstacles import Region
+from lfd.constraints.obstacles import WORLD, Obstacles, Region, regions
 from lfd.errors import LfdError, Option, listed
+from lfd.kinematics.collisions import check_shapes
 from lfd.kinematics.solver import Kinematics
 from lfd.kinematics.tree import cross
 from lfd.model import SplinePath
 from lfd.motion import Layout
+from lfd.motion.values import Values, by_channel
 
 
 class ToolPoses(NamedTuple):
@@ -52,6 +54,37 @@ class Arm:
     layout: Layout
     rest: Array
     obstacles: Sequence[Region] = ()
+
+    @classmethod
+    def of(
+        cls, robot: Kinematics, layout: Layout, obstacles: Obstacles, current: Values | None
+    ) -> Arm:
+        """Check a caller's arguments.
+
+        Args:
+            current: A dict, or a sequence for the channels, the tool's joints or all joints.
+        """
+        description, solids = robot.description, regions(obstacles, WORLD)
+        check_shapes(description, solids)
+        if not isinstance(current, Mapping | None):
+            options = (layout.names, robot.joints, description.joints)
+            own = next((each for each in options if len(each) == np.size(current)), layout.names)
+            current = dict(zip(own, by_channel(current, own, "current"), strict=True))
+        names = list(dict.fromkeys([*description.joints, *layout.names]))
+        given = by_channel(current or {}, names, "current")[: len(description.joints)]
+        named = {*layout.names, *(current or ())}
+        missing = [name for name in robot.joints if name not in named]
+        if missing or not set(robot.joints) & set(layout.names):
+            raise LfdError(
+                f"The channels are {listed(layout.names)}, but {robot.tool} is moved by "
+                f"{listed(missing or robot.joints)}. Name the channels as the description's "
+                "joints, or as a pose x, y, z, qx, qy, qz, qw, with ",
+                Option("names", command="fit"),
+                ". Joints that stand still go in ",
+                Option("current"),
+                ".",
+            )
+        return cls(robot, layout, np.where(np.isnan(given), description.tree.home, given), solids)
 
     def __post_init__(self) -> None:
         angles = {self.layout.names[c] for r in self.layout.rotations for c in r.columns}
@@ -102,8 +135,12 @@ class Arm:
         return tools
 
     def postures(self, path: SplinePath, phase: Array) -> Array:
-        """Along a path. A gripper's commands may have a unit of their own, and end at its stops."""
-        postures, tree = path.position(phase)[:, self.columns], self.robot.description.tree
+        """Along a path."""
+        return self.select(path.position(phase))
+
+    def select(self, position: Array) -> Array:
+        """From all channels. A gripper's commands may have their own unit, and end at its stops."""
+        postures, tree = position[:, self.columns], self.robot.description.tree
         if not self.movable.all():
             slots, grippers = self.slots[~self.movable], ~self.movable
             postures[:, grippers] = postures[:, grippers].clip(tree.lower[slots], tree.upper[slots])

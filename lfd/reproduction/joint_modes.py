@@ -81,8 +81,10 @@ class PoseFollower:
     def __init__(self, arm: Arm, path: SplinePath, limits: Limits, *, standing: bool) -> None:
         self._arm, self._path, self._standing = arm, path, standing
         chain, n, layout = arm.robot.chain, len(arm.robot.joints), path.space.layout
-        room = np.minimum(chain.lower - arm.robot.description.bounds[0][arm.slots[:n]], 0.005)
-        low, high = limits.low[:n] + np.nan_to_num(room), limits.high[:n] - np.nan_to_num(room)
+        low, high = (
+            np.maximum(chain.lower, limits.low[:n]),
+            np.minimum(chain.upper, limits.high[:n]),
+        )
         self._chain: SerialChain = replace(chain, lower=low, upper=high)
         self._weights = FULL_POSE if layout.rotations and n >= 6 else POSITION_FIRST
         shown = set(chain.joints) <= set(layout.names)

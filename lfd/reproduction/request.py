@@ -82,7 +82,7 @@ class Request:
         if own.in_poses:
             wanted = targets(skill.channels, via, start, goal)
         else:
-            own, wanted = own.parse(skill.channels, via, start, goal)
+            own, wanted = own.parse(via, start, goal)
         return cls(wanted, request.duration, limits, (), hold_ends, own)
 
     @property

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from lfd.constraints import Limits, ViaPoint
-from lfd.constraints.obstacles import WORLD, Obstacles, regions
+from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
-from lfd.errors import InfeasibleError, LfdError, Option, listed
+from lfd.errors import InfeasibleError
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.collisions import check_shapes
 from lfd.kinematics.solver import Robot, as_kinematics
 from lfd.kinematics.tree import POSE, displace
 from lfd.model import Mode, Observations, SplinePath
@@ -52,34 +51,10 @@ class RobotRequest:
         cls, skill: MovementPrimitive, robot: Robot, obstacles: Obstacles, current: Values | None
     ) -> RobotRequest:
         """Check a caller's arguments."""
-        kinematics, channels = (
-            as_kinematics(robot, skill.likeliest.choices.get("tool")),
-            skill.channels,
-        )
-        description, solids = kinematics.description, regions(obstacles, WORLD)
-        check_shapes(description, solids)
-        in_poses = bool(set(POSE[:3]) & set(channels) - set(description.joints))
+        kinematics = as_kinematics(robot, skill.likeliest.choices.get("tool"))
+        in_poses = bool(set(POSE[:3]) & set(skill.channels) - set(kinematics.description.joints))
         layout = joint_layout(skill.layout, kinematics.joints) if in_poses else skill.layout
-        names = list(dict.fromkeys([*layout.names, *description.joints]))
-        if not isinstance(current, Mapping | None):
-            options = (layout.names, kinematics.joints, description.joints)
-            own = next((each for each in options if len(each) == np.size(current)), layout.names)
-            current = dict(zip(own, by_channel(current, own, "current"), strict=True))
-        given = by_channel(current or {}, names, "current")[[*map(names.index, description.joints)]]
-        if missing := [
-            name for name in kinematics.joints if name not in {*layout.names, *(current or ())}
-        ]:
-            raise LfdError(
-                f"The skill has {listed(channels)}, but {listed(missing)} also move "
-                f"{kinematics.tool}. Name the channels as the description's joints, or as a pose "
-                "x, y, z, qx, qy, qz, qw, with ",
-                Option("names", command="fit"),
-                ". Joints that stand still go in ",
-                Option("current"),
-                ".",
-            )
-        rest = np.where(np.isnan(given), description.tree.home, given)
-        return cls(Arm(kinematics, layout, rest, solids), in_poses, current is not None)
+        return cls(Arm.of(kinematics, layout, obstacles, current), in_poses, current is not None)
 
     def match_limits(self, skill: MovementPrimitive, limits: Limits) -> tuple[RobotRequest, Limits]:
         """The caller's limits and the description's on the joints, apart from those on the tool."""
@@ -90,12 +65,13 @@ class RobotRequest:
         return request, self.arm.robot.description.limits.uncovered() & limits
 
     def parse(
-        self, channels: Sequence[str], via: Via, start: Values | None, goal: Values | None
+        self, via: Via, start: Values | None, goal: Values | None
     ) -> tuple[RobotRequest, list[ResolvedViaPoint]]:
-        """Targets on a joint skill's channels, and after those on the poses of ``frames``.
+        """Targets on the motion's channels, and after those on the poses of ``frames``.
 
         The tool's pose is ``x`` to ``qw``, and any other frame's ``name.x`` to ``name.qw``.
         """
+        channels = self.arm.layout.names
 
         def by_name(values: Values | None) -> Values | None:
             if isinstance(values, Mapping | None) or np.ndim(values) == 0:
@@ -129,6 +105,13 @@ class RobotRequest:
         """Targets that ``parse`` gave, as ones on the joints of a mode."""
         return resolve(self.arm, prior, wanted, self.frames, limits, hold_ends=hold_ends)
 
+    def joint_targets(
+        self, mode: Mode, via: Via, goal: Values | None, limits: Limits
+    ) -> list[ResolvedViaPoint]:
+        """A replan's targets, which may name the tool's pose, as ones on a mode's joints."""
+        request, wanted = self.parse(via, None, goal)
+        return request.resolve(mode, wanted, limits, hold_ends=True).wanted
+
     def with_tool_spread(self, met: Mode, asked: ToolTargets) -> Mode:
         """A mode that holds the targets' postures, with the spread that their poses leave."""
         poses, arm = asked.poses, self.arm
@@ -161,7 +144,8 @@ class RobotRequest:
             moved = (jacobian @ (own - mean)[:, arm.movable, None])[..., 0]
             held = held._replace(goal=displace(middle, moved))
         spread = replace(mode, factor=asked.spread.factor)
-        return bend_arm(arm, spread, path, limits, ToolPoses.joined([poses, held]), pins, usual)
+        shown = arm.postures(usual, usual.space.basis.grid)
+        return bend_arm(arm, spread, path, limits, ToolPoses.joined([poses, held]), pins, [shown])
 
     def follow(
         self,

@@ -16,12 +16,15 @@ from lfd import (
     Trajectory,
     ViaPoint,
 )
+from lfd.kinematics.arm import Arm
+from lfd.reproduction.arm_moves import clear_way, obstacle_on
 from lfd.robots import Kinematics
 from tests.kinematics.arms import POSE, UR_START, Judge, strokes, ur5, urdf
 
 METHODS = ["promp", "gmr", "gp", "dmp"]
 PICK = np.array([-0.6, -1.3, 1.9, -2.17, -1.57, 0])
 PLACE = np.array([0.9, -1.3, 1.9, -2.17, -1.57, 0])
+POLE = Cylinder([0.27, 0.06, 0], 0.02, 4.0)
 
 
 @cache
@@ -130,9 +133,10 @@ def test_samples_meet_a_height_exactly_and_vary_otherwise():
         Box([0.35, 0.195, -0.1], [0.9, 0.205, 0.3]),
         Box([0.45, 0.15, 0], [0.7, 0.25, 0.25], rotation=[0, 0.2, 0.5]),
         Cylinder([0.55, 0.2, 0.1], 0.04, 0.4),
+        POLE,
     ],
 )
-def test_the_arm_goes_over_what_stands_straight_in_its_way(wall):
+def test_the_arm_passes_what_stands_straight_in_its_way(wall):
     motion = lfd.reproduce(sweep(), obstacles=wall, robot=ur5())
 
     assert judge().hits(np.linspace(PICK, PLACE, 30), [wall])
@@ -233,7 +237,10 @@ def test_a_scene_file_gives_the_obstacles(tmp_path):
             {"obstacles": Sphere([0.6, -0.25, 0.2], 0.1)},
             r"At the start, at 0.00 s, \w+ would hit Sph",
         ),
-        ({"obstacles": Box([0.05, 0.0, 0.2], [2, 0.01, 2])}, r"link would hit Box.* at \d\.\d\d s"),
+        (
+            {"obstacles": POLE, "limits": Limits(lower=PICK - 0.1)},
+            r"link would hit Cyl.* at \d\.\d\d s",
+        ),
     ],
 )
 def test_a_refusal_names_the_cause_and_the_moment(asked, message):
@@ -275,3 +282,15 @@ def test_a_path_near_a_singularity_is_slowed_there(tmp_path):
     assert np.abs(np.diff(turn)).max() * 500 <= 1.0
     assert out * np.sin(turn) == pytest.approx(0.006, abs=1e-3)
     assert motion.duration < 2.0 + 1.2 * np.pi
+
+
+def test_a_way_to_the_start_goes_round_what_stands_on_the_straight_one():
+    post, layout = Cylinder([0.55, 0.2, 0.1], 0.04, 0.4), sweep().layout
+    arm, limits = Arm.of(ur5(), layout, post, None), Limits().match(layout)
+    assert "would hit Cylinder" in obstacle_on(arm, np.array([PLACE, PICK]), PICK[None])
+
+    way = clear_way(arm, PLACE, PICK[None], limits).position(np.linspace(0, 1, 200))
+
+    assert way[[0, -1]] == pytest.approx(np.array([PLACE, PICK]))
+    assert not judge().hits(way, [post])
+    assert clear_way(arm, PICK - 0.2 * np.eye(6)[0], PICK[None], limits) is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,6 +36,14 @@ class Margins(NamedTuple):
     slack: Array
     floor: Mask
 
+    def describe(self, clearance: Clearance, pair: int) -> str:
+        """A broken margin in words."""
+        if self.floor[pair]:
+            return (
+                f"{clearance.shapes.name[clearance.first[pair]]} would go lower than in the demos"
+            )
+        return clearance.describe(pair)
+
 
 def clearance_of(arm: Arm) -> Clearance:
     """The arm's pairs, with a floor as the last obstacle."""
@@ -46,8 +55,7 @@ def find_margins(
     arm: Arm,
     sweep: Sweep,
     pins: Array,
-    usual: Array,
-    usual_pinned: Array,
+    usual: Sequence[Array],
     *,
     shown: bool,
     share: float = 1.0,
@@ -59,7 +67,7 @@ def find_margins(
 
     Args:
         pins: The places of the sweep at which the path is held.
-        usual: Postures along the skill's mean, and ``usual_pinned`` those at the pins.
+        usual: Paths through postures, the first of them the one that the request has moved.
         shown: Whether a robot has made those, so that their overlaps are not real.
         share: Of the usual margins.
     """
@@ -68,7 +76,9 @@ def find_margins(
     floor = clearance.second == len(shapes.geom) - 1
     links = floor & (kind == OBSTACLE)
     pinned = sweep.distances(pins, np.where(links, np.inf, MARGIN))
-    closest, lowest = _usual(arm.robot.description, arm.joints, arm.rest.tobytes(), usual.tobytes())
+    key = arm.robot.description, arm.joints, arm.rest.tobytes()
+    known = [_usual(*key, postures.tobytes()) for postures in usual]
+    closest, lowest = (np.min([each[part] for each in known], axis=0) for part in (0, 1))
     aim = share * np.where(kind == SELF, _OWN_MARGIN, MARGIN)
     aim[kind == SELF] = np.minimum(aim[kind == SELF], np.where(shown | (closest > 0), closest, 1.0))
     # Hulls may graze where an object is set down or picked up.
@@ -81,11 +91,9 @@ def find_margins(
         arm_links(arm.robot.description)[shapes.link[clearance.first[links]]],
         pinned[:, links],
     )
-    if (heights < lowest).any():  # a request that lowers all its pins lowers the whole motion
-        sample, pair = np.nonzero(np.broadcast_to(links, pinned.shape))
-        before = clearance.measure(usual_pinned, sample, pair, np.full(len(pair), np.inf)).distance
-        sunk = (heights - before.reshape(heights.shape)).max(axis=0).clip(max=0.0)
-        lowest = np.minimum(lowest + sunk, heights.min(axis=0))
+    # A request that lowers both ends lowers the whole motion.
+    sunk = (heights[[pins.argmin(), pins.argmax()]] - known[0][2]).max(axis=0).clip(max=0.0)
+    lowest = np.minimum(lowest + sunk, heights.min(axis=0))
     together = link[:, None] == link
     if any(not region.carried for region in arm.obstacles):
         together |= link == arm_links(arm.robot.description)[arm.tools[0][0]]
@@ -98,10 +106,11 @@ def find_margins(
 @lru_cache(maxsize=16)  # a skill's mean is the same for each request
 def _usual(
     description: Description, joints: tuple[str, ...], rest: bytes, postures: bytes
-) -> tuple[Array, Array]:
-    """Along a path, the least distance of the description's own pairs, and each shape's height."""
+) -> tuple[Array, Array, Array]:
+    """On a path: the own pairs' least distances, and the heights, least and at the ends."""
     clearance = Clearance(description, joints, [_FLOOR], rest=np.frombuffer(rest))
     own = clearance.kind == SELF
-    sweep = Sweep(clearance, np.frombuffer(postures).reshape(-1, len(joints)))
-    closest = sweep.closest(np.where(own, _OWN_MARGIN, np.inf))
-    return closest[own], closest[~own]
+    path = np.frombuffer(postures).reshape(-1, len(joints))
+    sweep, within = Sweep(clearance, path), np.where(own, _OWN_MARGIN, np.inf)
+    closest, ends = sweep.closest(within), sweep.distances(np.array([0.0, len(path) - 1]), within)
+    return closest[own], closest[~own], ends[:, ~own]

@@ -7,7 +7,7 @@ samples clear, or gives further samples.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,14 +47,14 @@ def bend_arm(
     limits: Limits,
     poses: ToolPoses,
     pins: Mapping[float, str],
-    usual: SplinePath | None = None,
+    usual: Sequence[Array] = (),
 ) -> tuple[SplinePath, float]:
     """The path, moved as little as the mode's spread measures it, and ``‖z‖² / 2``.
 
     Args:
         poses: What the tool must keep. The joints stay at an end that has none of them.
         pins: What holds the path at each phase, for margins and for messages.
-        usual: The mean of the demos, if they were in joints.
+        usual: Paths through postures that a robot has made, such as the mean of joint demos.
     """
     problem = _Problem(arm, mode, path, limits, poses, {0.0: "the start", 1.0: "the end", **pins})
     margins = problem.margins(usual)
@@ -128,20 +128,9 @@ class _Problem:
         self.low, self.high = limits.low[plain], limits.high[plain]
         self._hulls: BezierHulls | None = None
 
-    def margins(self, usual: SplinePath | None, share: float = 1.0) -> Margins:
-        mean = usual or self.spread.start
-        along, at_pins = (
-            self.arm.postures(mean, at) for at in (mean.space.basis.grid, self.phase[self.pinned])
-        )
-        return find_margins(
-            self.arm,
-            self.first,
-            self.pinned.astype(float),
-            along,
-            at_pins,
-            shown=usual is not None,
-            share=share,
-        )
+    def margins(self, usual: Sequence[Array], share: float = 1.0) -> Margins:
+        pins, known = self.pinned.astype(float), usual or [self.postures]
+        return find_margins(self.arm, self.first, pins, known, shown=bool(usual), share=share)
 
     def search(self, margins: Margins) -> tuple[SplinePath, float]:
         """From the path itself; failing that, the best from each way round what is in the way."""
@@ -355,11 +344,8 @@ class _Problem:
     def explain(self, blocked: _BlockedError, margins: Margins) -> InfeasibleError:
         """The error that names the link, what it meets, and the moment."""
         phase = float(np.interp(blocked.place, np.arange(len(self.phase)), self.phase))
-        what = self.clearance.describe(blocked.pair)
-        if margins.floor[blocked.pair]:
-            link = self.clearance.shapes.name[self.clearance.first[blocked.pair]]
-            what = f"{link} would go lower than in the demos"
-        when = f"at {self.mode.timing.time_at(phase).item():.2f} s"
+        what, timing = margins.describe(self.clearance, blocked.pair), self.mode.timing
+        when = f"at {timing.time_at(phase).item():.2f} s" if timing.duration else "in the lead-in"
         if phase in self.pins:
             return InfeasibleError(f"At {self.pins[phase]}, {when}, {what}. Move either.")
         return InfeasibleError(
