@@ -30,12 +30,17 @@ from lfd.reproduction.composition import (
 )
 from lfd.stats.threads import one_thread
 
+_AT_REST = 0.25  # of the arm's mean speed
+_IN_STEP = 0.005  # of phase, between keypoints that need no warp
+
 Weights: TypeAlias = ArrayLike | Callable[[float], ArrayLike] | Sequence[Callable[[float], float]]
 
 
 @one_thread
 def blend(skills: Iterable[MovementPrimitive], weights: Weights) -> MovementPrimitive:
     """The weighted mean of skills at each phase, as a new primitive.
+
+    Skills that stop for the same grasps, releases and contacts are first aligned at those.
 
     Args:
         weights: One number a skill; or rows of them at even phases from 0 to 1, shape
@@ -54,7 +59,12 @@ def blend(skills: Iterable[MovementPrimitive], weights: Weights) -> MovementPrim
         for mode in modes if len(modes) > 1 or max(map(len, parts)) == 1 else ():
             nearest = tuple(min(others, key=partial(_distance, mode)) for others in parts)
             chances[nearest] += share * mode.weight
-    blended = [_blend_modes(unify_scales(modes), table, basis) for modes in chances]
+    blended = []
+    for group in chances:
+        aligned = _align_keypoints(unify_scales(group), table.mean(axis=1))
+        own = common_basis([mode.basis for mode in aligned])
+        rows = resample(basis.grid, table.T, own.grid).T
+        blended.append(_blend_modes(aligned, rows / rows.sum(axis=0), own))
     return MovementPrimitive.weighted(blended, np.log(list(chances.values())))
 
 
@@ -84,6 +94,57 @@ def _distance(mode: Mode, other: Mode) -> float:
     phase, scale = COARSEST.grid, np.maximum(mode.scale, other.scale)
     apart = mode.path.coordinates(phase) - mode.space.encode(other.path.position(phase), phase)
     return float(np.square(apart[:, scale > 0] / scale[scale > 0]).sum())
+
+
+def _align_keypoints(modes: Sequence[Mode], shares: Array) -> Sequence[Mode]:
+    """The modes with their grasps, releases and contacts, if alike, at common phases."""
+    held = [[each for each in mode.keypoints if _stops_for(mode, each)] for mode in modes]
+    if len({tuple(each.kind for each in own) for own in held}) > 1:
+        return modes
+    phases = np.array([[0.0, *(at for k in own for at in (k.phase, k.until)), 1.0] for own in held])
+    distinct = np.append(True, (np.diff(phases) > 0).all(axis=0))
+    phases = phases[:, distinct]
+    phases[:, -1] = 1.0
+    if np.ptp(phases, axis=0).max() < _IN_STEP:
+        return modes
+    return [_warp(mode, own, shares @ phases) for mode, own in zip(modes, phases, strict=True)]
+
+
+def _stops_for(mode: Mode, keypoint: Keypoint) -> bool:
+    """Whether the arm rests to act there. A switch that flips in passing has no place to keep."""
+    layout, phase = mode.space.layout, np.append(COARSEST.grid, keypoint.middle)
+    arm = [i for i, c in enumerate(layout.plain) if c not in (*layout.grippers, *layout.forces)]
+    speed = np.linalg.norm(mode.path.coordinates(phase, 1)[:, arm], axis=1)
+    return keypoint.holds and bool(speed[-1] < _AT_REST * speed.mean())
+
+
+def _warp(mode: Mode, own: Array, common: Array) -> Mode:
+    """The mode on a smoothly warped phase, in which ``own`` phases come at the ``common`` ones."""
+    even = np.linspace(0.0, 1.0, 2049)
+    source = resample(common, own[:, None], even)[:, 0]
+
+    def move(phase: Any) -> Any:
+        return np.interp(phase, source, even, left=-1.0)  # a switch that starts high flips at -1
+
+    basis = Basis(np.r_[0.0, move(mode.basis.breaks[1:-1]), 1.0])
+    at, layout = np.interp(basis.grid, even, source), mode.space.layout
+    space, mean = project_mean(
+        mode.space,
+        basis,
+        mode.path.coordinates(at)[:, : len(layout.plain)],
+        [mode.path.rotation(index, at) for index in range(len(layout.rotations))],
+        [move(flips) for flips in mode.space.flips],
+    )
+    factor = mode.factor.mapped(
+        lambda columns: basis.project(mode.basis.evaluate(columns.swapaxes(0, 1), at)).swapaxes(
+            0, 1
+        )
+    )
+    keypoints = (
+        replace(k, phase=float(move(k.phase)), until=float(move(k.until))) for k in mode.keypoints
+    )
+    warped = Mode(space, mean, mode.scale, factor, mode.noise, mode.timing, tuple(keypoints))
+    return with_lead(warped, [mode], lambda leads: leads[0].coordinates(at))
 
 
 def _blend_modes(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:

@@ -6,6 +6,7 @@ import pytest
 import lfd
 from lfd import InfeasibleError, LfdError, Trajectory, ViaPoint
 from tests.synthetic import M, T
+from tests.tasks import PICK, PLACE, acts, task
 
 
 def line(start=0.0, goal=1.0, name="x", seconds=1.0, shape=M, **options):
@@ -84,3 +85,12 @@ def test_a_very_short_part_keeps_its_shape():
 
     assert motion.position.max() == pytest.approx(2, abs=0.01)
     assert motion.time[motion.position.argmax()] == pytest.approx(long.duration + 0.05, abs=0.005)
+
+
+def test_a_blend_keeps_a_grasp_that_its_skills_reach_at_different_times():
+    demos = task()
+    late = [Trajectory(np.minimum(3 * d.time, d.time + 2), d.position, d.channels) for d in demos]
+    between = lfd.blend([lfd.fit(demos), lfd.fit(late)], [0.5, 0.5])
+
+    assert acts(lfd.reproduce(between)) == pytest.approx(np.array([PICK, PLACE]), abs=0.003)
+    assert [each.kind for each in between.keypoints if each.holds] == ["grasp", "release"]
