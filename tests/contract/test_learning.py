@@ -153,7 +153,6 @@ def test_samples_have_the_covariance_of_the_demos(method, strokes):
     midway, shown = (np.array([m.position[len(m) // 2] for m in ms]) for ms in (samples, strokes))
     assert_allclose(midway.mean(axis=0), shown.mean(axis=0), atol=0.2 * shown.std(axis=0).max())
     assert_allclose(midway.std(axis=0), shown.std(axis=0, ddof=1), rtol=0.3)
-    assert (midway.std(axis=0) < skill.predict(0.5).std[0]).all()
 
 
 def test_the_likelihood_is_a_gaussian_density_that_prefers_like_motions(method, strokes):

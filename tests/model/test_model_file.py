@@ -11,6 +11,7 @@ import lfd
 from lfd import LfdError
 from tests.scenes import reaches, scene
 from tests.synthetic import T
+from tests.tasks import PICK, PLACE, acts
 
 SAMPLE = Path(__file__).with_name("model_v1.h5")
 FAR = scene(np.random.default_rng(0), 3, far=5)
@@ -198,3 +199,30 @@ def test_a_stored_file_of_version_1_still_opens():
     assert skill.weight_mean.size == 6 * skill.basis(0.5).size
     assert motion.position[-1, :3] == pytest.approx(FAR["target"].origin, abs=0.01)
     assert abs(motion.position[-1, 3:7] @ FAR["target"].quaternion) > 0.9999
+
+
+def test_a_conditioned_file_of_version_1_predicts_what_it_did_and_keeps_its_via_points():
+    """0.1.0 conditioned the five reaches on a timed position, and on a position with a velocity."""
+    skill = lfd.load_primitive(SAMPLE.with_name("conditioned_v1.h5"))
+    prediction, pins = skill.predict([0.25, 0.6]), skill.likeliest.pins
+
+    assert prediction.mean[:, 0] == pytest.approx([0.17258423, 0.73330033], abs=1e-8)
+    assert prediction.std[:, 0] == pytest.approx([0.03845102, 0.01532605], abs=1e-8)
+    assert pins.phase == pytest.approx([0.5, 0.75, 0.75])
+    assert pins.derivative.tolist() == [0, 0, 1]
+    assert pins.value[:2] == pytest.approx([0.6, 0.9])
+    assert pins.timed.all()
+
+
+def test_a_stored_file_of_version_2_still_opens():
+    """It holds the synthetic ``task()`` of three demos, conditioned on z = 0.3 at 3.5 s."""
+    skill = lfd.load_primitive(SAMPLE.with_name("model_v2.h5"))
+
+    motion = lfd.reproduce(skill, start={"z": 0.1})
+
+    assert [each.kind for each in skill.keypoints if each.holds] == ["grasp", "release"]
+    assert not skill.likeliest.basis.is_even
+    assert skill.likeliest.pins.timed.tolist() == [True]
+    assert motion.position[350, 2] == pytest.approx(0.3)
+    assert acts(motion) == pytest.approx(np.array([PICK, PLACE]), abs=0.002)
+    assert acts(lfd.sample(skill, 1, rng=0)[0]) == pytest.approx(acts(motion), abs=0.005)

@@ -13,7 +13,7 @@ from lfd.primitives.covariance.steps import Step
 
 _MOST_FOLDS = 12
 _FEW, _MANY = np.arange(1, 8) / 8, np.linspace(0.0, 1.0, 25)  # phases
-_REST = priors.matern_sines(_MANY, 0.1, 24)  # what a time warp leaves unexplained
+_REST = priors.matern_sines(_MANY, 0.16, 24)  # what a time warp leaves unexplained
 _REST_PRECISION = np.linalg.inv(_REST @ _REST.T + 0.01 * np.eye(len(_MANY)))
 
 
@@ -79,12 +79,12 @@ def shrinkage(phase: Array, own: Array, root: Array, shared: Array, deviations: 
 def spread_scale(n_demos: int) -> float:
     """How much wider the next demo's 95% band is than that of the demos seen.
 
-    It is Student's quantile over the normal one, with three degrees of freedom a demo since the
-    variances are pooled over phase, and a margin for the heavy tails of human motion.
+    It is Student's quantile over the normal one, with about three degrees of freedom a demo since
+    the variances are pooled over phase, and a margin for the heavy tails of human motion.
     """
     if n_demos == 1:
         return 1.0
-    freedom = 3 * (n_demos - 1)
+    freedom = max(3 * n_demos - 5, 3)
     return float(
         constants.HEAVY_TAILS * np.sqrt(1 + 1 / n_demos) * (1 + 1.21 / freedom + 1.44 / freedom**2)
     )

@@ -8,23 +8,28 @@ Sizes are in units of a coordinate's range.
 FLOOR = 0.015  # within a step, for one demo; it falls with the root of their number
 ANCHOR_FLOOR = 0.002  # at an end or a keypoint
 
-# The shape prior: a short kernel over time, and a long one over the way travelled.
+# The shape prior: a short kernel and a long one, over the way travelled.
 LENGTH = 0.2  # the correlation length, as a share of a step, until the demos show another
-SHORT, LONG = 0.9, 2.3  # of the correlation length
-LONG_SHARE = 0.6  # of the variance. Without: 5% worse on joints. Alone: the band covers under 90%
+SHORT, LONG = 0.75, 2.3  # of the correlation length
+BY_TIME = 0.3  # of the short one runs on time, so a pause may drift; 2% on joints
+LONG_SHARE = 0.6  # of the variance. Without: 11% worse on joints. Alone: the band covers under 90%
+POOLING = 0.35  # how much the other coordinates tell of each one's variance; 0.5% on x y z
 AMPLITUDE = 0.03  # the share of the variance that scales a whole motion; 3% on joints
 
-# The timing prior: a smooth delay times the velocity. Without: up to 24% worse on handwriting.
-TIMING = 0.85  # of the variance that the demos owe to timing
-SHARPENING = 0.2  # the mean of ill-timed demos is blurred, so each is sharper; 4% on handwriting
-OWN_TIMING = 0.8  # demos' delays recur more than their shapes do; 2% on handwriting
+# The timing prior: a smooth delay times the velocity. Without: up to 25% worse on handwriting.
+TIMING = 0.8  # of the variance that the demos owe to timing
+SHARPENING = 0.2  # the mean of ill-timed demos is blurred, so each is sharper; 6% on handwriting
+OWN_TIMING = 0.8  # demos' delays recur more than their shapes do; 1% on handwriting
 
-# How far the demos' own covariance is believed. Without it: up to 21% worse on joints.
-PRIOR_DEMOS = 30  # the priors count for as many demos, until the demos show otherwise
-TEMPER = 0.2  # neighbouring phases and channels repeat each other. At 0: 2% worse on joints
+# How far the demos' own covariance is believed. Without it: up to 42% worse on joints.
+PRIOR_DEMOS = 36  # the priors count for as many demos, until the demos show otherwise
+TEMPER = 0.2  # neighbouring phases and channels repeat each other. At 0: 3% on teleoperation
 COUPLING = 1.0  # of an end's correlation with the rest of the motion; 7% on joints
-NARROWING = 10  # the variance may be this many times, over n_demos - 1, what the demos show
-HEAVY_TAILS = 1.2  # a factor on the band, without which it covers under 90% of human motion
+NOISY = 0.004  # a noisier coordinate tells less of the others; 6% on teleoperation
+NARROWING = (
+    10  # the variance may be this many times, over n_demos - 1, the demos'; 1% on handwriting
+)
+HEAVY_TAILS = 1.18  # a factor on the band, without which it covers only 88% of some recordings
 
 # What counts as a clear relation: how often chance alone may show one as strong.
 CLEAR = 0.02

@@ -214,7 +214,9 @@ def _learn_step(
     # An end tells about the rest as far as it varies itself, or else it would magnify chance.
     at_ends = np.square(ends).sum(axis=2)
     coupled = constants.COUPLING * at_ends / (at_ends + priors.variance_of(inside)[:, None] + 1e-4)
-    independent = 1 - coupled * (1 - shrinkage)
+    trust = 1 / (1 + np.square(examples.noise[examples.active[chosen]] / constants.NOISY))
+    trust /= trust.max()
+    independent = 1 - coupled * (1 - shrinkage) * np.square(trust)[:, None]
     mean = examples.mean[step.grid, chosen].T[..., None]
     amplitude = (mean - step.ramps @ mean[:, [0, -1]]) * taper
     parts = [
@@ -228,7 +230,7 @@ def _learn_step(
         parts.append(slack.T[..., None] * priors.delays(step.phase))
         variance = variance + np.square(slack)
     n_shared = max(round(_MOST_SHARED * np.ptp(examples.phase[step.grid])), 8)
-    shared, dropped = _principal_columns(np.concatenate(parts, axis=2), n_shared)
+    shared, dropped = _principal_columns(np.concatenate(parts, axis=2), trust, n_shared)
     shapes = np.sqrt(shrinkage * shape + dropped)[:, None, None] * root[:, :_N_SHAPES]
 
     model = np.square(shapes).sum(axis=2) + np.square(shared).sum(axis=2)
@@ -252,7 +254,7 @@ def _split_variance(
     """Each coordinate's variance of shape, the total with timing, and timing's share in that.
 
     Args:
-        signal: How far each coordinate counts in the total. Mere scatter fills its own range.
+        signal: How far each coordinate speaks for the others. Mere scatter fills its own range.
     """
     shape = priors.variance_of(inside - delayed)
     timing = float(priors.variance_of(delayed).sum())
@@ -261,7 +263,9 @@ def _split_variance(
         share = timing / (total + 1e-12)
     else:
         shape *= (1 - share) * total / (shape @ signal + 1e-12)
-    return shape + floor, total, float(share)
+    logs = np.log(shape + floor)
+    logs += constants.POOLING * signal * (logs @ signal / (signal.sum() + 1e-12) - logs)
+    return np.exp(logs), total, float(share)
 
 
 def _narrowing(phase: Array, model: Array, variance: Array, n_demos: int) -> Array:
@@ -276,11 +280,12 @@ def _narrowing(phase: Array, model: Array, variance: Array, n_demos: int) -> Arr
     return gain
 
 
-def _principal_columns(columns: Array, most: int) -> tuple[Array, Array]:
-    """The leading principal columns, and for each coordinate the variance that they leave out."""
-    flat = columns.reshape(-1, columns.shape[2])
+def _principal_columns(columns: Array, weights: Array, most: int) -> tuple[Array, Array]:
+    """Principal columns of the weighted coordinates, and each one's variance that is left out."""
+    weighted = columns * weights[:, None, None]
+    flat = weighted.reshape(-1, columns.shape[2])
     power, axes = np.linalg.eigh(flat.T @ flat)
-    kept = columns @ axes[:, power > 1e-9 * len(flat)][:, -most:]
+    kept = weighted @ axes[:, power > 1e-9 * len(flat)][:, -most:]
     return kept, np.maximum(priors.variance_of(columns) - priors.variance_of(kept), 0.0)
 
 

@@ -32,7 +32,8 @@ def matern_sines(place: Array, length: Array | float, n_columns: int, order: flo
 def shape_root(clock: Array, way: Array, length: Array | float, n_short: int) -> Array:
     """How a path strays in space; shape (n_steps, N_LONG + n_short), the smoothest first."""
     long = np.sqrt(constants.LONG_SHARE) * matern_sines(way, constants.LONG * length, N_LONG)
-    short = matern_sines(clock, constants.SHORT * length, n_short)
+    place = way + constants.BY_TIME * (clock - way)
+    short = matern_sines(place, constants.SHORT * length, n_short)
     return np.concatenate([long, np.sqrt(1 - constants.LONG_SHARE) * short], axis=-1)
 
 
