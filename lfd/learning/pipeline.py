@@ -15,7 +15,7 @@ from lfd.learning.task_frames import attach_frames, carry_to_mean_scene
 from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
-from lfd.preprocessing.screening import find_fallback, find_misfits, moving_columns
+from lfd.preprocessing.screening import Paths, find_fallback, find_misfits
 from lfd.preprocessing.splitting import find_long_take
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
@@ -90,9 +90,9 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
         layout = scenes.channels.layout
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
-    columns = moving_columns(demos, layout)
-    _report_long_take(demos, layout, columns)
-    kept = range(len(demos)) if options.keep_all else _leave_out(demos, layout, columns, scenes)
+    paths = Paths.of(demos, layout)
+    _report_long_take(demos, paths)
+    kept = range(len(demos)) if options.keep_all else _leave_out(demos, layout, paths, scenes)
 
     def align(members: Sequence[int]) -> Route:
         return _align_route(demos, measured, layout, members, scenes, options.align)
@@ -104,7 +104,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         routes = [align([kept[row] for row in group]) for group in groups]
     for index, route in enumerate(routes):
         insisted = options.keep_all or n_modes is not None or not options.align
-        typical = _check_mean(route, columns, insisted)
+        typical = _check_mean(route, paths.columns, insisted)
         routes[index] = route if typical is None else align([typical])
     _report_final_rest(demos, routes)
     return [replace(r, keypoints=override_keypoints(r.keypoints, wanted)) for r in routes]
@@ -143,11 +143,11 @@ def _drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrat
 
 
 def _leave_out(
-    demos: Demonstrations, layout: Layout, columns: Indices, scenes: Scenes | None
+    demos: Demonstrations, layout: Layout, paths: Paths, scenes: Scenes | None
 ) -> Sequence[int]:
     """The indices of the demos that belong, after a warning for each other one."""
     origins = scenes.poses[..., : len(scenes.channels.position), 3] if scenes else None
-    misfits = find_misfits(demos, layout, columns, origins)
+    misfits = find_misfits(demos, layout, paths, origins)
     for index, reason in misfits.items():
         warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
     return [index for index in range(len(demos)) if index not in misfits]
@@ -198,10 +198,9 @@ def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:
     return route.members[row]
 
 
-def _report_long_take(demos: Demonstrations, layout: Layout, columns: Indices) -> None:
-    """A task may well do a thing twice, so among other demos it takes three repetitions."""
-    index, n_repetitions = find_long_take(demos, layout, columns)
-    if n_repetitions >= (2 if len(demos) == 1 else 3):
+def _report_long_take(demos: Demonstrations, paths: Paths) -> None:
+    if found := find_long_take(demos, paths):
+        index, n_repetitions = found
         warn(
             f"{demos.name(index)} looks like {n_repetitions} demos in one take, and is learned "
             "as one motion. To cut it into them, use ",

@@ -15,7 +15,7 @@ from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.retries import cut_retries
-from lfd.preprocessing.screening import find_misfits, moving_columns
+from lfd.preprocessing.screening import Paths, find_misfits
 from lfd.preprocessing.splitting import find_repetitions
 
 
@@ -88,7 +88,7 @@ def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
 
 def _misfits(demos: Demonstrations, layout: Layout) -> Container[int]:
     try:
-        return find_misfits(demos, layout, moving_columns(demos, layout))
+        return find_misfits(demos, layout, Paths.of(demos, layout))
     except LfdError:  # no majority tells which of them do not belong
         return range(len(demos))
 

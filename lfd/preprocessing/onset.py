@@ -42,7 +42,7 @@ def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
     n_steps = int(max(min(np.median([len(demo) for demo in demos]), enough), 2))
     whole = np.stack([0 * durations, durations], axis=1)
     curves = sample_evenly(demos, whole, n_steps)
-    columns, ranges, noise = _find_moving_channels(curves, layout)
+    columns, ranges, noise = find_moving_channels(curves, layout)
     curves = curves[:, columns] / ranges[:, None]
     if n_steps < FEWEST or not columns.size:
         return Activity(columns, ranges, noise, whole, curves)
@@ -88,7 +88,8 @@ def sample_evenly(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
     return curves
 
 
-def _find_moving_channels(curves: Array, layout: Layout) -> tuple[Indices, Array, Array]:
+def find_moving_channels(curves: Array, layout: Layout) -> tuple[Indices, Array, Array]:
+    """The columns that show more than noise, their ranges, and their noise as a share of those."""
     own = np.ptp(curves, axis=2).mean(axis=0)
     own[[*layout.switches, *layout.forces]] = 0.0
     ranges = own.copy()
@@ -111,7 +112,8 @@ def _only_noise(curves: Array, ranges: Array, noise: Array) -> Mask:
     steps, power = np.abs(np.diff(curves)), (centred**2).mean(axis=(0, 2))
     hiss = (steps**2).mean(axis=(0, 2)) > power
     # A random walk is twice as rough at four times the lag, and a smooth motion hundreds of times.
-    slower = np.median(_roughness(curves, 4), axis=(0, 2)) / 0.67
+    rough = np.sort(_roughness(curves, 4).swapaxes(0, 1).reshape(len(ranges), -1))
+    slower = rough[:, rough.shape[1] // 2] / 0.67
     drift = (1.4 * noise < slower) & (slower < 3 * noise) & (ranges < 4 * n_steps**0.5 * slower)
     # Vibration goes to and fro from the first sample to the last, in no phase that demos share.
     speed, edge = steps.mean(axis=0), 1 + n_steps // 20

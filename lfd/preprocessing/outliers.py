@@ -118,7 +118,10 @@ def _find_glitches(
     if not leaps.any():
         return wild, shifts
     zero, dropouts = recorded.position.T[columns] == 0, np.zeros(len(wild), int)
-    for row in np.flatnonzero(leaps.any(axis=1)):
+    # A glitch sets in or ends abruptly, unlike motion that is merely fast beside long rests.
+    sudden = steps[:, 1:] > _ABRUPT / 3 * steps[:, :-1], steps[:, :-1] > _ABRUPT / 3 * steps[:, 1:]
+    abrupt = ((sudden[0] & leaps[:, 1:]) | (sudden[1] & leaps[:, :-1])).any(axis=1)
+    for row in np.flatnonzero(abrupt):
         spikes = _spikes(values[row], steps[row], leaps[row])
         zeroed = _between_leaps(zero[row], leaps[row])
         if _stand_out(spikes | zeroed, steps[row], leaps[row]):
@@ -141,13 +144,13 @@ def _is_dense(values: Array, steps: Array, wild: Mask) -> bool:
 
 def _leaps(values: Array, steps: Array) -> Mask:
     """The steps that dwarf a channel's usual one. Standing still is not counted as a step."""
-    n_steps = steps.shape[1]
-    middle = n_steps - 1 - np.count_nonzero(steps, axis=1, keepdims=True) // 2
-    leaps = steps > _ABRUPT * np.take_along_axis(np.sort(steps), middle, axis=1)
+    some = np.sort(values[:, :: 1 + values.shape[1] // 256])
+    edge = some.shape[1] // 20
+    leaps = steps > _SLIGHT * (some[:, -1 - edge] - some[:, edge])[:, None]
     if leaps.any():
-        low, high = np.quantile(values, [0.05, 0.95], axis=1, keepdims=True)
-        leaps &= steps > _SLIGHT * (high - low)
-    return leaps
+        middle = steps.shape[1] - 1 - np.count_nonzero(steps, axis=1, keepdims=True) // 2
+        leaps &= steps > _ABRUPT * np.take_along_axis(np.sort(steps), middle, axis=1)
+    return np.asarray(leaps)
 
 
 def _spikes(values: Array, steps: Array, leaps: Mask) -> Mask:

@@ -8,7 +8,7 @@ from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import linear, normalise_quaternions
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.screening import moving_columns, sample_paths
+from lfd.preprocessing.screening import Paths
 
 _SAME_PLACE = 0.3  # of the motion's range, between a grasp and its retry
 
@@ -21,8 +21,7 @@ def cut_retries(demos: Demonstrations, layout: Layout) -> Demonstrations:
         fewest = counts[(counts > 0) & (counts % 2 == transitions.usual % 2)].min()
         if counts.max() < fewest + 2:
             continue
-        columns = moving_columns(demos, layout)
-        units, cut = sample_paths(demos, layout, columns)[1], list(demos)
+        (_, columns, units), cut = Paths.of(demos, layout), list(demos)
         for index in np.flatnonzero(counts >= fewest + 2).tolist():
             times = transitions.demos[index][:, :2]
             places = linear(cut[index].time, cut[index].position, times[:, 0])[:, columns] / units

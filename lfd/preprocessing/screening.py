@@ -1,15 +1,17 @@
 """Demos that do not belong with the others, and means that resemble none of their demos."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Demonstrations, Layout
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.onset import FEWEST, find_activity, gripper_columns, sample_evenly
+from lfd.preprocessing.onset import FEWEST, find_moving_channels, gripper_columns, sample_evenly
 from lfd.preprocessing.warping import by_arc_length
 
-_STEPS = 96
+_STEPS = 101
 _OTHER_UNIT = 8.0  # times larger or smaller than the others; centimetres for millimetres are 10
 _CLEAR = 5.0  # times as far from the typical demo as any sound one
 # Shares of the typical demo's size:
@@ -22,30 +24,44 @@ _UNLIKE = 0.45  # at equal arc length: so far, it does not; sound 3-D sets reach
 _A_CHANNEL = 0.04  # more for each channel beyond three, since there is more room to differ
 
 
-def moving_columns(demos: Demonstrations, layout: Layout) -> Indices:
-    """The channels by which paths are compared: those that show more than noise, but no gripper."""
-    columns = find_activity(demos, layout).columns
-    return columns[~np.isin(columns, gripper_columns(demos, layout))]
+class Paths(NamedTuple):
+    """The arm's path in each demo, at even shares of its duration.
 
+    Attributes:
+        values: Shape (n_demos, n_columns, n_steps), in ``units``.
+        units: For plain channels the largest range, so that small ones count little.
+    """
 
-def sample_paths(
-    demos: Demonstrations, layout: Layout, columns: Indices, n_steps: int = _STEPS
-) -> tuple[Array, Array]:
-    """Shape (n_demos, n_columns, n_steps), in units of the largest range; and those units."""
-    spans = np.array([[0.0, demo.duration] for demo in demos])
-    paths = sample_evenly(demos, spans, n_steps)[:, columns]
-    units = np.ones(len(columns))
-    for rotation in layout.rotations:
-        units[np.isin(columns, rotation.columns)] = (
-            1.0 if rotation.form == "quaternion" else 115.0 if rotation.degrees else 2.0
-        )
-    plain = np.array([column in layout.plain for column in columns], bool)
-    units[plain] = np.median(np.ptp(paths[:, plain], axis=2).max(axis=1, initial=0)) or 1.0
-    return paths / units[:, None], units
+    values: Array
+    columns: Indices
+    units: Array
+
+    @classmethod
+    def of(
+        cls,
+        demos: Demonstrations,
+        layout: Layout,
+        columns: Indices | None = None,
+        n_steps: int = _STEPS,
+    ) -> "Paths":
+        """By default, of the channels that show more than noise and are no gripper."""
+        values = sample_evenly(demos, np.array([[0.0, demo.duration] for demo in demos]), n_steps)
+        if columns is None:
+            moving = find_moving_channels(values, layout)[0].tolist()
+            grippers = gripper_columns(demos, layout)
+            columns = np.array([column for column in moving if column not in grippers], np.intp)
+        units = np.ones(len(layout.names))
+        for rotation in layout.rotations:  # two radians, as for a quaternion
+            if rotation.form != "quaternion":
+                units[list(rotation.columns)] = np.degrees(2.0) if rotation.degrees else 2.0
+        plain = [column for column in columns.tolist() if column in layout.plain]
+        ranges = np.sort(np.ptp(values[:, plain], axis=2).max(axis=1, initial=0))
+        units[plain] = ranges[len(ranges) // 2] or 1.0
+        return cls(values[:, columns] / units[columns, None], columns, units[columns])
 
 
 def find_misfits(
-    demos: Demonstrations, layout: Layout, columns: Indices, origins: Array | None = None
+    demos: Demonstrations, layout: Layout, arm: Paths, origins: Array | None = None
 ) -> dict[int, str]:
     """Why each demo that does not belong is unfit, by its index.
 
@@ -53,9 +69,9 @@ def find_misfits(
         origins: Of each demo's frames, shape (n_demos, n_frames, n_dims). A demo whose scene is
             unusual may go elsewhere than the others.
     """
+    paths, columns, units = arm
     if len(demos) < 2 or not columns.size:
         return {}
-    paths, units = sample_paths(demos, layout, columns)
     reasons = _wrong_size(demos, paths)
     for transitions in find_transitions(demos, layout):
         counts = np.array([len(each) for each in transitions.demos])
@@ -82,7 +98,7 @@ def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> in
     """The medoid of demos on a common phase, if their mean resembles none of them."""
     if len(demos) < 2 or not columns.size:
         return None
-    paths = sample_paths(demos, layout, columns, min(len(demos[0]), 256))[0]
+    paths = Paths.of(demos, layout, columns).values
     paths = np.concatenate([paths.mean(axis=0, keepdims=True), paths])
     room = min(_A_CHANNEL * max(len(columns) - 3, 0), _UNLIKE)
     if _nearest(paths) < _ALIKE + 1.5 * room:

@@ -20,7 +20,7 @@ from lfd.preprocessing.grippers import find_transitions
 from lfd.preprocessing.onset import FEWEST, gripper_columns
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.preprocessing.rests import SLOW, find_rests, measure_speed
-from lfd.preprocessing.screening import find_misfits, sample_paths
+from lfd.preprocessing.screening import Paths, find_misfits
 
 _PROMINENCES = (0.8, 0.6, 0.4, 0.25)  # of the distance's range, by which it must rise and fall
 _RETURNS = (1, 2, 3)  # how often one repetition may come home
@@ -54,7 +54,7 @@ class _Take:
         alone = Demonstrations(demo)
         n_steps = int(min(len(demo), max(100 * demo.duration, 20_000)))
         time = np.linspace(0.0, demo.duration, n_steps)
-        paths = sample_paths(alone, layout, columns, n_steps)[0]
+        paths = Paths.of(alone, layout, columns, n_steps).values
         noise = np.median(np.abs(np.diff(paths[0], 4)), axis=1) / 5.6
         width = int(np.clip(0.05 / time[1], 1, max(n_steps // 400, 1)))
         speed = measure_speed(paths, noise, width)[0]
@@ -119,18 +119,24 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     lengths = np.diff([np.interp(each, take.time, take.travel) for each in spans])[:, 0]
     broken = lengths < 0.5 * np.sort(lengths)[len(lengths) // 2]
     kept = np.flatnonzero(~broken)
-    misfits = find_misfits(Demonstrations(pieces[i] for i in kept.tolist()), layout, columns)
+    pieces = Demonstrations(pieces[index] for index in kept.tolist())
+    misfits = find_misfits(pieces, layout, Paths.of(pieces, layout, columns))
     broken[kept[list(misfits)]] = True
     return spans[~broken], spans[broken]
 
 
-def find_long_take(demos: Demonstrations, layout: Layout, columns: Indices) -> tuple[int, int]:
-    """The index of the demo that travels furthest, and the number of repetitions in it."""
-    paths = sample_paths(demos[:50], layout, columns, 128)[0]
-    index = int(np.linalg.norm(np.diff(paths), axis=1).sum(axis=1).argmax())
-    distance = np.linalg.norm(paths[index] - paths[index, :, :1], axis=0)
-    (extremes,) = find_extremes(distance / (distance.max() or 1.0), _PROMINENCES[2:3])
-    return index, len(find_repetitions(demos[index])[0]) if len(extremes) > 3 else 1
+def find_long_take(demos: Demonstrations, paths: Paths) -> tuple[int, int] | None:
+    """The demo that travels furthest and its number of repetitions, if it looks like several.
+
+    A task may well do a thing twice, so among other demos that takes three.
+    """
+    fewest = 2 if len(demos) == 1 else 3
+    index = int(np.linalg.norm(np.diff(paths.values), axis=1).sum(axis=1).argmax())
+    distance = np.linalg.norm(paths.values[index] - paths.values[index, :, :1], axis=0)
+    if np.abs(np.diff(distance)).sum() <= (1.5 * fewest - 1) * distance.max():
+        return None  # too few ups and downs
+    n_repetitions = len(find_repetitions(demos[index])[0])
+    return (index, n_repetitions) if n_repetitions >= fewest else None
 
 
 def _arm_columns(take: Demonstrations, layout: Layout) -> Indices:

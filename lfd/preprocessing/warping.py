@@ -49,7 +49,8 @@ def find_warps(curves: Array, noise: Array) -> Array:
     """Coefficients for ``warp_at``, one row a curve, whose typical member is the identity.
 
     Args:
-        curves: Shape (n_demos, n_channels, n_steps), each channel's range about 1.
+        curves: Shape (n_demos, n_channels, n_steps), each channel's range about 1. The steps
+            are one more than a multiple of six.
         noise: Its standard deviation, by channel.
     """
     grid = _grid((curves.shape[2] + 1) // 2)
@@ -61,7 +62,7 @@ def find_warps(curves: Array, noise: Array) -> Array:
     close = unwarped.misfit.mean(axis=0).max() < _IN_STEP
     fit = unwarped
     if not close:
-        fit = _compare(curves, noise, grid, _dtw_paces(curves[..., ::2], len(grid.prior)), equal)
+        fit = _compare(curves, noise, grid, _dtw_paces(curves[..., ::3], len(grid.prior)), equal)
     for _ in range(_ROUNDS):
         fit = _compare(curves, noise, grid, _centre(fit.paces - _step(fit, grid)), fit.weights)
     # A warp can mimic part of any deviation. Where demos are close already, or so far apart that
