@@ -74,9 +74,10 @@ class Interpolator:
         self.last = self._type(0.0, here, 0 * here, 0 * here)
         # The robot waits out the odd part of a tick first, so that the motion starts on one.
         start = np.floor(reference.offset.time[:1] * rate + 1e-9) / rate
-        self.held_until, self.goal_shift = 0.0, reference.offset.final[0]
+        self.goal_shift = reference.offset.final[0]
         self.requested, self.pace, self.override, self._slowed = 1.0, 1.0, 1.0, False
         self._upcoming: Iterator[tuple[SetPoint, bool]]
+        self.hold_switches(0.0)
         self.follow(reference, PiecewiseQuintic.line(0.0, start, slope=1.0))
 
     def step(self) -> SetPoint:
@@ -124,8 +125,9 @@ class Interpolator:
         self.override, self.ended = 1.0, False
         self.follow(reference, PiecewiseQuintic.line(self.now, np.array([tau]), speed))
 
-    def hold_switches(self, until: float = np.inf) -> None:
-        """Keep the switches as they are before a nominal time."""
+    def hold_switches(self, until: float = np.inf, position: Array | None = None) -> None:
+        """Keep the switches as they are, or as in a position, before a nominal time."""
+        self._held = (self.last.position if position is None else position)[self._switches]
         self.held_until, self._upcoming = until, iter(())
 
     def set_speed(self, span: float = RAMP, **factors: float) -> bool:
@@ -175,5 +177,5 @@ class Interpolator:
         signals[1:] = chain_rule(signals[1:], states[1:, :, None]) + 0.0  # which clears -0.0
         if self._switches and tau[0] < self.held_until:
             held = np.ix_(tau < self.held_until, self._switches)
-            signals[0][held] = self.last.position[self._switches]
+            signals[0][held] = self._held
         return signals, ended

@@ -15,7 +15,7 @@ _MOST_LATENCY = 0.3  # seconds
 
 
 class SceneFilter:
-    """A running median of each frame's pose: in the world, or in the tool while it is carried.
+    """A running median of each frame's pose: in the world, or in the tool while that moves it.
 
     Args:
         period: Seconds between updates.

@@ -105,10 +105,15 @@ class SceneFollower:
         playing, measured, phase = self._playing, self._error.measured, self._playing.phase
         given, self._seen = self._seen, {}
         seen = {name: frame.transform for name, frame in self._framing.read(given).items()}
-        channels = self._tracker.channels
+        channels, names = self._tracker.channels, self._framing.names
         points, rotations = channels.read(measured[None])
         tool = transforms.from_pose(points[0], rotations[0] if channels.oriented else None)
-        scene = self._filter.update(seen, tool, self._tracker.carried(phase))
+        moved = [
+            names[each.frame]
+            for each in self._framing.manipulations
+            if each.begin <= phase <= each.end
+        ]
+        scene = self._filter.update(seen, tool, moved)
         yield
         self._wanted = self._tracker.update(phase, scene, measured)
         self.lost = self._tracker.lost

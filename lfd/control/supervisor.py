@@ -17,6 +17,7 @@ from lfd.control.tracking_error import TrackingError
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError
 from lfd.model import Mode
+from lfd.motion import Keypoint
 from lfd.motion.timing import TimeLaw
 
 MOST_RETRIES = 2
@@ -29,9 +30,9 @@ _ARRIVED = 0.125
 _STEADY = 0.03  # an error that changes by less than this has stopped shrinking
 
 # Seconds.
-_REACTION = 0.12  # for a change of speed, and for a stop at a keypoint, unless the limits need more
+_REACTION = 0.06  # for a change of speed, and for a stop at a keypoint, unless the limits need more
 _SETTLING = 0.25  # for which an error must be steady; and for the scene to be seen after the end
-_RAMPS = _REACTION / 2 * 2.0 ** np.arange(6)  # to try, in going on from rest
+_RAMPS = _REACTION * 2.0 ** np.arange(6)  # to try, in going on from rest
 
 
 class Status(StrEnum):
@@ -61,11 +62,13 @@ class _Gate(NamedTuple):
 
     Args:
         notice: The nominal time before it at which a stop has to begin.
+        closing: For a gripper that closes on the move, the phase at which it reaches its object.
     """
 
     phase: float
     tau: float
     notice: float = 0.0
+    closing: float = 0.0
 
 
 class _FailedError(Exception):
@@ -90,16 +93,14 @@ class Supervisor:
     ) -> None:
         self._playing, self._transitions, self._error = playing, transitions, error
         self._scene, self._guard, self._law = scene, guard, playing.reference.law
-        phases = _gate_phases(mode) if mode else []
-        self._gates = [
-            _Gate(
-                phase,
-                tau,
-                max(_REACTION, playing.speed_scaling.least_span(playing.reference, tau, 1.0)),
+        self._gates: list[_Gate] = []
+        for phase in _gate_phases(mode) if mode else ():
+            tau = float(self._law.time_at(phase))
+            notice = max(_REACTION, playing.speed_scaling.least_span(playing.reference, tau, 1.0))
+            self._gates.append(
+                _Gate(phase, tau, notice, _closing(mode, phase, error) if mode else 0)
             )
-            for phase, tau in zip(phases, self._law.time_at(phases).tolist(), strict=True)
-        ]
-        self._next = 0  # of the gates
+        self._next, self._start = 0, playing.last.position  # the next of the gates
         self._on_track = 0.0, playing.last.position  # the last such phase, and the robot there
         self._waiting_since, self._retries = np.inf, dict[float, int]()
         self.status, self.reason, self.arrived = Status.PLAYING, "", True
@@ -143,9 +144,11 @@ class Supervisor:
         playing, error, scene = self._playing, self._error, self._scene
         ended_at = np.inf
         while True:
-            if playing.tau >= playing.reference.law.knots[0, 0] or self.status is Status.WAITING:
-                self.status = Status.PLAYING  # a retry lasts until the way back is made
-            if scene and scene.lost is not None:
+            if playing.tau >= playing.reference.law.knots[0, 0]:  # any way back has been made
+                self.status, error.allowance = Status.PLAYING, 0 * error.allowance
+            elif self.status is Status.WAITING:
+                self.status = Status.PLAYING
+            if scene and scene.lost is not None and error.miss <= 1:
                 yield from self._retry(scene.lost)
             elif error.lag > 1:
                 yield from self._wait()
@@ -155,7 +158,7 @@ class Supervisor:
                 elif playing.phase >= gate.phase:
                     self._next += 1
                     continue
-                elif self._remaining(gate) > _ARRIVED:
+                elif self._remaining(gate) > (_LAGGING if gate.closing else _ARRIVED):
                     yield from self._stop_at(gate)
             elif playing.ended:
                 if error.miss > _ARRIVED and not self.arrived:
@@ -212,7 +215,7 @@ class Supervisor:
         if (yield from self._await_arrival(gate)):
             self._next += 1
             yield from self._go_on(gate.phase)
-            playing.hold_switches(-np.inf)
+            playing.hold_switches(gate.tau)  # a gripper loses as much time as the ramp does
 
     def _await_arrival(self, gate: _Gate) -> Generator[None, None, bool]:
         """Wait until the robot is at a gate, or is near it and comes no nearer."""
@@ -239,6 +242,13 @@ class Supervisor:
         held_until = playing.held_until
         playing.hold_switches()
         steady, fetched = _Steadiness(), False
+        if self._next and phase < self._gates[self._next - 1].closing:
+            # A gripper that closes on the move would be shut before it got there.
+            self._next -= 1
+            held_until = np.inf
+            playing.hold_switches(
+                position=self._opened(np.nextafter(self._gates[self._next].phase, 0))
+            )
         while error.lag > 1 or (fetched and not playing.paused):
             self._begin_waiting()
             self._override(0.0)
@@ -283,14 +293,24 @@ class Supervisor:
                 f"The object did not come along in {MOST_RETRIES + 1} tries. Check the gripper, "
                 "and the pose that is given for the object."
             )
-        self.status, self.arrived = Status.RETRYING, False
-        self._playing.hold_switches()
+        playing, self.status, self.arrived = self._playing, Status.RETRYING, False
+        playing.hold_switches()
         yield from self._brake()
         self._next = sum(gate.phase <= phase for gate in self._gates)
+        self._error.allowance = np.abs(self._error.lead(playing.phase))  # it may still be pressing
         self._rejoin(phase)
-        self._playing.hold_switches(-np.inf)
+        playing.hold_switches(float(playing.reference.law.knots[0, 0]), self._opened(phase))
         if self._scene:
             self._scene.rewind()
+
+    def _opened(self, phase: float) -> Array:
+        """The channels at a phase, with a switch opened further if it stood so at the start."""
+        path = self._playing.reference.path
+        position = path.position(np.array([phase]))[0]
+        for column, levels in path.space.layout.switches.items():
+            if (self._start[column] - position[column]) * (2 * position[column] - sum(levels)) > 0:
+                position[column] = self._start[column]
+        return np.asarray(position)
 
     def _rejoin(self, phase: float) -> None:
         """From rest, move straight to the path at a phase, and play on."""
@@ -377,11 +397,27 @@ class _Steadiness:
         return now - self._since >= _SETTLING
 
 
+def _closing(mode: Mode, phase: float, error: TrackingError) -> float:
+    """When a gripper that closes at a phase meets its object, if the arm has yet to get there."""
+    grasps = (k for k in mode.keypoints if k.kind == "grasp" and _is_within(k, phase))
+    manipulations = mode.framing.manipulations if mode.framing and any(grasps) else ()
+    ahead = min(
+        (each for each in manipulations if each.end > phase), key=lambda m: m.begin, default=None
+    )
+    if ahead is None or ahead.begin <= phase:
+        return 0.0
+    at = np.array([phase, ahead.begin])
+    way = np.diff(mode.path.coordinates(at) - [error.lead(each) for each in at], axis=0)
+    return ahead.begin if error.size(way) > _LAGGING else 0.0
+
+
 def _gate_phases(mode: Mode) -> list[float]:
     """Where each switch flips, and where each grasp, release or contact without a flip begins."""
     flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
     held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
-    others = [
-        k.phase for k in held if not any(k.phase - 1e-3 <= f <= k.until + 1e-3 for f in flips)
-    ]
+    others = [k.phase for k in held if not any(_is_within(k, flip) for flip in flips)]
     return sorted({*flips, *others})
+
+
+def _is_within(keypoint: Keypoint, phase: float) -> bool:
+    return keypoint.phase - 1e-3 <= phase <= keypoint.until + 1e-3

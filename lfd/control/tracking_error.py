@@ -17,7 +17,7 @@ LATENCY = 0.1
 
 _TOLERANCE = 0.08  # of the motion's size, by default
 _ANGULAR_TOLERANCE = 0.25  # radians, by default
-_SCATTER = 2.0  # standard deviations of the demos' own tracking error that count as none
+_SCATTER = 0.5  # standard deviations of the demos' own tracking error that count as none
 
 
 class TrackingError:
@@ -30,6 +30,7 @@ class TrackingError:
         lag: The error, given ``LATENCY``. Beyond 1, the robot has stopped following.
         miss: The error from the last set-point alone.
         measured: All channels; those that were not measured are as expected.
+        allowance: For each coordinate, a further error that counts as none.
         tolerance: For each coordinate; infinite for those that are not judged.
     """
 
@@ -48,7 +49,9 @@ class TrackingError:
         if mode and mode.space is space and mode.lead is not None and mode.lead_std is not None:
             self._lead, self._scatter = space.basis.on_grid(mode.lead), _SCATTER * mode.lead_std
         self._recent: Array | None = None
-        self._n_recent, self._n_updates = 2 + int(LATENCY / period), 0
+        # The lead already holds the latency of the robot that was taught.
+        self._n_recent, self._n_updates = 2 + int(LATENCY / period) * (self._lead is None), 0
+        self.allowance = np.zeros(space.n_coordinates)
         self.lag, self.miss, self.measured = 0.0, 0.0, np.zeros(len(layout.names))
 
     def size(self, offsets: Array) -> float:
@@ -74,13 +77,14 @@ class TrackingError:
             self.lag, self.miss, self.measured = 0.0, 0.0, expected
             return
         self.measured = seen = self._read(measured, expected)
+        scatter = self._scatter + self.allowance
         away = self._recent[..., plain] - seen[plain]
         latest = away[(self._n_updates - 1) % self._n_recent]
         outside = [
             np.maximum(away.min(axis=(0, 1)), -away.max(axis=(0, 1))),
             np.maximum(latest.min(axis=0), -latest.max(axis=0)),
         ]
-        errors = ((outside - self._scatter[:n_plain]) / self.tolerance[:n_plain]).max(1, initial=0)
+        errors = ((outside - scatter[:n_plain]) / self.tolerance[:n_plain]).max(1, initial=0)
         for index, rotation in enumerate(layout.rotations):
             columns, tangent = (
                 list(rotation.columns),
@@ -88,7 +92,7 @@ class TrackingError:
             )
             both = rotation.to_quaternion(np.vstack([self._recent[:, 0, columns], seen[columns]]))
             angles = 2 * np.arccos(np.minimum(np.abs(both[:-1] @ both[-1]), 1.0))
-            shown = np.abs(lead[tangent]) + self._scatter[tangent]
+            shown = np.abs(lead[tangent]) + scatter[tangent]
             angles = (angles - (shown @ shown) ** 0.5) / self.tolerance[-1]
             errors = np.maximum(
                 errors, (angles.min(), angles[(self._n_updates - 1) % self._n_recent])

@@ -37,8 +37,11 @@ class Transitions:
         self.unit = np.where(scale > 0, scale, scale.max(initial=0.0) or 1.0)
         self._duration, limits = reference.law.duration, speed_scaling.limits
         stencil = reference.stencil(np.linspace(0.0, self._duration, _N_SAMPLES))
-        speeds = np.abs(reference.coordinates(stencil)[1].T) / self.unit
-        self._usual_speed = self.unit * max(speeds.max(initial=0.0), 1 / self._duration)
+        arm = reference.path.space.spatial  # grippers and forces take the time that the arm does
+        speeds = np.abs(reference.coordinates(stencil)[1].T) * arm / self.unit
+        self._usual_speed = np.where(arm, self.unit, np.inf) * max(
+            speeds.max(initial=0.0), 1 / self._duration
+        )
         unlimited = np.isinf(limits.derivatives[0])
         self._velocity = np.where(unlimited, limits.sizes(self._usual_speed), top_velocity)
 
