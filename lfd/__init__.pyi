@@ -26,7 +26,7 @@ from .errors import InfeasibleError as InfeasibleError
 from .errors import LfdError as LfdError
 from .errors import LfdWarning as LfdWarning
 from .export import save_trajectory as save_trajectory
-from .kinematics import Scene as Scene
+from .kinematics import SceneFile as SceneFile
 from .learning import evaluate as evaluate
 from .learning import fit as fit
 from .loaders import load_demos as load_demos

@@ -23,6 +23,7 @@ from lfd.errors import LfdError
 COMMANDS = {
     "demo": "Write an example with its config, and run it.",
     "inspect": "Show what recordings or a model hold.",
+    "convert": "Turn recorded joints into the tool's poses, or poses into joints.",
     "fit": "Learn a skill from recordings.",
     "reproduce": "Generate a motion from a model.",
     "sample": "Write random motions of a model to a file, or as a LeRobot dataset.",

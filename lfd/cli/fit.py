@@ -39,6 +39,8 @@ def fit(
     commands: Annotated[Values, Parameter(metavar="CHANNELS")] = None,
     keypoints: Annotated[Values, Parameter(metavar="KEYPOINTS")] = None,
     keep_all: bool = False,
+    robot: Annotated[str | None, Parameter(metavar="FILE")] = None,
+    tool: str | None = None,
     overrides: Overrides = (),
     plot: Picture = None,
     load: LoadOptions = NO_LOAD_OPTIONS,
@@ -57,6 +59,8 @@ def fit(
         commands: What the robot was sent: a glob such as 'sent_*', or pairs as in x=sent_x.
         keypoints: In place of those found: kinds to keep, phases as in 0.4 or grasp=0.4, or none.
         keep_all: Learn also from demos that do not belong, which are otherwise left out.
+        robot: A URDF or MJCF, by which joint demos keep what they agree on at the tool.
+        tool: That robot's link or site, if its name is not a usual one.
         overrides: An option of the backend, as in n_basis=20. Repeat for more.
         plot: A PNG, PDF or SVG file for a figure of the skill.
     """
@@ -72,6 +76,8 @@ def fit(
         "commands": commands and option_syntax.settings(commands, "--commands"),
         "keypoints": keypoints and option_syntax.names(keypoints),
         "keep_all": keep_all,
+        "robot": robot,
+        "tool": tool,
     }
     data = overridden(flags, [each.removeprefix("model.") for each in overrides])
     model = Model.checked(
@@ -85,8 +91,9 @@ def fit(
     used = n_kept if n_kept == len(demos) else f"{n_kept} of {len(demos)}"
     say(f"Learned {skill} from {used} demos. Wrote {output}")
     if plot:
+        shown = {"robot": model.kinematics()} if model.robot else {}
         lfd.plotting.save_overview(
-            skill, plot, demos=demos, align=model.align, title=type(skill).__name__
+            skill, plot, demos=demos, align=model.align, title=type(skill).__name__, **shown
         )
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeAlias
 from cyclopts import Parameter, Token
 
 from lfd.cli import option_syntax
+from lfd.constraints.limit_files import is_description
 from lfd.errors import LfdError
 from lfd.motion import Demonstrations
 from lfd.runs.config import COMMAND_OF
@@ -113,7 +114,8 @@ class RequestOptions:
     limits: Annotated[Values, Parameter(metavar="LIMITS")] = None
     """URDF and joint_limits.yaml files, or values: velocity=0.5,acceleration=2,upper.z=0.6."""
     obstacles: Annotated[Uses, _uses("SHAPE", "--obstacle")] = None
-    """center=0.5,0,0.3,radius=0.05 or lower=0,0,0,upper=1,1,0.1. Repeat for more."""
+    """center=0.5,0,0.3,radius=0.05, with height= a cylinder; lower=0,0,0,upper=1,1,0.1; either
+    with rotation= or carried=true; or the URDF or MJCF of a scene. Repeat for more."""
 
     def data(self) -> dict[str, Any]:
         """The options as the plain data of a config's reproduction."""
@@ -122,7 +124,7 @@ class RequestOptions:
             "start": values(self.start, "--start"),
             "goal": values(self.goal, "--goal"),
             "limits": self.limits and _limits(self.limits),
-            "obstacles": [keyed(words, Obstacle, "--obstacle") for words in self.obstacles or ()],
+            "obstacles": [_obstacle(words) for words in self.obstacles or ()],
         }
 
     def arguments(self) -> dict[str, Any]:
@@ -130,8 +132,17 @@ class RequestOptions:
         return RequestConfig.checked(self.data(), option_at).arguments()
 
 
+@Parameter(name="*", group="What the motion must do")
+@dataclass(frozen=True)
+class RobotRequestOptions(RequestOptions):
+    robot: Annotated[str | None, Parameter(metavar="FILE")] = None
+    """A URDF or MJCF. Targets may then name the tool's pose, and every link is kept clear."""
+    tool: str | None = None
+    """The link or site whose pose is meant; by default the one that the skill was fitted with."""
+
+
 NO_LOAD_OPTIONS = LoadOptions()
-NO_REQUEST = RequestOptions()
+NO_REQUEST = RobotRequestOptions()
 
 
 def values(words: Sequence[str] | None, option: str) -> Any:
@@ -176,6 +187,13 @@ def keyed(words: Sequence[str], section: type[Section], option: str) -> Any:
     return option_syntax.grouped(
         option_syntax.settings(words, option), list(section.model_fields), option
     )
+
+
+def _obstacle(words: Sequence[str]) -> Any:
+    """A scene's file may stand first, without its key."""
+    if not is_description(words[0]) or "=" in words[0]:
+        return keyed(words, Obstacle, "--obstacle")
+    return {"scene": words[0], **(keyed(words[1:], Obstacle, "--obstacle") if words[1:] else {})}
 
 
 def _limits(words: Sequence[str]) -> Any:

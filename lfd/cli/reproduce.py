@@ -13,7 +13,7 @@ from lfd.cli.options import (
     Flag,
     Output,
     Picture,
-    RequestOptions,
+    RobotRequestOptions,
     Values,
     keyed,
     option_at,
@@ -37,7 +37,7 @@ def reproduce(
     topic: str | None = None,
     stiffness: Annotated[Values, Parameter(metavar="LOW,HIGH")] = None,
     plot: Picture = None,
-    request: RequestOptions = NO_REQUEST,
+    request: RobotRequestOptions = NO_REQUEST,
 ) -> None:
     """Generate a motion from a model.
 
@@ -45,7 +45,7 @@ def reproduce(
         model: A model file or a run folder.
         output: A .csv or .h5 file, or a ROS trajectory as .yaml, .bag or .mcap.
         frames: A new scene for a skill that was learned with frames: goal=0.5,0.3,0.1.
-        current: Where the robot stands; the motion gets a lead-in from there. Needs --limits.
+        current: Where the robot stands; the motion gets a lead-in from there. Needs limits.
         derivatives: Put velocities and accelerations into a CSV file too.
         topic: The topic in a .bag or .mcap file.
         stiffness: Also write gains between these bounds, to NAME.stiffness.csv.

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import lfd
 from lfd.cli import option_syntax
 from lfd.cli.models import holds, model_file
-from lfd.cli.options import NO_REQUEST, Output, RequestOptions, Values, option_at
+from lfd.cli.options import NO_REQUEST, Output, RobotRequestOptions, Values, option_at
 from lfd.cli.terminal import say
 from lfd.errors import LfdError, listed
 from lfd.loaders.writers import DATASET_SUFFIXES, SUFFIXES
@@ -26,7 +26,7 @@ def sample(
     frames: Annotated[Values, Parameter(metavar="POSES")] = None,
     scatter: Annotated[float, Parameter(metavar="DISTANCE")] = 0.0,
     task: Annotated[str | None, Parameter(metavar="TEXT")] = None,
-    request: RequestOptions = NO_REQUEST,
+    request: RobotRequestOptions = NO_REQUEST,
 ) -> None:
     """Write random motions of a model to a file, or as a LeRobot dataset.
 

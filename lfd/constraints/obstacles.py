@@ -181,7 +181,7 @@ def regions(obstacles: Obstacles, layout: Layout) -> list[Region]:
     for obstacle in given:
         if not isinstance(obstacle, Obstacle):
             raise LfdError(
-                f"obstacles takes Sphere, Box, Cylinder, Scene and Carried, not {obstacle!r}."
+                f"obstacles takes Sphere, Box, Cylinder, SceneFile and Carried, not {obstacle!r}."
             )
         found += obstacle.regions(layout)
     return found

@@ -66,11 +66,7 @@ def save_trajectory(
             f"save_trajectory takes one Trajectory, not {type(trajectory).__name__}. "
             "Write several with save_demos."
         )
-    if robot is not None:
-        from lfd.kinematics.solver import as_kinematics
-
-        robot = as_kinematics(robot)
-        limits = robot.description.limits & (Limits() if limits is None else limits)
+    robot, limits = _with_robot(trajectory, robot, limits, skill)
     if suffix in WRITERS:
         size = MAX_GOAL_BYTES if suffix in (".yaml", ".yml") else math.inf
         message = joint_trajectory(trajectory, limits, current, size)
@@ -78,19 +74,53 @@ def save_trajectory(
         check_clear(sent, limits, robot, obstacles, skill, standing=current is not None)
         WRITERS[suffix](message, path, topic)
         return
-    if limits is None:
-        if current is not None:
-            raise LfdError(
-                "A lead-in from current needs limits: add ",
-                Option("limits", {"velocity": ...}, python="limits=Limits(velocity=...)"),
-                ".",
-            )
-    elif current is None:
+    if limits is not None and current is None:
         check_limits(trajectory, limits)
-    else:
-        trajectory = lead_in(trajectory, current, limits)
+    trajectory = with_lead_in(
+        trajectory, limits=limits, current=current, robot=robot, obstacles=obstacles
+    )
     check_clear(trajectory, limits, robot, obstacles, skill, standing=current is not None)
     save_demos(trajectory, path, derivatives=derivatives)
+
+
+def with_lead_in(
+    trajectory: Trajectory,
+    *,
+    limits: Limits | None,
+    current: Values | None = None,
+    robot: Robot | None = None,
+    obstacles: Obstacles = (),
+    skill: MovementPrimitive | None = None,
+) -> Trajectory:
+    """The motion as ``save_trajectory`` writes it: from ``current``, if that is given."""
+    robot, limits = _with_robot(trajectory, robot, limits, skill)
+    if current is None:
+        return trajectory
+    if limits is None:
+        raise LfdError(
+            "A lead-in from current needs limits: add ",
+            Option("limits", {"velocity": ...}, python="limits=Limits(velocity=...)"),
+            ".",
+        )
+    return lead_in(trajectory, current, limits)
+
+
+def _with_robot(
+    motion: Trajectory, robot: Robot | None, limits: Limits | None, skill: MovementPrimitive | None
+) -> tuple[Kinematics | None, Limits | None]:
+    """The robot as a ``Kinematics``, and the limits together with its own."""
+    if robot is None:
+        return None, limits
+    from lfd.kinematics.solver import as_kinematics
+
+    robot = as_kinematics(robot, skill.likeliest.choices.get("tool") if skill else None)
+    if not set(robot.joints) & set(motion.channels):
+        raise LfdError(
+            f"The motion has {listed(motion.channels)}, and no joint of the robot. Generate it with ",
+            Option("robot"),
+            ".",
+        )
+    return robot, robot.description.limits.uncovered() & (Limits() if limits is None else limits)
 
 
 def check_clear(
@@ -105,9 +135,9 @@ def check_clear(
     """Refuse a motion that collides in the robot's description, or in one behind the limits."""
     files = [] if limits is None else list(filter(is_description, as_limits(limits).files))
     solids = regions(obstacles, WORLD)
-    if solids and not files:
+    if solids and not (robot or files):
         raise LfdError("Obstacles are checked against a whole arm. Give ", Option("robot"), ".")
-    if not (files := [file for file in files if robot or has_shapes(file) or solids]):
+    if not robot and not (files := [file for file in files if solids or has_shapes(file)]):
         return
     if not find_spec("mujoco"):
         warn(f"Collisions in {files[0]} are not checked without: pip install 'robot-lfd[sim]'")

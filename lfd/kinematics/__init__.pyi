@@ -1,2 +1,2 @@
-from .scene import Scene as Scene
+from .scene import SceneFile as SceneFile
 from .solver import Kinematics as Kinematics

@@ -17,7 +17,7 @@ _AROUND |= dict.fromkeys(("box", "ellipsoid", "mesh", "plane"), Box)
 
 
 @dataclass(frozen=True)
-class Scene(Obstacle):
+class SceneFile(Obstacle):
     """The collision shapes of a URDF or MJCF, in its world frame. A mesh counts as its convex hull.
 
     Args:

@@ -6,28 +6,32 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from lfd import preprocessing
 from lfd.arrays import Array
-from lfd.constraints.obstacles import Region
-from lfd.constraints.via_points import targets
+from lfd.constraints.obstacles import WORLD, Region
 from lfd.errors import LfdError, LfdWarning, unknown
 from lfd.model import Prediction
-from lfd.motion import Demonstrations, Demos, Trajectory, unwrap
+from lfd.motion import Demonstrations, Demos, Layout, Trajectory, unwrap
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import column
+from lfd.plotting.tool_path import tool_points, tool_skill
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 
+if TYPE_CHECKING:
+    from lfd.kinematics.arm import Arm
+
 MAX_DEMOS = 40
 MAX_POINTS = 400
 PHASE = np.linspace(0.0, 1.0, 241)
-_REQUEST = ("via", "start", "goal", "duration", "limits", "obstacles", "rate")
+_REQUEST = ("via", "start", "goal", "duration", "limits", "obstacles", "rate", "robot", "current")
 
 
 class Curve(NamedTuple):
@@ -61,6 +65,7 @@ class Scene:
         learned: Each mode at ``PHASE``.
         demos: Over phase.
         motions: Over their own time.
+        arm: For a skill in joints that is shown with a robot.
     """
 
     skill: MovementPrimitive
@@ -68,6 +73,7 @@ class Scene:
     demos: Sequence[Curve] = ()
     motions: Sequence[Curve] = ()
     requested: PlannedMotion | None = None
+    arm: Arm | None = None
 
     @classmethod
     def of(
@@ -85,7 +91,8 @@ class Scene:
             demos: Drawn on the skill's time axis, after the preparation that ``fit`` gives them.
             align: As it was given to ``fit``.
             motions: Any trajectories, such as samples; drawn as they are.
-            request: The arguments of ``reproduce``, whose motion is then drawn.
+            request: The arguments of ``reproduce``, whose motion is then drawn. With ``robot``,
+                the path of a skill in joints is that of its tool.
         """
         if not isinstance(skill, MovementPrimitive | Scene):
             raise LfdError(f"Plots take a fitted skill, not {type(skill).__name__}. Use lfd.fit.")
@@ -98,7 +105,38 @@ class Scene:
         if motions is not None:
             chosen = Demonstrations(motions).select(scene.skill.channels)
             scene = replace(scene, motions=[_downsample(motion, 1.0) for motion in chosen])
-        return replace(scene, requested=_plan_request(scene.skill, request)) if request else scene
+        if not request:
+            return scene
+        for name in request.keys() - {*_REQUEST}:
+            raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
+        asked = Request.parse(scene.skill, **{k: v for k, v in request.items() if k != "rate"})
+        if asked.robot and not asked.robot.in_poses:
+            scene = replace(scene, arm=asked.robot.arm)
+        if request.keys() <= {"robot"}:
+            return scene
+        return replace(scene, requested=_plan_request(scene.skill, asked))
+
+    @cached_property
+    def in_space(self) -> Scene:
+        """The scene in the x, y and z of the robot's tool, if it has one."""
+        if (arm := self.arm) is None:
+            return self
+
+        def convert(curve: Curve) -> Curve:
+            return Curve(curve.at, tool_points(arm, curve.position)[0])
+
+        requested = self.requested
+        if requested:
+            path = tool_points(arm, requested.position)[0]
+            via = Curve(requested.via.at, np.full((len(requested.via.at), 3), np.nan))
+            requested = PlannedMotion(path, requested.timing, None, via, requested.obstacles)
+        curves = ([*map(convert, each)] for each in (self.demos, self.motions))
+        return replace(
+            Scene.of(tool_skill(arm, self.skill)),
+            demos=next(curves),
+            motions=next(curves),
+            requested=requested,
+        )
 
     @property
     def timing(self) -> TimeLaw:
@@ -134,23 +172,34 @@ def _downsample(motion: Trajectory, unit: float) -> Curve:
     return Curve(motion.time[steps] / unit, motion.position[steps])
 
 
-def _plan_request(skill: MovementPrimitive, asked: dict[str, Any]) -> PlannedMotion:
-    for name in asked:
-        if name not in _REQUEST:
-            raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
-    via, start, goal, duration, limits, obstacles, _ = map(asked.get, _REQUEST)
-    wanted = targets(skill.channels, via, start, goal)
-    request = Request.of(skill, wanted, duration, limits, obstacles)
+def _plan_request(skill: MovementPrimitive, request: Request) -> PlannedMotion:
     best = plan(skill, request)
-    mode, phases = best.posterior.mode, np.array(best.posterior.phases)
+    assert best.source
+    wanted, regions, path = best.source.request.wanted, request.regions, best.path
+    mode, phases = best.source.met.mode, np.array(best.source.met.phases)
+    if robot := request.robot:
+        layout = skill.layout if robot.in_poses else WORLD
+        shown = robot.arm.obstacles if set(WORLD.names) <= set(layout.names) else ()
+        regions = [_among(each.solid(), layout) for each in shown if not each.carried]
+        path = mode.path if robot.in_poses else path
     points = np.reshape([target.position for target in wanted], (-1, len(skill.channels)))
     # Several channel values give one rotation; only the motion's lie on the drawn curve.
     rotational = [column for rotation in skill.layout.rotations for column in rotation.columns]
     if wanted and rotational:
-        points[:, rotational] = (
-            0 * points[:, rotational] + best.path.position(phases)[:, rotational]
-        )
-    unbent = np.array_equal(best.path.coefficients, mode.mean)
+        points[:, rotational] = 0 * points[:, rotational] + path.position(phases)[:, rotational]
+    unbent = np.array_equal(path.coefficients, mode.mean)
     spread = mode.predict(PHASE) if wanted and unbent else None
-    position = best.path.position(PHASE)
-    return PlannedMotion(position, best.timing, spread, Curve(phases, points), request.regions)
+    position = path.position(PHASE)
+    if robot and robot.in_poses:  # the tool goes where the joints take it
+        for name, values in zip(
+            "xyz", tool_points(robot.arm, best.path.position(PHASE))[0].T, strict=True
+        ):
+            if name in skill.channels:
+                position[:, skill.channels.index(name)] = values
+    return PlannedMotion(position, best.timing, spread, Curve(phases, points), regions)
+
+
+def _among(region: Region, layout: Layout) -> Region:
+    """A region of the world in a layout's coordinates."""
+    plain = [layout.names[column] for column in layout.plain]
+    return replace(region, coordinates=np.array([plain.index(n) for n in WORLD.names]))

@@ -35,7 +35,7 @@ def plot_overview(
         figure: An empty one, which is resized to fit.
     """
     scene = Scene.of(skill, **shown)
-    names, spatial = scene.skill.channels, spatial_channels(scene.skill)
+    names, spatial = scene.skill.channels, spatial_channels(scene.in_space.skill)
     parameters = None if scene.requested else parameter_plot(scene.skill)
     n_shown = min(len(names), MAX_CHANNELS)
     n_rows, n_columns = grid(n_shown)

@@ -33,6 +33,8 @@ def plot_path(
         channels: By default those of ``spatial_channels``; the first two of them on flat axes.
     """
     scene = Scene.of(skill, **shown)
+    if channels is None or set(channels) <= {"x", "y", "z"}:
+        scene = scene.in_space
     if channels is None:
         channels = spatial_channels(scene.skill)[: 2 if ax and ax.name != "3d" else 3]
     columns = scene.columns(channels)

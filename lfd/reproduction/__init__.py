@@ -3,8 +3,8 @@
 from lfd.constraints.limit_checks import check_limits
 from lfd.reproduction.blending import blend
 from lfd.reproduction.chaining import chain
-from lfd.reproduction.conditioning import condition, locate
-from lfd.reproduction.generate import reproduce, sample
+from lfd.reproduction.conditioning import locate
+from lfd.reproduction.generate import condition, reproduce, sample
 from lfd.reproduction.impedance import stiffness
 from lfd.reproduction.placing import place
 from lfd.reproduction.retiming.slowing import slow_down

@@ -11,7 +11,7 @@ from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations
 from lfd.motion.values import Values
-from lfd.primitives import MovementPrimitive, check_skill
+from lfd.primitives import MovementPrimitive
 from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_observations
 from lfd.reproduction.posterior import posterior, unfreeze
 from lfd.stats.threads import one_thread
@@ -26,30 +26,6 @@ class Conditioned(NamedTuple):
     mode: Mode
     log_evidence: float
     phases: list[float]
-
-
-def condition(
-    skill: MovementPrimitive,
-    via: Via = (),
-    *,
-    start: Values | None = None,
-    goal: Values | None = None,
-    duration: float | None = None,
-) -> MovementPrimitive:
-    """The posterior: a new primitive, all of whose motions meet the via-points.
-
-    Args:
-        start: A position at phase 0.
-        goal: A position at phase 1.
-        duration: Seconds; via-points' times and velocities refer to it.
-
-    Raises:
-        InfeasibleError: If no mode can meet the request.
-    """
-    check_skill(skill, "condition")
-    results = condition_modes(skill, targets(skill.channels, via, start, goal), duration)
-    evidence = [result.log_evidence for result in results]
-    return MovementPrimitive.weighted([result.mode for result in results], evidence)
 
 
 def locate(

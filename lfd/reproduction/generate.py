@@ -1,4 +1,4 @@
-"""Motions from a primitive: the most probable one, or random ones."""
+"""What a primitive gives for a request: its posterior, the most probable motion, random ones."""
 
 from __future__ import annotations
 
@@ -16,13 +16,47 @@ from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.progress import track
-from lfd.reproduction.conditioning import condition, condition_modes
+from lfd.reproduction.conditioning import condition_modes
 from lfd.reproduction.planning import plan, plans, sample_plan
 from lfd.reproduction.request import Request, targets_without_robot
 from lfd.stats import checks
 
 if TYPE_CHECKING:
     from lfd.kinematics.solver import Robot
+
+
+def condition(
+    skill: MovementPrimitive,
+    via: Via = (),
+    *,
+    start: Values | None = None,
+    goal: Values | None = None,
+    duration: float | None = None,
+    robot: Robot | None = None,
+    current: Values | None = None,
+) -> MovementPrimitive:
+    """The posterior: a new primitive, all of whose motions meet the via-points.
+
+    Args:
+        start: A position at phase 0.
+        goal: A position at phase 1.
+        duration: Seconds; via-points' times and velocities refer to it.
+        robot: As for ``reproduce``. A target on the tool of a joint skill fixes the joints there,
+            in the most probable posture.
+
+    Raises:
+        InfeasibleError: If no mode can meet the request.
+    """
+    check_skill(skill, "condition")
+    request = Request.parse(
+        skill, via, start=start, goal=goal, duration=duration, robot=robot, current=current
+    )
+    if request.robot and not request.robot.in_poses:
+        results = request.robot.condition(skill, request.wanted, request.duration, request.limits)
+    else:
+        results = condition_modes(skill, request.wanted, request.duration)
+    evidence = [result.log_evidence for result in results]
+    return MovementPrimitive.weighted([result.mode for result in results], evidence)
 
 
 def reproduce(
@@ -96,7 +130,6 @@ def sample(
     check_skill(skill, "sample")
     n, generator = count(n, "n", 1, 100_000), checks.generator(rng)
     if _is_free(limits, obstacles, robot, current):
-        targets_without_robot(skill, (), start, goal)
         posterior = condition(skill, via, start=start, goal=goal, duration=duration)
         motions = _free_samples(posterior, n, generator, rate)
     else:

@@ -1,10 +1,14 @@
 """Gains for an impedance controller, from how much the demonstrations vary."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
-from lfd.constraints.via_points import Via, targets
+from lfd.constraints.via_points import Via
 from lfd.errors import LfdError, listed
 from lfd.model.spline_path import clock
 from lfd.motion import Trajectory
@@ -12,6 +16,9 @@ from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
 
 _LOOSE = 0.05  # of a coordinate's range: the least spread that earns the lowest gain
 
@@ -28,6 +35,8 @@ def stiffness(
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
+    robot: Robot | None = None,
+    current: Values | None = None,
 ) -> Trajectory:
     """A gain for each step and channel of what ``reproduce`` gives for the same request.
 
@@ -37,13 +46,24 @@ def stiffness(
     Args:
         low: One gain for all channels or one for each, as is ``high``.
     """
-    names, layout = skill.channels, skill.layout
+    request = Request.parse(
+        skill,
+        via,
+        start=start,
+        goal=goal,
+        duration=duration,
+        limits=limits,
+        obstacles=obstacles,
+        robot=robot,
+        current=current,
+    )
+    layout = request.robot.arm.layout if request.robot else skill.layout
+    names = layout.names
     softest = by_channel(low, names, "low", broadcast=True)
     stiffest = by_channel(high, names, "high", broadcast=True)
     if wrong := listed(np.compress(~((softest >= 0) & (softest <= stiffest)), names)):
         raise LfdError(f"Each channel needs gains with 0 ≤ low ≤ high, unlike {wrong}.")
-    wanted = targets(names, via, start, goal)
-    best = plan(skill, Request.of(skill, wanted, duration, limits, obstacles))
+    best = plan(skill, request)
     mode, time = best.posterior.mode, clock(best.timing.duration, rate, len(names))
     variance = mode.factor.variance(mode.basis, best.timing.at(time)[0]) * (mode.scale > 0)
     spread = np.zeros((len(time), len(names)))

@@ -75,11 +75,11 @@ class PoseFollower:
     """Inverse kinematics of a spline path in poses.
 
     Args:
-        standing: Whether ``arm.rest`` is where the arm stands, and not merely its home.
+        near: A posture on the branch to follow, unless the path has joints beside its poses.
     """
 
-    def __init__(self, arm: Arm, path: SplinePath, limits: Limits, *, standing: bool) -> None:
-        self._arm, self._path, self._standing = arm, path, standing
+    def __init__(self, arm: Arm, path: SplinePath, limits: Limits, near: Array | None) -> None:
+        self._arm, self._path = arm, path
         chain, n, layout = arm.robot.chain, len(arm.robot.joints), path.space.layout
         low, high = (
             np.maximum(chain.lower, limits.low[:n]),
@@ -89,9 +89,8 @@ class PoseFollower:
         self._weights = FULL_POSE if layout.rotations and n >= 6 else POSITION_FIRST
         shown = set(chain.joints) <= set(layout.names)
         self._shown = [layout.names.index(name) for name in chain.joints] if shown else []
-        self._near = (
-            path.position(np.zeros(1))[0, self._shown] if shown else arm.rest[arm.slots[:n]]
-        )
+        near = path.position(np.zeros(1))[0, self._shown] if shown else near
+        self._has_branch, self._near = near is not None, chain.home if near is None else near
         self._rest = from_transforms(chain.poses(self._near[None]))[0]
 
     def goals(self, phase: Array) -> Array:
@@ -132,7 +131,7 @@ class PoseFollower:
                 continue
             found = True
             yield path
-            if self._shown or self._standing:  # another branch would be a surprise
+            if self._has_branch:  # another branch would be a surprise
                 return
         if not found:
             raise failure or self._out_of_reach(0.0, goals[0], timing)
@@ -142,7 +141,7 @@ class PoseFollower:
         if self._shown:
             yield chain.reach(goals, self._path.position(phase)[:, self._shown], weights)
         firsts = self._arm.robot.solutions(goals[0], self._near, weights)
-        if not (self._shown or self._standing):
+        if not self._has_branch:
             firsts = iter(sorted(firsts, key=self._rank))
         for first in firsts:
             yield follow(

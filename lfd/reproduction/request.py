@@ -123,15 +123,12 @@ class Request:
 def targets_without_robot(
     skill: MovementPrimitive, via: Via, start: Values | None, goal: Values | None
 ) -> list[ResolvedViaPoint]:
-    """``targets``, with advice where the skill or the request needs a robot."""
-    in_poses = bool(set(POSE[:3]) & set(skill.channels))
-    if in_poses and "tool" in skill.likeliest.choices:
-        raise LfdError(
-            "This skill moves the joints of a robot by its tool. Give ", Option("robot"), "."
-        )
+    """``targets``, with advice where they name a tool's pose."""
     try:
         return targets(skill.channels, via, start, goal)
     except LfdError as error:
-        if in_poses or not any(f"Unknown channel {name!r}" in str(error) for name in POSE):
+        if "x" in skill.channels or not any(
+            f"Unknown channel {name!r}" in str(error) for name in POSE
+        ):
             raise
         raise LfdError(error, " To name the pose of a tool, give ", Option("robot"), ".") from None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lfd.arrays import Array
 from lfd.constraints import Limits, ViaPoint
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
@@ -16,11 +17,12 @@ from lfd.kinematics.arm import Arm, ToolPoses
 from lfd.kinematics.solver import Robot, as_kinematics
 from lfd.kinematics.tree import POSE, displace
 from lfd.model import Mode, Observations, SplinePath
+from lfd.motion.rotations import wrapped
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
-from lfd.reproduction.conditioning import Conditioned
+from lfd.reproduction.conditioning import Conditioned, condition_modes
 from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout
 from lfd.reproduction.optimisation.path_search import held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
@@ -105,6 +107,26 @@ class RobotRequest:
         """Targets that ``parse`` gave, as ones on the joints of a mode."""
         return resolve(self.arm, prior, wanted, self.frames, limits, hold_ends=hold_ends)
 
+    def condition(
+        self,
+        skill: MovementPrimitive,
+        wanted: Sequence[ResolvedViaPoint],
+        duration: float | None,
+        limits: Limits,
+    ) -> list[Conditioned]:
+        """The posterior of each mode of a joint skill that can meet the targets."""
+        found, failures = [], []
+        for mode in skill.modes:
+            mode = replace(mode, timing=mode.timing.lasting(duration)) if duration else mode
+            try:
+                joints = self.resolve(mode, wanted, limits.match(skill.layout), hold_ends=True)
+                found += condition_modes(MovementPrimitive((mode,)), joints.wanted)
+            except InfeasibleError as error:
+                failures.append(error)
+        if not found:
+            raise failures[0]
+        return found
+
     def joint_targets(
         self, mode: Mode, via: Via, goal: Values | None, limits: Limits
     ) -> list[ResolvedViaPoint]:
@@ -156,7 +178,7 @@ class RobotRequest:
         limits: Limits,
     ) -> tuple[Conditioned, SplinePath, float]:
         """A path in poses as joints, with the arm clear: their mode, their path, and its cost."""
-        follower = PoseFollower(self.arm, path, limits, standing=self.standing)
+        follower = PoseFollower(self.arm, path, limits, self._first_posture(met.mode))
         pins, failure = _pins(met, wanted), None
         for joints in follower.branches(timing, self.basis):
             mode = follower_mode(self.arm, met.mode, joints, timing)
@@ -168,6 +190,15 @@ class RobotRequest:
             except InfeasibleError as error:
                 failure = failure or error
         raise failure or AssertionError("branches raises if it has none")
+
+    def _first_posture(self, mode: Mode) -> Array | None:
+        """That of the demos, unless the arm stands on their branch anyway; None if neither is known."""
+        joints, shown = self.arm.robot.joints, mode.choices.get("posture", {})
+        here = self.arm.rest[self.arm.slots[: len(joints)]] if self.standing else None
+        if set(shown) != set(joints):
+            return here
+        usual = np.array([shown[name] for name in joints])
+        return here if here is not None and np.abs(wrapped(here - usual)).max() < 1.0 else usual
 
 
 def _pins(met: Conditioned, wanted: Sequence[ResolvedViaPoint]) -> dict[float, str]:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import asdict, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict
 
@@ -15,7 +15,10 @@ from lfd.motion import Demonstrations
 from lfd.motion.keypoint import parse_keypoints
 from lfd.primitives import BACKENDS, MovementPrimitive, backend
 from lfd.runs.frames import DemoFrames, demo_frames
-from lfd.runs.schema import Names, Problem, Section, under
+from lfd.runs.schema import FilePath, Names, Problem, Section, under
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Kinematics
 
 AUTO = "auto"
 
@@ -33,6 +36,8 @@ class Model(Section):
     commands: str | dict[str, str] | None = None
     keypoints: Any = None
     keep_all: bool = False
+    robot: FilePath | None = None
+    tool: str | None = None
 
     @classmethod
     def expand(cls, data: object) -> object:
@@ -46,6 +51,8 @@ class Model(Section):
                 count(self.modes, "modes, unless auto,")
         with under("keypoints"):
             parse_keypoints(self.keypoints)
+        if self.tool and not self.robot:
+            raise Problem("A tool is a frame of a robot. Give robot too.", "tool")
         options = self.model_extra or {}
         for key in options:
             if key not in valid:
@@ -55,8 +62,16 @@ class Model(Section):
 
     def arguments(self) -> dict[str, Any]:
         """Those of ``fit``, but for the method."""
-        given = {key: value for key, value in self if key != "method"}
-        return given | {"frames": demo_frames(self.frames)}
+        given = {key: value for key, value in self if key not in ("method", "tool")}
+        return given | {"frames": demo_frames(self.frames), "robot": self.kinematics()}
+
+    def kinematics(self) -> "Kinematics | None":
+        """The robot, if the section names one."""
+        if self.robot is None:
+            return None
+        from lfd.kinematics.solver import as_kinematics
+
+        return as_kinematics(self.robot, self.tool)
 
     def fit(self, demos: Demonstrations) -> MovementPrimitive:
         return lfd.fit(demos, self.method, **self.arguments())

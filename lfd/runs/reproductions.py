@@ -13,9 +13,10 @@ from lfd.arrays import Array
 from lfd.errors import unknown
 from lfd.export import SUFFIXES
 from lfd.export.ros import WRITERS
+from lfd.export.save import with_lead_in
 from lfd.motion import Trajectory
 from lfd.runs.composing import Composition
-from lfd.runs.request import RequestConfig
+from lfd.runs.request import RobotRequestConfig
 from lfd.runs.schema import Names, Problem, Section, Values
 
 STIFFNESS = ".stiffness.csv"
@@ -33,7 +34,7 @@ class Gains(Section):
         return {"low": data[0], "high": data[1]} if pair else data
 
 
-class Reproduction(RequestConfig, Composition):
+class Reproduction(RobotRequestConfig, Composition):
     """The arguments of ``reproduce``, and then those of ``save_trajectory``."""
 
     formats: Names = []  # noqa: RUF012
@@ -49,7 +50,7 @@ class Reproduction(RequestConfig, Composition):
                 raise Problem(unknown("format", suffix[1:], valid), "formats")
             if suffix in WRITERS and self.limits is None:
                 raise Problem("A ROS format needs limits on velocity and acceleration.", "formats")
-        if self.current is not None and self.limits is None:
+        if self.current is not None and self.limits is None and self.robot is None:
             raise Problem("A lead-in needs limits on velocity and acceleration.", "current")
 
     def endings(self) -> list[str]:
@@ -57,9 +58,12 @@ class Reproduction(RequestConfig, Composition):
         suffixes = ("." + name.lower().lstrip(".") for name in ["csv", *self.formats])
         return [*dict.fromkeys(suffixes), *([STIFFNESS] if self.stiffness else [])]
 
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | ({"current": self.current} if self.robot else {})
+
     def inputs(self) -> list[Path]:
         """The files that it reads."""
-        return [*map(Path, self.limits.files if self.limits else ()), *self.models()]
+        return [*self.files(), *self.models()]
 
     def save(self, skill: lfd.MovementPrimitive, paths: Iterable[Path]) -> dict[str, Any]:
         """Generate the motion, write it to each path, and return its figures."""
@@ -67,7 +71,10 @@ class Reproduction(RequestConfig, Composition):
         motion, limits = lfd.reproduce(skill, **request), request["limits"]
         gains = self.stiffness and lfd.stiffness(skill, **dict(self.stiffness), **request)
         options = self.model_dump(include={"current", "derivatives", "topic"}, exclude_none=True)
-        whole = motion if self.current is None else lfd.lead_in(motion, self.current, limits)
+        if self.robot:
+            options |= {"robot": request["robot"], "obstacles": request["obstacles"]}
+        placed = {key: options[key] for key in options.keys() & {"current", "robot", "obstacles"}}
+        whole = with_lead_in(motion, limits=limits, skill=skill, **placed)
         for path in paths:
             if gains and path.name.endswith(STIFFNESS):
                 lfd.save_trajectory(_held_before(gains, whole), path)

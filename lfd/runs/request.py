@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import lfd
 from lfd.errors import LfdError
-from lfd.runs.schema import FilePath, OneOrMore, Positive, Problem, Section, Values
+from lfd.runs.schema import FilePath, Names, OneOrMore, Positive, Problem, Section, Values
 
 
 class Via(Section):
@@ -25,25 +26,52 @@ class Via(Section):
     check = build
 
 
+_SHAPES = {
+    "sphere": {"center", "radius"},
+    "box": {"lower", "upper"},
+    "cylinder": {"center", "radius", "height"},
+}
+
+
 class Obstacle(Section):
-    """A ``Sphere`` or a ``Box``, told apart by their keys."""
+    """A ``Sphere``, a ``Box``, a ``Cylinder`` or a ``SceneFile``, told apart by their keys."""
 
     center: Values = None
     radius: Positive | None = None
+    height: Positive | None = None
     lower: Values = None
     upper: Values = None
+    rotation: Values = None
+    scene: FilePath | None = None
+    ignore: Names = []  # noqa: RUF012
+    carried: bool = False
 
     @classmethod
     def expand(cls, data: Any) -> Any:
-        named = isinstance(data, dict) and list(data) in (["sphere"], ["box"])
-        return next(iter(data.values())) if named else data
+        named = isinstance(data, dict) and len(data) == 1 and data.keys() <= _SHAPES.keys()
+        return (
+            {"scene": data}
+            if isinstance(data, str)
+            else next(iter(data.values()))
+            if named
+            else data
+        )
 
-    def build(self) -> lfd.Sphere | lfd.Box:
-        if self.radius is not None and self.model_fields_set == {"center", "radius"}:
-            return lfd.Sphere(self.center, self.radius)
-        if self.model_fields_set == {"lower", "upper"}:
-            return lfd.Box(self.lower, self.upper)
-        raise LfdError("Give center and radius for a sphere, or lower and upper for a box.")
+    def build(self) -> lfd.constraints.obstacles.Obstacle:
+        given = {key: value for key, value in self if value not in (None, []) and key != "carried"}
+        shape: lfd.constraints.obstacles.Obstacle
+        if self.scene and given.keys() <= {"scene", "ignore"}:
+            shape = lfd.SceneFile(self.scene, self.ignore)
+        elif given.keys() == _SHAPES["sphere"]:
+            shape = lfd.Sphere(**given)
+        elif given.keys() - {"rotation"} in (_SHAPES["box"], _SHAPES["cylinder"]):
+            shape = (lfd.Cylinder if self.height else lfd.Box)(**given)
+        else:
+            raise LfdError(
+                "Give center and radius for a sphere, and a height too for a cylinder; lower and "
+                "upper for a box; or the URDF or MJCF of a scene."
+            )
+        return lfd.Carried(shape) if self.carried else shape
 
     check = build
 
@@ -90,3 +118,25 @@ class RequestConfig(Section):
             "limits": self.limits and self.limits.build(),
             "obstacles": [obstacle.build() for obstacle in self.obstacles],
         }
+
+
+class RobotRequestConfig(RequestConfig):
+    """What a motion must do, and the robot that is to make it."""
+
+    robot: FilePath | None = None
+    tool: str | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        if self.robot is None:
+            return super().arguments()
+        from lfd.kinematics.solver import as_kinematics
+
+        # Without a tool the path goes on, so that the skill's own can be taken.
+        robot = as_kinematics(self.robot, self.tool) if self.tool else self.robot
+        return super().arguments() | {"robot": robot}
+
+    def files(self) -> list[Path]:
+        """The descriptions and limits that it reads."""
+        scenes = (obstacle.scene for obstacle in self.obstacles)
+        given = (*(self.limits.files if self.limits else ()), self.robot, *scenes)
+        return [Path(file) for file in given if file]

@@ -17,14 +17,14 @@ from lfd.motion import quaternions, transforms
 from lfd.motion.resampling import linear
 from lfd.progress import track
 from lfd.runs.composing import Composition
-from lfd.runs.request import RequestConfig
+from lfd.runs.request import RobotRequestConfig
 from lfd.runs.schema import LARGEST, Problem
 
 FORMATS = ("h5", "csv")
 _ALONG = 0.15  # of a path's length, by which a sample may be ahead of the mean or behind it
 
 
-class Sampling(RequestConfig, Composition):
+class Sampling(RobotRequestConfig, Composition):
     """The arguments of ``sample``.
 
     Args:
@@ -44,7 +44,7 @@ class Sampling(RequestConfig, Composition):
 
     def inputs(self) -> list[Path]:
         """The files that it reads."""
-        return [*map(Path, self.limits.files if self.limits else ()), *self.models()]
+        return [*self.files(), *self.models()]
 
     def draw(self, skill: lfd.MovementPrimitive) -> lfd.Demonstrations:
         """The motions, each beside the poses of the objects that the demos recorded.
@@ -59,7 +59,8 @@ class Sampling(RequestConfig, Composition):
         motions = []
         for placed in track(scenes, "Sampling"):
             for motion in lfd.sample(placed, self.n // len(scenes), rng=rng, **request):
-                check_clear(motion, request["limits"], None, (), placed, standing=False)
+                if not self.robot:  # whose samples are clear already
+                    check_clear(motion, request["limits"], None, (), placed, standing=False)
                 motions.append(_add_objects(motion, placed.likeliest))
         return lfd.Demonstrations(motions)
 

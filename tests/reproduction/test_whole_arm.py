@@ -216,7 +216,7 @@ def test_a_scene_file_gives_the_obstacles(tmp_path):
       <geom name="floor" type="plane" size="1 1 1" pos="0 0 -.01"/>
       <body name="jig" pos=".4 .2 0"><geom type="mesh" mesh="wedge"/></body>
       </worldbody></mujoco>""")
-    scene = lfd.Scene(tmp_path / "cell.xml")
+    scene = lfd.SceneFile(tmp_path / "cell.xml")
 
     motion = lfd.reproduce(sweep(), obstacles=scene, robot=ur5())
 
