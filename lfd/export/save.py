@@ -116,7 +116,7 @@ def _with_robot(
     robot = as_kinematics(robot, skill.likeliest.choices.get("tool") if skill else None)
     if not set(robot.joints) & set(motion.channels):
         raise LfdError(
-            f"The motion has {listed(motion.channels)}, and no joint of the robot. Generate it with ",
+            f"The motion has {listed(motion.channels)}, and no joint of the robot. Make it with ",
             Option("robot"),
             ".",
         )

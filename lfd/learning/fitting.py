@@ -1,7 +1,9 @@
 """Learn a primitive from raw demonstrations."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lfd.learning.commands import Commands
 from lfd.learning.demo_frames import Frames
@@ -11,6 +13,9 @@ from lfd.motion import Demonstrations, Demos
 from lfd.motion.keypoint import Keypoints
 from lfd.primitives import MovementPrimitive, backend
 from lfd.stats.threads import one_thread
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
 
 
 @one_thread
@@ -25,6 +30,7 @@ def fit(
     commands: Commands = None,
     keypoints: Keypoints = None,
     keep_all: bool = False,
+    robot: Robot | None = None,
     **options: Any,
 ) -> MovementPrimitive:
     """Prepare the demos, separate their routes, and learn a primitive from them.
@@ -42,9 +48,13 @@ def fit(
         keypoints: In place of those that are found: each a ``Keypoint``, the phase of a place to
             hold, or a kind to keep of the found ones ("auto" for all). ``[]`` gives none.
         keep_all: Learn also from demos that do not belong, which are otherwise left out.
+        robot: A ``Kinematics``, or the path of a URDF or MJCF. Joint demos then keep what they
+            agree on at the tool, and with ``frames`` are learned as its poses.
         options: The backend's; each is chosen from the data unless given.
     """
-    preparation = Preparation(align, modes, frames, frame_channels, commands, keypoints, keep_all)
+    preparation = Preparation(
+        align, modes, frames, frame_channels, commands, keypoints, keep_all, robot
+    )
     demos = Demonstrations(demos)
     if str(method).lower() == "auto":
         method = select_backend(demos, preparation, options)

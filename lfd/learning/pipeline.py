@@ -1,13 +1,17 @@
 """The stages from raw demonstrations to a primitive: ``prepare``, then ``learn``."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from statistics import median
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from lfd import preprocessing
 from lfd.arrays import Array, Indices, count
 from lfd.errors import LfdError, Option, listed, warn
+from lfd.kinematics.tree import SerialChain
+from lfd.learning import tool_demos
 from lfd.learning.commands import Commands, attach_lead, read_commands
 from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
@@ -19,6 +23,9 @@ from lfd.preprocessing.screening import Paths, find_fallback, find_misfits
 from lfd.preprocessing.splitting import find_long_take
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
 
 _LONG_REST = 1.5  # seconds; reaching for the stop button takes less
 _KEEP_ALL = Option("keep_all", True)
@@ -35,6 +42,7 @@ class Preparation:
     commands: Commands = None
     keypoints: Keypoints = None
     keep_all: bool = False
+    robot: Robot | None = None
 
     def __post_init__(self) -> None:
         if self.frames is None and self.frame_channels is not None:
@@ -60,6 +68,8 @@ class Route:
         times: Each one's own time at each step of phase, if they were aligned.
         timing_slack: The spread in phase that the model allows for.
         measured: What the robot did, if ``demos`` are what it was sent.
+        chain: If the demos are in a robot's joints, those that move its tool.
+        choices: What the mode is to remember of that robot.
     """
 
     members: tuple[int, ...]
@@ -70,12 +80,15 @@ class Route:
     timing_slack: float = 0.0
     measured: Demonstrations | None = None
     framing: TaskParameters | None = None
+    chain: SerialChain | None = None
+    choices: Mapping[str, Any] = field(default_factory=dict)
 
 
 @one_thread
 def prepare(demos: Demos, options: Preparation) -> list[Route]:
     """Repair the demos, leave out misfits, separate the routes, and align each on its own."""
     wanted = parse_keypoints(options.keypoints)
+    demos, robot = tool_demos.read_robot(Demonstrations(demos), options.robot)
     # All together, so that each hole has every donor, whichever mode it ends up in.
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
     demos, layout = _drop_derivatives(demos, layout)
@@ -86,6 +99,11 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     if options.commands is not None:
         demos, measured = read_commands(demos, options.commands)
         layout = find_layout(demos)
+    chain, choices = None, dict[str, Any]()
+    if robot:
+        demos, measured, chain, choices = tool_demos.on_robot(
+            demos, measured, robot, as_poses=options.frames is not None
+        )
     if options.frames is not None:
         demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
         layout = scenes.channels.layout
@@ -107,7 +125,10 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         typical = _check_mean(route, paths.columns, insisted)
         routes[index] = route if typical is None else align([typical])
     _report_final_rest(demos, routes)
-    return [replace(r, keypoints=override_keypoints(r.keypoints, wanted)) for r in routes]
+    return [
+        replace(r, keypoints=override_keypoints(r.keypoints, wanted), chain=chain, choices=choices)
+        for r in routes
+    ]
 
 
 @one_thread
@@ -117,9 +138,15 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     settings = learner.check_options(options)
     n_demos, modes = sum(len(route.members) for route in routes), []
     for route in routes:
-        examples = Examples.of(route.demos, route.layout, route.keypoints)
+        demos = tool_demos.linearise(route.demos, route.chain) if route.chain else route.demos
+        examples = Examples.of(demos, route.layout, route.keypoints)
         mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
-        mode = replace(mode, weight=len(route.members) / n_demos, members=route.members)
+        mode = replace(
+            mode,
+            weight=len(route.members) / n_demos,
+            members=route.members,
+            choices={**mode.choices, **route.choices},
+        )
         if route.measured:
             mode = attach_lead(mode, route.demos, route.measured)
         modes.append(attach_frames(mode, route.framing) if route.framing else mode)

@@ -17,11 +17,11 @@ from lfd.arrays import Array
 from lfd.constraints.limit_checks import check_trimming
 from lfd.errors import LfdError, Option, listed
 from lfd.kinematics.tree import POSE, SerialChain, displace, pose_error
-from lfd.motion import Demonstrations, Trajectory, find_layout
+from lfd.motion import Demonstrations, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import linear
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Kinematics
+    from lfd.kinematics.solver import Kinematics, Robot
 
 _WEIGHTS = np.repeat([1.0, 0.1], 3)  # an arm with too few joints keeps the position first
 _DAMPING = 0.01  # metres a radian: a direction in which the tool moves less is singular
@@ -41,31 +41,51 @@ def in_joints(demos: Demonstrations, robot: Kinematics) -> bool:
     return not missing
 
 
-def declare_joints(demos: Demonstrations, robot: Kinematics) -> Demonstrations:
-    """The demos with no joint of the arm taken for a rotation or a switch."""
+def read_robot(
+    demos: Demonstrations, given: Robot | None
+) -> tuple[Demonstrations, Kinematics | None]:
+    """A caller's ``robot=``, and the demos with none of its joints taken for another kind."""
+    if given is None:
+        return demos, None
+    from lfd.kinematics.solver import as_kinematics
+
+    if not in_joints(demos, robot := as_kinematics(given)):
+        return demos, robot
     layout, grippers = find_layout(demos), robot.description.grippers
     odd = (name for column, name in enumerate(layout.names) if column not in layout.plain)
     arm = [name for name in odd if name in robot.description.joints and name not in grippers]
     if arm:
         demos = Demonstrations(demo.with_kinds(dict.fromkeys(arm, "plain")) for demo in demos)
     first = demos[0].select(robot.joints)
-    check_trimming(first.position, robot.description.limits.match(first.layout))
-    return demos
+    first = unwrap(first, first.layout)[0]
+    check_trimming(first.position, robot.description.limits.match(first.layout))  # of their unit
+    return demos, robot
+
+
+def on_robot(
+    demos: Demonstrations, measured: Demonstrations | None, robot: Kinematics, *, as_poses: bool
+) -> tuple[Demonstrations, Demonstrations | None, SerialChain | None, dict[str, Any]]:
+    """What is to be learned, the chain to ``linearise`` it by, and the mode's choices."""
+    choices: dict[str, Any] = {"tool": robot.tool}
+    if not in_joints(demos, robot):
+        return demos, measured, None, choices
+    if not as_poses:
+        return demos, measured, robot.chain, choices
+    choices["posture"] = _first_posture(demos, robot)
+    return to_poses(demos, robot), measured and to_poses(measured, robot), None, choices
 
 
 def to_poses(demos: Demonstrations, robot: Kinematics) -> Demonstrations:
-    """With the tool's pose in place of the joints, and of any pose that was recorded beside them."""
+    """With the tool's pose in place of the joints, and of any pose recorded beside them."""
     kept = [name for name in demos.channels if name not in POSE]
     return Demonstrations(robot.to_poses(demo.select(kept)) for demo in demos)
 
 
-def describe_robot(demos: Demonstrations, robot: Kinematics, *, as_poses: bool) -> dict[str, Any]:
-    """What a mode remembers: its tool and, if the joints are not learned, where they began."""
-    if not as_poses:
-        return {"tool": robot.tool}
+def _first_posture(demos: Demonstrations, robot: Kinematics) -> dict[str, float]:
+    """The most typical one that a demo began in, which settles the branch of a skill in poses."""
     starts = np.array([demo.select(robot.joints).position[0] for demo in demos])
     typical = starts[np.abs(starts - np.median(starts, axis=0)).sum(axis=1).argmin()]
-    return {"tool": robot.tool, "posture": dict(zip(robot.joints, typical.tolist(), strict=True))}
+    return dict(zip(robot.joints, typical.tolist(), strict=True))
 
 
 def linearise(demos: Demonstrations, chain: SerialChain) -> Demonstrations:

@@ -100,18 +100,17 @@ class Scene:
             scene = skill
         else:
             scene = cls(skill, [mode.predict(PHASE) for mode in skill.modes])
-        if demos is not None:
-            scene = replace(scene, demos=_prepare_demos(scene.skill, Demonstrations(demos), align))
-        if motions is not None:
-            chosen = Demonstrations(motions).select(scene.skill.channels)
-            scene = replace(scene, motions=[_downsample(motion, 1.0) for motion in chosen])
-        if not request:
-            return scene
         for name in request.keys() - {*_REQUEST}:
             raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
         asked = Request.parse(scene.skill, **{k: v for k, v in request.items() if k != "rate"})
         if asked.robot and not asked.robot.in_poses:
             scene = replace(scene, arm=asked.robot.arm)
+        if demos is not None:
+            shown = _in_channels(Demonstrations(demos), asked)
+            scene = replace(scene, demos=_prepare_demos(scene.skill, shown, align))
+        if motions is not None:
+            chosen = _in_channels(Demonstrations(motions), asked).select(scene.skill.channels)
+            scene = replace(scene, motions=[_downsample(motion, 1.0) for motion in chosen])
         if request.keys() <= {"robot"}:
             return scene
         return replace(scene, requested=_plan_request(scene.skill, asked))
@@ -147,6 +146,13 @@ class Scene:
         """The column index of each channel."""
         names = [channels] if isinstance(channels, str) else channels
         return [column(name, self.skill.channels) for name in names]
+
+
+def _in_channels(motions: Demonstrations, request: Request) -> Demonstrations:
+    """As poses, if they are in joints and the skill is not."""
+    if not request.robot or not request.robot.in_poses or "x" in motions.channels:
+        return motions
+    return Demonstrations(map(request.robot.arm.robot.to_poses, motions))
 
 
 def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool) -> list[Curve]:

@@ -192,7 +192,7 @@ class RobotRequest:
         raise failure or AssertionError("branches raises if it has none")
 
     def _first_posture(self, mode: Mode) -> Array | None:
-        """That of the demos, unless the arm stands on their branch anyway; None if neither is known."""
+        """That of the demos or, on their branch, of the arm; None if neither is known."""
         joints, shown = self.arm.robot.joints, mode.choices.get("posture", {})
         here = self.arm.rest[self.arm.slots[: len(joints)]] if self.standing else None
         if set(shown) != set(joints):

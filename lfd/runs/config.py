@@ -37,6 +37,22 @@ class Config(Section):
     plots: bool = True
     output: FilePath
 
+    @classmethod
+    def expand(cls, data: Any) -> Any:
+        """The model's robot is also that of each reproduction and sample that names none."""
+        model = data.get("model") if isinstance(data, dict) else None
+        if not isinstance(model, dict) or not model.get("robot"):
+            return data
+        robot = {key: model[key] for key in ("robot", "tool") if key in model}
+        return data | {
+            section: {
+                name: robot | (each or {}) if isinstance(each, dict | None) else each
+                for name, each in data[section].items()
+            }
+            for section in ("reproductions", "samples")
+            if isinstance(data.get(section), dict)
+        }
+
     def check(self) -> None:
         if len(self.reproductions) > MAX_REPRODUCTIONS:
             raise Problem(f"The limit is {MAX_REPRODUCTIONS:,} in one run.", "reproductions")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import Field
+
 import lfd
 from lfd.errors import LfdError
 from lfd.runs.schema import FilePath, Names, OneOrMore, Positive, Problem, Section, Values
@@ -44,7 +46,7 @@ class Obstacle(Section):
     rotation: Values = None
     scene: FilePath | None = None
     ignore: Names = []  # noqa: RUF012
-    carried: bool = False
+    carried: Annotated[bool, Field(strict=False)] = False  # the command line gives text
 
     @classmethod
     def expand(cls, data: Any) -> Any:
