@@ -62,7 +62,7 @@ def record(
     lengths = listed(f"{take.duration:.1f} s" for take in takes)
     plural = "s" * (len(takes) > 1)
     say(f"Added {len(takes)} take{plural} of {listed(takes.channels)} to {output}: {lengths}.")
-    if source == "robot" and (options := _fit_options(takes.channels)):
+    if source == "robot" and (options := _fit_options(takes.channels, arm)):
         say(f"Learn from it with: lfd fit {shlex.quote(str(output))} {shlex.join(options)}")
 
 
@@ -72,7 +72,9 @@ def _on_enter(action: Callable[[], None]) -> None:
         action()
 
 
-def _fit_options(channels: tuple[str, ...]) -> list[str]:
+def _fit_options(channels: tuple[str, ...], arm: robots.Robot) -> list[str]:
     frames = ",".join(f"{name}={name}_*" for name in find_objects(channels))
     has_commands = any(name.startswith(COMMAND_PREFIX) for name in channels)
-    return ["--frames", frames] * bool(frames) + ["--commands", f"{COMMAND_PREFIX}*"] * has_commands
+    description = str(getattr(arm, "description", None) or "ARM.urdf")  # frames move the tool
+    with_frames = ["--frames", frames, "--robot", description] * bool(frames)
+    return with_frames + ["--commands", f"{COMMAND_PREFIX}*"] * has_commands

@@ -45,7 +45,7 @@ def test_a_take_holds_the_objects_and_is_replayed_as_it_is(ros2, tmp_path, capsy
     (take,) = lfd.load_demos(takes)
     assert " ".join(take.channels[8:]) == "cube_x cube_y cube_z cube_qx cube_qy cube_qz cube_qw"
     assert take.position[-1, 10:] == pytest.approx([0.02, 0, 0, 0, 1], abs=1e-3)
-    assert "--frames 'cube=cube_*'" in capsys.readouterr().out
+    assert "--frames 'cube=cube_*' --robot ARM.urdf" in capsys.readouterr().out
 
 
 def test_poses_are_carried_into_the_base_and_lost_when_they_cease(ros2, monkeypatch):
