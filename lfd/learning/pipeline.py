@@ -68,6 +68,7 @@ class Route:
         times: Each one's own time at each step of phase, if they were aligned.
         timing_slack: The spread in phase that the model allows for.
         measured: What the robot did, if ``demos`` are what it was sent.
+        recorded: ``demos`` before they were aligned.
         chain: If the demos are in a robot's joints, those that move its tool.
         choices: What the mode is to remember of that robot.
     """
@@ -80,6 +81,7 @@ class Route:
     timing_slack: float = 0.0
     measured: Demonstrations | None = None
     framing: TaskParameters | None = None
+    recorded: Demonstrations | None = None
     chain: SerialChain | None = None
     choices: Mapping[str, Any] = field(default_factory=dict)
 
@@ -139,7 +141,7 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     n_demos, modes = sum(len(route.members) for route in routes), []
     for route in routes:
         demos = tool_demos.linearise(route.demos, route.chain) if route.chain else route.demos
-        examples = Examples.of(demos, route.layout, route.keypoints)
+        examples = Examples.of(demos, route.layout, route.keypoints, route.recorded)
         mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
         mode = replace(
             mode,
@@ -189,7 +191,7 @@ def _align_route(
     align: bool,
 ) -> Route:
     own, members, framing = _subset(demos, layout, members), tuple(members), None
-    measured = measured and _subset(measured, layout, members)
+    recorded, measured = own, measured and _subset(measured, layout, members)
     if scenes:
         own, measured, found, framing = carry_to_mean_scene(
             own, measured, scenes.select(members), align
@@ -201,7 +203,9 @@ def _align_route(
         keypoints = preprocessing.unaligned_keypoints(own, layout)
         return Route(members, own, layout, keypoints, measured=measured)
     slack = 0.0 if scenes else found.phase_spread
-    return Route(members, own, layout, found.keypoints, found.times, slack, measured, framing)
+    return Route(
+        members, own, layout, found.keypoints, found.times, slack, measured, framing, recorded
+    )
 
 
 def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:

@@ -40,8 +40,8 @@ class Factor(Deferrable):
         blocks: Shape (n_coordinates, n_coefficients, rank).
         left: Shape (n_coordinates, n_coefficients, n_shared).
         right: Shape (n_shared, n_latent).
-        demos: For an entry of ``z`` whose column is one demo's deviation from the mean, the value
-            that gives that deviation over ``√(n_demos − 1)``; else 0. Samples are drawn from these.
+        demos: Shape (n_latent,). For an entry of ``z`` whose column holds one demo's deviation from
+            the mean, its weight's standard deviation in a sample; else 0. See ``sampling``.
     """
 
     blocks: Array
@@ -164,16 +164,6 @@ class Factor(Deferrable):
         design = np.hstack([rows, np.diag(std)[:, std > 0]])
         z: Array = prior * np.linalg.lstsq(design, residual, rcond=_NEGLIGIBLE)[0][: len(prior)]
         return z
-
-    def shift(
-        self, coordinate: int | np.integer, rows: Array, residual: Array, std: Array
-    ) -> Array:
-        """What ``observe`` does to one coordinate's coefficients, and no more."""
-        z = np.linalg.lstsq(np.hstack([rows, np.diag(std)]), residual, rcond=_NEGLIGIBLE)[0]
-        z, rank = z[: self.n_latent], self.blocks.shape[2]
-        own = self.blocks[coordinate] @ z[coordinate * rank : (coordinate + 1) * rank]
-        shift: Array = own + self.left[coordinate] @ (self.right @ z)
-        return shift
 
     def root(self, coordinate: int | np.integer) -> Array:
         """One coordinate's rows of ``F``, shape (n_coefficients, n_latent)."""

@@ -113,7 +113,13 @@ def _residual(basis: Basis, values: Array, phase: Array) -> Array:
     """What the least-squares spline leaves of values (n_steps, ...)."""
     flat = values.reshape(len(values), -1)
     coefficients = np.zeros((basis.size, flat.shape[1]))
-    for steps, functions, design, share in basis.windows(phase):
+    kept = basis == COARSEST and _is_short(basis, len(phase))
+    windows = (
+        [each[0] for each in _kept_spectra(basis, len(phase))]
+        if kept
+        else basis.windows(phase, most=24)
+    )
+    for steps, functions, design, share in windows:
         coefficients[functions] += share * np.linalg.solve(
             design.T @ design, design.T @ flat[steps]
         )
@@ -131,7 +137,7 @@ def smooth(basis: Basis, curves: Array, noise: Array) -> Array:
     """
     n_demos, n_steps, n_columns = curves.shape
     coefficients = np.zeros((n_demos, basis.size, n_columns))
-    short = basis.n_spans * n_steps < 1_000_000
+    short = _is_short(basis, n_steps)
     for window, axes, passed in (_kept_spectra if short else _spectra)(basis, n_steps):
         values = curves if len(window.steps) == n_steps else curves[:, window.steps]
         spectra = axes.T @ (window.design.T @ values)
@@ -144,6 +150,11 @@ def smooth(basis: Basis, curves: Array, noise: Array) -> Array:
             kept = kept + spectra * passed[risk.argmin(axis=0)].T
         coefficients[:, window.functions] += window.share * (axes @ kept)
     return coefficients
+
+
+def _is_short(basis: Basis, n_steps: int) -> bool:
+    """Whether its matrices are small enough to keep."""
+    return basis.n_spans * n_steps < 1_000_000
 
 
 def _spectra(basis: Basis, n_steps: int) -> Iterable[tuple[Window, Array, Array]]:
@@ -188,6 +199,13 @@ def _weights(nodes: Array, phase: Array, width: float) -> Array:
     weights *= np.gradient(phase)
     normalised: Array = weights / weights.sum(axis=1, keepdims=True)
     return normalised
+
+
+def differentiate(curves: Array, phase: Array) -> Array:
+    """Central differences of curves (n_steps, n_columns), and one-sided ones at the ends."""
+    steps = np.arange(len(phase))
+    before, after = np.maximum(steps - 1, 0), np.minimum(steps + 1, len(phase) - 1)
+    return np.asarray((curves[after] - curves[before]) / (phase[after] - phase[before])[:, None])
 
 
 def integrate(rate: Array, phase: Array) -> Array:

@@ -17,7 +17,6 @@ _DIFFERENTIATE = np.array(
     [np.linalg.matrix_power(np.diag([1.0, 2.0, 3.0], k=1), order) for order in range(4)]
 )
 _WINDOW = 128  # spans that are fitted in one dense solve
-_MOST_STEPS = 256  # samples of a span that a fit takes
 _OVERLAP = 16  # spans on each side of it; a spline's fit hardly depends on data further away
 
 
@@ -185,15 +184,19 @@ class Basis:
             coefficients[window.functions] += solver @ flat[window.steps[0] : window.steps[-1] + 1]
         return coefficients.reshape(self.size, *values.shape[1:])
 
-    def windows(self, phase: Array) -> Iterator[Window]:
-        """Overlapping stretches that cover rising phases; a short basis is one."""
+    def windows(self, phase: Array, most: int = 256) -> Iterator[Window]:
+        """Overlapping stretches that cover rising phases; a short basis is one.
+
+        Args:
+            most: The samples that are taken of each span.
+        """
         n_windows = -(-max(self.n_spans - 2 * _OVERLAP, 1) // _WINDOW)
         edges = np.arange(n_windows + 1) * self.n_spans // n_windows
         for start, end in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
             low, high = max(start - _OVERLAP, 0), min(end + _OVERLAP, self.n_spans)
             bounds = phase.searchsorted(self.breaks[low : high + 1] - 1e-13)
             bounds[-1] = phase.searchsorted(self.breaks[high] + 1e-13)
-            counts = np.append(0, np.minimum(np.diff(bounds), _MOST_STEPS).cumsum())
+            counts = np.append(0, np.minimum(np.diff(bounds), most).cumsum())
             steps = np.interp(np.arange(counts[-1]), counts, bounds).round().astype(np.intp)
             first, weights = self.local(phase[steps])
             # A step on the window's edge may count to the span beyond, whose own function is 0.

@@ -19,6 +19,7 @@ from lfd.motion.smoothing import (
     FINE_DETAIL,
     blur,
     common_grid,
+    differentiate,
     initial_basis,
     integrate,
     refine_basis,
@@ -63,9 +64,17 @@ class Examples:
 
     @classmethod
     def of(
-        cls, demos: Demonstrations, layout: Layout, keypoints: Sequence[Keypoint] = ()
+        cls,
+        demos: Demonstrations,
+        layout: Layout,
+        keypoints: Sequence[Keypoint] = (),
+        recorded: Demonstrations | None = None,
     ) -> Examples:
-        """From demos that are already unwrapped, and aligned on their keypoints."""
+        """From demos that are already unwrapped, and aligned on their keypoints.
+
+        Args:
+            recorded: The demos before they were aligned; resampling hides a sensor's noise.
+        """
         if not layout.plain and not layout.rotations:
             raise LfdError(
                 f"Every channel ({listed(layout.names)}) is a two-valued switch, so there is no "
@@ -77,6 +86,9 @@ class Examples:
         signals = [_signals(demo.position, layout) for demo in demos]
         grid = common_grid(phases)
         values = np.stack([resample(*each, grid) for each in zip(phases, signals, strict=True)])
+        if recorded is not None:
+            phases = [demo.time / demo.duration for demo in recorded]
+            signals = [_signals(demo.position, layout) for demo in recorded]
         noise = sensor_noise(phases, signals)
         # What is left of it in one step of the mean, counting only samples that were measured.
         mean_noise = noise * np.sqrt(len(grid) / sum(min(len(p), len(grid)) for p in phases))
@@ -161,11 +173,11 @@ class Examples:
         angular = np.zeros((len(self.phase), len(self.scale)))
         for index in range(len(self.space.references)):
             turns = self.space.reference(index, self.phase)
-            change = np.gradient(turns, self.phase, axis=0)
+            change = differentiate(turns, self.phase)
             rate = 2 * quaternions.multiply(change, quaternions.inverse(turns))[:, :3]
             angular[:, self.space.tangent(index)] = rate
         angular /= np.where(self.scale > 0, self.scale, np.inf)
-        velocity: Array = np.gradient(self.mean, self.phase, axis=0) + angular[:, self.active]
+        velocity: Array = differentiate(self.mean, self.phase) + angular[:, self.active]
         return velocity
 
     @cached_property
@@ -221,14 +233,12 @@ class Examples:
             tolerance=np.maximum(coarse(self.tolerance), _DETAIL),
         )
 
-    def finish_mean(self, mean: Array) -> Array:
-        """The coefficients of a backend's mean, with what it lost, and without what it added.
+    def keep_levels(self, mean: Array) -> Array:
+        """The coefficients of a mean, without ringing about a level, as after a gripper's step.
 
-        Where it cannot hold what the demos agree on, it takes their own mean. Where it rings about
-        a level, as after a gripper's step, each coefficient is kept within the samples it spans.
+        There, each coefficient is kept within the samples that its basis function spans.
         """
-        lost = (np.abs(mean - self.mean) > self.tolerance).any(axis=0)
-        mean, basis = np.where(lost, self.mean, mean), self.space.basis
+        basis = self.space.basis
         coefficients, grippers = basis.project(mean), self.space.grippers[self.active]
         plain = self.active < len(self.space.layout.plain)
         if (rings := grippers | plain & (np.abs(mean) > 0.5 + _DETAIL).any(axis=0)).any():

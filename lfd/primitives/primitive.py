@@ -82,9 +82,13 @@ class MovementPrimitive:
         factor, choices = learned.factor, {"textbook": True} if options.textbook else {}
         if factor is None:
             factor, choices = learn_covariance(examples, learned.variance, options)
-        space = learned.space or examples.space
-        finish = examples.finish_mean if automatic else space.basis.project
-        mean = examples.in_units(finish(learned.mean))
+        space, mean = learned.space or examples.space, learned.mean
+        if automatic:  # where it falls short of what the demos agree on, their own mean stands in
+            lost = (np.abs(mean - examples.mean) > examples.tolerance).any(axis=0)
+            mean = np.where(lost, examples.mean, mean)
+        as_given = any(sizes) or options.textbook
+        finish = space.basis.project if as_given else examples.keep_levels
+        mean = examples.in_units(finish(mean))
         speed = np.linalg.norm(examples.velocity, axis=1)
         even = np.interp(np.linspace(0.0, 1.0, len(phase)), phase, speed)
         timing = TimeLaw.eased(examples.duration, even)

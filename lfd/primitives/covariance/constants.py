@@ -19,6 +19,7 @@ AMPLITUDE = 0.03  # the share of the variance that scales a whole motion; 3% on 
 # The timing prior: a smooth delay times the velocity. Without: up to 25% worse on handwriting.
 TIMING = 0.8  # of the variance that the demos owe to timing
 SHARPENING = 0.2  # the mean of ill-timed demos is blurred, so each is sharper; 6% on handwriting
+SLACK = 0.4  # of the spread that alignment removed; else an early via-point bends a circle by 11%
 OWN_TIMING = 0.8  # demos' delays recur more than their shapes do; 1% on handwriting
 
 # How far the demos' own covariance is believed. Without it: up to 42% worse on joints.

@@ -117,9 +117,9 @@ def learn_covariance(
     arm = np.flatnonzero(spatial) if spatial.any() else np.arange(len(spatial))
     # Grippers and forces change at keypoints, and no request on the arm should move them.
     groups = [(arm, find_anchors(examples, arm))]
-    if (tool := np.setdiff1d(np.arange(len(spatial)), arm)).size:
+    if len(arm) < len(spatial):
         last = len(examples.phase) - 1
-        groups.append((tool, [Anchor(0, 0, False), Anchor(last, last, False)]))
+        groups.append((np.flatnonzero(~spatial), [Anchor(0, 0, False), Anchor(last, last, False)]))
     parts, relations = [], []
     for chosen, anchors in groups:
         part, found, options = _learn_group(
@@ -226,7 +226,9 @@ def _learn_step(
         priors.with_variance(amplitude, constants.AMPLITUDE * shrinkage * total),
     ]
     if examples.timing_slack and not any(each.holds for each in examples.keypoints):
-        slack = priors.along_path(step.phase, step.velocity, examples.timing_slack)
+        slack = priors.along_path(
+            step.phase, step.velocity, constants.SLACK * examples.timing_slack
+        )
         parts.append(slack.T[..., None] * priors.delays(step.phase))
         variance = variance + np.square(slack)
     n_shared = max(round(_MOST_SHARED * np.ptp(examples.phase[step.grid])), 8)

@@ -7,7 +7,7 @@ their outer products.
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.motion.smoothing import blur
+from lfd.motion.smoothing import blur, differentiate
 from lfd.primitives.covariance import constants
 
 N_LONG = 4  # columns of the long kernel
@@ -53,7 +53,7 @@ def timing_root(phase: Array, velocity: Array, smooth: Array, share: float) -> A
     Args:
         smooth: The ``warps``. To them comes the second-order term.
     """
-    acceleration = np.gradient(blur(velocity, 0.07, phase), phase, axis=0)
+    acceleration = differentiate(blur(velocity, 0.07, phase), phase)
     sharper = (acceleration.T * np.sin(np.pi * phase) ** 2)[..., None]
     sharper = with_variance(sharper, constants.SHARPENING * share)
     return with_variance(np.concatenate([smooth, sharper], axis=2), 1.0)

@@ -14,7 +14,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Keypoint
-from lfd.motion.smoothing import blur, integrate, smooth_step
+from lfd.motion.smoothing import blur, differentiate, integrate, smooth_step
 from lfd.primitives.covariance import constants
 from lfd.primitives.examples import Examples
 
@@ -71,7 +71,7 @@ class Step(NamedTuple):
             # A free end's offset fades no slower than each coordinate covers its own way, so a
             # lower start never takes the arm below the grasp.
             speed = np.abs(blur(velocity, 0.015, phase)) * examples.signal[chosen] * rate[:, None]
-            own = integrate(speed + 0.05 * np.gradient(progress, phase, axis=0), phase)
+            own = integrate(speed + 0.05 * differentiate(progress, phase), phase)
             eased = smooth_step(progress)
             progress = own * eased if before.holds else 1 - (1 - own) * (1 - eased)
         for anchor, distance in ((before, phase), (after, 1 - phase)):
@@ -114,8 +114,10 @@ def anchor_ramps(steps: Sequence[Step], anchors: Sequence[Anchor], n_steps: int)
 def passing_slopes(examples: Examples, anchors: Sequence[Anchor], ramps: Array) -> Array:
     """For each keypoint that the arm passes in motion, as in a throw, a change of its velocity."""
     phase, inner = examples.phase, np.arange(1, len(anchors) - 1)
+    if not inner.size:
+        return np.zeros((len(phase), 0))
     middles = np.array([(phase[each.first] + phase[each.last]) / 2 for each in anchors])
-    speed = np.gradient(examples.progress[:, 0], phase)
+    speed = differentiate(examples.progress, phase)[:, 0]
     moving = inner[np.interp(middles[inner], phase, speed) > _PASSING]
     return np.asarray((phase[:, None] - middles[moving]) * ramps[:, moving] ** 2 / _EASING)
 
