@@ -23,9 +23,9 @@ class Message(NamedTuple):
     text: str
 
 
-def render(notices: Iterable[Message]) -> str:
+def render(messages: Iterable[Message]) -> str:
     """Messages as HTML, errors first. They lie over the view, however the panel is scrolled."""
-    ranked = sorted(dict.fromkeys(notices), key=lambda notice: notice.kind != "error")
+    ranked = sorted(dict.fromkeys(messages), key=lambda message: message.kind != "error")
     boxes = (
         f'<div role="{"alert" if kind == "error" else "status"}" style="padding:.4em .6em;'
         f"margin-bottom:.3em;border-left:3px solid rgb({_TINTS[kind]});border-radius:3px;"
@@ -35,13 +35,17 @@ def render(notices: Iterable[Message]) -> str:
     return _block("".join(boxes), _OVERLAY)
 
 
-def summary(lesson: ModelState | None) -> str:
+def summary(model_state: ModelState | None) -> str:
     """What is open, and what the colours mean."""
-    if not lesson:
+    if not model_state:
         return _block("No demos yet.")
-    n_demos, n_modes, space = len(lesson.demos), len(lesson.skill.modes), lesson.space
-    text = f"{n_demos} demo{'s' * (n_demos > 1)} of {listed(lesson.recorded.channels, 9)}"
-    text += f"; {lesson.skill.duration:.1f} s" + f"; {n_modes} modes" * (n_modes > 1) + "."
+    n_demos, n_modes, space = (
+        len(model_state.demos),
+        len(model_state.skill.modes),
+        model_state.space,
+    )
+    text = f"{n_demos} demo{'s' * (n_demos > 1)} of {listed(model_state.recorded.channels, 9)}"
+    text += f"; {model_state.skill.duration:.1f} s" + f"; {n_modes} modes" * (n_modes > 1) + "."
     if isinstance(space, Cartesian) and space.moved:
         text += (
             f" Placed on the table, where 10 cm stand for {0.1 / space.scale:.3g} of your units."

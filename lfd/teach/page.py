@@ -41,15 +41,15 @@ class Page:
     """
 
     def __init__(self, session: Session, port: int = 0) -> None:
-        self.session, self.inbox, self.server = session, EventQueue(), LocalServer(port)
-        self._stage, self._panel = View(self.server, session.arm.sim.model), Panel(self)
+        self.session, self.events, self.server = session, EventQueue(), LocalServer(port)
+        self._view, self._panel = View(self.server, session.arm.sim.model), Panel(self)
         self._said: list[Message] = []
         self._problems: list[Message] = []
         self._drawn: tuple[ModelState | None, object] = (None, None)
         self._film: tuple[Film, float] | None = None
         self._then = time.monotonic()
         self.server.scene.on_click()(self._clicked)
-        self._stage.face(session.lesson)
+        self._view.face(session.model_state)
         self._panel.refresh_choices()
         self.step(0.0)
 
@@ -60,7 +60,7 @@ class Page:
 
     def step(self, timeout: float) -> None:
         """Wait so long for the browser, act, and draw once however many events have come."""
-        actions, now = self.inbox.take(timeout), time.monotonic()
+        actions, now = self.events.take(timeout), time.monotonic()
         if actions:
             self._said = []
         if self.session.busy:
@@ -96,7 +96,7 @@ class Page:
     def show(self, demos: Demonstrations | None) -> None:
         """Start again from these demos."""
         self.session.open(demos)
-        self._stage.face(self.session.lesson)
+        self._view.face(self.session.model_state)
         self._film = None
 
     def start_afresh(self) -> None:
@@ -149,34 +149,34 @@ class Page:
         self._say(f"Saved the demos, the model and the motion. To repeat it:\nlfd train {config}")
 
     def _clicked(self, event: viser.SceneClickEvent) -> None:
-        self.inbox.put(partial(self._pin_under, event.ray_origin, event.ray_direction))
+        self.events.put(partial(self._pin_under, event.ray_origin, event.ray_direction))
 
     def _pin_under(self, origin: Point, direction: Point) -> None:
-        if self.session.lesson and not self.session.take and not self._infeasible:
+        if self.session.model_state and not self.session.take and not self._infeasible:
             phase = self.session.phase_under(origin, direction)
             if phase is not None:
                 self.session.add_via(phase)
 
     @property
     def _infeasible(self) -> bool:
-        return any(notice.kind == "error" for notice in self._problems)
+        return any(message.kind == "error" for message in self._problems)
 
     def _say(self, text: str) -> None:
         self._said.append(Message("note", text))
 
     def _draw(self) -> None:
         session = self.session
-        lesson, request = session.lesson, (tuple(session.pins.values()), session.obstacle)
-        if lesson is not self._drawn[0]:
+        model_state, request = session.model_state, (tuple(session.pins.values()), session.obstacle)
+        if model_state is not self._drawn[0]:
             with _reported(self._said):
-                self._stage.show_lesson(lesson)
-        if (lesson, request) != self._drawn:
-            self._drawn, self._problems, line = (lesson, request), [], None
+                self._view.show_model_state(model_state)
+        if (model_state, request) != self._drawn:
+            self._drawn, self._problems, line = (model_state, request), [], None
             with _reported(self._problems):
-                line = lesson.line(session.motion()) if lesson else None
-            self._stage.show_motion(line)
+                line = model_state.line(session.motion()) if model_state else None
+            self._view.show_motion(line)
         self._draw_arm()
-        feasible = bool(lesson) and not self._infeasible
+        feasible = bool(model_state) and not self._infeasible
         self._panel.refresh(self._messages(), playing=bool(self._film), feasible=feasible)
 
     def _draw_arm(self) -> None:
@@ -186,25 +186,25 @@ class Page:
             poses = frames[min(int(elapsed / TICK), len(frames) - 1)]
             if elapsed > TICK * len(frames) + _LAST_FRAME:
                 self._film = None
-        self._stage.show_arm(poses)
-        self._stage.show_trail(self.session.take.trail if self.session.take else [])
+        self._view.show_arm(poses)
+        self._view.show_trail(self.session.take.trail if self.session.take else [])
 
     def _messages(self) -> list[Message]:
         messages = [*self._said, *self._problems]
         if take := self.session.take:
             messages.append(Message("note", f"Recording: {take.duration:.0f} s. Drag the gripper."))
-        return messages or [Message("note", _ADAPT if self.session.lesson else _BEGIN)]
+        return messages or [Message("note", _ADAPT if self.session.model_state else _BEGIN)]
 
 
 @contextmanager
-def _reported(notices: list[Message]) -> Iterator[None]:
+def _reported(messages: list[Message]) -> Iterator[None]:
     """Errors and warnings go to the page, and the session lives on."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", LfdWarning)
         try:
             yield
         except (LfdError, OSError) as error:
-            notices.append(Message("error", str(error)))
+            messages.append(Message("error", str(error)))
         except Exception as error:
-            notices.append(Message("error", f"A fault in lfd, worth reporting: {error!r}"))
-    notices += [Message("warning", str(w.message)) for w in caught if w.category is LfdWarning]
+            messages.append(Message("error", f"A fault in lfd, worth reporting: {error!r}"))
+    messages += [Message("warning", str(w.message)) for w in caught if w.category is LfdWarning]

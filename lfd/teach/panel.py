@@ -1,4 +1,4 @@
-"""The buttons and fields. Each one only leaves an action in the inbox."""
+"""The buttons and fields. Each one only leaves an action in the event queue."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _METHODS = {learner.__name__: method for method, learner in BACKENDS.items()}
 class Actions(Protocol):
     """What the widgets ask of the page."""
 
-    inbox: EventQueue
+    events: EventQueue
     server: LocalServer
     session: Session
 
@@ -47,7 +47,7 @@ class Panel:
         self._page, self._session, self._gui = page, page.session, page.server.gui
         self._gui.main_panel.dock_right()
         self._gui.main_panel.set_width(340)
-        self._notices = self._gui.add_html("")
+        self._message_box = self._gui.add_html("")
         with self._gui.add_folder("1  Show"):
             self._add_showing()
         with self._gui.add_folder("2  Learn"):
@@ -65,20 +65,20 @@ class Panel:
 
     def refresh(self, shown: list[messages.Message], *, playing: bool, feasible: bool) -> None:
         """Show the session as it is. viser sends only what has changed."""
-        session, lesson = self._session, self._session.lesson
+        session, model_state = self._session, self._session.model_state
         recording = bool(session.take)
-        self._notices.content = messages.render(shown)
-        self._summary.content = messages.summary(lesson)
+        self._message_box.content = messages.render(shown)
+        self._summary.content = messages.summary(model_state)
         self._record.label = "Finish the take" if recording else "Record a take"
         self._record.color = "red" if recording else None
         self._close.label = "Open the gripper" if session.arm.closed else "Close the gripper"
         self._play.label = "Stop" if playing else "Play on the arm"
         self._play.icon = Icon.PLAYER_STOP if playing else Icon.PLAYER_PLAY
         self._obstacle.label = "Remove the obstacle" if session.obstacle else "Add an obstacle"
-        self._poses.visible = bool(lesson and lesson.of_joints)
+        self._poses.visible = bool(model_state and model_state.of_joints)
         self._radius.visible = bool(session.obstacle)
-        self._leave.disabled = self._afresh.disabled = recording or not lesson
-        self._obstacle.disabled, self._add.disabled = not lesson, not feasible
+        self._leave.disabled = self._afresh.disabled = recording or not model_state
+        self._obstacle.disabled, self._add.disabled = not model_state, not feasible
         self._save.disabled = not feasible
         self._play.disabled = not playing and (recording or not feasible)
         self._grip.show(session.arm.target, visible=not playing)
@@ -87,9 +87,9 @@ class Panel:
 
     def refresh_choices(self) -> None:
         """Put back a choice that failed, or that the session has made itself."""
-        lesson = self._session.lesson
+        model_state = self._session.model_state
         self._method.value = BACKENDS[self._session.method].__name__
-        self._poses.value = bool(lesson and lesson.by_pose)
+        self._poses.value = bool(model_state and model_state.by_pose)
 
     def _add_showing(self) -> None:
         page, gui = self._page, self._gui
@@ -167,10 +167,10 @@ class Panel:
 
     def _handle(self, name: str, place: Any, move: Callable[[Any], object], **look: Any) -> Handle:
         def moved(to: Any) -> None:
-            self._page.inbox.put(partial(move, to), name)
+            self._page.events.put(partial(move, to), name)
 
-        lesson = self._session.lesson
-        flat = bool(lesson and lesson.space.flat) and name != "gripper"
+        model_state = self._session.model_state
+        flat = bool(model_state and model_state.space.flat) and name != "gripper"
         return Handle(self._page.server, f"/{name}", place, moved, flat=flat, **look)
 
     def _button(self, label: str, icon: Any, action: Callable[[], object], **look: Any) -> Any:
@@ -180,13 +180,13 @@ class Panel:
 
     def _posting(self, action: Callable[[], object]) -> Callable[[Any], Any]:
         async def post(_: object) -> None:
-            self._page.inbox.put(action)
+            self._page.events.put(action)
 
         return post
 
     def _watch(self, field: Any, change: Callable[[Any], object], key: Hashable = None) -> None:
         async def post(event: viser.GuiEvent[Any]) -> None:
             if event.client:  # and not the echo of our own assignment
-                self._page.inbox.put(partial(change, field.value), key)
+                self._page.events.put(partial(change, field.value), key)
 
         field.on_update(post)

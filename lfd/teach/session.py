@@ -48,14 +48,14 @@ class Session:
         folder: Where takes and saved skills go; it is made when it is first needed.
 
     Attributes:
-        lesson: ``None`` until there is a demo.
+        model_state: ``None`` until there is a demo.
         take: The one that is being recorded, if any.
         pins: The via-points, each under a number that is never used again.
     """
 
     def __init__(self, folder: PathLike, method: str = "promp") -> None:
         self.method, self.storage, self.arm = backend(method).method, Storage(folder), GuidedArm()
-        self.lesson: ModelState | None = None
+        self.model_state: ModelState | None = None
         self.pins: dict[int, Pin] = {}
         self.obstacle: Ball | None = None
         self._numbers = count(1)
@@ -69,7 +69,9 @@ class Session:
     def open(self, demos: Demonstrations | None) -> None:
         """Start again, from these demos or from none. Earlier takes stay on disk."""
         self._not_recording()
-        self.lesson = ModelState.learn(demos, self.method, self.arm.kinematics) if demos else None
+        self.model_state = (
+            ModelState.learn(demos, self.method, self.arm.kinematics) if demos else None
+        )
         self.pins, self.obstacle, self._take_files = {}, None, []
         self.storage.new_set()
         self._park()
@@ -77,12 +79,12 @@ class Session:
     def start_take(self) -> None:
         """Record from now on: where the last demo began, unless the gripper has been dragged."""
         self._not_recording()
-        self.take = Take(self.arm, self.lesson, self.storage)
-        if self.lesson and self.arm.target == self._parked:
-            last = self.lesson.demos[-1]
+        self.take = Take(self.arm, self.model_state, self.storage)
+        if self.model_state and self.arm.target == self._parked:
+            last = self.model_state.demos[-1]
             if GRIPPER in last.channels:
                 self.arm.closed = bool(last.select(GRIPPER).position[0, 0] < OPEN / 2)
-            self.arm.jump(as_point(self.lesson.line(last)[0]))
+            self.arm.jump(as_point(self.model_state.line(last)[0]))
         self.arm.reset(self.arm.posture)
         self.take.sample()
 
@@ -108,7 +110,7 @@ class Session:
         self.advance(_SETTLING)
         self.close()
         try:
-            self._learn([*(self.lesson.recorded if self.lesson else ()), take.demo()])
+            self._learn([*(self.model_state.recorded if self.model_state else ()), take.demo()])
         except LfdError as error:
             aside = self.storage.set_aside(take.path)
             raise LfdError(f"{error} The take is left out, and kept as {aside}.") from error
@@ -119,7 +121,7 @@ class Session:
     def leave_out_last(self) -> Path | None:
         """Learn without the last demo. If it is a take, this returns where it is now kept."""
         self._not_recording()
-        self._learn(list(self._lesson().recorded)[:-1])
+        self._learn(list(self._model_state().recorded)[:-1])
         return self.storage.set_aside(self._take_files.pop()) if self._take_files else None
 
     def close(self) -> None:
@@ -132,15 +134,15 @@ class Session:
 
     def choose(self, method: str) -> None:
         """Learn with another backend. Via-points and the obstacle stay."""
-        if self.lesson:
-            self._learn(self.lesson.recorded, method=method)
+        if self.model_state:
+            self._learn(self.model_state.recorded, method=method)
         self.method = backend(method).method
 
     def learn_poses(self, wanted: bool) -> None:
         """Learn joint demos as poses of the tool, or as joints, which removes the obstacle."""
-        if (lesson := self._lesson()).of_joints:
-            self.lesson = ModelState.learn(
-                lesson.recorded, self.method, self.arm.kinematics, by_pose=wanted
+        if (model_state := self._model_state()).of_joints:
+            self.model_state = ModelState.learn(
+                model_state.recorded, self.method, self.arm.kinematics, by_pose=wanted
             )
             self.obstacle = self.obstacle if wanted else None
 
@@ -188,11 +190,11 @@ class Session:
 
     def add_obstacle(self) -> None:
         """Put a ball in the path's way. Joint demos are from then on learned as poses."""
-        if isinstance(self._lesson().space, Joints):
+        if isinstance(self._model_state().space, Joints):
             self.learn_poses(True)
             warn("An obstacle stands in space, so the skill now learns the tool's pose.")
         # Off centre, so that there is a nearer way round: over the top, or else behind.
-        aside = [0.5, 0.0, 0.0] if self._lesson().space.flat else [0.0, 0.0, -0.5]
+        aside = [0.5, 0.0, 0.0] if self._model_state().space.flat else [0.0, 0.0, -0.5]
         place = self._place_at(self._free_phase()) + RADIUS * np.array(aside)
         self.obstacle = Ball(as_point(place), RADIUS)
 
@@ -207,7 +209,11 @@ class Session:
 
     def in_space(self, place: Point) -> Point:
         """The nearest place that the demos' channels can name."""
-        if self.lesson and isinstance(space := self.lesson.space, Cartesian) and space.flat:
+        if (
+            self.model_state
+            and isinstance(space := self.model_state.space, Cartesian)
+            and space.flat
+        ):
             return as_point((*place[:2], space.origin[2]))
         return as_point(place)
 
@@ -215,19 +221,19 @@ class Session:
 
     def request(self) -> dict[str, Any]:
         """The via-points and the obstacle as a config has them."""
-        return self._lesson().request(self.pins.values(), self.obstacle)
+        return self._model_state().request(self.pins.values(), self.obstacle)
 
     def motion(self) -> Trajectory:
         """The motion that meets the request; an ``InfeasibleError`` if none does."""
-        question = self.lesson, tuple(self.pins.values()), self.obstacle
+        question = self.model_state, tuple(self.pins.values()), self.obstacle
         if not self._answer or self._answer[0] != question:
-            self._answer = question, self._lesson().reproduce(self.request())
+            self._answer = question, self._model_state().reproduce(self.request())
         return self._answer[1]
 
     def play(self) -> Film:
         """What the simulated arm does with the motion."""
         self._not_recording()
-        motion = self._lesson().space.for_arm(self.motion())
+        motion = self._model_state().space.for_arm(self.motion())
         try:
             return self.arm.film(motion)
         except InfeasibleError:
@@ -240,16 +246,16 @@ class Session:
 
     def save(self) -> Path:
         """Write the demos, the model, the motion and its config to a new folder."""
-        return self.storage.save(self._lesson(), self.request(), self.motion())
+        return self.storage.save(self._model_state(), self.request(), self.motion())
 
-    def _lesson(self) -> ModelState:
-        if not self.lesson:
+    def _model_state(self) -> ModelState:
+        if not self.model_state:
             raise LfdError("There are no demos yet. Record a take, or open some.")
-        return self.lesson
+        return self.model_state
 
     def _park(self) -> None:
         self.arm.closed = False
-        self.arm.jump(_ASIDE if self.lesson else _READY)
+        self.arm.jump(_ASIDE if self.model_state else _READY)
         self._parked = self.arm.target
 
     def _not_recording(self) -> None:
@@ -258,10 +264,10 @@ class Session:
 
     def _learn(self, demos: Sequence[Trajectory], method: str | None = None) -> None:
         if not demos:
-            self.lesson, self.pins, self.obstacle = None, {}, None
+            self.model_state, self.pins, self.obstacle = None, {}, None
             return
-        old = self.lesson
-        self.lesson = ModelState.learn(
+        old = self.model_state
+        self.model_state = ModelState.learn(
             Demonstrations(demos),
             method or self.method,
             self.arm.kinematics,
@@ -271,8 +277,8 @@ class Session:
 
     def _path(self) -> tuple[Array, Array]:
         """The phase and the place of each step of the motion."""
-        lesson, motion = self._lesson(), self.motion()
-        return lesson.phases(self.request(), motion), lesson.points(motion.position)
+        model_state, motion = self._model_state(), self.motion()
+        return model_state.phases(self.request(), motion), model_state.points(motion.position)
 
     def _place_at(self, phase: float) -> Point:
         phases, points = self._path()

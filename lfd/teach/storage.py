@@ -41,18 +41,18 @@ class Storage:
         aside.parent.mkdir(exist_ok=True)
         return take.rename(aside) if take.exists() and not aside.exists() else take
 
-    def save(self, lesson: ModelState, request: dict[str, Any], motion: Trajectory) -> Path:
+    def save(self, model_state: ModelState, request: dict[str, Any], motion: Trajectory) -> Path:
         """A new folder with the demos, the model, the motion and a config that repeats it."""
         config = {
             "demos": {"source": "demos.h5"},
-            "model": {"method": lesson.skill.method},
+            "model": {"method": model_state.skill.method},
             "reproductions": {"motion": request},
             "output": "run",
         }
         folder = self._new_folder("skill")
         try:
-            lfd.save_demos(lesson.demos, folder / "demos.h5")
-            lfd.save_primitive(lesson.skill, folder / "model.h5")
+            lfd.save_demos(model_state.demos, folder / "demos.h5")
+            lfd.save_primitive(model_state.skill, folder / "model.h5")
             lfd.save_trajectory(motion, folder / "motion.csv")
             with atomic(folder / "config.yaml") as scratch:
                 header = "# Saved by lfd teach. Repeat the motion with: lfd train config.yaml\n"

@@ -18,16 +18,16 @@ _STILL = 0.002  # metres
 
 
 class Take:
-    """Records the arm in the channels and the units of the lesson's demos, if there is a lesson.
+    """Records the arm in the channels and the units of the open demos, if there are any.
 
     Attributes:
         trail: Where the gripper has been dragged.
         duration: Simulated seconds so far.
     """
 
-    def __init__(self, arm: GuidedArm, lesson: ModelState | None, storage: Storage) -> None:
-        self._arm, self._lesson = arm, lesson
-        self._channels = lesson.recorded.channels if lesson else (*AXES, GRIPPER)
+    def __init__(self, arm: GuidedArm, model_state: ModelState | None, storage: Storage) -> None:
+        self._arm, self._model_state = arm, model_state
+        self._channels = model_state.recorded.channels if model_state else (*AXES, GRIPPER)
         if foreign := [name for name in self._channels if not self._can_show(name)]:
             raise LfdError(
                 f"The open demos have {listed(foreign)}, which dragging the gripper cannot show "
@@ -57,19 +57,19 @@ class Take:
         if np.ptp(self.trail, axis=0).max() < _STILL:
             raise LfdError("The gripper did not move. Drag it while the take runs.")
         shown = self._writer.finished[0]
-        kinds = self._lesson.recorded[0].kinds if self._lesson else None
+        kinds = self._model_state.recorded[0].kinds if self._model_state else None
         return Trajectory(
             shown.time, shown.position, shown.channels, kinds=kinds, source=str(self.path)
         )
 
     def _can_show(self, name: str) -> bool:
-        if name == GRIPPER and self._lesson:
-            return all(map(opens_in_metres, self._lesson.recorded))
+        if name == GRIPPER and self._model_state:
+            return all(map(opens_in_metres, self._model_state.recorded))
         return name in self._reading()
 
     def _reading(self) -> dict[str, float]:
         reading = self._arm.reading()
-        if self._lesson and isinstance(space := self._lesson.space, Cartesian):
+        if self._model_state and isinstance(space := self._model_state.space, Cartesian):
             named = space.values((reading["x"], reading["y"], reading["z"]))
             return ({GRIPPER: reading[GRIPPER]} if space.moved else reading) | named
         return reading

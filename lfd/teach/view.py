@@ -46,10 +46,12 @@ class View:
         self._trail = self._lines("/trail", [], GRIP, 3.0)
         self._poses, self._n_places = np.zeros((model.nbody, 7)), 0
 
-    def face(self, lesson: ModelState | None) -> None:
+    def face(self, model_state: ModelState | None) -> None:
         """Turn every camera to the demos."""
-        x, y, _ = lesson.line(lesson.demos[0]).mean(axis=0) if lesson else (1.0, 0.0, 0.0)
-        view = _FROM_ABOVE if lesson and lesson.space.flat else _OBLIQUE
+        x, y, _ = (
+            model_state.line(model_state.demos[0]).mean(axis=0) if model_state else (1.0, 0.0, 0.0)
+        )
+        view = _FROM_ABOVE if model_state and model_state.space.flat else _OBLIQUE
         turn = viser.transforms.SO3.from_z_radians(np.arctan2(y, x))
         cameras: list[Any] = [client.camera for client in self._server.get_clients().values()]
         for camera in (self._server.initial_camera, *cameras):
@@ -61,18 +63,18 @@ class View:
             self._bodies[index].position, self._bodies[index].wxyz = np.split(poses[index], [3])
             self._poses[index] = poses[index]
 
-    def show_lesson(self, lesson: ModelState | None) -> None:
+    def show_model_state(self, model_state: ModelState | None) -> None:
         """The demos, and each mode's mean inside a band that holds 95% in every direction."""
-        self._scene.remove_by_name("/lesson")
-        if not lesson:
+        self._scene.remove_by_name("/model_state")
+        if not model_state:
             return
-        self._scene.add_frame("/lesson", show_axes=False)
-        shown = lesson.demos[:: 1 + (len(lesson.demos) - 1) // MAX_DEMOS]
-        self._lines("/lesson/demos", [lesson.line(demo) for demo in shown], DEMO, 1.0)
-        for index, (mean, covariance) in enumerate(lesson.bands()):
-            self._lines(f"/lesson/mean{index}", [mean], LEARNED, 2.5)
+        self._scene.add_frame("/model_state", show_axes=False)
+        shown = model_state.demos[:: 1 + (len(model_state.demos) - 1) // MAX_DEMOS]
+        self._lines("/model_state/demos", [model_state.line(demo) for demo in shown], DEMO, 1.0)
+        for index, (mean, covariance) in enumerate(model_state.bands()):
+            self._lines(f"/model_state/mean{index}", [mean], LEARNED, 2.5)
             self._scene.add_mesh_simple(
-                f"/lesson/spread{index}", *band(mean, covariance), color=LEARNED,
+                f"/model_state/spread{index}", *band(mean, covariance), color=LEARNED,
                 opacity=0.2, cast_shadow=False, receive_shadow=False,
             )  # fmt: skip
 

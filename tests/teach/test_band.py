@@ -23,14 +23,14 @@ def test_a_path_that_stands_still_with_no_spread_is_a_speck():
 
 def test_the_spread_of_joints_is_that_of_the_tool(session, examples):
     session.open(examples["arm_pick_place"])
-    lesson = session.lesson
-    learned = lesson.skill.predict(0.5)
+    model_state = session.model_state
+    learned = model_state.skill.predict(0.5)
     postures = np.random.default_rng(0).multivariate_normal(
         learned.mean[0], learned.covariance[0] / 100, 1000
     )
     tool = lfd.robots.Kinematics().to_poses(
-        lfd.Trajectory(range(1000), postures, lesson.skill.channels)
+        lfd.Trajectory(range(1000), postures, model_state.skill.channels)
     )
 
-    drawn = lesson.bands()[0][1][100].diagonal() ** 0.5
+    drawn = model_state.bands()[0][1][100].diagonal() ** 0.5
     assert drawn == pytest.approx(10 * tool.position[:, :3].std(axis=0), rel=0.1)

@@ -20,14 +20,14 @@ MARKUP = "<b id=bold>*a*</b> {1+1}"
 
 
 def test_a_drag_keeps_only_its_latest_position_but_never_passes_a_click():
-    inbox, done = EventQueue(), []
+    events, done = EventQueue(), []
     for value, key in [(1, "a"), (2, "b"), (3, "a"), ("save", None), (4, "a"), (5, "a")]:
-        inbox.put(partial(done.append, value), key)
-    for action in inbox.take(0):
+        events.put(partial(done.append, value), key)
+    for action in events.take(0):
         action()
 
     assert done == [3, 2, "save", 5]
-    assert inbox.take(0) == []
+    assert events.take(0) == []
 
 
 def test_a_file_name_that_is_no_utf8_can_be_shown():
@@ -76,14 +76,14 @@ def test_a_visitor_adapts_records_and_saves_with_the_mouse(session, examples):
     with serving(session) as page, visiting(page) as visitor:
         tab = visitor.tab
         tab.get_by_text(f"3 demos of {MARKUP}, y").wait_for()
-        page.inbox.put(partial(page.open, MARKUP))
+        page.events.put(partial(page.open, MARKUP))
         tab.get_by_role("alert").filter(has_text=MARKUP).wait_for()
         assert tab.locator("#bold, .tabler-icon-share").count() == 0
 
-        page.inbox.put(partial(page.show, examples["pick_place"]))
+        page.events.put(partial(page.show, examples["pick_place"]))
         tab.get_by_text("3 demos of x, y, z").wait_for()
         visitor.drawn()
-        middle = session.lesson.skill.predict(0.5).mean[0]
+        middle = session.model_state.skill.predict(0.5).mean[0]
         tab.mouse.click(*visitor.pixel(middle))
         tab.get_by_text("Remove via-point 1").wait_for()
         visitor.drawn()

@@ -9,7 +9,7 @@ KINDS = ["pick_place", "letter", "millimetres", "arm_pick_place"]
 
 
 def path_of(session):
-    return session.lesson.points(session.motion().position)
+    return session.model_state.points(session.motion().position)
 
 
 def distance(session, place):
@@ -86,13 +86,13 @@ def test_via_points_outlast_a_change_of_backend(reaching, method):
     pin = reaching.pins[drag_a_new_via(reaching)]
     reaching.choose(method)
 
-    assert reaching.lesson.skill.method == method
+    assert reaching.model_state.skill.method == method
     assert distance(reaching, pin.place) < 0.004
 
 
 def test_a_click_means_the_phase_under_it(reaching):
     down = (0.0, 0.0, -1.0)
-    middle = reaching.lesson.skill.predict(0.5).mean[0]
+    middle = reaching.model_state.skill.predict(0.5).mean[0]
     eye = np.add(middle, [0, 0, 1])
 
     assert reaching.phase_under(eye, down) == pytest.approx(0.5, abs=0.011)
@@ -124,10 +124,10 @@ def test_an_impossible_request_is_neither_played_nor_saved(reaching):
 
 
 def test_demos_with_no_path_are_refused_and_change_nothing(reaching, examples):
-    before = reaching.lesson
+    before = reaching.model_state
     with pytest.raises(lfd.LfdError, match="channels="):
         reaching.open(examples["arm_pick_place"].select([f"joint{n}" for n in range(1, 6)]))
-    assert reaching.lesson is before
+    assert reaching.model_state is before
 
 
 def test_a_skill_shown_by_dragging_carries_the_cube(session):
@@ -152,8 +152,8 @@ def test_a_take_joins_open_demos_in_their_units_from_where_they_begin(session, e
     session.open(demos)
     show(session, (0.45, 0.1, 0.2))
 
-    assert len(session.lesson.demos) == len(demos) + 1
-    starts = [session.lesson.line(demo)[0] for demo in session.lesson.demos[-2:]]
+    assert len(session.model_state.demos) == len(demos) + 1
+    starts = [session.model_state.line(demo)[0] for demo in session.model_state.demos[-2:]]
     assert starts[1] == pytest.approx(starts[0], abs=0.002)
 
 
@@ -172,7 +172,7 @@ def test_no_take_is_ever_lost(session):
     kept = show(session, (0.5, 0.1, 0.2))
     show(session, (0.5, 0.12, 0.2))
     left_out = session.leave_out_last()
-    assert len(lfd.load_demos(kept.parent)) == len(session.lesson.demos) == 1
+    assert len(lfd.load_demos(kept.parent)) == len(session.model_state.demos) == 1
 
     session.start_take()
     with pytest.raises(lfd.LfdError, match="did not move"):
