@@ -288,6 +288,7 @@ class Session:
         """Halfway along the longest stretch of the path that no via-point holds."""
         phases, points = self._path()
         along = np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
-        held = np.interp(sorted([0, 1, *(pin.phase for pin in self.pins.values())]), phases, along)
+        fixed = (*self.pins.values(), *self._model_state().skill.keypoints)
+        held = np.interp(sorted([0, 1, *(each.phase for each in fixed)]), phases, along)
         longest = np.diff(held).argmax()
         return round(float(np.interp(held[longest : longest + 2].mean(), along, phases)), 2)
