@@ -1,5 +1,9 @@
 """The lead-in: a straight move from where a robot stands to where a motion starts."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from lfd.arrays import Array
@@ -11,18 +15,23 @@ from lfd.constraints.limit_checks import (
     rounding,
     state_at,
 )
-from lfd.constraints.limits import Limits
+from lfd.constraints.limits import ORDERS, Limits
+from lfd.constraints.obstacles import Obstacles
 from lfd.control.reference import Reference
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed
-from lfd.model.spline_path import clock
+from lfd.model.spline_path import SplinePath, clock
 from lfd.motion import Layout, Trajectory
-from lfd.motion.timing import PiecewiseQuintic, TimeLaw
+from lfd.motion.timing import PiecewiseQuintic, TimeLaw, chain_rule
 from lfd.motion.values import Values, by_channel
 from lfd.reproduction.retiming.slowing import recorded_path
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
 
 _CRUISE = 0.6  # of the velocity limit, since nobody has shown the robot this move
 _RISE = (0.4, 0.15)  # the fewest seconds to full speed, and to full acceleration
 _BRISK_RISE = (0.15, 0.06)  # likewise, where no velocity limit tells of a real robot
+_WAY_PIECES = 20  # into which each part of a move round an obstacle is cut
 _STRAY = 5.0  # of a switch's own step; a channel that stands further from it is no switch
 _LONGEST_STEP = 0.1  # seconds between the move's samples
 _RUN_UPS = 0.01 * 1.2 ** np.arange(50)  # seconds to try
@@ -51,6 +60,23 @@ def straight_move(away: Array, limits: Limits, velocity: Array) -> PiecewiseQuin
     return PiecewiseQuintic(time[knots], unit[:, None, knots] * away[:, None])
 
 
+def move_along(way: SplinePath, limits: Limits, velocity: Array) -> PiecewiseQuintic:
+    """Like ``straight_move``, along a path: its offset from its own end, which it reaches at 0."""
+    basis = way.space.basis
+    steepest = np.abs(way.coordinates(basis.grid, 1)).max(axis=0)
+    line = straight_move(steepest, limits, velocity)
+    time = line.subdivided(_WAY_PIECES, -np.inf)
+    left = line.at(time, 2)[:, steepest.argmax()] / steepest.max()
+    phase = (1 - left[0]).clip(0.0, 1.0)
+    states = np.array([way.coordinates(phase, order).T for order in range(3)])
+    states[0] -= states[0, :, -1:]
+    states[1:] = chain_rule(states[1:], -left[1:])
+    move = PiecewiseQuintic(time, states)
+    derivatives = move.at(move.subdivided(8, -np.inf))[1:].swapaxes(0, 1)
+    shares = limits.sizes(derivatives).max(axis=2).T / limits.derivatives  # bends add to them
+    return move.stretched(max(1.02 * (shares ** (1 / ORDERS)).max(), 1.0))
+
+
 def read_current(current: Values, start: Array, layout: Layout) -> Array:
     """A caller's ``current=``, checked. What it leaves out of a tool or a force is as at start."""
     here = by_channel(current, layout.names, "current")
@@ -73,7 +99,14 @@ def read_current(current: Values, start: Array, layout: Layout) -> Array:
     return np.where(np.isnan(here), start, here)
 
 
-def lead_in(trajectory: Trajectory, current: Values, limits: Limits) -> Trajectory:
+def lead_in(
+    trajectory: Trajectory,
+    current: Values,
+    limits: Limits,
+    *,
+    robot: Robot | None = None,
+    obstacles: Obstacles = (),
+) -> Trajectory:
     """The trajectory, preceded by a move from the robot's current position.
 
     The move starts at rest, runs straight if the trajectory starts at rest too, and is sampled
@@ -83,6 +116,8 @@ def lead_in(trajectory: Trajectory, current: Values, limits: Limits) -> Trajecto
     Args:
         current: A value for each channel, as a sequence or by name; switches may be left out.
         limits: The trajectory must obey them, and they must bound the velocity of the move.
+        robot: A ``Kinematics`` or a description's path. The move then keeps all links clear of
+            each other and of ``obstacles``, and is curved if it has to be.
     """
     check_limits(trajectory, limits)
     motion, limits = matched(trajectory, limits)
@@ -94,6 +129,12 @@ def lead_in(trajectory: Trajectory, current: Values, limits: Limits) -> Trajecto
     away = (path.space.encode(here[None], np.zeros(1)) - path.coefficients[0])[0]
     arrival = state_at(motion, 0, layout) * (not at_rest(motion, limits)[0])
     offset = _move(away, arrival, limits)
+    if robot is not None:
+        offset = _clear(
+            offset, signals[0], here, limits, robot, obstacles, moves=bool(arrival.any())
+        )
+    elif obstacles not in (None, (), []):
+        raise LfdError("A lead-in goes round obstacles only with ", Option("robot"), ".")
 
     step = min(float(np.median(np.diff(motion.time))), _LONGEST_STEP)
     # The robot waits out the odd part of a step first, so that the join falls on a sample.
@@ -144,6 +185,28 @@ def _move(away: Array, arrival: Array, limits: Limits) -> PiecewiseQuintic:
             states = np.dstack([move.states, states[..., 1]])
             return PiecewiseQuintic(np.append(move.time - span, 0.0), states)
     raise _too_sudden("no move within the limits joins it")
+
+
+def _clear(
+    move: PiecewiseQuintic,
+    planned: Array,
+    here: Array,
+    limits: Limits,
+    robot: Robot,
+    obstacles: Obstacles,
+    *,
+    moves: bool,
+) -> PiecewiseQuintic:
+    """The move, or one round what a link would meet on it."""
+    from lfd.kinematics.arm import Arm
+    from lfd.kinematics.solver import as_kinematics
+    from lfd.reproduction.arm_moves import clear_way
+
+    if moves:
+        raise _too_sudden("a lead-in that keeps a robot clear ends at rest")
+    arm = Arm.of(as_kinematics(robot), limits.layout, obstacles, None)
+    way = clear_way(arm, here, planned, limits)
+    return move_along(way, limits, np.full(len(limits.parts), np.inf)) if way else move
 
 
 def _check(whole: Trajectory, here: Array, limits: Limits) -> None:

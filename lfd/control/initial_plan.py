@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.limit_checks import matched
-from lfd.constraints.limits import Limits
-from lfd.constraints.obstacles import Region
+from lfd.constraints.limits import Limits, as_limits
+from lfd.constraints.obstacles import Obstacles
 from lfd.control.approach import read_current
+from lfd.control.position_constraints import PositionConstraints
 from lfd.control.recordings import plan_recording
-from lfd.errors import LfdError, Option, listed
+from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.model import Mode, SplinePath
-from lfd.motion import Trajectory
+from lfd.motion import Layout, Trajectory, transforms
+from lfd.motion.rotations import RotationChannels
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
@@ -24,6 +26,11 @@ from lfd.reproduction.placing import place
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming.slowing import retime
+
+if TYPE_CHECKING:
+    from lfd.control.arm_constraints import Tool
+    from lfd.kinematics.arm import Arm
+    from lfd.kinematics.solver import Robot
 
 Scene: TypeAlias = Mapping[str, Any]
 """A ``Frame`` for each name, or values under the demos' own channel names."""
@@ -55,7 +62,9 @@ class InitialMotion(NamedTuple):
 
     Args:
         limits: The whole ones, matched to the path.
-        prior: The skill's mode, under this law; ``posterior`` is that given the request.
+        prior: The path's mode, under this law; ``posterior`` is that given the request.
+        source: The skill's own mode. It is in poses, where a robot's joints follow those.
+        arm: The robot's, if there is one, and ``tool`` likewise.
     """
 
     path: SplinePath
@@ -64,11 +73,50 @@ class InitialMotion(NamedTuple):
     prior: Mode | None = None
     posterior: Mode | None = None
     request: Request | None = None
+    source: Mode | None = None
+    arm: Arm | None = None
+    tool: Tool | None = None
 
     @property
-    def regions(self) -> Sequence[Region]:
-        """The obstacles."""
-        return self.request.regions if self.request else ()
+    def in_poses(self) -> bool:
+        """Whether the path is a robot's joints for a skill in poses."""
+        return bool(self.request and self.request.robot and self.request.robot.in_poses)
+
+    def constraints(self) -> PositionConstraints:
+        """Where the motion may go."""
+        if not (self.arm and self.tool):
+            return PositionConstraints(self.limits, self.request.regions if self.request else ())
+        from lfd.control.arm_constraints import ArmConstraints
+
+        keypoints = self.prior.keypoints if self.prior else ()
+        return ArmConstraints(self.limits, self.arm, self.tool, self.path, keypoints)
+
+    def as_taught(self, position: Array) -> Array:
+        """The skill's own channels for the path's: a pose for joints, where it is in poses."""
+        if not (self.in_poses and self.tool and self.source and self.source.framing):
+            return position
+        pose = self.tool.poses(position[None, list(self.path.space.layout.plain)])
+        channels = self.source.framing.channels
+        points = transforms.origin(pose)[:, : len(channels.position)]
+        row = np.zeros((1, len(channels.layout.names)))
+        return np.asarray(channels.write(row, points, transforms.quaternion(pose))[0])
+
+    def plan_again(self, displacement: Array) -> SplinePath:
+        """The joints for a displaced skill in poses, on the same basis and branch."""
+        request, source = self.request, self.source
+        assert request
+        assert request.robot
+        assert source
+        first = self.path.position(np.zeros(1))
+        arm, rest = request.robot.arm, request.robot.arm.rest.copy()
+        rest[arm.slots] = arm.select(first)[0]
+        robot = replace(
+            request.robot, arm=replace(arm, rest=rest), standing=True, basis=self.path.space.basis
+        )
+        # Only the path is wanted: the player slows down as it needs.
+        untimed = replace(request, robot=robot, limits=self.limits.scaled(np.inf), duration=None)
+        moved = replace(source, mean=source.mean + displacement, timing=self.law)
+        return plan(MovementPrimitive((moved,)), untimed).path
 
     @property
     def scale(self) -> Array:
@@ -78,6 +126,9 @@ class InitialMotion(NamedTuple):
     def near(self, current: Values | None) -> tuple[InitialMotion, Array]:
         """With continuous joints on the turn that the robot is on; and where that stands."""
         space, first = self.path.space, self.path.position(np.zeros(1))[0]
+        if self.arm and isinstance(current, Mapping):  # it may name joints that stand still
+            still = set(self.arm.robot.description.joints) - set(space.layout.names)
+            current = {name: value for name, value in current.items() if name not in still}
         here = first if current is None else read_current(current, first, space.layout)
         plain, turns = list(space.layout.plain), np.zeros(space.n_coordinates)
         turns[: len(plain)] = self.limits.whole_turns(here - first)[plain]
@@ -89,19 +140,51 @@ class InitialMotion(NamedTuple):
 
 
 def plan_playback(
-    recording: Trajectory, limits: Limits | None, rate: float, derating: Derating
+    recording: Trajectory,
+    limits: Limits | None,
+    rate: float,
+    derating: Derating,
+    robot: Robot | None,
+    obstacles: Obstacles,
+    current: Values | None,
 ) -> InitialMotion:
-    """A recording within the derated limits."""
-    motion, limits = matched(recording, Limits() if limits is None else limits)
-    return InitialMotion(
+    """A recording within the derated limits. With a robot it is in joints, and must be clear."""
+    limits = Limits() if limits is None else as_limits(limits)
+    if robot is not None:
+        from lfd.kinematics.arm import Arm
+        from lfd.kinematics.solver import as_kinematics
+        from lfd.kinematics.tree import POSE
+
+        arm = Arm.of(as_kinematics(robot), recording.layout, obstacles, current)
+        on_tool, limits = limits.split(set(POSE) - set(recording.channels))
+        limits = arm.robot.description.limits.uncovered() & limits
+    motion, limits = matched(recording, limits)
+    first = InitialMotion(
         *plan_recording(motion, derating.apply(limits), rate, derating.speed), limits
     )
+    if robot is None:
+        return first
+    first = with_robot(first, arm, on_tool.match(Layout(POSE, (RotationChannels((3, 4, 5, 6)),))))
+    grid = first.path.space.basis.grid
+    if trouble := first.constraints().obstacle_on(first.path.coordinates(grid), grid):
+        raise InfeasibleError(
+            f"In the recording, {trouble}. A model that is fitted to it goes round."
+        )
+    return first
+
+
+def with_robot(first: InitialMotion, arm: Arm, on_tool: Limits) -> InitialMotion:
+    """A motion in an arm's joints, given limits that are matched to its tool's pose."""
+    from lfd.control.arm_constraints import Tool
+
+    return first._replace(arm=arm, tool=Tool(arm, on_tool))
 
 
 def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -> InitialMotion:
     """What ``reproduce`` gives within the derated limits."""
+    robot = request.robot
     if min(derating.shares) < 1:
-        whole = request.limits.match(skill.layout)
+        whole = request.limits.match(robot.arm.layout if robot else skill.layout)
         best = plan(skill, replace(request, limits=derating.apply(whole)))
     else:
         best = plan(skill, request)
@@ -109,20 +192,41 @@ def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -
     law = best.timing
     if derating.speed != 1:
         law = retime(best.path, law.lasting(law.duration / derating.speed), best.bounds)
-    prior = next((m for m in skill.modes if m.space is best.path.space), best.posterior.mode)
+    met = best.source.met.mode if best.source else best.posterior.mode
+    source = next((mode for mode in skill.modes if mode.space is met.space), met)
+    prior = source if met.space is best.path.space else replace(best.posterior.mode, history=None)
     posterior = replace(best.posterior.mode, mean=best.path.coefficients, timing=law)
-    return InitialMotion(best.path, law, whole, replace(prior, timing=law), posterior, request)
+    first = InitialMotion(
+        best.path, law, whole, replace(prior, timing=law), posterior, request, source
+    )
+    if robot:
+        return with_robot(
+            first,
+            robot.arm,
+            robot.tool_limits.match(skill.layout if robot.in_poses else Layout(())),
+        )
+    return first
 
 
-def place_at(skill: MovementPrimitive, scene: Scene, current: Values | None) -> MovementPrimitive:
+def place_at(
+    skill: MovementPrimitive, scene: Scene, current: Values | None, robot: Robot | None
+) -> MovementPrimitive:
     """The skill in a scene, whose frames that are a demo's start default to ``current``."""
     framing = skill.likeliest.framing
     if framing is None:
         raise no_frames()
     frames = framing.read(scene)
-    if current is not None:
-        here = read_current(current, skill.predict(0.0).mean[0], skill.layout)
-        frames = framing.start_frames(here) | frames
+    if current is not None and framing.starts:
+        first = skill.predict(0.0).mean[0]
+        if robot is not None and "x" in skill.channels:
+            from lfd.reproduction.robot_request import RobotRequest
+
+            arm = RobotRequest.of(skill, robot, (), current).arm
+            pose = arm.robot.pose(dict(zip(arm.robot.description.joints, arm.rest, strict=True)))
+            current = [
+                pose[n] if n in "xyz" else v for n, v in zip(skill.channels, first, strict=True)
+            ]
+        frames = framing.start_frames(read_current(current, first, skill.layout)) | frames
     return place(skill, framing.frames | frames)
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from lfd.arrays import positive
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
-from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.constraints.via_points import ResolvedViaPoint, Via
 from lfd.control.initial_plan import (
     NO_DERATING,
     Derating,
@@ -19,7 +21,6 @@ from lfd.control.initial_plan import (
     refuse_request,
 )
 from lfd.control.interpolator import Interpolator, SetPoint
-from lfd.control.position_constraints import PositionConstraints
 from lfd.control.recordings import check_length
 from lfd.control.reference import Reference
 from lfd.control.replanner import PendingViaPoints, Replan, Replanner
@@ -33,6 +34,9 @@ from lfd.motion import Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.reproduction.request import Request
+
+if TYPE_CHECKING:
+    from lfd.kinematics.solver import Robot
 
 _TOP_SPEED = 100.0
 _SUPERVISION = 0.01  # seconds between looks at the tracking error
@@ -48,6 +52,7 @@ class Player:
     Args:
         skill: A recording is played from rest to rest without its noise, and takes no request.
         current: Where the robot stands. The first step is there, and a straight lead-in follows.
+        robot: As for ``reproduce``: set-points, ``current`` and ``measured`` are then its joints.
         frames: The scene to start in, as for ``step``. A ``"start"`` frame defaults to ``current``.
         tolerance: How far a channel may fall behind, beyond the demos' own tracking error, before
             the player waits. By default 8% of the motion's size, and 0.25 rad for a rotation.
@@ -67,6 +72,7 @@ class Player:
         duration: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
+        robot: Robot | None = None,
         frames: Scene | None = None,
         tolerance: float | None = None,
         resume: bool = True,
@@ -76,27 +82,26 @@ class Player:
         self.rate = positive(rate, "rate")
         guard = Guard(resume, np.inf if patience is None else positive(patience, "patience"))
         tolerance = None if tolerance is None else positive(tolerance, "tolerance")
+        asked: dict[str, Any] = {"start": start, "goal": goal, "duration": duration}
         if isinstance(skill, Trajectory):
-            asked = {"via": via, "start": start, "goal": goal, "duration": duration}
-            refuse_request({**asked, "obstacles": obstacles, "frames": frames})
-            first = plan_playback(skill, limits, self.rate, derating)
+            refuse_request(
+                {"via": via, **asked, "frames": frames, "obstacles": () if robot else obstacles}
+            )
+            first = plan_playback(skill, limits, self.rate, derating, robot, obstacles, current)
         else:
             check_skill(skill, "Player")
-            skill = skill if frames is None else place_at(skill, frames, current)
-            wanted = targets(skill.channels, via, start, goal)
-            first = plan_skill(
-                skill, Request.of(skill, wanted, duration, limits, obstacles), derating
-            )
+            skill = skill if frames is None else place_at(skill, frames, current, robot)
+            asked |= {"limits": limits, "obstacles": obstacles, "robot": robot, "current": current}
+            first = plan_skill(skill, Request.parse(skill, via, **asked), derating)
         first, here = first.near(current)
         reference, mode = Reference.of(first.path, first.law), first.prior
         self.channels = first.path.space.layout.names
         self._every, self._due = max(round(_SUPERVISION * self.rate), 1), 0
         self._error = TrackingError(first.path, mode, tolerance, self._every / self.rate)
 
-        speed_scaling = SpeedScaling(reference, first.limits)
-        constraints = PositionConstraints(first.limits, first.regions)
+        speed_scaling = SpeedScaling(reference, first.limits, first.tool)
         transitions = Transitions(
-            reference, first.scale, speed_scaling, constraints, derating.lead_in_velocity
+            reference, first.scale, speed_scaling, first.constraints(), derating.lead_in_velocity
         )
         away = first.path.space.encode(here[None], np.zeros(1))[0] - reference.point(0.0)
         if np.abs(away).max(initial=0.0) > 1e-12:
@@ -105,14 +110,17 @@ class Player:
             reference = transitions.start(reference, away, blend=on_track)
         self._playing = playing = Interpolator(reference, speed_scaling, here, self.rate)
         self._origin = -playing.tau
+        if first.tool and (top := speed_scaling.top_speed(reference, 0.0)) < 1 - 1e-3:
+            playing.set_speed(pace=top)  # the tool's limits, where the joints' changed the timing
+            self._find_origin()
 
         self._replanner = self._scene = None
         if mode and first.posterior and first.request:
             pending = PendingViaPoints.of(first.posterior)
             self._replanner = Replanner(mode, first.request, transitions, pending)
-            if mode.framing:
+            if first.source and first.source.framing:
                 self._scene = SceneFollower(
-                    mode, playing, transitions, self._replanner, self._error
+                    first, playing, transitions, self._replanner, self._error
                 )
         self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
         self._is_supervised, self._measured_at = False, 0.0
@@ -141,7 +149,7 @@ class Player:
             )
         if self._scene and self._supervisor.status is not Status.FAILED:
             self._scene.step(frames)
-        if is_due:
+        if is_due or self._supervisor.is_planning:
             self._supervisor.update()
         return playing.step()
 
@@ -207,7 +215,9 @@ class Player:
         replanner, playing = self._replanner, self._playing
         if replanner is None:
             raise LfdError("A recording is played as it is. To replan, fit a model to it.")
-        wanted = targets(self.channels, via, goal=goal)
+        if self._scene and self._scene.is_active and self._scene.in_poses:
+            raise LfdError("A robot that follows a scene takes no replan. Move the frame instead.")
+        wanted = replanner.resolve(self.channels, via, goal)
         found = Replan(
             playing.reference, playing.scaling, replanner.pending, replanner.joint, playing.pace
         )

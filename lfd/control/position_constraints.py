@@ -1,6 +1,7 @@
 """Position limits and obstacles, for what a player adds to a plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +11,21 @@ from lfd.constraints.obstacles import Region
 from lfd.control.reference import Reference
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations, SplinePath
+from lfd.motion.spline import Basis
+from lfd.motion.timing import TimeLaw
 from lfd.reproduction.optimisation import bend
 
 # At which a transition is checked, where the box around it does not settle that.
 _SAMPLES_A_SECOND, _MOST_SAMPLES = 100, 500
+_WAY_SPANS = 24
 
 
 class PositionConstraints:
-    """The position limits and obstacles of a request, in a path's coordinates."""
+    """The position limits and obstacles of a request, in a path's coordinates.
+
+    Attributes:
+        is_slow: Whether a check takes longer than a tick may.
+    """
 
     def __init__(self, limits: Limits, regions: Sequence[Region]) -> None:
         self._limits, self._regions = limits, regions
@@ -27,6 +35,7 @@ class PositionConstraints:
         self._low, self._high = low - 1e-12 * np.abs(low), high + 1e-12 * np.abs(high)
         angles = [column for rotation in limits.layout.rotations for column in rotation.columns]
         self._angles = [c for c in angles if np.isfinite([limits.low[c], limits.high[c]]).any()]
+        self.is_slow, self.has_obstacles = False, bool(regions)
         self.is_free = not (regions or self._angles or np.isfinite([low, high]).any())
 
     def admits_box(self, points: Array) -> bool:
@@ -70,10 +79,29 @@ class PositionConstraints:
         n_plain = len(self._low)
         return np.concatenate([point[:n_plain].clip(self._low, self._high), point[n_plain:]])
 
-    def obstacle_on(self, points: Array) -> str:
-        """The first obstacle that the straight lines between the points meet; empty for none."""
+    def obstacle_on(self, points: Array, phase: Array) -> str:
+        """What would go wrong on the straight lines between some coordinates, in words."""
         met = (r.label for r in self._regions if not r.is_missed_by(points[:, r.coordinates]))
-        return next(met, "")
+        return next((f"the robot would meet {label}" for label in met), "")
+
+    def find_way(
+        self, path: SplinePath, here: Array, there: Array, phase: float
+    ) -> SplinePath | None:
+        """A path between coordinates near a path's at a phase, round the obstacles in between."""
+        from lfd.reproduction.joint_modes import smooth_mode
+
+        space, basis = path.space, Basis(_WAY_SPANS)
+        means = tuple(
+            mean._replace(
+                coefficients=np.tile(space.reference(k, np.array([phase])), (basis.size, 1))
+            )
+            for k, mean in enumerate(space.references)
+        )
+        line = SplinePath(
+            replace(space, basis=basis, references=means),
+            here + np.outer(basis.greville, there - here),
+        )
+        return bend(smooth_mode(line, TimeLaw.held(0.0)), line, self._limits, self._regions)[0]
 
     def bend(self, mode: Mode, joint: int, pins: Observations) -> Array | None:
         """The mode's mean, bent to fit after a knot and between the pins, if that can be done."""
@@ -82,10 +110,13 @@ class PositionConstraints:
         held = Observations.of_coordinates(n, at, np.arange(n), derivative)
         spread = mode.observe(mode.as_met(Observations.joined([held, pins]))).mode
         try:
-            path = bend(spread, mode.path, self._limits, self._regions, [phase, *pins.phase])[0]
+            path = self._bend(spread, [phase, *pins.phase])
         except InfeasibleError:
             return None
         return np.vstack([mode.mean[: joint + 3], path.coefficients[joint + 3 :]])
+
+    def _bend(self, spread: Mode, pins: list[float]) -> SplinePath:
+        return bend(spread, spread.path, self._limits, self._regions, pins)[0]
 
     def _admits_curve(
         self, path: SplinePath, phase: Array, at: Array, values: Array, slopes: Array

@@ -14,9 +14,9 @@ from lfd.model import SplinePath
 from lfd.motion import quaternions
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw, chain_rule
 
-_STEP = 2e-4  # seconds between the samples whose differences give a rotation's derivatives
-_THREE, _FOUR = (
-    (_STEP * (np.arange(n)[:, None] - (n - 1) / 2)) ** np.arange(4) / [1, 1, 2, 6] for n in (3, 4)
+STEP = 2e-4  # seconds between the samples whose differences give a rotation's derivatives
+THREE_SAMPLES, FOUR_SAMPLES = (
+    (STEP * (np.arange(n)[:, None] - (n - 1) / 2)) ** np.arange(4) / [1, 1, 2, 6] for n in (3, 4)
 )  # Taylor's series at that many samples
 
 
@@ -94,19 +94,19 @@ class Reference:
         signals[:, :, layout.plain] = curves[:3, : len(layout.plain)].swapaxes(1, 2)
         signals[0][:, list(layout.switches)] = space.switches(stencil.phase)
         for index, rotation in enumerate(layout.rotations):
-            columns, nearby = list(rotation.columns), self._rotations(curves, index, _THREE)
+            columns, nearby = list(rotation.columns), self._rotations(curves, index, THREE_SAMPLES)
             branch = rotation.along(nearby[1], previous[columns])
-            signals[:, :, columns] = differentiated(rotation.from_quaternion(nearby, branch), _STEP)
+            signals[:, :, columns] = differentiated(rotation.from_quaternion(nearby, branch), STEP)
         return signals
 
     def derivatives(self, stencil: Stencil) -> Array:
         """Velocity, acceleration and jerk, angular for rotations; (3, n_coordinates, n_steps)."""
         curves, space = self._curves(stencil), self.path.space
         for index in range(len(space.references)):
-            nearby = self._rotations(curves, index, _FOUR)
+            nearby = self._rotations(curves, index, FOUR_SAMPLES)
             steps = quaternions.multiply(nearby[1:], quaternions.inverse(nearby[:-1]))
-            omega = quaternions.log(steps).swapaxes(1, 2) / _STEP
-            curves[1:, space.tangent(index)] = differentiated(omega, _STEP)
+            omega = quaternions.log(steps).swapaxes(1, 2) / STEP
+            curves[1:, space.tangent(index)] = differentiated(omega, STEP)
         return curves[1:, : space.n_coordinates]
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.via_points import ResolvedViaPoint
+from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import RAMP, ramp_to, speed_of
 from lfd.control.splice import splice
@@ -17,6 +17,7 @@ from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode, Observations, SplinePath
 from lfd.motion.timing import PiecewiseQuintic
+from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
 from lfd.reproduction.observation_model import (
@@ -94,7 +95,8 @@ class Replanner:
         self._prior, self._request, self._transitions = prior, request, transitions
         self._scaling, self._constraints = transitions.speed_scaling, transitions.constraints
         self._knot_times = prior.timing.time_at(prior.basis.breaks)
-        self.pending, self.joint, self.displacement = pending, 0, 0 * prior.mean
+        self.pending, self.joint = pending, 0
+        self.displacement: Array | float = 0.0
         self._still = np.flatnonzero(np.ptp(prior.mean, axis=0) == 0)
         self._unit, self._keypoints = transitions.unit, prior.held_rows()
         self._free = free = _free_spans(prior, pending.pins)
@@ -105,7 +107,7 @@ class Replanner:
             self._response = u**3 * (10 - 15 * u + 6 * u**2) + 0 * prior.mean
         self._free_from, self._free_until = self._knot_times[[free.start, free.stop]].tolist()
         self._named_goal = np.zeros(len(prior.scale), dtype=bool)
-        for goal in (point for point in request.wanted if point.phase == 1):
+        for goal in (point for point in request.wanted if point.phase == 1 and not request.robot):
             self._named_goal |= ~np.isnan(to_coordinates(prior, goal, _END, _END).value[0, 0])
 
     def to_goal(self, active: Replan, now: float, goal: ResolvedViaPoint, speed: float) -> Replan:
@@ -144,6 +146,14 @@ class Replanner:
             [pins._replace(value=0 * pins.value), self._at_keypoints(change)]
         )
         return splice(self._prior.basis, change, change, range(self._prior.basis.n_spans), kept)
+
+    def resolve(
+        self, channels: Sequence[str], via: Via, goal: Values | None
+    ) -> list[ResolvedViaPoint]:
+        """A replan's arguments, checked. With a robot, they may name its tool's pose."""
+        if robot := self._request.robot:
+            return robot.joint_targets(self._prior, via, goal, self._scaling.limits)
+        return targets(channels, via, goal=goal)
 
     def plan_path(self, path: SplinePath) -> SplinePath:
         """The path bent to fit the limits and obstacles, between its keypoints and its goal."""

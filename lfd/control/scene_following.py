@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.control.initial_plan import InitialMotion
 from lfd.control.interpolator import Interpolator
 from lfd.control.replanner import Replanner
 from lfd.control.scene_filter import SceneFilter
-from lfd.control.time_slicing import TimeSliced
+from lfd.control.time_slicing import in_background
 from lfd.control.tracking_error import TrackingError
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError
-from lfd.model import Mode, SplinePath
+from lfd.model import SplinePath
 from lfd.motion import transforms
 from lfd.reproduction.scene_tracking import SceneTracker
 
 _PERIOD = 0.04  # seconds between looks at the scene
-_BUDGET = 0.3  # of a tick, for planning in the background
 _ALL_AT_ONCE = 200.0  # Hz up to which a tick has time for a whole update
 # Changes of the path, in units of the tracking tolerance.
 _DEADBAND = 0.01
@@ -30,6 +30,10 @@ _WORTH_PLANNING = 0.04
 _MATTERS = 0.125  # a smaller one neither stops a motion, nor prolongs one that has ended
 _INTERVALS_A_TICK = 50  # of the path, checked against the derivative limits
 _STRETCHES = (1.0, 2.5, 6.0)
+_STAGES = 3  # ticks from making a blend to its start
+
+Stages: TypeAlias = Iterator[bool]
+"""Work in parts. After each it yields whether the next has to wait for a later tick."""
 
 
 class SceneFollower:
@@ -46,132 +50,163 @@ class SceneFollower:
 
     def __init__(
         self,
-        mode: Mode,
+        first: InitialMotion,
         playing: Interpolator,
         transitions: Transitions,
         replanner: Replanner,
         error: TrackingError,
     ) -> None:
+        mode = first.source
+        assert mode
         assert mode.framing
-        self._framing, self._tracker = mode.framing, SceneTracker(mode)
+        self._first, self._framing, self._tracker = first, mode.framing, SceneTracker(mode)
         self._playing, self._transitions = playing, transitions
-        self._replanner, self._error = replanner, error
-        self._every = max(round(_PERIOD * playing.rate), 1)
+        self._replanner, self._error, self._basis = replanner, error, mode.basis
+        self._size = (
+            TrackingError(mode.path, mode, None, 1.0).size if first.in_poses else error.size
+        )
+        self._every, self._staged = (
+            max(round(_PERIOD * playing.rate), 1),
+            playing.rate > _ALL_AT_ONCE,
+        )
         scene = dict(zip(self._framing.names, self._framing.scene, strict=True))
         self._filter = SceneFilter(scene, self._every / playing.rate)
         self._seen: dict[str, Any] = {}
         self._wanted = self._applied = np.zeros_like(mode.mean)
-        self._planning: tuple[TimeSliced[SplinePath], Array] | None = None
-        self._stages: Iterator[None] = iter(())
-        self._due, self._finished = 0, False
+        self._looking: Stages | None = None
+        self._adapting: Stages | None = None
+        self._due, self._suspended_until, self._finished = 0, 0, False
+        self._notice = _PERIOD  # seconds that the check of a blend is expected to take
+        self.in_poses = first.in_poses
         self.is_active, self.failure = False, ""
         self.lost: float | None = None
 
     def step(self, frames: Mapping[str, Any] | None) -> None:
         """Take note of a scene, if there is one, and do this tick's share of the work."""
-        playing = self._playing
         if frames is not None and not self._finished:
             if not self.is_active or not isinstance(frames, dict):
                 self._framing.read(frames)  # refuses at once what is no scene
             self._seen.update(frames)
             self.is_active = True
-        if not self.is_active or next(self._stages, True) is None:
+        if not self.is_active:
             return
-        if playing.tick >= self._due:
-            self._due, self._stages = playing.tick + self._every, self._update()
-            if next(self._stages, True) is None and playing.rate > _ALL_AT_ONCE:
+        if self._playing.tick >= self._due:
+            self._due, self._looking = self._playing.tick + self._every, self._look()
+        if self._looking:
+            self._looking = self._advance(self._looking)
+            if self._staged:
                 return
-            for _ in self._stages:
-                pass
-        if self._planning:
-            self._planning[0].advance(_BUDGET / playing.rate)
+        if self._adapting:
+            self._adapting = self._advance(self._adapting)
 
-    def backlog(self, phase: float) -> Array:
-        """How far the path for the present scene lies from the one that is played, at a phase."""
+    def backlog(self, phase: float) -> float:
+        """How far the path for the present scene lies from the played one, in tolerances."""
         if self._wanted is self._applied:
-            return np.zeros(self._wanted.shape[1])
-        basis = self._playing.reference.path.space.basis
-        return np.asarray(basis.evaluate(self._wanted - self._applied, np.array([phase]))[0])
+            return 0.0
+        return self._size(self._basis.evaluate(self._wanted - self._applied, np.array([phase])))
+
+    def suspend(self) -> None:
+        """Begin no blend for a moment."""
+        self._suspended_until = self._playing.tick + self._every
 
     def rewind(self) -> None:
         """Forget the lost object, since the motion has gone back to fetch it."""
-        self.lost, self._stages, self._due = None, iter(()), 0
+        self.lost, self._adapting, self._due = None, None, 0
 
     def finish(self) -> None:
         """Follow the scene no more."""
-        self.is_active, self._finished, self._planning = False, True, None
+        self.is_active, self._finished, self._adapting = False, True, None
 
-    def _update(self) -> Iterator[None]:
-        playing, measured, phase = self._playing, self._error.measured, self._playing.phase
+    def _advance(self, stages: Stages) -> Stages | None:
+        """Do one stage, or all that need not wait if a tick is long; return what is left."""
+        for waits in stages:
+            if waits or self._staged:
+                return stages
+        return None
+
+    def _look(self) -> Stages:
+        """Filter what has been seen, and find the path's displacement for it."""
+        playing, framing, phase = self._playing, self._framing, self._playing.phase
         given, self._seen = self._seen, {}
-        seen = {name: frame.transform for name, frame in self._framing.read(given).items()}
-        channels, names = self._tracker.channels, self._framing.names
+        seen = {name: frame.transform for name, frame in framing.read(given).items()}
+        measured, channels = self._first.as_taught(self._error.measured), self._tracker.channels
         points, rotations = channels.read(measured[None])
         tool = transforms.from_pose(points[0], rotations[0] if channels.oriented else None)
-        moved = [
-            names[each.frame]
-            for each in self._framing.manipulations
-            if each.begin <= phase <= each.end
-        ]
+        moved = [framing.names[m.frame] for m in framing.manipulations if m.begin <= phase <= m.end]
         scene = self._filter.update(seen, tool, moved)
-        yield
+        yield False
         self._wanted = self._tracker.update(phase, scene, measured)
         self.lost = self._tracker.lost
-        if self._planning and self._planning[0].future.done():
-            yield from self._adopt_plan(*self._planning)
+        if self._adapting or playing.paused or self.lost is not None:
             return
-        first = playing.reference.path.space.basis.span(np.array([phase]))[0]
-        size = self._error.size((self._wanted - self._applied)[first:])
-        if (
-            size <= (_MATTERS if phase == 1 else _DEADBAND)
-            or playing.paused
-            or self.lost is not None
-        ):
+        size = self._size((self._wanted - self._applied)[self._basis.span(np.array([phase]))[0] :])
+        if size > (_MATTERS if phase == 1 else _DEADBAND):
+            self._adapting = self._adapt(self._wanted, size)
+        else:
             playing.speed_up()
-            return
-        yield
-        wanted, path = self._wanted, playing.reference.path
-        change = self._replanner.keep_via_points(wanted - self._applied)
-        path = SplinePath(path.space, path.coefficients + change)
-        if self._transitions.constraints.admits_path(path, phase):
-            yield
-            yield from self._blend(path, wanted)
-        elif size > _WORTH_PLANNING and not self._planning:
-            self._planning = TimeSliced(partial(self._replanner.plan_path, path)), wanted
 
-    def _adopt_plan(self, job: TimeSliced[SplinePath], wanted: Array) -> Iterator[None]:
+    def _adapt(self, wanted: Array, size: float) -> Stages:
+        """Find an allowed path for a displacement, and join it."""
+        playing, constraints = self._playing, self._transitions.constraints
+        path, find = playing.reference.path, partial(self._first.plan_again, wanted)
+        if not self.in_poses:
+            change = self._replanner.keep_via_points(wanted - self._applied)
+            path = SplinePath(path.space, path.coefficients + change)
+            if not constraints.is_slow and constraints.admits_path(path, playing.phase):
+                yield False
+                yield from self._blend(path, wanted)
+                return
+            find = partial(self._replanner.plan_path, path)
+        if size <= _WORTH_PLANNING:
+            return
         try:
-            path = job.future.result()
+            path = yield from in_background(find, playing.rate)
         except InfeasibleError as error:
-            if self._error.size(wanted - self._applied) > _MATTERS:
+            if min(size, self._size(self._wanted - self._applied)) > _MATTERS:
                 self.failure = f"No motion fits the scene as it is now. {error}"
-            self._planning = None
             return
-        yield from self._blend(path, wanted)
-        if self._applied is wanted or self._error.size(self._wanted - wanted) > _MATTERS:
-            self._planning = None
+        while True:  # a plan is dear, so it is kept for as long as the scene is much the same
+            yield from self._blend(path, wanted)
+            if self._applied is wanted or self._size(self._wanted - wanted) > _MATTERS:
+                return
+            yield from [True] * self._every
 
-    def _blend(self, path: SplinePath, wanted: Array) -> Iterator[None]:
+    def _blend(self, path: SplinePath, wanted: Array) -> Stages:
         """Join an allowed path. If only the derivative limits forbid that, slow down first."""
         playing, transitions, clear = self._playing, self._transitions, False
-        staged = playing.rate > _ALL_AT_ONCE
-        if staged and transitions.speed_scaling.is_limited:
+        if self._staged and transitions.speed_scaling.is_limited:
             moved = replace(playing.reference, path=path)
-            yield from transitions.speed_scaling.survey(moved, playing.tau, _INTERVALS_A_TICK)
+            for _ in transitions.speed_scaling.survey(moved, playing.tau, _INTERVALS_A_TICK):
+                yield False
         for stretch in _STRETCHES:
-            reference, scaling = playing.reference, playing.scaling
-            now = playing.now + 3 * staged / playing.rate  # the tick at which this will be through
+            reference, scaling, slow = (
+                playing.reference,
+                playing.scaling,
+                transitions.constraints.is_slow,
+            )
+            # The blend begins at the tick by which its checks will be through.
+            tick = playing.tick + (
+                round(self._notice * playing.rate) if slow else _STAGES * self._staged
+            )
+            now = playing.now + (tick - playing.tick) / playing.rate
             blended = transitions.blend(reference, path, scaling.value(now), stretch)
-            yield
-            admitted = transitions.constraints.admits_offset(blended, scaling.value(now))
-            yield
+            yield False
+            check = partial(transitions.constraints.admits_offset, blended, scaling.value(now))
+            admitted = (yield from in_background(check, playing.rate)) if slow else check()
+            yield False
             allowed = admitted and transitions.speed_scaling.allows(blended, scaling, now)
-            yield
-            if playing.reference is not reference or playing.scaling is not scaling:
-                return  # overtaken by another change; the next update starts afresh
-            if allowed and abs(playing.now - now) < 1e-9:
-                playing.follow(blended, scaling)
-                self._applied = self._replanner.displacement = wanted
+            self._notice = max(self._notice * (0.95 if playing.tick <= tick else 1.6), _PERIOD)
+            while allowed and playing.tick < tick:
+                self._due = max(self._due, playing.tick + 2)  # that tick must not go to looking
+                yield True
+            changed = playing.reference is not reference or playing.scaling is not scaling
+            if changed or playing.paused or playing.tick < self._suspended_until:
+                return
+            if allowed:
+                if playing.tick == tick:
+                    playing.follow(blended, scaling)
+                    self._applied = wanted
+                    self._replanner.displacement = 0.0 if self.in_poses else wanted
                 return
             clear |= admitted
         if clear:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, chain_rule
 from lfd.reproduction.retiming.topp import PhaseGrid
 from lfd.reproduction.retiming.utilisation import PROBES, raise_to_peaks, smooth_intervals
+
+if TYPE_CHECKING:
+    from lfd.control.arm_constraints import Tool
 
 RAMP = 0.3
 """Seconds for a change of speed, unless the limits ask for more."""
@@ -63,8 +67,12 @@ def ramp_to(
 class SpeedScaling:
     """Checks a reference against the derivative limits, at all times still to come."""
 
-    def __init__(self, reference: Reference, limits: Limits) -> None:
-        self.limits, self.is_limited = limits, bool(np.isfinite(limits.derivatives).any())
+    def __init__(self, reference: Reference, limits: Limits, tool: Tool | None = None) -> None:
+        self.limits, self._all = limits, limits
+        self._tool = tool if tool and np.isfinite(tool.limits.derivatives).any() else None
+        if self._tool:
+            self._all = self._tool.joined_to(limits)
+        self.is_limited = bool(np.isfinite(self._all.derivatives).any())
         self._known: tuple[Reference | None, float, float] = (None, 0.0, 0.0)
         self._law, self._later_peaks = reference.law, np.zeros((3, 0))
         self._surveyed: tuple[SplinePath, bytes, int] | None = None
@@ -84,7 +92,7 @@ class SpeedScaling:
             edges = np.concatenate([[now], scaling.subdivided(8, now)])
             edges = np.sort(np.concatenate([edges, time_at(scaling, now, corners)]))
             states = scaling.at(_probes(edges))[:, 0]
-            nominal = reference.derivatives(reference.stencil(states[0]))
+            nominal = self._derivatives(reference, reference.stencil(states[0]))
             if self._peaks(chain_rule(nominal, states[1:])).max() > 1 + TOLERANCE:
                 return False
         speed, (known, since, top) = speed_of(scaling) / (1 + TOLERANCE / 3), self._known
@@ -138,8 +146,8 @@ class SpeedScaling:
         for window in span * state[1] * np.array([1.8, 5.0]):
             grid = PhaseGrid(state[0] + np.linspace(0.0, window, _BRAKING_CELLS + 1))
             probes = _probes(np.union1d(grid.edges, self._corners(reference, *grid.edges[[0, -1]])))
-            nominal = reference.derivatives(reference.stencil(probes))
-            if not (hard := brake_hardest(now, state, slow, grid, probes, nominal, self.limits)):
+            nominal = self._derivatives(reference, reference.stencil(probes))
+            if not (hard := brake_hardest(now, state, slow, grid, probes, nominal, self._all)):
                 continue
             if slow == speed:
                 yield hard
@@ -159,8 +167,13 @@ class SpeedScaling:
     def survey(self, reference: Reference, tau: float, size: int = _BLOCK) -> Iterator[None]:
         """Measure a reference's path under the planned law from ``tau`` on, in blocks."""
         first = int(self._edges[1:-1].searchsorted(tau, "right"))
-        # Of a constant offset, only a rotation's changes the derivatives.
-        key = reference.path, reference.offset.final[0, len(self.limits.layout.plain) :].tobytes()
+        # Of a constant offset, only a rotation's or a tool's changes the derivatives.
+        key = (
+            reference.path,
+            reference.offset.final[
+                0, 0 if self._tool else len(self.limits.layout.plain) :
+            ].tobytes(),
+        )
         if self._surveyed and self._surveyed[:2] == key and self._surveyed[2] <= first:
             return
         planned = Reference.of(reference.path, self._law, reference.offset.final[0])
@@ -171,7 +184,7 @@ class SpeedScaling:
             if len(self._edges) <= _BLOCK:
                 self._stencils[begin, size] = stencil
             skipped = max(first - begin, 0)
-            derivatives = planned.derivatives(stencil.since(len(PROBES) * skipped))
+            derivatives = self._derivatives(planned, stencil.since(len(PROBES) * skipped))
             peaks[:, begin + skipped : begin + len(edges) - 1] = self._peaks(derivatives)
             yield
         self._later_peaks = np.maximum.accumulate(peaks[:, ::-1], axis=1)[:, ::-1]
@@ -186,7 +199,9 @@ class SpeedScaling:
             peaks = self._later_peaks[:, self._edges[1:-1].searchsorted(regular, "right")]
         if (end := min(regular, reference.end)) > tau:
             stencil = reference.stencil(_probes(self._corners(reference, tau, end)))
-            peaks = np.maximum(peaks, self._peaks(reference.derivatives(stencil)).max(axis=1))
+            peaks = np.maximum(
+                peaks, self._peaks(self._derivatives(reference, stencil)).max(axis=1)
+            )
         return peaks
 
     def _planned_from(self, reference: Reference) -> float:
@@ -210,9 +225,16 @@ class SpeedScaling:
         corners = np.sort(np.concatenate(inner))
         return np.concatenate([[start], corners[(corners > start) & (corners < end)], [end]])
 
+    def _derivatives(self, reference: Reference, stencil: Stencil) -> Array:
+        """Those that the limits bound: the coordinates', and then any of the tool."""
+        if not self._tool:
+            return reference.derivatives(stencil)
+        coordinates = reference.coordinates(stencil)
+        return np.concatenate([coordinates[1:], self._tool.derivatives(coordinates)], axis=1)
+
     def _peaks(self, derivatives: Array) -> Array:
         """Each derivative over its limit on each probed interval, shape (3, n_intervals)."""
-        limits = self.limits
+        limits = self._all
         shares = limits.sizes(derivatives.swapaxes(0, 1)) / limits.derivatives.T[..., None]
         worst = shares.max(axis=0).reshape(3, -1, len(PROBES)).swapaxes(1, 2)
         peaks: Array = raise_to_peaks(np.ascontiguousarray(worst)).max(axis=1)

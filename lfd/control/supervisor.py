@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from enum import StrEnum
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from lfd.arrays import Array
 from lfd.control.interpolator import Interpolator
 from lfd.control.reference import Reference
 from lfd.control.scene_following import SceneFollower
+from lfd.control.time_slicing import in_background
 from lfd.control.tracking_error import TrackingError
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError
@@ -80,6 +82,7 @@ class Supervisor:
 
     Attributes:
         arrived: Whether the motion may count as done when its reference ends.
+        is_planning: Whether it has work in the background, and so wants an update in each tick.
     """
 
     def __init__(
@@ -104,7 +107,7 @@ class Supervisor:
         self._on_track = 0.0, playing.last.position  # the last such phase, and the robot there
         self._waiting_since, self._retries = np.inf, dict[float, int]()
         self.status, self.reason, self.arrived = Status.PLAYING, "", True
-        self._steps = self._run()
+        self._steps, self.is_planning = self._run(), False
 
     @property
     def has_gates_ahead(self) -> bool:
@@ -192,16 +195,15 @@ class Supervisor:
         if offset.end > when:
             value, velocity, _ = offset.state(when)
             left = np.abs(value - offset.final[0]) + _SETTLING * np.abs(velocity)
-        if self._scene:
-            left = left + np.abs(self._scene.backlog(gate.phase))
-        return max(self._error.miss, self._error.size(left))
+        backlog = self._scene.backlog(gate.phase) if self._scene else 0.0
+        return max(self._error.miss, self._error.size(left) + backlog)
 
     def _stop_at(self, gate: _Gate) -> Iterator[None]:
         """Come to rest at a gate; where the limits leave no room for that, brake and go back."""
         self._playing.hold_switches()
         if not self._follow_law(self._law_to_rest(gate)):
             yield from self._brake()
-            self._move_to(TimeLaw.held(gate.phase, gate.tau))
+            yield from self._move_to(TimeLaw.held(gate.phase, gate.tau))
         yield from self._pass(gate)
 
     def _pass(self, gate: _Gate) -> Iterator[None]:
@@ -262,7 +264,7 @@ class Supervisor:
             yield from self._brake()
             passed = self._gates[self._next - 1].phase if self._next else 0.0
             back = phase if fetched and held_until < np.inf else playing.phase
-            self._rejoin(max(min(back, gate), passed))
+            yield from self._rejoin(max(min(back, gate), passed))
         else:
             playing.hold_switches(held_until)
 
@@ -277,8 +279,8 @@ class Supervisor:
             reference.path, TimeLaw.held(phase), there - reference.path.coordinates(at)[0]
         )
         try:
-            playing.restart(self._transitions.lead_in(held, here - there))
-        except InfeasibleError:  # an obstacle is in between
+            yield from self._restart(held, here - there)
+        except InfeasibleError:  # there is no way round an obstacle
             return False
         while not playing.ended:
             self._override(1.0)
@@ -298,7 +300,7 @@ class Supervisor:
         yield from self._brake()
         self._next = sum(gate.phase <= phase for gate in self._gates)
         self._error.allowance = np.abs(self._error.lead(playing.phase))  # it may still be pressing
-        self._rejoin(phase)
+        yield from self._rejoin(phase)
         playing.hold_switches(float(playing.reference.law.knots[0, 0]), self._opened(phase))
         if self._scene:
             self._scene.rewind()
@@ -312,22 +314,40 @@ class Supervisor:
                 position[column] = self._start[column]
         return np.asarray(position)
 
-    def _rejoin(self, phase: float) -> None:
-        """From rest, move straight to the path at a phase, and play on."""
+    def _rejoin(self, phase: float) -> Iterator[None]:
+        """From rest, move to the path at a phase, and play on."""
         if self.has_gates_ahead and self._gates[self._next].phase == phase:
-            self._move_to(TimeLaw.held(phase, self._gates[self._next].tau))
+            yield from self._move_to(TimeLaw.held(phase, self._gates[self._next].tau))
         else:
-            self._move_to(self._law.resumed(phase, _RAMPS[1]))
+            yield from self._move_to(self._law.resumed(phase, _RAMPS[1]))
             self._playing.hold_switches(float(self._playing.reference.law.knots[0, 0]))
 
-    def _move_to(self, law: TimeLaw) -> None:
+    def _move_to(self, law: TimeLaw) -> Iterator[None]:
         playing, reference = self._playing, self._playing.reference
         here = reference.path.space.encode(playing.last.position[None], law.knots[:1, 1])[0]
         target = Reference.of(reference.path, law, playing.goal_shift)
-        playing.restart(self._transitions.lead_in(target, here - target.point(law.knots[0, 0])))
+        yield from self._restart(target, here - target.point(law.knots[0, 0]))
+
+    def _restart(self, reference: Reference, away: Array) -> Iterator[None]:
+        """From rest, lead in to a reference. A way round obstacles is sought in the background."""
+        playing, find = self._playing, partial(self._transitions.lead_in, reference, away)
+        if not self._transitions.constraints.has_obstacles:
+            return playing.restart(find())
+        self.is_planning = True
+        try:
+            job = in_background(find, playing.rate)
+            led = yield from cast("Generator[None, None, Reference]", job)
+        finally:
+            self.is_planning = False
+        playing.restart(led)
 
     def _go_on(self, phase: float) -> Iterator[None]:
         """Leave a gate at the first ramp that the limits allow, slowing down until one does."""
+        playing = self._playing
+        while self._transitions.constraints.is_slow and playing.reference.offset.end > playing.tau:
+            if self._scene:
+                self._scene.suspend()
+            yield
         while True:
             for ramp in _RAMPS.tolist():
                 law = self._law.resumed(phase, ramp)
@@ -356,6 +376,8 @@ class Supervisor:
             playing.reference, law=law, offset=playing.reference.offset.delayed(shift)
         )
         scaling = playing.scaling.raised(shift)
+        if self._transitions.constraints.is_slow and playing.reference.offset.end > playing.tau:
+            return False  # there is no time to check the offset under this law
         allowed = self._transitions.allows(reference, scaling, playing.now)
         if allowed:
             playing.follow(reference, scaling)

@@ -6,12 +6,14 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from types import FrameType
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+_BUDGET = 0.3  # of a tick
 
 
 class TimeSliced(Generic[T]):
@@ -65,3 +67,11 @@ class _Turns:
             if time.perf_counter() > self._deadline:
                 self.yielded.set()
                 self._granted.wait()
+
+
+def in_background(function: Callable[[], T], rate: float) -> Generator[bool, None, T]:
+    """Yield true once a tick, until a function has run to its end in a share of each tick."""
+    job = TimeSliced(function)
+    while not job.advance(_BUDGET / rate):
+        yield True
+    return job.future.result()

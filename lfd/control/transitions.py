@@ -6,7 +6,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.limits import QUINTIC_PEAKS, quintic_seconds
-from lfd.control.approach import straight_move
+from lfd.control.approach import move_along, straight_move
 from lfd.control.position_constraints import PositionConstraints
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
@@ -51,23 +51,30 @@ class Transitions:
             blended = self.displace(reference, np.outer([1.0, 0.0, 0.0], away), 0.0, 1.0)
             if self.allows(blended, PiecewiseQuintic.line(0.0, np.zeros(1), 1.0), 0.0):
                 return blended
-        return self.lead_in(reference, away)
+        return self.lead_in(reference, away, detour=self.constraints.is_slow)
 
-    def lead_in(self, reference: Reference, away: Array) -> Reference:
-        """The reference, after a straight move to its start from an offset of ``away``."""
-        start = float(reference.law.knots[0, 0])
+    def lead_in(self, reference: Reference, away: Array, *, detour: bool = True) -> Reference:
+        """The reference, after a move to its start from an offset of ``away``.
+
+        Args:
+            detour: Whether it may go round obstacles, or must be straight.
+        """
+        (start, phase), limits = reference.law.knots[0, :2].tolist(), self.speed_scaling.limits
         point, velocity = reference.coordinates(reference.stencil(np.array([start])))[:2, :, 0]
         if (np.abs(velocity) > 1e-9 * self._usual_speed).any():
             raise InfeasibleError("A lead-in ends at rest, so the start cannot have a velocity.")
-        if obstacle := self.constraints.obstacle_on(np.array([point + away, point])):
-            raise blocked(f"the robot would meet {obstacle}")
-        move = straight_move(away, self.speed_scaling.limits, self._velocity)
-        if reference.path.space.references:  # a line of tangent vectors is only nearly a geodesic
-            alone = replace(reference, law=TimeLaw.held(reference.law.knots[0, 1]), offset=move)
-            move = move.stretched(
-                max(1.001 / self.speed_scaling.top_speed(alone, move.time[0]), 1.0)
-            )
-        return replace(reference, offset=move.delayed(start).raised(reference.offset.final[0]))
+        move, ends = straight_move(away, limits, self._velocity), np.array([point + away, point])
+        if trouble := self.constraints.obstacle_on(ends, np.full(2, phase)):
+            way = detour and self.constraints.find_way(reference.path, ends[0], point, phase)
+            if not way:
+                raise blocked(trouble)
+            move = move_along(way, limits, self._velocity)
+        move = move.raised(reference.offset.final[0])
+        if self.speed_scaling.is_limited:  # on a rotation or a tool, the limits are not linear
+            alone = Reference(reference.path, TimeLaw.held(phase), move)
+            top = self.speed_scaling.top_speed(alone, move.time[0])
+            move = move.stretched(1.001 / top) if top < 1 else move
+        return replace(reference, offset=move.delayed(start))
 
     def blend(
         self, reference: Reference, path: SplinePath, tau: float, stretch: float

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import check_limits, travel
-from lfd.constraints.limits import ORDERS, Limits, as_limits
-from lfd.constraints.obstacles import Obstacles, regions
-from lfd.control.initial_plan import Derating, place_at, refuse_request
+from lfd.constraints.limit_checks import check_limits
+from lfd.constraints.limits import Limits, as_limits
+from lfd.constraints.obstacles import Box, Sphere
+from lfd.control.initial_plan import Derating, refuse_request
 from lfd.control.player import Player
 from lfd.control.transitions import blocked
 from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
+from lfd.kinematics.tree import POSE
 from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
 from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
@@ -77,57 +78,49 @@ def prepare(
     source, here = _checked_source(source, request), driver.read()
     if isinstance(source, Trajectory):
         source = select_set_points(source, driver.joints)
-    given, layout, obstacles = source, source.layout, request.get("obstacles")
+    given, layout, request = source, source.layout, dict(request)
     names = [n for c, n in enumerate(layout.names) if n in driver.joints or c not in layout.forces]
-    cartesian = _is_cartesian(names, driver, tool)
-    on_tool = limits if cartesian and limits is not None and not as_limits(limits).files else None
-    on_joints = driver.limits
-    if limits is not on_tool:
-        moved = driver.joints if cartesian else layout.names
-        added = as_limits(limits).match(Layout(moved), np.full(len(moved), True), driver.grippers)
-        on_joints = (on_joints & added).match(on_joints.layout)
+    cartesian = _is_cartesian(names, driver)
+    on_joints, on_tool = _split_limits(limits, layout, driver, cartesian=cartesian)
+    robot = (
+        _kinematics(source, driver, tool)
+        if cartesian or tool or _names_tool(request, driver)
+        else None
+    )
+    derating, asked = (
+        Derating(speed, HEADROOM, LEAD_IN_LIMIT),
+        (request.get("duration") or source.duration) / speed,
+    )
+    current = {driver.joints[c]: here[c].item() for c in driver.arm}
 
     # A robot's joint is no rotation and no switch, whatever the skill took it for.
     odd = {name for c, name in enumerate(layout.names) if c not in layout.plain}
-    derating, kinematics = Derating(speed, HEADROOM, LEAD_IN_LIMIT), None
-    if isinstance(source, MovementPrimitive) and (cartesian or odd - set(driver.grippers)):
-        own = on_tool if cartesian else derating.apply(on_joints)
-        if (scene := request.get("frames")) is not None:
-            source = given = place_at(source, scene, None)
-        asks = {name: value for name, value in request.items() if name != "frames"}
-        source, request = reproduce(source, limits=own, **asks), {}
-    asked = (request.get("duration") or source.duration) / speed
-    if on_tool is not None:
-        faster = Trajectory(source.time / speed, source.position, layout.names, kinds=layout.kinds)
-        source, derating = slow_down(faster, on_tool), derating._replace(speed=1.0)
+    if isinstance(source, MovementPrimitive) and odd & current.keys() and "frames" not in request:
+        source, request = reproduce(source, limits=derating.apply(on_joints), **request), {}
     if isinstance(source, Trajectory):
         source = source.select(names)
-        if cartesian:
-            source, kinematics = _solve_joints(source, driver, here, tool)
+        if cartesian and robot:
+            if on_tool:
+                faster = Trajectory(source.time / speed, source.position, names, kinds=source.kinds)
+                source, derating = slow_down(faster, on_tool), derating._replace(speed=1.0)
+            source = robot.to_joints(source, {name: current[name] for name in robot.joints})
+            _check_names(source.channels, driver)
         source = _as_joints(source, driver)
-    _warn_of_missing_limits(source.channels, on_joints, driver)
+    moved = [*(robot.joints if robot and cartesian else ()), *source.channels]
+    _warn_of_missing_limits(moved, on_joints, driver)
 
+    # Grippers wait for the lead-in, whatever the player has for them; so they need none.
     first = source.position[0] if isinstance(source, Trajectory) else source.predict(0.0).mean[0]
-    current = dict(zip(source.channels, first.tolist(), strict=True))
-    current |= {driver.joints[c]: here[c] for c in driver.arm if driver.joints[c] in current}
-    while True:
-        player = Player(
-            source,
-            current=current,
-            rate=driver.rate,
-            limits=on_joints,
-            derating=derating,
-            **guard,
-            **request,
-        )
-        motion, n_lead_in = _on_robot(player, driver, here), round(player.lead_in * driver.rate)
-        if not (kinematics and n_lead_in > 3 and (on_tool or obstacles)):
-            break
-        lead_in = Trajectory(motion.time[:n_lead_in], motion.position[:n_lead_in], driver.joints)
-        excess = _check_tool(kinematics.to_poses(lead_in), layout, on_tool, obstacles)
-        if excess <= 1:
-            break
-        derating = derating._replace(lead_in_velocity=derating.lead_in_velocity / excess / 1.01)
+    known = robot.description.joints if robot else ()
+    current = {name: value for name, value in current.items() if name in moved or name in known}
+    current |= {
+        n: v for n, v in zip(source.channels, first.tolist(), strict=True) if n in driver.grippers
+    }
+    limits = on_joints & on_tool if on_tool else on_joints
+    options = {"current": current, "limits": limits, "robot": robot, **guard, **request}
+    player = Player(source, rate=driver.rate, derating=derating, **options)
+    _check_names([n for n in player.channels if n in names], driver)
+    motion, n_lead_in = _on_robot(player, driver, here), round(player.lead_in * driver.rate)
     if driver.description is not None:
         _check_clear(motion, n_lead_in, driver, given)
     # With the standing before and after it, so that the check also sees the start and the stop.
@@ -136,7 +129,7 @@ def prepare(
     check_limits(
         Trajectory(ticks, padded, driver.joints, kinds=kinds), on_joints.without_positions()
     )
-    return player, Preview(motion, player.lead_in, asked, kinematics.tool if kinematics else None)
+    return player, Preview(motion, player.lead_in, asked, robot.tool if robot else None)
 
 
 def _checked_source(source: Any, request: Mapping[str, Any]) -> Any:
@@ -156,15 +149,42 @@ def _checked_source(source: Any, request: Mapping[str, Any]) -> Any:
     return source
 
 
-def _is_cartesian(channels: list[str], driver: Driver, tool: str | None) -> bool:
+def _is_cartesian(channels: list[str], driver: Driver) -> bool:
     if {"x", "y", "z"} & set(channels) - set(driver.joints):
         return True
     _check_names(channels, driver)
-    if tool is not None:
-        raise LfdError(
-            Option("tool", tool), " is for motions of x, y, z, but this one is of joints."
-        )
     return False
+
+
+def _names_tool(request: Mapping[str, Any], driver: Driver) -> bool:
+    """Whether a request for joints has a target or an obstacle in the world's x, y and z."""
+    parts = [request.get("start"), request.get("goal")]
+    for key in ("via", "obstacles"):
+        given = request.get(key) or ()
+        for each in given if isinstance(given, list | tuple) else [given]:
+            fields = getattr(each, "__dict__", {})
+            parts += [fields.get(name) for name in ("position", "velocity", "center", "lower")]
+            if key == "obstacles" and not isinstance(each, Sphere | Box):
+                return True
+    named = {name for part in parts if isinstance(part, Mapping) for name in part}
+    unnamed = [part for part in parts[2:] if isinstance(part, tuple)]
+    in_world = len(driver.joints) > 3 and any(len(part) == 3 for part in unnamed)
+    return driver.description is not None and (
+        in_world or bool(named & set(POSE) - set(driver.joints))
+    )
+
+
+def _split_limits(
+    limits: Limits | None, layout: Layout, driver: Driver, *, cartesian: bool
+) -> tuple[Limits, Limits | None]:
+    """The robot's limits with the caller's on its joints; and those on the tool."""
+    if limits is None:
+        return driver.limits, None
+    if cartesian and not as_limits(limits).files:
+        return driver.limits, limits.match(layout)
+    names = driver.joints if cartesian else layout.names
+    added = as_limits(limits).match(Layout(names), np.full(len(names), True), driver.grippers)
+    return (driver.limits & added).match(driver.limits.layout), None
 
 
 def _check_names(channels: Any, driver: Driver) -> None:
@@ -180,22 +200,19 @@ def _check_names(channels: Any, driver: Driver) -> None:
         )
 
 
-def _solve_joints(
-    motion: Trajectory, driver: Driver, here: Array, tool: str | None
-) -> tuple[Trajectory, Kinematics]:
+def _kinematics(source: Any, driver: Driver, tool: str | None) -> Kinematics:
     if driver.description is None:
         raise LfdError(
-            f"A Cartesian motion needs the robot's kinematics. Set {driver.name}.description to "
+            f"A motion of a tool needs the robot's kinematics. Set {driver.name}.description to "
             "the path of its URDF or MJCF."
         )
-    from lfd.kinematics.solver import Kinematics
+    from lfd.kinematics.solver import as_kinematics
 
-    kinematics = Kinematics(driver.description, tool)
+    if isinstance(source, MovementPrimitive):
+        tool = tool or source.likeliest.choices.get("tool")
+    kinematics = as_kinematics(driver.description, tool)
     _check_names(kinematics.joints, driver)
-    start = {name: here[driver.joints.index(name)] for name in kinematics.joints}
-    solved = kinematics.to_joints(motion, start)
-    _check_names(solved.channels, driver)
-    return solved, kinematics
+    return kinematics
 
 
 def _as_joints(motion: Trajectory, driver: Driver) -> Trajectory:
@@ -213,7 +230,7 @@ def _as_joints(motion: Trajectory, driver: Driver) -> Trajectory:
     return Trajectory(motion.time, position, motion.channels, kinds=kinds)
 
 
-def _warn_of_missing_limits(channels: tuple[str, ...], limits: Limits, driver: Driver) -> None:
+def _warn_of_missing_limits(channels: list[str], limits: Limits, driver: Driver) -> None:
     unbounded = np.isinf([limits.low, limits.high]).any(axis=0) & (limits.period == 0)
     if names := [n for c in driver.arm if unbounded[c] and (n := driver.joints[c]) in channels]:
         warn(f"{driver.name} gives no position limits for {listed(names)}; none are checked.")
@@ -231,36 +248,6 @@ def _on_robot(player: Player, driver: Driver, here: Array) -> Trajectory:
             velocity[:, column] = played.velocity[:, own] * (name not in driver.grippers)
     kinds = dict.fromkeys(driver.joints, "plain")
     return Trajectory(played.time, position, driver.joints, velocity=velocity, kinds=kinds)
-
-
-def _check_tool(
-    poses: Trajectory, layout: Layout, limits: Limits | None, obstacles: Obstacles
-) -> float:
-    """Refuse a lead-in that a Cartesian request forbids, or return by how much it is too fast."""
-    for region in regions(obstacles, layout):
-        names = [layout.names[layout.plain[index]] for index in region.coordinates]
-        if not region.is_missed_by(poses.select(names).position):
-            raise blocked(f"the robot would meet {region.label}")
-    if limits is None:
-        return 0.0
-    limits, excess = limits.match(layout), 0.0
-    for part, columns in enumerate(limits.parts):
-        names = ["qx", "qy", "qz", "qw"] if len(columns) > 1 else [layout.names[columns[0]]]
-        if names[0] not in ("x", "y", "z", "qx"):
-            continue
-        own = poses.select(names)
-        if len(columns) == 1:
-            beyond = np.maximum(
-                limits.low[columns] - own.position, own.position - limits.high[columns]
-            )
-            # A tool that stands outside its limits may move back in.
-            if beyond.max() > max(beyond[0, 0], beyond[-1, 0], 0.0) + 1e-4:
-                raise blocked(f"{names[0]} of the tool would pass its limits")
-        values = travel(own.position, own.layout)
-        peaks = [np.linalg.norm(np.diff(values, k, axis=0), axis=1).max() for k in (1, 2, 3)]
-        shares = peaks / (poses.time[1] ** ORDERS[:, 0] * limits.derivatives[:, part])
-        excess = max(excess, (shares ** (1 / ORDERS[:, 0])).max())
-    return excess
 
 
 def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver, source: Any) -> None:

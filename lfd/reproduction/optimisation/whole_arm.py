@@ -20,6 +20,7 @@ from lfd.kinematics.arm import Arm, ToolPoses
 from lfd.kinematics.clearance import SELF, Measured
 from lfd.kinematics.collisions import Contacts, Sweep
 from lfd.model import Mode, SplinePath
+from lfd.motion import Keypoint
 from lfd.reproduction.optimisation.hulls import BezierHulls
 from lfd.reproduction.optimisation.joint_spread import LONGEST_STEP, MET, JointSpread
 from lfd.reproduction.optimisation.margins import Margins, clearance_of, find_margins
@@ -116,7 +117,7 @@ class _Problem:
         self.phase = np.union1d(even, [*pins, *poses.phase])
         self.postures, self.carrying = (
             arm.postures(path, self.phase),
-            _carrying(arm, mode, self.phase),
+            find_carrying(arm, mode.keypoints, self.phase),
         )
         self.first = Sweep(self.clearance, self.postures, self.carrying)
         self.pinned = self.phase.searchsorted(list(pins))
@@ -354,9 +355,9 @@ class _Problem:
         )
 
 
-def _carrying(arm: Arm, mode: Mode, phase: Array) -> Mask | None:
+def find_carrying(arm: Arm, keypoints: Sequence[Keypoint], phase: Array) -> Mask | None:
     """From each grasp to the next release; throughout if there is neither."""
-    events = [keypoint for keypoint in mode.keypoints if keypoint.kind in ("grasp", "release")]
+    events = [keypoint for keypoint in keypoints if keypoint.kind in ("grasp", "release")]
     if not events or not any(region.carried for region in arm.obstacles):
         return None
     held = np.array([events[0].kind == "release", *(event.kind == "grasp" for event in events)])
