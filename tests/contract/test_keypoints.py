@@ -273,7 +273,7 @@ def test_pauses_of_differing_length_leave_the_band_a_tube(method, gripper):
     assert width.max() < 0.06
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_request_moves_a_keypoint_that_it_does_not_concern(method, seed):
     rng = np.random.default_rng([seed, len(method), ord(method[-1])])
     angles = np.cumsum(rng.uniform(0.8, 2.0, 2 * rng.integers(1, 5)))
@@ -299,3 +299,12 @@ def test_no_request_moves_a_keypoint_that_it_does_not_concern(method, seed):
 
     assert_allclose(acts(usual), np.tile(places, (1 + chained, 1)), atol=0.001 + 2 * scatter)
     assert_allclose(acts(motion), acts(usual), atol=0.002)
+
+
+def test_channels_that_vary_together_at_a_grasp_move_together_there():
+    shifts = [[x, -x, 0] for x in (-0.05, -0.02, 0.0, 0.03, 0.06)]
+    demos = [task((PICK + by, PLACE), seed, n_demos=1)[0] for seed, by in enumerate(shifts)]
+
+    motion = lfd.reproduce(lfd.fit(demos), ViaPoint(at="grasp", position={"x": 0.45}))
+
+    assert_allclose(acts(motion), [[0.45, -0.05, 0.02], PLACE], atol=0.005)

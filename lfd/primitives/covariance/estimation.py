@@ -25,6 +25,7 @@ from lfd.primitives.covariance.steps import (
     Step,
     anchor_ramps,
     anchor_root,
+    couple_coordinates,
     cut_steps,
     find_anchors,
     find_relations,
@@ -154,7 +155,7 @@ def _learn_group(
     stretches = [deviations[:, anchor.first : anchor.last + 1] for anchor in anchors]
     offsets = np.stack([each.mean(axis=1) for each in stretches], axis=1)
     at_anchors = np.column_stack([priors.variance_of(each) for each in stretches])
-    own, shared = [], []
+    own, shared, free = [], [], not any(anchor.holds for anchor in anchors)
     for index in np.argsort([-np.ptp(examples.phase[step.grid]) for step in steps]).tolist():
         step, ends = steps[index], offsets[:, index : index + 2]
         inside = (deviations[:, step.grid] - step.ramps @ ends) * step.taper[:, None]
@@ -166,7 +167,6 @@ def _learn_group(
             curves[examples.active[chosen], step.grid] = slopes
             at = examples.phase[step.grid][[0, -1]]
             relations.append(_Relation(curves, examples.active[chosen[leaders]], at))
-        free = not any(anchor.holds for anchor in anchors)
         shown = variance[step.grid, chosen] + slopes.any(axis=(1, 2))  # explained, so not narrowed
         model = _learn_step(examples, chosen, step, inside, ends * free, shown, options)
         options, steps[index] = model.options, step._replace(ramps=model.ramps)
@@ -174,7 +174,12 @@ def _learn_group(
         own.append(_pad(model.own, step.grid, n_steps))
         shared.append(_pad(model.shared, step.grid, n_steps))
     ramps = anchor_ramps(steps, anchors, n_steps)
-    ends = np.vstack([ramps @ anchor_root(offsets, at_anchors), constants.ANCHOR_FLOOR * ramps[:1]])
+    root = anchor_root(offsets, at_anchors)
+    ends = ramps @ root
+    if not free:
+        ends, together = couple_coordinates(ends, np.linalg.solve(root, offsets))
+        shared += together
+    ends = np.vstack([ends, constants.ANCHOR_FLOOR * ramps[:1]])
     tilts = constants.FLOOR * passing_slopes(examples, anchors, ramps[0])
     own = [ends, *own, np.broadcast_to(tilts, (len(ends), *tilts.shape))]
     columns = _Columns(np.concatenate(own, axis=2), np.concatenate(shared, axis=2))

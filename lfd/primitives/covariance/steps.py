@@ -152,6 +152,29 @@ def anchor_root(offsets: Array, variance: Array) -> Array:
     return root
 
 
+def couple_coordinates(own: Array, offsets: Array) -> tuple[Array, list[Array]]:
+    """Shared columns for coordinates that clearly vary together at a keypoint, as joints do.
+
+    Args:
+        own: A column an anchor, of which the variance that those take is returned with them.
+        offsets: The demos' in units of those columns, shape (n_coordinates, n_anchors, n_demos).
+    """
+    (n, n_anchors, n_demos), own, shared = offsets.shape, own.copy(), []
+    offsets = offsets / np.linalg.norm(offsets, axis=2, keepdims=True).clip(min=1.0)
+    for anchor in range(1, n_anchors - 1 if n_demos > 2 else 0):
+        correlation = offsets[:, anchor] @ offsets[:, anchor].T
+        clear = _chance(1 - correlation**2, n_demos - 2) < constants.CLEAR / n
+        np.fill_diagonal(clear, False)
+        while clear.any():
+            leader = clear.sum(axis=1).argmax()
+            group = clear[leader] | (np.arange(n) == leader)
+            weights = 0.99 * correlation[leader] * group  # the rest lets a request part them
+            shared.append(own[..., anchor, None] * weights[:, None, None])
+            own[..., anchor] *= np.sqrt(1 - weights**2)[:, None]
+            clear[group] = clear[:, group] = False
+    return own, shared
+
+
 def find_relations(inside: Array, travel: Array, moves: Mask) -> tuple[Array, Indices]:
     """How a step's shape clearly depends on how far it travels, as with arcs that scale.
 
