@@ -14,6 +14,7 @@ from lfd.motion import Keypoint, transforms
 
 N_DRIFT_STEPS = 17
 _RIGID = 0.25  # of its travel: an object that shifts less than this against the tool is carried
+_GRASP_AHEAD = 0.6  # of the path's size: a gripper that acts on the move may act this early
 _DRIFTING = 3.0  # standard errors by which a frame's mean displacement must differ from none
 
 
@@ -152,7 +153,9 @@ class AlignedScenes:
             )
             if carried:
                 end = release if after else last if before else end
-            grasp = min([begin, *before[-1:]]) if carried else begin
+            grasp = min([begin, *before[-1:]])
+            if self.way[begin] - self.way[grasp] > _GRASP_AHEAD * self.size:
+                grasp = begin
             yield Stretch(run.frame, grasp, begin, end, carried and bool(before), latched)
 
     def _is_rigid(self, frame: int, begin: int, end: int) -> bool:

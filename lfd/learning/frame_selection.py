@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd.arrays import Array, Indices
 from lfd.learning.aligned_scenes import AlignedScenes, Stretch
@@ -24,7 +25,10 @@ _CLOSE = 0.05  # frames nearer than this to the tool are equally near
 _VISIT = 0.15  # a frame that the tool comes this near, away from all anchors, is one too
 _DECISIVE = 6.0  # the log-likelihood that admits any other frame
 _SLIP = 0.08  # how much further than in any demo an object may be from the tool
+_SHORT = 0.03  # how much further than the demos' scatter it may end from its place
+_PUSHED = 2.0  # times that, for one that is not carried
 _N_SAMPLES = 33  # of what is kept of a manipulation
+_LAG = 5  # of those samples, by which a robot may be early or late
 
 
 class _Candidate(NamedTuple):
@@ -79,13 +83,18 @@ class FrameSelection:
         for index, stretch in enumerate(self._stretches):
             steps, target = _samples(stretch), self._targets[index]
             apart = transforms.origin(shown.moving(stretch.frame, steps) - shown.tool[:, steps])
-            reach = np.linalg.norm(apart, axis=2).max(axis=0) + _SLIP * shown.size
+            distance = np.pad(np.linalg.norm(apart, axis=2).max(axis=0), _LAG, mode="edge")
+            reach = sliding_window_view(distance, 2 * _LAG + 1).max(axis=1) + _SLIP * shown.size * (
+                1 if stretch.carried else _PUSHED
+            )
             end = np.array([stretch.end])
             left = transforms.inverse(self._base(self._chosen[target], end))
             left = left @ shown.resting(stretch.frame, index, end)
+            scatter = transforms.origin(left[:, 0] - left[:, 0].mean(axis=0))
+            tolerance = np.linalg.norm(scatter, axis=1).max() + _SHORT * shown.size
             before = max([step for step, _ in self.anchors if step < stretch.grasp], default=0)
             halfway = shown.way.searchsorted(shown.way[[before, stretch.begin]].mean())
-            retry = min(halfway, max(stretch.grasp - 1, 0))
+            retry = min(halfway, max(stretch.grasp - 2, 0))
             yield Manipulation(
                 stretch.frame,
                 float(shown.phase[stretch.begin]),
@@ -94,6 +103,7 @@ class FrameSelection:
                 self._sources[index],
                 target,
                 transforms.mean(left[:, 0]),
+                float(tolerance),
                 reach,
                 self._held[index][0] if stretch.carried else np.zeros((0, 4, 4)),
                 self._is_oriented(index),
@@ -120,6 +130,8 @@ class FrameSelection:
         else:
             candidates = self._rivals(step, role == 2)
         best = min(candidates, key=lambda each: self._cost(each, step))
+        if role == 2 and best is self._chosen[self._sources[index]]:
+            best = best._replace(attachment=best.attachment._replace(twin=self._sources[index]))
         self.anchors.append((step, number := self._admit(best)))
         if role == 1:
             self._sources[index] = number
@@ -216,7 +228,7 @@ class FrameSelection:
 
     def _is_oriented(self, index: int) -> bool:
         """Whether it matters, and can be seen, how an object is turned in the tool."""
-        frame, *_, symmetry, _ = self._chosen[self._sources[index]].attachment
+        frame, _, _, symmetry, *_ = self._chosen[self._sources[index]].attachment
         aimed = symmetry.free is not None or symmetry.facing is not None
         return self._shown.channels.oriented and self._shown.is_oriented(frame) and not aimed
 

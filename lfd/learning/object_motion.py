@@ -17,7 +17,7 @@ _LEAST_HOP, _MOST_HOP = 0.01, 0.05  # a displacement that is no noise, for a goo
 _FEWEST_HOPS = 3  # in a motion
 _REST = 0.1  # a time without a hop that ends a motion
 _REACH = 0.25  # beyond its closest approach, the tool may still be touching an object
-_LEAVING = 0.1  # how far the tool backs away between two manipulations of one object
+_LEAVING = 0.35  # how far the tool backs away between two manipulations of one object
 
 
 class Track(NamedTuple):
@@ -76,14 +76,15 @@ class Run(NamedTuple):
 
 
 def find_runs(
-    frame: int, tracks: Sequence[Track], tools: Sequence[Array], size: float
+    frame: int, tracks: Sequence[Track], tools: Sequence[Array], grips: Sequence[Array], size: float
 ) -> list[Run]:
     """The manipulations of one object that most demos have. Smaller ones, such as bumps, are not.
 
     Args:
         tools: The tool's position at each track's times, shape (n_samples, 3).
+        grips: The times in each demo at which a gripper opens or closes.
     """
-    found = [_driven_hops(track, tool, size) for track, tool in zip(tracks, tools, strict=True)]
+    found = [_driven_hops(*each, size) for each in zip(tracks, tools, grips, strict=True)]
     n_runs = sorted(map(len, found))[len(found) // 2]
     kept = [sorted(sorted(each, key=len)[::-1][:n_runs], key=min) for each in found]
     complete = [index for index, each in enumerate(kept) if len(each) == n_runs]
@@ -97,7 +98,7 @@ def find_runs(
     return runs
 
 
-def _driven_hops(track: Track, tool: Array, size: float) -> list[Indices]:
+def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[Indices]:
     """The numbers of the hops in each manipulation: the tool is near, and goes the same way."""
     if len(track.hops) <= _FEWEST_HOPS:
         return []
@@ -120,9 +121,11 @@ def _driven_hops(track: Track, tool: Array, size: float) -> list[Indices]:
         group = group[near[0] : near[-1] + 1] if near.size else near
         if not group.size or along[group].mean() < 0.6:
             continue
-        between = distance[hops[runs[-1][-1]] : hops[group[0]] + 1] if runs else None
-        if between is not None and between.max() < between[[0, -1]].max() + _LEAVING:
-            group = np.append(runs.pop(), group)
+        if runs:
+            first, last = hops[runs[-1][-1]], hops[group[0]]
+            stayed = distance[first : last + 1].max() < distance[[first, last]].max() + _LEAVING
+            regrasped = np.diff(grips.searchsorted(track.time[[first, last]]))[0] > 1
+            group = np.append(runs.pop(), group) if stayed and not regrasped else group
         runs.append(group)
     return [run for run in runs if len(run) >= _FEWEST_HOPS or _is_long(track, run, size)]
 

@@ -210,6 +210,8 @@ def _align_route(
 
 def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:
     """The demo to learn from alone, if the mean of a route resembles none of its demos."""
+    if route.framing and route.framing.manipulations:  # it keeps to its typical demo already
+        return None
     row = find_fallback(route.demos, route.layout, columns)
     if row is None:
         return None

@@ -5,7 +5,6 @@ There a backend learns from them as usual: what still varies is what the frames 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,16 +15,21 @@ from lfd.learning.aligned_scenes import AlignedScenes
 from lfd.learning.demo_frames import Scenes
 from lfd.learning.frame_selection import FrameSelection
 from lfd.learning.frame_weights import at_phases, regress_weights
-from lfd.learning.object_motion import Run, Track, find_runs
+from lfd.learning.object_motion import Track, find_runs
 from lfd.learning.symmetries import PARALLEL, PRECISE
+from lfd.learning.typical_demo import agreement, match_to_typical, recentre
 from lfd.model import Mode
 from lfd.model.attachments import find_bases
-from lfd.model.task_parameters import FrameGaussians, TaskParameters, weighted_rotation
+from lfd.model.task_parameters import (
+    N_PACES,
+    FrameGaussians,
+    Pace,
+    TaskParameters,
+    weighted_rotation,
+)
 from lfd.motion import (
     Demonstrations,
     Keypoint,
-    Trajectory,
-    find_layout,
     quaternions,
     transforms,
     unwrap,
@@ -34,6 +38,7 @@ from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.resampling import linear
 from lfd.preprocessing.alignment import Alignment, align_demos, unaligned_keypoints
 from lfd.preprocessing.gaps import with_samples
+from lfd.preprocessing.grippers import find_transitions
 
 _STEPS_AN_ANCHOR = 16  # of the grid on which the frames are weighed
 _FEWEST_STEPS = 65
@@ -68,7 +73,11 @@ def carry_to_mean_scene(
         frame: [Track.of(d.time, *source.read(d.position), size) for d in recorded]
         for frame, (source, recorded) in scenes.recordings.items()
     }
-    runs = [run for frame, each in tracks.items() for run in find_runs(frame, each, tools, size)]
+    grippers = find_transitions(demos, layout) if tracks else []
+    grips = [np.sort([t for g in grippers for t in g.demos[i][:, 0]]) for i in range(len(demos))]
+    runs = [
+        run for frame, each in tracks.items() for run in find_runs(frame, each, tools, grips, size)
+    ]
 
     def learn(alignment: Alignment) -> MeanScene:
         alignment = replace(alignment, recorded=demos, layout=layout)
@@ -86,11 +95,18 @@ def carry_to_mean_scene(
         return learn(
             Alignment(demos, layout, np.outer(durations, phase), durations.mean(), keypoints)
         )
-    found = learn(_align(_in_common_axes(demos, scenes), runs))
+    found = learn(align_demos(_in_common_axes(demos, scenes), layout))
     if not runs:
         return found
     # Contacts need a closer match, which is found once the scenes no longer differ.
-    return learn(_align(_on_own_clocks(found, channels), runs))
+    carried = _on_own_clocks(found, channels, measured or demos)
+    alignment, typical = match_to_typical(found.alignment, carried, channels, runs, size)
+    found = learn(alignment)
+    sent, felt = found.demos, found.measured
+    weights = agreement(sent, channels, typical, size)
+    return found._replace(
+        demos=recentre(sent, channels, weights), measured=felt and recentre(felt, channels, weights)
+    )
 
 
 def attach_frames(mode: Mode, framing: TaskParameters) -> Mode:
@@ -103,6 +119,10 @@ def attach_frames(mode: Mode, framing: TaskParameters) -> Mode:
     gaussians = coarse._replace(rotations=rotations)
     gaussians = gaussians.relative_to(*gaussians.product())
     keypoints = tuple(_with_frame(keypoint, framing) for keypoint in mode.keypoints)
+    if framing.pace:
+        path = mode.path if mode.lead is None else replace(mode, mean=mode.mean - mode.lead).path
+        points, rotations = framing.channels.read(path.position(grid))
+        mode = replace(mode, timing=framing.pace.time_law(grid, points, rotations))
     return replace(mode, framing=replace(framing, gaussians=gaussians), keypoints=keypoints)
 
 
@@ -196,8 +216,20 @@ def _learn(
         shown.drift,
         tuple(scenes.names[frame] for frame, end in scenes.ends.items() if end == 0),
         {scenes.names[frame]: source for frame, (source, _) in scenes.recordings.items()},
+        _pace(alignment.duration, shown) if manipulations else None,
     )
     return MeanScene(carried, measured, alignment, framing)
+
+
+def _pace(duration: float, shown: AlignedScenes) -> Pace:
+    steps = np.linspace(0, len(shown.phase) - 1, N_PACES + 1).round().astype(np.intp)
+    change = np.square(np.diff(shown.tool[:, steps], axis=1))
+    ways = transforms.origin(change).sum(axis=2), transforms.matrix(change).sum(axis=(2, 3)) / 2
+    speeds = np.sqrt(ways) / np.maximum(np.diff(shown.times[:, steps]), duration / N_PACES / 2)
+    top, angular = np.median(speeds.max(axis=2), axis=1)[0], speeds[1].max()
+    return Pace(
+        duration, float(top) or shown.size / duration, float(angular) * (angular * duration > 0.5)
+    )
 
 
 class _Deviations(NamedTuple):
@@ -262,23 +294,6 @@ def _rewrite(
     return unwrap(changed, layout)
 
 
-def _align(demos: Demonstrations, runs: Sequence[Run]) -> Alignment:
-    """Align on the demos' channels and on the progress of each object that the robot moves."""
-    guides = [run for run in runs if not run.in_motion]
-    names = [*demos.channels, *(f"progress {index}" for index in range(len(guides)))]
-    kinds = dict.fromkeys(names, "plain") | find_layout(demos).kinds
-    guided = Demonstrations(
-        Trajectory(
-            demo.time,
-            np.column_stack([demo.position, *(run.progress(index, demo.time) for run in guides)]),
-            names,
-            kinds=kinds,
-        )
-        for index, demo in enumerate(demos)
-    )
-    return align_demos(guided, find_layout(guided))
-
-
 def _in_common_axes(demos: Demonstrations, scenes: Scenes) -> Demonstrations:
     """The positions in the axes in which the demos look most alike: the world's or one frame's."""
     layout, columns = scenes.channels.layout, list(scenes.channels.position)
@@ -297,11 +312,13 @@ def _in_common_axes(demos: Demonstrations, scenes: Scenes) -> Demonstrations:
     return Demonstrations(rotated)
 
 
-def _on_own_clocks(found: MeanScene, channels: PoseChannels) -> Demonstrations:
+def _on_own_clocks(
+    found: MeanScene, channels: PoseChannels, demos: Demonstrations
+) -> Demonstrations:
     """The recorded demos, each moved as it was when it was carried into the mean scene."""
     alignment, moved = found.alignment, []
     for demo, times, *pair in zip(
-        alignment.recorded, alignment.times, alignment.demos, found.demos, strict=True
+        demos, alignment.times, alignment.demos, found.demos, strict=True
     ):
         (old, facing), (new, faced) = (channels.read(each.position) for each in pair)
         change = np.hstack([new - old, quaternions.multiply(faced, quaternions.inverse(facing))])

@@ -65,6 +65,8 @@ class Attachment(NamedTuple):
         after: The index of the manipulation that last left it where it is, if any.
         carrying: The index of the manipulation whose object the tool holds meanwhile, if any.
         tool: The tool's typical pose on the base, where it comes to act.
+        twin: The index of an attachment that this one repeats, for the end of a manipulation. On
+            a second try that one follows the object, and this one keeps the end where it was.
     """
 
     frame: int
@@ -72,6 +74,7 @@ class Attachment(NamedTuple):
     carrying: int | None = None
     symmetry: Symmetry = Symmetry()
     tool: Array = IDENTITY
+    twin: int | None = None
 
 
 class Manipulation(NamedTuple):
@@ -82,6 +85,7 @@ class Manipulation(NamedTuple):
         target: Likewise, of the one that it is brought to.
         retry: The phase to go back to if the object is lost.
         placed: Where it is left, on the target's base.
+        tolerance: How far from there it may come to rest; beyond that, it is lost too.
         reach: At even steps of the stretch, the distance from the tool beyond which it is lost.
         held: At the same steps, its typical pose in the tool's axes. Empty if it is not carried.
         oriented: Whether the rotation in ``held`` counts.
@@ -94,6 +98,7 @@ class Manipulation(NamedTuple):
     source: int
     target: int
     placed: Array
+    tolerance: float
     reach: Array
     held: Array
     oriented: bool
@@ -125,6 +130,7 @@ def find_bases(
     near: Bases | None = None,
     left: Mapping[int, Array] | None = None,
     held: Mapping[int, Array] | None = None,
+    kept: Mapping[int, Array] | None = None,
 ) -> Bases:
     """The bases in a scene (n_frames, 4, 4). Among symmetric ones, those that turn the tool least.
 
@@ -133,12 +139,17 @@ def find_bases(
         near: Bases to stay closest to instead, so that a running motion keeps its choices.
         left: Where the objects of some manipulations were seen to be left, by index.
         held: The measured grasp offsets of some, likewise.
+        kept: The bases of some twins, by their own index.
     """
     beam = [_Choice(0.0, [], [], IDENTITY, np.zeros(3))]
     choosing = any(len(a.symmetry.spins) > 1 or a.symmetry.flip is not None for a in attachments)
-    for index, (frame, after, carrying, symmetry, local) in enumerate(attachments):
+    for index, (frame, after, carrying, symmetry, local, twin) in enumerate(attachments):
         grown = []
         for cost, poses, grasps, last, wound in beam:
+            if twin is not None:
+                pose = (kept or {}).get(index, poses[twin])
+                grown.append(_Choice(cost, [*poses, pose], [*grasps, grasps[twin]], last, wound))
+                continue
             pose, grasp = scene[frame], IDENTITY
             if after is not None:
                 brought = manipulations[after]

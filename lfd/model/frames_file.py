@@ -9,7 +9,7 @@ from lfd.arrays import Array
 from lfd.files import read_array, read_metadata, require, write_arrays, write_metadata
 from lfd.model.attachments import Attachment, Manipulation, Symmetry
 from lfd.model.tangent_space import TangentSpace
-from lfd.model.task_parameters import FrameGaussians, TaskParameters
+from lfd.model.task_parameters import FrameGaussians, Pace, TaskParameters
 from lfd.motion import Layout, transforms
 from lfd.motion.pose_channels import PoseChannels
 
@@ -28,9 +28,12 @@ def write_frames(group: Any, framing: TaskParameters) -> None:
     metadata = {
         "names": framing.names,
         "starts": framing.starts,
+        "pace": framing.pace,
         "channels": _columns(framing.channels),
         "sources": {name: [s.layout.to_dict(), _columns(s)] for name, s in framing.sources.items()},
-        "attachments": [[*each[:3], each.symmetry._asdict()] for each in framing.attachments],
+        "attachments": [
+            [*each[:3], each.symmetry._asdict(), each.twin] for each in framing.attachments
+        ],
         "manipulations": [
             {key: value for key, value in each._asdict().items() if key not in _SHAPES}
             for each in framing.manipulations
@@ -51,7 +54,12 @@ def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters
         tables = (read_array(group, name, (n_frames, n_dims + 4)) for name in ("home", "scene"))
         home, scene = (transforms.from_pose(each[:, :n_dims], each[:, n_dims:]) for each in tables)
         attachments, drift = tuple(map(Attachment, range(n_frames))), np.zeros((n_frames, 2, 3))
-        metadata |= {"manipulations": [], "sources": {}, "starts": {"start"} & {*names}}
+        metadata |= {
+            "manipulations": [],
+            "sources": {},
+            "pace": None,
+            "starts": {"start"} & {*names},
+        }
     else:
         home, scene = (read_array(group, name, (n_frames, 4, 4)) for name in ("home", "scene"))
         drift, tools = (
@@ -65,8 +73,9 @@ def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters
                 carrying,
                 Symmetry(**s | {"spins": tuple(map(float, s["spins"]))}),
                 tool,
+                twin,
             )
-            for (frame, after, carrying, s), tool in zip(
+            for (frame, after, carrying, s, twin), tool in zip(
                 metadata["attachments"], tools, strict=True
             )
         )
@@ -96,15 +105,27 @@ def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters
         ),
         all(
             0 <= each.retry <= each.begin < each.end <= 1
+            and each.tolerance > 0
             and len(each.reach) > 1
             and _are_indices(n_frames, each.frame)
             and _are_indices(len(attachments), each.source, each.target)
             for each in manipulations
         ),
     )
-    starts = tuple(metadata["starts"])
+    starts, pace = tuple(metadata["starts"]), metadata["pace"] and Pace(*metadata["pace"])
+    require(group, pace is None or (min(pace[:2]) > 0 <= pace.angular and np.isfinite(pace).all()))
     return TaskParameters(
-        names, channels, home, scene, gaussians, attachments, manipulations, drift, starts, sources
+        names,
+        channels,
+        home,
+        scene,
+        gaussians,
+        attachments,
+        manipulations,
+        drift,
+        starts,
+        sources,
+        pace,
     )
 
 
@@ -133,12 +154,13 @@ def _is_linked(
     index: int, attachment: Attachment, manipulations: tuple[Manipulation, ...], n_frames: int
 ) -> bool:
     """Whether it refers only to what exists, and to attachments before it."""
-    frame, after, carrying, (axis, spins, facing, free, flip), _ = attachment
+    frame, after, carrying, (axis, spins, facing, free, flip), _, twin = attachment
     return (
         _are_indices(n_frames, frame, facing or 0)
         and _are_indices(3, axis, free or 0, flip or 0)
         and 0 < len(spins) <= 12
         and bool(np.isfinite(spins).all())
+        and (twin is None or _are_indices(index, twin))
         and (after is None or manipulations[after].target < index)
         and (carrying is None or manipulations[carrying].source < index)
     )

@@ -14,6 +14,10 @@ from lfd.errors import LfdError, unknown
 from lfd.model.attachments import Attachment, Bases, Manipulation, find_bases
 from lfd.motion import Frame, quaternions, transforms
 from lfd.motion.pose_channels import PoseChannels
+from lfd.motion.resampling import linear
+from lfd.motion.timing import TimeLaw
+
+N_PACES = 32  # even steps of phase, over each of which a speed is measured
 
 
 class FrameGaussians(NamedTuple):
@@ -80,6 +84,34 @@ class FrameGaussians(NamedTuple):
         return weighted_rotation(each, self.weights)
 
 
+class Pace(NamedTuple):
+    """The demos' duration, and the tool's top speeds in them, which no new scene is to exceed."""
+
+    duration: float
+    linear: float
+    angular: float
+
+    def time_law(self, phase: Array, points: Array, rotations: Array | None) -> TimeLaw:
+        """The demonstrated timing, slowed where a path would otherwise be too fast."""
+        even = np.linspace(0.0, 1.0, N_PACES + 1)
+        curves = [(points, self.linear)]
+        if rotations is not None and self.angular:
+            curves.append((2 * rotations, self.angular))
+        seconds = np.full(N_PACES, self.duration / N_PACES)
+        for curve, top in curves:
+            way = np.linalg.norm(np.diff(linear(phase, curve, even), axis=0), axis=1)
+            seconds = np.maximum(seconds, way / top)
+        padded = np.pad(seconds, 1, mode="edge")
+        seconds = np.maximum(seconds, (padded[:-2] + padded[2:]) / 2)
+        rates = 2 / N_PACES / (np.append(seconds[0], seconds) + np.append(seconds, seconds[-1]))
+        rates[[0, -1]] = 0.0
+        seconds[[0, -1]] *= 2  # from rest, and to rest
+        time = np.append(0.0, seconds.cumsum())
+        changes = np.gradient(rates, time)
+        changes[[0, 1, -2, -1]] = 0.0
+        return TimeLaw(np.column_stack([time, even, rates, changes]))
+
+
 @dataclass(frozen=True, eq=False)
 class TaskParameters(Deferrable):
     """How a mode follows its frames.
@@ -93,6 +125,7 @@ class TaskParameters(Deferrable):
             steps of phase; shape (n_frames, n_steps, 3).
         starts: The frames that are a demo's own start.
         sources: For each frame that was recorded, the channels that held its pose.
+        pace: If the robot moves objects. Other skills keep their duration in any scene.
     """
 
     names: tuple[str, ...]
@@ -105,6 +138,7 @@ class TaskParameters(Deferrable):
     drift: Array
     starts: tuple[str, ...]
     sources: Mapping[str, PoseChannels]
+    pace: Pace | None
 
     def __post_init__(self) -> None:
         for array in (self.home, self.scene, self.drift, *self.gaussians):

@@ -113,6 +113,12 @@ class Placer:
                 changes["lead"] = self._rotate(mode.lead, self._vectors, bases)
             if mode.history:
                 changes["history"] = mode.history._replace(weights=self._rotate_rows(bases))
+        if (pace := self.framing.pace) and not mode.timed:
+            lead = changes.get("lead", mode.lead)
+            measured = (mean if lead is None else mean - lead)[:, self.position]
+            changes["timing"] = pace.time_law(
+                mode.basis.grid, mode.basis.on_grid(measured), rotations
+            )
         space = changes.get("space", mode.space)
         changes["framing"] = TaskParameters.deferred(
             partial(self._reframe, scene, bases, space, mean)
@@ -238,7 +244,7 @@ class Placer:
 
 
 def _strain(mode: Mode) -> float:
-    """How far apart the frames expect the tool, as a mean square."""
-    return (
-        float(mode.framing.gaussians.points.var(axis=0).sum(axis=1).mean()) if mode.framing else 0.0
-    )
+    """How far apart the frames expect the tool, and stand from their mean, as a mean square."""
+    framing = Placer.of(mode).framing
+    moved = transforms.origin(framing.scene - framing.home).var(axis=0).sum()
+    return float(framing.gaussians.points.var(axis=0).sum(axis=1).mean() + moved)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,6 +13,9 @@ from lfd.model.attachments import Manipulation
 from lfd.motion import Frame, quaternions, transforms
 from lfd.motion.rotations import TURN
 from lfd.reproduction.placing import Placer
+
+# An object is stuck if, in this many updates, it gains less than this share of its tolerance.
+_N_STEADY, _STEADY = 4, 0.1
 
 
 class SceneTracker:
@@ -28,6 +32,9 @@ class SceneTracker:
         self._scene, self._bases = self._framing.scene.copy(), self._framing.bases
         self._left: dict[int, Array] = {}
         self._held: dict[int, Array] = {}
+        self._kept: dict[int, Array] = {}
+        self._distances: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=_N_STEADY))
+        self._followed_after = {each.after for each in self._framing.attachments}
         self._origin = self._coefficients()  # what projection alone changes is no offset
         self._offset = read_only(np.zeros_like(mode.mean))
         self.lost: float | None = None
@@ -49,10 +56,16 @@ class SceneTracker:
             measured: All channels of the robot.
         """
         framing, tool = self._framing, None
+        if measured is not None and any(each.begin <= phase for each in framing.manipulations):
+            points, rotations = self.channels.read(measured[None])
+            tool = transforms.from_pose(points[0], rotations[0] if self.channels.oriented else None)
         before = self._scene.copy(), dict(self._left), dict(self._held)
-        for known in (self._left, self._held):
+        for known in (self._left, self._held, self._distances):
             for index in [i for i in known if phase < framing.manipulations[i].begin]:
                 del known[index]
+        for each in framing.manipulations:
+            if each.begin <= phase and framing.attachments[each.target].twin is not None:
+                self._kept.setdefault(each.target, self._bases.poses[each.target])
         self.lost = None
         for name, seen in frames.items():
             frame, pose = (
@@ -68,38 +81,46 @@ class SceneTracker:
                 self._scene[frame] = pose
                 if (drift := framing.drift[frame]).any():
                     self._scene[frame, :3, 3] += _at(drift, phase) - drift[0]
-            elif phase > framing.manipulations[own[-1]].end:
-                if any(each.after == own[-1] for each in framing.attachments):
-                    self._left[own[-1]] = pose
-            elif measured is not None:
-                if tool is None:
-                    points, rotations = self.channels.read(measured[None])
-                    tool = transforms.from_pose(
-                        points[0], rotations[0] if self.channels.oriented else None
-                    )
+                continue
+            if tool is not None:
                 self._watch(own[-1], phase, pose, tool)
+            if phase > framing.manipulations[own[-1]].end and own[-1] in self._followed_after:
+                self._left[own[-1]] = pose
         if np.array_equal(before[0], self._scene) and all(
             map(_same, before[1:], (self._left, self._held))
         ):
             return self._offset
         self._bases = framing.find_bases(
-            self._scene, near=self._bases, left=self._left, held=self._held
+            self._scene, near=self._bases, left=self._left, held=self._held, kept=self._kept
         )
         self._offset = read_only(self._coefficients() - self._origin)
         return self._offset
 
+    def _is_stuck(self, index: int, pose: Array) -> bool:
+        """Whether the object of a manipulation is not at its place, and comes no nearer to it."""
+        each, recent = self._framing.manipulations[index], self._distances[index]
+        place = self._bases.poses[each.target] @ each.placed
+        recent.append(float(np.linalg.norm(transforms.origin(pose - place))))
+        steady = len(recent) == recent.maxlen and recent[0] - recent[-1] < _STEADY * each.tolerance
+        return steady and recent[-1] > each.tolerance
+
     def _watch(self, index: int, phase: float, pose: Array, tool: Array) -> None:
         """Notice that the object of a manipulation is lost, or else measure how it is held."""
-        each = self._framing.manipulations[index]
-        share = (phase - each.begin) / (each.end - each.begin)
-        if np.linalg.norm(transforms.origin(pose - tool)) > _at(each.reach, share):
-            # What a held tool is to move is no reason to put that tool down.
-            if self._framing.attachments[each.source].carrying is None:
+        manipulations = self._framing.manipulations
+        each, stuck = manipulations[index], self._is_stuck(index, pose)
+        share, carried = (phase - each.begin) / (each.end - each.begin), len(each.held) > 0
+        away = np.linalg.norm(transforms.origin(pose - tool)) > _at(each.reach, share)
+        if carried and share <= 1:
+            if away:
                 self.lost = each.retry
-        elif len(each.held) and share < 1:
-            self._held[index] = self._grasp_offset(
-                each, each.held[round(share * (len(each.held) - 1))], pose, tool
-            )
+            elif share < 1:
+                typical = each.held[round(share * (len(each.held) - 1))]
+                self._held[index] = self._grasp_offset(each, typical, pose, tool)
+            elif stuck:  # what is held is not let go for that; it is only brought there again
+                self.lost = (each.begin + each.end) / 2
+        elif stuck and not carried and (away or share >= 1):
+            moved_on = any(each.end < later.begin <= phase for later in manipulations)
+            self.lost = self.lost if moved_on else each.retry
 
     def _grasp_offset(self, each: Manipulation, typical: Array, pose: Array, tool: Array) -> Array:
         """``E`` such that a tool at ``T E`` holds the object as the typical one at ``T`` does."""

@@ -1,0 +1,146 @@
+"""Demos in which objects are moved, matched to the most typical one.
+
+Contact depends on the order and the timing of small events, which a mean over a smooth time warp
+blurs. Dynamic time warping (DTW) to one real demo keeps them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from lfd.arrays import Array
+from lfd.learning.object_motion import LEVER, Run
+from lfd.motion import Demonstrations, Trajectory
+from lfd.motion.pose_channels import PoseChannels
+from lfd.motion.resampling import linear
+from lfd.motion.smoothing import blur
+from lfd.preprocessing.alignment import Alignment
+from lfd.preprocessing.dtw import warping_paths
+from lfd.preprocessing.gaps import with_samples
+
+_MOST_STEPS = 300  # of a demo of median length, in a match
+_N_CANDIDATES = 5  # the shortest demos, among which the typical one is sought
+_PACE_WINDOW, _AGREEMENT_WINDOW = 0.02, 0.05  # of phase
+# Shares of the size of the tool's path:
+_RANGE = 0.3  # what a gripper's or a force's range, or an object's whole way, counts as
+_PENALTY = 0.02  # what a step off the diagonal costs
+_MOVING = 0.03  # this far from its first or last pose, a demo is under way
+_AGREEING = 0.03  # a demo this near to the typical one is in step with it
+
+
+def match_to_typical(
+    alignment: Alignment,
+    demos: Demonstrations,
+    channels: PoseChannels,
+    runs: Sequence[Run],
+    size: float,
+) -> tuple[Alignment, int]:
+    """The alignment with every demo matched to the medoid and on its clock; and which one that is.
+
+    Args:
+        demos: In one scene, each on its own clock.
+    """
+    features = _features(demos, channels, runs, size)
+    spans = np.array([_span(*each) for each in zip(demos, features, alignment.times, strict=True)])
+    lengths = np.diff(spans)[:, 0]
+    period = max(
+        np.median([d.duration / (len(d) - 1) for d in demos]), np.median(lengths) / _MOST_STEPS
+    )
+    counts = np.clip(np.rint(lengths / period) + 1, 8, 4 * _MOST_STEPS).astype(int)
+    nodes = [np.linspace(*span, count) for span, count in zip(spans, counts, strict=True)]
+    series = [linear(d.time, *each) for d, *each in zip(demos, features, nodes, strict=True)]
+    typical = _medoid(series, np.argsort(lengths)[:_N_CANDIDATES].tolist())
+    matches = np.array([_match(series[typical], *each) for each in zip(series, nodes, strict=True)])
+    clock = _without_pauses(nodes[typical], matches)
+    phase = np.linspace(0.0, 1.0, alignment.times.shape[1])
+    times = np.array([np.interp(phase * clock[-1], clock, match) for match in matches])
+
+    def rephase(old: float) -> float:
+        pairs = zip(alignment.times, times, strict=True)
+        return float(np.median([np.interp(np.interp(old, phase, a), b, phase) for a, b in pairs]))
+
+    keypoints = [
+        replace(k, phase=rephase(k.phase), until=rephase(k.until)) for k in alignment.keypoints
+    ]
+    return replace(
+        alignment, times=times, duration=float(clock[-1]), keypoints=tuple(keypoints)
+    ), typical
+
+
+def agreement(demos: Demonstrations, channels: PoseChannels, typical: int, size: float) -> Array:
+    """Weights (n_demos, n_steps) of aligned demos, which fall as one parts from the typical one."""
+    points = np.array([demo.position[:, channels.position] for demo in demos]) / size
+    squares = np.square(points - points[typical]).sum(axis=2).T
+    phase = np.linspace(0.0, 1.0, len(squares))
+    weights = np.exp(-blur(squares, _AGREEMENT_WINDOW, phase).T / (2 * _AGREEING**2))
+    return np.asarray(weights / weights.sum(axis=0))
+
+
+def recentre(demos: Demonstrations, channels: PoseChannels, weights: Array) -> Demonstrations:
+    """Aligned demos, all shifted so that their mean is the weighted one. Their spread stays."""
+    layout, columns = channels.layout, list(channels.layout.plain)
+    values = np.array([demo.position for demo in demos])
+    plain = values[..., columns]
+    values[..., columns] += ((weights[..., None] - 1 / len(demos)) * (plain - plain[0])).sum(axis=0)
+    return Demonstrations(
+        with_samples(d, layout, d.time, v) for d, v in zip(demos, values, strict=True)
+    )
+
+
+def _features(
+    demos: Demonstrations, channels: PoseChannels, runs: Sequence[Run], size: float
+) -> list[Array]:
+    """The pose, the grippers, the forces and each object's progress, in shares of the size."""
+    others = [*channels.layout.grippers, *channels.layout.forces]
+    ranges = np.ptp(np.vstack([demo.position[:, others] for demo in demos]), axis=0)
+    ranges[ranges == 0] = np.inf
+    first, features = channels.read(demos[0].position[:1])[1][0], []
+    for index, demo in enumerate(demos):
+        points, rotations = channels.read(demo.position)
+        rotations = rotations * np.copysign(2 * LEVER, rotations[0] @ first)
+        progress = [run.progress(index, demo.time) for run in runs if not run.in_motion]
+        shares = np.column_stack([demo.position[:, others] / ranges, *progress])
+        features.append(np.hstack([points / size, rotations, _RANGE * shares]))
+    return features
+
+
+def _span(demo: Trajectory, features: Array, times: Array) -> tuple[float, float]:
+    """The trimmed span, widened to all motion: an arm that fumbles may have passed for idle."""
+    begun, unfinished = (
+        np.linalg.norm(features - features[end], axis=1) > _MOVING for end in (0, -1)
+    )
+    first, last = (
+        max(begun.argmax() - 1, 0),
+        min(len(demo) - unfinished[::-1].argmax(), len(demo) - 1),
+    )
+    return min(times[0], demo.time[first]), max(times[-1], demo.time[last])
+
+
+def _medoid(series: Sequence[Array], candidates: list[int]) -> int:
+    """The one with the least DTW distance to the others, the furthest aside."""
+    distances = np.zeros((len(candidates), len(candidates)))
+    for (row, a), (column, b) in combinations(enumerate(series[each] for each in candidates), 2):
+        ours, theirs = warping_paths(a, b[None], _PENALTY**2)[0]
+        distances[row, column] = distances[column, row] = np.linalg.norm(a[ours] - b[theirs])
+    return candidates[np.sort(distances)[:, : max(len(candidates) - 1, 2)].sum(axis=1).argmin()]
+
+
+def _match(reference: Array, series: Array, time: Array) -> Array:
+    """The time in a series of each step of the reference."""
+    ours, theirs = warping_paths(reference, series[None], _PENALTY**2)[0]
+    match: Array = np.bincount(ours, time[theirs]) / np.bincount(ours)
+    match[1:-1] = (match[:-2] + 2 * match[1:-1] + match[2:]) / 4
+    match[[0, -1]] = time[[0, -1]]
+    return match
+
+
+def _without_pauses(time: Array, matches: Array) -> Array:
+    """The typical demo's clock, shortened where most demos take less than half as long."""
+    width, steps = max(round(_PACE_WINDOW * len(time)), 2), np.arange(len(time) - 1)
+    ahead, behind = np.minimum(steps + width + 1, len(time) - 1), np.maximum(steps - width, 0)
+    pace = np.median(matches[:, ahead] - matches[:, behind], axis=0) / (time[ahead] - time[behind])
+    return np.append(0.0, np.cumsum(np.clip(2 * pace, 0.02, 1.0) * np.diff(time)))
