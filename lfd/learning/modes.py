@@ -14,17 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Indices, Mask
+from lfd.arrays import Array, Indices
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.resampling import linear
-from lfd.preprocessing.dtw import warping_paths
 from lfd.preprocessing.warping import by_arc_length
 
 MOST_MODES = 16
 _PHASE = np.linspace(0.0, 1.0, 48)
 _RISK = 0.04  # of splitting one route, where the gap is as wide as can be
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
-_EMPTY = 2.5  # standard deviations that must lie between two groups' nearest members
 _DETOUR = 0.1  # of the motion's size: so far to the other side, even one demo is a route
 _ALIKE = 1.1  # for each demo: the ratio of swings round a post that are too alike for chance
 _RESTLESS = 5.0  # times its range that a channel travels
@@ -96,9 +94,7 @@ def _split(views: list[_Curves], members: Indices) -> list[Indices]:
             *(_gap_cuts(*view) for view in own), _side_cuts(own[0]), _spanning_tree_cuts(own[0])
         ):
             groups = _merge_strays(own[0], labels)
-            if len(groups) < 2 or _on_a_grid(values, sizes, groups):
-                continue
-            if _apart_at_any_pace(values, groups):
+            if len(groups) > 1 and not _on_a_grid(values, sizes, groups):
                 return [part for group in groups for part in _split(views, members[group])]
     return [members]
 
@@ -112,9 +108,7 @@ def _side_cuts(curves: _Curves) -> Iterator[Indices]:
     sides = np.sign(swings.sum(axis=2, keepdims=True))
     outward = swings * sides
     far = (outward.min(axis=1) * curves.sizes[:, None] > 2 * _DETOUR).mean(axis=1) > 0.25
-    # A drifting sensor swings wide too, but not once out and once back.
-    steady = np.abs(np.diff(outward)).sum(axis=2) < 2.4 * outward.max(axis=2)
-    for channel in np.flatnonzero(far & steady.all(axis=1) & (np.ptp(sides, axis=(1, 2)) > 0)):
+    for channel in np.flatnonzero(far & (np.ptp(sides, axis=(1, 2)) > 0)):
         left = sides[channel, :, 0] > 0
         gaps = swings[channel, left].min(axis=0) - swings[channel, ~left].max(axis=0)
         reach = outward[channel].max(axis=1)
@@ -163,10 +157,10 @@ def _gap_cuts(values: Array, sizes: Array) -> Iterator[Indices]:
     budget = np.log(risk * shares / max(shares.sum(), 1.0) + 1e-300)
     found = []
     for n_groups in range(2, min(_MOST_GROUPS, n_demos - 2) + 1):
-        labels, log_chance, gap, strays = _cut(scores, n_groups)
+        labels, log_chance, gap = _cut(scores, n_groups)
         width = np.minimum(np.abs(gap) * widths / _WIDE, 1.0)
         margin = log_chance - budget - 3 * np.log(width + 1e-300)
-        passed = np.flatnonzero((margin < 0) & (gap * widths > np.where(strays, _WIDE, _NARROW)))
+        passed = np.flatnonzero((margin < 0) & (gap * widths > _NARROW))
         found += [(margin[index], labels[index]) for index in passed]
     yield from (labels for _, labels in sorted(found, key=lambda each: each[0])[:8])
 
@@ -177,34 +171,26 @@ def _between_ends(curves: Array) -> Array:
 
 
 def _directions(parts: Array, shares: Array) -> tuple[Array, Array, Array]:
-    """Scores along each channel's main direction of spread, and along the main joint ones.
+    """Scores along each channel's main direction of spread.
 
     Returns:
         Unit scores (n_directions, n_demos); the largest move in any channel that a unit of each
         makes; and each one's share of the risk.
     """
     own = parts[np.arange(len(parts)), :, np.square(parts).sum(axis=1).argmax(axis=1)]
-    for _ in range(4):  # power iteration: where there are groups, their direction stands far out
-        own = (parts @ (own[:, None] @ parts).swapaxes(1, 2))[..., 0]
-        own /= np.linalg.norm(own, axis=1, keepdims=True)
+    # One step of power iteration: where there are groups, their direction stands far out.
+    own = (parts @ (own[:, None] @ parts).swapaxes(1, 2))[..., 0]
+    own /= np.linalg.norm(own, axis=1, keepdims=True)
     widths = np.abs(own[:, None] @ parts).max(axis=(1, 2))
-    flat = (parts * shares[:, None, None]).swapaxes(0, 1).reshape(parts.shape[1], -1)
-    joint = flat @ flat[np.linspace(0, len(flat) - 1, min(len(flat), 12)).astype(np.intp)].T
-    joint = np.linalg.qr(flat @ (flat.T @ joint))[0]
-    joint = (joint @ np.linalg.eigh((joint.T @ flat) @ (flat.T @ joint))[1][:, :-4:-1]).T
-    scores = np.vstack([own, joint])
-    widths = np.append(widths, np.abs(joint @ parts).max(axis=(0, 2)))
-    shares = np.append(shares, shares.max() * np.array([0.3, 0.1, 0.1]))
-    return scores, widths, shares * np.minimum(np.ptp(scores, axis=1) * widths / _WIDE, 1.0) ** 3
+    return own, widths, shares * np.minimum(np.ptp(own, axis=1) * widths / _WIDE, 1.0) ** 3
 
 
-def _cut(scores: Array, n_groups: int) -> tuple[Indices, Array, Array, Mask]:
+def _cut(scores: Array, n_groups: int) -> tuple[Indices, Array, Array]:
     """Each row of scores cut at its widest gaps.
 
     Returns:
-        The labels; the log of the chance that one Gaussian gives groups as tight; the narrowest
-        distance between the means of neighbouring groups; and whether the cut only parts a few
-        stray demos from the others.
+        The labels; the log of the chance that one Gaussian gives groups as tight; and the
+        narrowest distance between the means of neighbouring groups.
     """
     n_demos = scores.shape[1]
     ranked = np.sort(scores, axis=1)
@@ -222,10 +208,7 @@ def _cut(scores: Array, n_groups: int) -> tuple[Indices, Array, Array, Mask]:
     ways = log_factorial[-1] - log_factorial[counts].sum(axis=1) - log_factorial[n_groups]
     even = counts.min(axis=1) == counts.max(axis=1)
     sizes = np.where(even, 0.0, np.log(n_demos * (n_groups - 1)))
-    empty = np.take_along_axis(gaps, cuts[:, :1], axis=1)[:, 0] > _EMPTY * np.sqrt(left / (2 * a))
-    strays = (counts >= _fewest(n_demos)).sum(axis=1) < 2
-    log_chance = tail + ways + sizes + 2 * (n_groups - 2)
-    return labels, np.where(empty, log_chance, np.inf), np.diff(means).min(axis=1), strays
+    return labels, tail + ways + sizes, np.diff(means).min(axis=1)
 
 
 def _fewest(n_demos: int) -> int:
@@ -264,19 +247,6 @@ def _on_a_grid(values: Array, sizes: Array, groups: list[Indices]) -> bool:
     whole, inside = (np.linalg.norm(each, axis=1).max() for each in (gaps, _between_ends(gaps)))
     within = np.mean([part[..., [0, -1]].var(axis=1).sum() for part in parts]) ** 0.5
     return bool(inside < whole / 4 and within > whole / 4)
-
-
-def _apart_at_any_pace(values: Array, groups: list[Indices]) -> bool:
-    """Whether the gaps remain when the groups' timing is matched as well as it can be."""
-    fine = np.linspace(0.0, 1.0, 4 * len(_PHASE))
-    means = [linear(_PHASE, values[:, group].mean(axis=1).T, fine) for group in groups]
-    for index, first in enumerate(means):
-        for second in means[:index]:
-            ours, theirs = warping_paths(first, second[None])[0]
-            gap = np.abs(first[ours] - second[theirs]).max()
-            if gap < 0.6 * _NARROW or gap < 0.2 * np.abs(first - second).max():
-                return False
-    return True
 
 
 def _cluster(curves: _Curves, n_modes: int) -> list[Indices]:

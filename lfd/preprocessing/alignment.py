@@ -99,7 +99,7 @@ def _align(demos: Demonstrations, layout: Layout, events: Array | None) -> Align
     activity = activity._replace(spans=_widen(activity.spans, actions, demos))
     motion = ArmMotion.of(demos, layout, activity)
     actions = [*find_grips(demos, layout, motion), *actions]
-    clocks, duration = _clocks(motion, actions)
+    clocks, duration = _clocks(motion)
     phases = find_phases(demos, activity, clocks)
     features = [*find_dwells(motion, phases), *find_corners(motion, phases)]
     n_steps = _grid_size(demos, activity.spans)
@@ -136,22 +136,15 @@ def _widen(spans: Array, events: list[Event], demos: Demonstrations) -> Array:
     return np.column_stack([begin.clip(0), np.minimum(end, [demo.duration for demo in demos])])
 
 
-def _clocks(motion: ArmMotion, events: list[Event]) -> tuple[list[Array], float]:
-    """Clocks on which no demo pauses and the events coincide, and the typical time in motion."""
-    middles = sorted((event.times.mean(axis=1) for event in events), key=np.mean)
-    marks = np.column_stack([motion.spans[:, 0], *middles, motion.spans[:, 1]])
-    marks = np.minimum(np.maximum.accumulate(marks, axis=1), motion.spans[:, 1:])
-    moved = np.array(
-        [np.interp(*each) for each in zip(marks, motion.time, motion.clock, strict=True)]
-    )
-    typical = np.append(0.0, np.median(np.diff(moved), axis=0).cumsum())
-    clocks = []
-    for time, clock, own, at in zip(motion.time, motion.clock, moved, marks, strict=True):
-        nodes = np.union1d(time[(time > at[0]) & (time < at[-1])], at)
-        share = np.interp(np.interp(nodes, time, clock), own, typical / typical[-1])
-        share[0] = 0.0
-        clocks.append(np.array([share, nodes]))
-    return clocks, float(typical[-1])
+def _clocks(motion: ArmMotion) -> tuple[list[Array], float]:
+    """Clocks on which no demo idles or pauses, and the typical time in motion."""
+    clocks, durations = [], []
+    for time, clock, (begin, end) in zip(motion.time, motion.clock, motion.spans, strict=True):
+        nodes = np.r_[begin, time[(time > begin) & (time < end)], end]
+        moved = np.interp(nodes, time, clock)
+        durations.append(moved[-1] - moved[0])
+        clocks.append(np.array([(moved - moved[0]) / durations[-1], nodes]))
+    return clocks, float(np.median(durations))
 
 
 def _grid_size(demos: Demonstrations, spans: Array) -> int:

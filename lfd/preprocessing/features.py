@@ -15,6 +15,7 @@ from lfd.preprocessing.warping import apply_warps
 _NEAR = 0.06  # of phase, between two aligned demos' dwells or corners that are the same one
 _CHORD = 0.06  # of the motion's range: the length on either side over which a turn is measured
 _CORNER = np.radians(60)
+_AGREED = 0.9  # the length of the mean of unit directions; corners that match by chance have less
 _TAP_WIDTH, _LONGEST_TAP = 0.02, 0.2  # on either side of its apex: of the duration; in seconds
 _TAP_HEIGHT = 0.01  # of the channel's range
 _TAP_CONTRAST = 15  # times the channel's usual roughness at that width
@@ -39,21 +40,19 @@ def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
     grid = np.linspace(0, 1, curves.shape[2])
     places = np.array([np.interp(even * each[-1], each, grid) for each in travel])
     points = apply_warps(curves, places)
-    (angle, outward), (wide, _) = _turns(points, 3), _turns(points, 9)
-    # A bend turns by more the longer the chords are; a corner does not.
-    sharp = (angle > _CORNER) & (angle > 0.6 * wide)
-    if sharp.any(axis=1).sum() < quorum(len(curves)):
+    angle, outward = _turns(points)
+    if (angle > _CORNER).any(axis=1).sum() < quorum(len(curves)):
         return []
     found = []
     for index, rows in enumerate(np.round(places * (len(grid) - 1)).astype(np.intp)):
         apexes = []
         for begin, end in find_runs(angle[index] > _CORNER):
             peak = begin + angle[index, begin : end + 1].argmax()
-            if sharp[index, peak]:
-                first, last = rows[max(peak - 2, 0)], rows[min(peak + 2, len(rows) - 1)]
-                height = outward[index, :, peak] @ curves[index, :, first : last + 1]
-                apexes.append(motion.time[index, first + height.argmax()])
-        found.append(np.repeat(apexes, 2).reshape(-1, 2))
+            first, last = rows[peak - 2], rows[peak + 2]
+            height = outward[index, :, peak] @ curves[index, :, first : last + 1]
+            time, direction = motion.time[index, first + height.argmax()], outward[index, :, peak]
+            apexes.append([time, time, *direction / np.linalg.norm(direction)])
+        found.append(np.reshape(apexes, (-1, 2 + curves.shape[1])))
     return _share("corner", found, phases)
 
 
@@ -82,33 +81,39 @@ def find_taps(demos: Demonstrations, layout: Layout, spans: Array) -> list[Event
 
 
 def _share(kind: str, candidates: Sequence[Array], phases: Phases) -> list[Event]:
-    """The intervals that a quorum has at one phase. In the other demos they last no time."""
+    """The intervals that a quorum has at one phase. In the other demos they last no time.
+
+    Args:
+        candidates: For each demo, rows of a begin, an end and perhaps a direction to agree on.
+    """
     if sum(len(each) > 0 for each in candidates) < quorum(len(candidates)):
         return []
-    middles = [phases.phase_at(index, each).mean(axis=1) for index, each in enumerate(candidates)]
+    middles = [
+        phases.phase_at(index, each[:, :2]).mean(axis=1) for index, each in enumerate(candidates)
+    ]
     events = []
     for rows in match(middles, _NEAR):
+        directions = np.array([candidates[i][row, 2:] for i, row in enumerate(rows) if row >= 0])
+        if directions.size and np.linalg.norm(directions.mean(axis=0)) < _AGREED:
+            continue
         usual = np.mean([middles[index][row] for index, row in enumerate(rows) if row >= 0])
         times = [
-            candidates[index][row] if row >= 0 else phases.times(index, np.full(2, usual))
+            candidates[index][row, :2] if row >= 0 else phases.times(index, np.full(2, usual))
             for index, row in enumerate(rows)
         ]
         events.append(Event(kind, np.array(times)))
     return events
 
 
-def _turns(points: Array, lag: int) -> tuple[Array, Array]:
-    """The angle between the chords before and after each point, and the direction of the apex."""
-    steps = np.arange(points.shape[2])
-    before = points - points[..., np.maximum(steps - lag, 0)]
-    after = points[..., np.minimum(steps + lag, steps[-1])] - points
-    before, after = (
-        each / np.sqrt(np.einsum("mcn,mcn->mn", each, each) + 1e-18)[:, None]
-        for each in (before, after)
-    )
-    angle = np.arccos(np.einsum("mcn,mcn->mn", before, after).clip(-1, 1))
-    angle[:, :3] = angle[:, -3:] = 0.0
-    return angle, before - after
+def _turns(points: Array) -> tuple[Array, Array]:
+    """The angle between the chords of three steps on either side, and the direction of the apex."""
+    chords = points[..., 3:] - points[..., :-3]
+    chords /= np.sqrt(np.einsum("mcn,mcn->mn", chords, chords) + 1e-18)[:, None]
+    before, after = chords[..., :-3], chords[..., 3:]
+    angle, outward = np.zeros(points.shape[::2]), np.zeros_like(points)
+    angle[:, 3:-3] = np.arccos(np.einsum("mcn,mcn->mn", before, after).clip(-1, 1))
+    outward[..., 3:-3] = before - after
+    return angle, outward
 
 
 def _find_taps(demo: Trajectory, columns: list[int]) -> Array:

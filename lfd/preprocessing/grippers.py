@@ -181,6 +181,12 @@ def _arm_during(transitions: Array, motion: ArmMotion) -> tuple[Mask, Mask]:
     return np.median(speeds, axis=0) > 3 * SLOW, np.abs(np.median(shares, axis=0) - 0.5) > 0.47
 
 
+def stops_short(levels: Array) -> int:
+    """1 if the second transition ends short of where the first began, -1 if beyond it, or 0."""
+    short = (levels[1, 1] - levels[0, 0]) / (levels[0, 1] - levels[0, 0])
+    return int(short > _HYSTERESES[0]) - int(short < -_HYSTERESES[0])
+
+
 def _opens_first(levels: Array, moving: Mask) -> bool:
     """Whether the gripper starts closed. No convention says which of its levels is the open one.
 
@@ -189,6 +195,4 @@ def _opens_first(levels: Array, moving: Mask) -> bool:
     """
     if len(levels) < 2:
         return False
-    short = (levels[1, 1] - levels[0, 0]) / (levels[0, 1] - levels[0, 0])
-    on_object = int(short > _HYSTERESES[0]) - int(short < -_HYSTERESES[0])
-    return (len(levels) > 2) + on_object + bool(moving[0] and not moving[1:3].any()) >= 2
+    return (len(levels) > 2) + stops_short(levels) + bool(moving[0] and not moving[1:3].any()) >= 2

@@ -47,9 +47,6 @@ def fill_holes(
     holes = [gap for gap in gaps if (hidden[gap] > _MOTION).any()]
     if not holes:
         return demos
-    # The bridges mislead the first alignment; the second has a better guess in the holes.
-    guessed = _impute(demos, layout, holes, phases)[0]
-    phases = find_phases(guessed, find_activity(guessed, layout))
     demos, uncovered = _impute(demos, layout, holes, phases)
     for hole in sorted(holes, key=lambda hole: hole not in uncovered):
         problem = (

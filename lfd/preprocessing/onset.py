@@ -112,8 +112,7 @@ def _only_noise(curves: Array, ranges: Array, noise: Array) -> Mask:
     steps, power = np.abs(np.diff(curves)), (centred**2).mean(axis=(0, 2))
     hiss = (steps**2).mean(axis=(0, 2)) > power
     # A random walk is twice as rough at four times the lag, and a smooth motion hundreds of times.
-    rough = np.sort(_roughness(curves, 4).swapaxes(0, 1).reshape(len(ranges), -1))
-    slower = rough[:, rough.shape[1] // 2] / 0.67
+    slower = typical_roughness(curves, 4)
     drift = (1.4 * noise < slower) & (slower < 3 * noise) & (ranges < 4 * n_steps**0.5 * slower)
     # Vibration goes to and fro from the first sample to the last, in no phase that demos share.
     speed, edge = steps.mean(axis=0), 1 + n_steps // 20
@@ -142,6 +141,12 @@ def _drifting(curves: Array, ranges: Array, noise: Array) -> Mask:
         return np.zeros(len(ranges), bool)  # a lone bump is a feature along the way
     tiny = ranges < (0.01 * resting[-2] if len(resting) > 1 else 0)
     return np.asarray(creeps & ((travel.std(axis=0) > ranges / 2) | (ranges < 50 * noise) | tiny))
+
+
+def typical_roughness(curves: Array, lag: int) -> Array:
+    """By channel, the deviation of the white noise that has the median roughness at this lag."""
+    rough = np.sort(np.hstack(list(_roughness(curves[:50], lag))))
+    return np.asarray(rough[:, rough.shape[1] // 2] / 0.67)
 
 
 def _roughness(curves: Array, lag: int) -> Array:

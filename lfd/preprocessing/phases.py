@@ -63,4 +63,4 @@ def find_phases(
     curves /= activity.ranges[:, None]
     if len(demos) == 1 or n_samples < FEWEST or not activity.columns.size:
         return Phases(activity, clocks, np.tile([0.0, 1.0], (len(demos), 1)), curves)
-    return Phases(activity, clocks, find_warps(curves, activity.noise), curves)
+    return Phases(activity, clocks, find_warps(curves), curves)

@@ -8,12 +8,13 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.motion import Demonstrations, Layout
 from lfd.preprocessing.events import find_runs
-from lfd.preprocessing.onset import FEWEST, Activity, gripper_columns
+from lfd.preprocessing.onset import FEWEST, Activity, gripper_columns, typical_roughness
 
 SLOW = 0.12  # of a demo's typical speed: slower than this, the arm rests
 _WINDOW = 0.012  # of the time in motion, over which speed is averaged on either side
 _LONGEST_WINDOW = 0.1  # seconds
-_QUIET = 50  # times its noise: the least range that a channel is measured by, so tremor is no speed
+_QUIET = 150  # times its tremor: the least range that a channel is measured by
+_TREMOR = 0.04  # seconds between the samples whose roughness measures it
 # A smooth stop and start is slow for a while too. Beyond a pause, speed rises more abruptly: to
 # this many times SLOW within a third of the pause's length.
 _ABRUPT = 3.0
@@ -26,7 +27,7 @@ class ArmMotion:
     Args:
         time: Shape (n_demos, n_steps).
         curves: Shape (n_demos, n_channels, n_steps), each channel's range about 1.
-        noise: Its standard deviation, by channel.
+        noise: The standard deviation of noise and tremor, by channel.
         spans: When each demo's motion begins and ends.
     """
 
@@ -39,10 +40,13 @@ class ArmMotion:
     def of(cls, demos: Demonstrations, layout: Layout, activity: Activity) -> "ArmMotion":
         """From unwrapped demos."""
         arm = ~np.isin(activity.columns, gripper_columns(demos, layout))
-        unit = np.maximum(1.0, _QUIET * activity.noise[arm])
-        curves = activity.curves[:, arm] / unit[:, None]
+        curves = activity.curves[:, arm]
         time = np.outer([demo.duration for demo in demos], np.linspace(0, 1, curves.shape[2]))
-        return cls(time, curves, activity.noise[arm] / unit, activity.spans)
+        lag = int(np.clip(_TREMOR / time[:, 1].mean(), 1, 1 + curves.shape[2] // 64))
+        tremor = np.maximum(typical_roughness(curves, lag), activity.noise[arm])
+        unit = np.maximum(1.0, _QUIET * tremor)
+        curves = curves / unit[:, None]
+        return cls(time, curves, tremor / unit, activity.spans)
 
     @cached_property
     def speed(self) -> Array:

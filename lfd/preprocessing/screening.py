@@ -7,7 +7,7 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Demonstrations, Layout
-from lfd.preprocessing.grippers import find_transitions
+from lfd.preprocessing.grippers import Transitions, find_transitions, stops_short
 from lfd.preprocessing.onset import FEWEST, find_moving_channels, gripper_columns, sample_evenly
 from lfd.preprocessing.warping import by_arc_length
 
@@ -74,19 +74,7 @@ def find_misfits(
         return {}
     reasons = _wrong_size(demos, paths)
     for transitions in find_transitions(demos, layout):
-        counts = np.array([len(each) for each in transitions.demos])
-        agreed = (counts == transitions.usual).mean()
-        if agreed > 0.7 or (
-            transitions.columns[0] in layout.grippers and (agreed > 0.5 or len(demos) == 2)
-        ):
-            names = listed(layout.names[column] for column in transitions.columns)
-            for index in np.flatnonzero(counts < transitions.usual).tolist():
-                # One that lacks only the first was made ready before the recording began.
-                own = transitions.demos[index]
-                ready = len(own) and (own[0, 3] > own[0, 2]) != transitions.rising
-                if len(own) + ready < transitions.usual and not _ends_alike(paths, index, len(own)):
-                    text = f"it has {len(own)} of the {transitions.usual} changes of {names}"
-                    reasons.setdefault(index, f"{text} that the others have")
+        reasons = _lacking_grips(transitions, layout, paths) | reasons
     rest = np.array([index for index in range(len(demos)) if index not in reasons])
     if len(rest) >= 3:
         scenes = None if origins is None else origins[rest] / units.max()
@@ -100,7 +88,7 @@ def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> in
         return None
     paths = Paths.of(demos, layout, columns).values
     paths = np.concatenate([paths.mean(axis=0, keepdims=True), paths])
-    room = min(_A_CHANNEL * max(len(columns) - 3, 0), _UNLIKE)
+    room = min(_A_CHANNEL * max(len(layout.names) - 3, 0), 0.55)
     if _nearest(paths) < _ALIKE + 1.5 * room:
         return None
     paths = by_arc_length(paths)
@@ -123,11 +111,24 @@ def _nearest(paths: Array) -> float:
     return float((np.linalg.norm(rows[1:] - rows[0], axis=1) / radii).min())
 
 
-def _ends_alike(paths: Array, index: int, n_transitions: int) -> bool:
-    """Whether a demo works its gripper, and goes as far as the others: it only stopped sooner."""
-    ends = paths[..., -1]
-    miss = np.linalg.norm(ends[index] - np.median(np.delete(ends, index, axis=0), axis=0))
-    return bool(n_transitions > 2 and miss < _ON_PATH)
+def _lacking_grips(transitions: Transitions, layout: Layout, paths: Array) -> dict[int, str]:
+    """The demos in which a gripper does less than in most."""
+    counts, usual = np.array([len(each) for each in transitions.demos]), transitions.usual
+    is_gripper, agreed = transitions.columns[0] in layout.grippers, (counts == usual).mean()
+    if agreed <= 0.7 and not (is_gripper and (agreed > 0.5 or len(counts) == 2)):
+        return {}
+    travel = np.linalg.norm(np.diff(paths), axis=1).sum(axis=1)
+    names, reasons = listed(layout.names[column] for column in transitions.columns), {}
+    for index in np.flatnonzero(counts < usual).tolist():
+        own = transitions.demos[index]
+        lacking = usual - len(own)
+        if len(own):
+            lacking -= (own[0, 3] > own[0, 2]) != transitions.rising  # ready before the recording
+            lacking -= lacking == 1 and usual > 3 and stops_short(own[:, 2:]) > 0  # left open
+            if lacking % 2 == 0 and travel[index] > 0.8 * np.median(travel):
+                continue  # it is the others that slipped
+        reasons[index] = f"it has {len(own)} of the {usual} changes of {names} that the others have"
+    return reasons
 
 
 def _wrong_size(demos: Demonstrations, paths: Array) -> dict[int, str]:

@@ -22,7 +22,8 @@ _EVIDENCE = 12.0  # independent values that one channel of one demo is worth
 _DETAIL = 1e-3  # power of the deviations' fine detail, against that of their slowest wave
 _AGREEMENT = 0.025  # demos never count as closer than this share of the template
 _IN_STEP = 0.05  # a relative misfit below this shows no feature out of step
-_UNSHARED = 0.3  # of a typical channel's motion: demos that differ by more share no features
+_UNSHARED = 0.2  # of a typical channel's motion: demos that differ by more share no features
+_LEFT = 0.25  # of the demos' difference: a doubtful warp must leave no more
 _PENALTY = 2e-3  # squared share of the range that DTW pays for a step off the diagonal
 _TAILS = 3.0  # degrees of freedom of the paces' prior, whose heavy tails let a demo stall
 
@@ -45,32 +46,31 @@ class _Fit(NamedTuple):
     unshared: Array  # (n_channels,): the share of the motion that their mean does not explain
 
 
-def find_warps(curves: Array, noise: Array) -> Array:
+def find_warps(curves: Array) -> Array:
     """Coefficients for ``warp_at``, one row a curve, whose typical member is the identity.
 
     Args:
         curves: Shape (n_demos, n_channels, n_steps), each channel's range about 1. The steps
             are one more than a multiple of six.
-        noise: Its standard deviation, by channel.
     """
     grid = _grid((curves.shape[2] + 1) // 2)
     curves = _unmirror(curves)
     curves = curves - curves[..., :1]
     identity, equal = np.zeros((len(curves), len(grid.prior))), np.ones((*curves.shape[:2], 1))
-    unwarped = _compare(curves, noise, grid, identity, equal)
+    unwarped = _compare(curves, grid, identity, equal)
     # Refinement is local. Dynamic time warping finds distant matches, but also invents some.
     close = unwarped.misfit.mean(axis=0).max() < _IN_STEP
     fit = unwarped
     if not close:
-        fit = _compare(curves, noise, grid, _dtw_paces(curves[..., ::3], len(grid.prior)), equal)
+        fit = _compare(curves, grid, _dtw_paces(curves[..., ::3], len(grid.prior)), equal)
     for _ in range(_ROUNDS):
-        fit = _compare(curves, noise, grid, _centre(fit.paces - _step(fit, grid)), fit.weights)
+        fit = _compare(curves, grid, fit.paces - _step(fit, grid), fit.weights)
     # A warp can mimic part of any deviation. Where demos are close already, or so far apart that
     # they share little, timing has to explain most of their difference before it is believed.
     if close:
-        spatial = fit.misfit.sum() > unwarped.misfit.sum() / 4
+        spatial = fit.misfit.sum() > _LEFT * unwarped.misfit.sum()
     else:
-        spatial = np.median(fit.unshared) > max(_UNSHARED, np.median(unwarped.unshared) / 2)
+        spatial = np.median(fit.unshared) > max(_UNSHARED, _LEFT * np.median(unwarped.unshared))
     return _coefficients(identity if spatial else fit.paces)
 
 
@@ -142,17 +142,7 @@ def _paces(coefficients: Array) -> Array:
     return np.asarray(paces - paces.mean(axis=1, keepdims=True))
 
 
-def _centre(paces: Array) -> Array:
-    """The same matches on the phase that has the demos' typical timing.
-
-    That is their geometric mean, in which a pause that all share stays and one demo's fades.
-    """
-    even = np.linspace(0, 1, paces.shape[1] + 1)
-    knots = np.interp(even, _coefficients(paces.mean(axis=0, keepdims=True))[0], even)
-    return _paces(apply_warps(_coefficients(paces)[:, None], knots[None])[:, 0])
-
-
-def _compare(curves: Array, noise: Array, grid: _Grid, paces: Array, weights: Array) -> _Fit:
+def _compare(curves: Array, grid: _Grid, paces: Array, weights: Array) -> _Fit:
     """The warped curves' weighted mean, and how each of them departs from it."""
     aligned = apply_warps(curves, _coefficients(paces) @ grid.basis.T)
     white = (aligned.reshape(-1, len(grid.basis)) @ grid.whiten).reshape(*curves.shape[:2], -1)
@@ -162,7 +152,7 @@ def _compare(curves: Array, noise: Array, grid: _Grid, paces: Array, weights: Ar
     gain, residual = shape / np.sqrt(1.1 * size), white - shape
     along = (residual * gain).sum(axis=2, keepdims=True)
     misfit = (residual**2).sum(axis=2, keepdims=True) - along**2
-    floor = noise[:, None] ** 2 * (grid.whiten**2).sum() + _AGREEMENT**2 * size
+    floor = _AGREEMENT**2 * size
     # A channel in which a demo goes its own way says little about that demo's timing.
     weights = _EVIDENCE / ((misfit + np.median(misfit, axis=0)) / 2 + floor)
     aligned -= aligned.mean(axis=2, keepdims=True)

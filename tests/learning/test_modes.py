@@ -8,6 +8,7 @@ import pytest
 import lfd
 from lfd.learning.modes import find_modes
 from lfd.motion import find_layout
+from lfd.preprocessing import repair
 from tests.scenes import BUMP, round_a_post
 from tests.synthetic import M, T, five_reaches, minimum_jerk
 
@@ -163,6 +164,19 @@ def test_any_two_letters_are_told_apart(real_data):
         assert members(first[:3] + second[:3]) == SIDES
     everything = [demo for letter in letters for demo in letter[:3]]
     assert members(everything) == np.arange(21).reshape(7, 3).tolist()
+
+
+def test_two_demos_each_of_two_real_tasks_are_told_apart(real_data):
+    tasks = [lfd.load_demos(p, rate=100)[:2] for p in sorted(real_data.glob("robottasks9/*.npy"))]
+    paths = [[demo.position[np.r_[:1000:10, 999]] for demo in repair(task)] for task in tasks]
+
+    assert np.mean([groups(a + b) == [[0, 1], [2, 3]] for a, b in combinations(paths, 2)]) > 0.8
+
+
+def test_a_wrist_that_wobbles_by_a_degree_either_way_is_one_route():
+    halves = [a * BUMP / 2 for a in (0.020, 0.021, 0.019, -0.020, -0.021, -0.019)]
+
+    assert len(groups(np.c_[M, np.outer(np.sin(h), [0.6, 0.8, 0]), np.cos(h)] for h in halves)) == 1
 
 
 def test_a_glitch_is_repaired_once_whichever_mode_its_demo_joins():

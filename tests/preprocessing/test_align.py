@@ -1,9 +1,14 @@
+import warnings
+
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
+import lfd
 from lfd import Trajectory, align
 from lfd.motion import find_layout
-from tests.preprocessing.motions import dips, reach
+from scripts.accuracy import alignment_gain, resampled
+from tests.preprocessing.motions import PICK_AND_PLACE, dips, reach, takes
 from tests.synthetic import M, T, five_reaches, minimum_jerk
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -200,3 +205,44 @@ def test_a_long_repetitive_recording_is_aligned():
     demos = [Trajectory(time, np.c_[np.sin(2 * s), np.sin(0.37 * s)]) for s in clocks]
 
     assert stacked(align(demos)).std(axis=0).max() < 0.05
+
+
+def test_the_steps_between_keypoints_stay_in_step():
+    for seed in range(3):
+        aligned = align(takes([PICK_AND_PLACE + PICK_AND_PLACE[1:]] * 4, seed, noise=5e-4))
+
+        assert stacked(aligned)[..., :3].std(axis=0).max() < 0.015
+
+
+def test_a_demo_that_wanders_for_most_of_its_time_is_followed():
+    demos, rng = [], np.random.default_rng(0)
+    for stall in (0, 0, 0, 8):
+        time = np.arange(0, 2.001 + stall, 0.01)
+        s = np.interp(time, [0, 0.6, 0.6 + stall, 2 + stall], [0, 0.3, 0.3, 1])
+        s += 0.03 * np.sin(4 * np.pi * (time - 0.6)) * (time > 0.6) * (time < 0.6 + stall)
+        demos.append(Trajectory(time, np.c_[s, np.sin(5 * s)] + rng.normal(0, 1e-3, (len(s), 2))))
+
+    assert stacked(align(demos)).std(axis=0).mean() < 0.01
+
+
+def test_a_via_point_that_is_merely_early_bends_the_path_little():
+    paths = [minimum_jerk(T + a * np.sin(np.pi * T)) for a in (-0.06, -0.02, 0.02, 0.06)]
+    skill = lfd.fit([Trajectory(T, np.c_[s, np.sin(2 * np.pi * s)]) for s in paths])
+
+    early = lfd.ViaPoint(phase=0.5, position=[0.56, np.sin(2 * np.pi * 0.56)])
+    bent, u = lfd.condition(skill, [early]).predict(T).mean, np.linspace(0, 1, 2000)
+
+    assert cdist(bent, np.c_[u, np.sin(2 * np.pi * u)]).min(axis=1).max() < 0.16
+
+
+@pytest.mark.parametrize(
+    ("source", "channels", "most"),
+    [("sawyer-json", "robot/position", 1.0), ("lerobot-v2", None, 1.012)],
+)
+def test_alignment_helps_widely_spread_recordings_or_hardly_harms(
+    real_data, source, channels, most
+):
+    with warnings.catch_warnings(action="ignore"):
+        demos = lfd.preprocessing.repair(lfd.load_demos(real_data / source, channels=channels))
+
+        assert alignment_gain([np.array([resampled(demo) for demo in demos])], 3)[0] < most

@@ -142,6 +142,17 @@ def test_a_shared_dwell_stays_and_other_pauses_are_cut(noise, seed):
     assert skill.duration == pytest.approx(5, abs=0.7)
 
 
+def test_tremor_in_a_channel_that_hardly_moves_hides_no_dwell():
+    rng, demos = np.random.default_rng(0), []
+    for demo in takes([[HOME, PICK, "1", OVER_PICK]] * 4, gripper=None):
+        position = demo.position.copy()
+        tremor = np.convolve(rng.normal(0, 2e-4, len(demo)), np.ones(4), "same")
+        position[:, 1] = 0.004 * reach(demo.time) + tremor
+        demos.append(Trajectory(demo.time, position, demo.channels))
+
+    assert [each.kind for each in lfd.fit(demos).keypoints] == ["dwell"]
+
+
 @seeds
 def test_corners_keep_their_points(seed):
     skill = lfd.fit(takes([[HOME, PICK, OVER_PICK, OVER_PLACE, PLACE]] * 5, seed, gripper=None))

@@ -189,3 +189,17 @@ def test_a_swapped_marker_is_left_out_but_a_pulse_in_every_demo_stays():
         mended = lfd.preprocessing.repair([wild, clean, clean])[0]
     assert np.abs(mended.position[:, 0] - np.sin(mended.time)).max() < 0.01
     assert lfd.preprocessing.repair([wild, wild, wild])[0].position == pytest.approx(swapped)
+
+
+def test_a_coarse_zigzag_and_a_jerky_channel_have_no_glitches():
+    time, rng = np.arange(200) / 100, np.random.default_rng(0)
+    stairs = np.repeat([0.0, 1.0, 0.0, 2.0], 50) + rng.normal(0, 1e-3, 200)
+    stairs[20] = 1.0
+    jerky = np.repeat(rng.normal(size=10), 20) + rng.normal(0, 1e-3, 200)
+    jerky[30] += 1.0
+
+    for position in (stairs[:50], np.c_[reach(time, 0, 2), jerky]):
+        demo = Trajectory(time[: len(position)], position)
+        if len(position) == 50:
+            demo = Trajectory(time[:50], np.where(time[:50] > 0.3, 0.2, 0.0) + position)
+        assert repair(demo)[0].position == pytest.approx(demo.position)
