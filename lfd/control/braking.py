@@ -4,6 +4,8 @@ The unknown is the squared speed ``x = τ̇²`` over nominal time, in which the 
 in ``retiming/topp.py``. One QP brings it down as early as they allow.
 """
 
+from collections.abc import Generator
+
 import numpy as np
 
 from lfd.arrays import Array, Indices
@@ -24,8 +26,10 @@ def brake_hardest(
     probes: Array,
     derivatives: Array,
     limits: Limits,
-) -> PiecewiseQuintic | None:
+) -> Generator[None, None, PiecewiseQuintic | None]:
     """A time scaling that falls from its ``state`` to a speed above zero, within the grid.
+
+    It yields between its steps, so that they can be spread over ticks.
 
     Args:
         derivatives: The reference's, at the nominal times ``probes``.
@@ -41,7 +45,9 @@ def brake_hardest(
         near = (x @ squared)[:, None]
         own, tangent = jerk * np.sqrt(near) / 1.5, _AIM / 3 * x / near
         rows = np.vstack([acceleration, -acceleration, tangent + own, tangent - own])
+        yield
         least = solve_qp(rows, upper=_AIM, gradient=np.ones(len(lowest)), box=(lowest, highest))
+        yield
         if least is None:
             return None
         squared = least
@@ -65,5 +71,5 @@ def _rows(derivatives: Array, terms: list[Array], limits: Limits) -> tuple[Array
         parts.append(np.einsum("apc,opc->oap", unit(angular), angular) / bound)
     shares = np.concatenate(parts, axis=1)
     size = np.abs(shares)
-    part, probe = np.nonzero((size > 0.5 * size.max(axis=1, keepdims=True)).any(axis=0))
+    part, probe = np.nonzero((size > 0.7 * size.max(axis=1, keepdims=True)).any(axis=0))
     return np.einsum("or,orc->rc", shares[:, part, probe], np.array(terms)[:, probe]), probe

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import repeat
@@ -12,10 +11,14 @@ import numpy as np
 
 from lfd.arrays import Array, read_only
 from lfd.control.reference import Reference
-from lfd.control.speed_scaling import RAMP, SpeedScaling, speed_of
+from lfd.control.speed_scaling import RAMP, SpeedScaling, speed_of, time_at
 from lfd.motion.timing import PiecewiseQuintic, chain_rule
 from lfd.motion.values import column
 
+ALL_AT_ONCE = 200.0
+"""The rate in Hz up to which a tick has time for a whole search or update."""
+
+_NOTICE = 24  # ticks that the search for a ramp is first given
 _PACE_STEP = 0.7
 _AHEAD = 128  # set-points worked out at once: a tick is then mostly a look-up, and never long
 
@@ -59,6 +62,7 @@ class Interpolator:
         last: The latest set-point; before the first, where the robot stands.
         ended: Whether that was the end of the reference.
         held_until: The nominal time before which switches stay as they are.
+        origin: The time at which the lead-in ends.
         goal_shift: The offset on which the motion is to end.
         requested: The caller's factor of the speed.
         pace: That which a changed path needs.
@@ -77,11 +81,15 @@ class Interpolator:
         self.goal_shift = reference.offset.final[0]
         self.requested, self.pace, self.override, self._slowed = 1.0, 1.0, 1.0, False
         self._upcoming: Iterator[tuple[SetPoint, bool]]
+        self._search: Iterator[None] | None = None
+        self._aim, self.origin = (1.0, RAMP), 0.0 - start.item()
         self.hold_switches(0.0)
         self.follow(reference, PiecewiseQuintic.line(0.0, start, slope=1.0))
 
     def step(self) -> SetPoint:
         """The next set-point."""
+        if self._search:
+            self._advance_search()
         try:
             self.last, self.ended = next(self._upcoming)
         except StopIteration:
@@ -110,6 +118,11 @@ class Interpolator:
         return min(max(self.reference.law.curve.value(self.tau), 0.0), 1.0)
 
     @property
+    def is_searching(self) -> bool:
+        """Whether a change of speed has yet to begin; no other change may be made meanwhile."""
+        return self._search is not None
+
+    @property
     def paused(self) -> bool:
         """Whether braking has brought the motion to rest."""
         return speed_of(self.scaling) == 0 and self.now >= self.scaling.end
@@ -117,6 +130,9 @@ class Interpolator:
     def follow(self, reference: Reference, scaling: PiecewiseQuintic) -> None:
         """Play these from the next tick on. They must agree with the last set-point's state."""
         self.reference, self.scaling, self._upcoming = reference, scaling, iter(())
+        self._search = None
+        if self.now < self.origin:
+            self.origin = time_at(scaling, self.now, np.zeros(1)).item()
 
     def restart(self, reference: Reference) -> None:
         """From rest, play a reference that starts at rest where the last set-point is."""
@@ -130,39 +146,64 @@ class Interpolator:
         self._held = (self.last.position if position is None else position)[self._switches]
         self.held_until, self._upcoming = until, iter(())
 
-    def set_speed(self, span: float = RAMP, **factors: float) -> bool:
+    def set_speed(self, span: float = RAMP, **factors: float) -> None:
         """Change ``requested``, ``pace`` or ``override``, and ease into their product.
 
-        It is granted as far as the limits allow. If they leave no way to it, nothing changes.
+        It is granted as far as the limits allow. At a high rate, a ramp that takes a search is
+        sought over the next ticks, and begins after them.
         """
-        reference, scaling, limited = self.reference, self.scaling, self.speed_scaling
-        wanted = {"requested": self.requested, "pace": self.pace, "override": self.override}
-        speed, now = math.prod((wanted | factors).values()), self.now
+        vars(self).update(factors)
+        speed, self._search = self.requested * self.pace * self.override, None
         if speed:
-            speed = min(speed, limited.top_speed(reference, self.tau))
-        eased: PiecewiseQuintic | None = scaling
+            speed = min(speed, self.speed_scaling.top_speed(self.reference, self.tau))
         if self.tick == 0:  # nothing has moved yet, so there is nothing to ease
-            eased = PiecewiseQuintic.line(0.0, np.array([self.tau]), slope=speed)
-        elif speed != (settled := speed_of(scaling)):
-            eased = limited.ramp(reference, scaling, now, speed, span)
-            if eased is None and speed > settled:
-                # Right at the top speed, there may be no room to speed up to it.
-                eased = limited.ramp(reference, scaling, now, (settled + speed) / 2, span)
-                eased = eased or (scaling if settled else None)
-        if eased:
-            vars(self).update(factors)
-            self.follow(reference, eased)
-        return eased is not None
+            self.follow(self.reference, PiecewiseQuintic.line(0.0, np.array([self.tau]), speed))
+        elif speed != speed_of(self.scaling):
+            self._aim = speed, span
+            self._search = self._find_ramp(0)
+            self._advance_search()
+
+    def settle(self) -> None:
+        """Finish the search for a ramp now, if one is under way."""
+        if self._search and (
+            ramp := self.speed_scaling.ramp(self.reference, self.scaling, self.now, *self._aim)
+        ):
+            self.follow(self.reference, ramp)
+
+    def _advance_search(self) -> None:
+        if self._search and next(self._search, True):
+            self._search = None
+
+    def _find_ramp(self, notice: int) -> Iterator[None]:
+        """Try for a ramp at once; then for one that begins when the search will be over."""
+        while True:
+            start, now = self.tick + notice, self.now + notice / self.rate
+            steps = self.speed_scaling.search(self.reference, self.scaling, now, *self._aim)
+            for ramp in steps:
+                if ramp:
+                    yield from repeat(None, start - self.tick)
+                    return self.follow(self.reference, ramp)
+                if self.rate > ALL_AT_ONCE:
+                    if self.tick == start:
+                        break
+                    yield
+            yield
+            notice = min(max(2 * notice, _NOTICE), 8 * _NOTICE) * (self.rate > ALL_AT_ONCE)
 
     def slow_down(self) -> None:
         """Lower the pace a step, to leave a transition room within the limits."""
-        if self.now >= self.scaling.end and (speed := speed_of(self.scaling)):
+        if not self._search and self.now >= self.scaling.end and (speed := speed_of(self.scaling)):
             self.set_speed(pace=_PACE_STEP * speed / (self.requested * self.override))
             self._slowed = True
 
     def speed_up(self) -> None:
         """Undo a step of ``slow_down``, once the last transition is over."""
-        if self._slowed and self.now >= self.scaling.end and self.tau >= self.reference.offset.end:
+        if (
+            self._slowed
+            and not self._search
+            and self.now >= self.scaling.end
+            and self.tau >= self.reference.offset.end
+        ):
             self.set_speed(pace=min(self.pace / _PACE_STEP, 1.0))
             self._slowed = self.pace < 1
 

@@ -109,10 +109,8 @@ class Player:
             on_track = frames is not None and self._error.size(away + self._error.lead(0.0)) <= 1
             reference = transitions.start(reference, away, blend=on_track)
         self._playing = playing = Interpolator(reference, speed_scaling, here, self.rate)
-        self._origin = -playing.tau
         if first.tool and (top := speed_scaling.top_speed(reference, 0.0)) < 1 - 1e-3:
             playing.set_speed(pace=top)  # the tool's limits, where the joints' changed the timing
-            self._find_origin()
 
         self._replanner = self._scene = None
         if mode and first.posterior and first.request:
@@ -180,7 +178,7 @@ class Player:
     @property
     def lead_in(self) -> float:
         """Seconds from the first step to the start of the motion itself."""
-        return self._origin + 0.0
+        return self._playing.origin
 
     @property
     def in_lead_in(self) -> bool:
@@ -196,9 +194,8 @@ class Player:
     def speed(self, speed: float) -> None:
         if (np.ndim(speed) or speed != 0) and positive(speed, "speed") > _TOP_SPEED:
             raise LfdError(f"speed is a factor from 0 to {_TOP_SPEED:g}, not {speed}.")
-        if speed != self.speed and not self._playing.set_speed(requested=float(speed)):
-            raise InfeasibleError(f"The limits leave no way to speed {speed} from here.")
-        self._find_origin()
+        if speed != self.speed:
+            self._playing.set_speed(requested=float(speed))
 
     def replan(self, via: Via = None, *, goal: Values | None = None) -> None:
         """Head for a new goal or new via-points, with no jump up to the acceleration.
@@ -218,6 +215,7 @@ class Player:
         if self._scene and self._scene.is_active and self._scene.in_poses:
             raise LfdError("A robot that follows a scene takes no replan. Move the frame instead.")
         wanted = replanner.resolve(self.channels, via, goal)
+        playing.settle()
         found = Replan(
             playing.reference, playing.scaling, replanner.pending, replanner.joint, playing.pace
         )
@@ -236,11 +234,11 @@ class Player:
         playing.goal_shift = found.reference.offset.final[0]
         # A release has to wait for a move that was added to the path.
         self._is_supervised |= self._supervisor.has_gates_ahead and bool(playing.goal_shift.any())
-        self._find_origin()
 
     def preview(self) -> Trajectory:
         """All the set-points still to come, if nothing changes."""
         playing = self._playing
+        playing.settle()
         end = time_at(playing.scaling, playing.now, np.array([playing.reference.end])).item()
         end = playing.scaling.end if speed_of(playing.scaling) == 0 else end
         check_length(end - playing.now, self.rate)
@@ -252,11 +250,6 @@ class Player:
             time, position, self.channels, velocity=velocity, acceleration=acceleration, kinds=kinds
         )
 
-    def _find_origin(self) -> None:
-        playing = self._playing
-        if playing.now < self._origin:
-            self._origin = time_at(playing.scaling, playing.now, np.zeros(1)).item()
-
     def _in_nominal_time(self, point: ResolvedViaPoint) -> ResolvedViaPoint:
         """A via-point whose time and velocity are those at speed 1."""
         scaling, now = self._playing.scaling, self._playing.now
@@ -266,5 +259,5 @@ class Player:
             raise InfeasibleError(f"A paused player cannot promise {point.label}.")
         if point.time is None:
             return point._replace(velocity=point.velocity / speed_of(scaling))
-        tau, speed, _ = scaling.state(max(self._origin + point.time, now))[:, 0]
+        tau, speed, _ = scaling.state(max(self._playing.origin + point.time, now))[:, 0]
         return point._replace(time=max(tau, 0.0), velocity=point.velocity / max(speed, 1e-9))

@@ -112,15 +112,16 @@ class Reference:
     @cached_property
     def _table(self) -> tuple[Array, Array]:
         """The coefficients, then those of the mean rotations: the first, and all less the first."""
-        means = (mean.coefficients for mean in self.path.space.references)
-        table = np.hstack([self.path.coefficients, *means]).T
-        return table[:, :1], table - table[:, :1]  # so that a constant channel stays constant
+        means = (mean.coefficients.T for mean in self.path.space.references)
+        table = np.concatenate([self.path.coefficients.T, *means])
+        # So that a constant channel stays exactly constant.
+        return table[:, :1], np.subtract(table, table[:, :1], order="C")
 
     def _curves(self, stencil: Stencil) -> Array:
         origin, table = self._table
         curves: Array = np.einsum("ojn,djn->odn", stencil.weights, table.take(stencil.alive, 1))
         curves[0] += origin
-        if self.offset.end > stencil.tau.min() or self.offset.final.any():
+        if self.offset.end > min(stencil.tau[0], stencil.tau[-1]) or self.offset.final.any():
             curves[:, : self.path.space.n_coordinates] += self.offset.at(stencil.tau)
         return curves
 

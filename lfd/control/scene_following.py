@@ -11,7 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.control.initial_plan import InitialMotion
-from lfd.control.interpolator import Interpolator
+from lfd.control.interpolator import ALL_AT_ONCE, Interpolator
 from lfd.control.replanner import Replanner
 from lfd.control.scene_filter import SceneFilter
 from lfd.control.time_slicing import in_background
@@ -23,7 +23,6 @@ from lfd.motion import transforms
 from lfd.reproduction.scene_tracking import SceneTracker
 
 _PERIOD = 0.04  # seconds between looks at the scene
-_ALL_AT_ONCE = 200.0  # Hz up to which a tick has time for a whole update
 # Changes of the path, in units of the tracking tolerance.
 _DEADBAND = 0.01
 _WORTH_PLANNING = 0.04
@@ -67,7 +66,7 @@ class SceneFollower:
         )
         self._every, self._staged = (
             max(round(_PERIOD * playing.rate), 1),
-            playing.rate > _ALL_AT_ONCE,
+            playing.rate > ALL_AT_ONCE,
         )
         scene = dict(zip(self._framing.names, self._framing.scene, strict=True))
         self._filter = SceneFilter(scene, self._every / playing.rate)
@@ -200,7 +199,12 @@ class SceneFollower:
                 self._due = max(self._due, playing.tick + 2)  # that tick must not go to looking
                 yield True
             changed = playing.reference is not reference or playing.scaling is not scaling
-            if changed or playing.paused or playing.tick < self._suspended_until:
+            if (
+                changed
+                or playing.is_searching
+                or playing.paused
+                or playing.tick < self._suspended_until
+            ):
                 return
             if allowed:
                 if playing.tick == tick:

@@ -119,8 +119,19 @@ class SpeedScaling:
 
         A motion at its limits has nothing to spare for braking, so a ramp may be long, or late.
         """
-        tries = self._ramps(reference, scaling, now, speed, span)
-        return next((ramp for ramp in tries if ramp and self.allows(reference, ramp, now)), None)
+        return next(filter(None, self.search(reference, scaling, now, speed, span)), None)
+
+    def search(
+        self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
+    ) -> Iterator[PiecewiseQuintic | None]:
+        """``ramp`` in short steps: ``None`` after each, until one finds it."""
+        for ramp in self._ramps(reference, scaling, now, speed, span):
+            yield ramp if ramp and self.allows(reference, ramp, now) else None
+        if speed > (settled := speed_of(scaling)):
+            # Right at the top speed, there may be no room to speed up to it.
+            for ramp in self._ramps(reference, scaling, now, (settled + speed) / 2, span):
+                yield ramp if ramp and self.allows(reference, ramp, now) else None
+            yield scaling if settled else None
 
     def _ramps(
         self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
@@ -146,8 +157,11 @@ class SpeedScaling:
         for window in span * state[1] * np.array([1.8, 5.0]):
             grid = PhaseGrid(state[0] + np.linspace(0.0, window, _BRAKING_CELLS + 1))
             probes = _probes(np.union1d(grid.edges, self._corners(reference, *grid.edges[[0, -1]])))
+            probes = probes.reshape(-1, len(PROBES))[:, ::2].ravel()
             nominal = self._derivatives(reference, reference.stencil(probes))
-            if not (hard := brake_hardest(now, state, slow, grid, probes, nominal, self._all)):
+            yield None
+            hard = yield from brake_hardest(now, state, slow, grid, probes, nominal, self._all)
+            if not hard:
                 continue
             if slow == speed:
                 yield hard
@@ -176,7 +190,9 @@ class SpeedScaling:
         )
         if self._surveyed and self._surveyed[:2] == key and self._surveyed[2] <= first:
             return
-        planned = Reference.of(reference.path, self._law, reference.offset.final[0])
+        planned = reference
+        if reference.law is not self._law or reference.offset.end > self._edges[first]:
+            planned = Reference.of(reference.path, self._law, reference.offset.final[0])
         peaks = np.zeros((3, len(self._edges)))
         for begin in range(first - first % size, len(self._edges) - 1, size):
             edges = self._edges[begin : begin + size + 1]

@@ -376,8 +376,11 @@ class Supervisor:
             playing.reference, law=law, offset=playing.reference.offset.delayed(shift)
         )
         scaling = playing.scaling.raised(shift)
-        if self._transitions.constraints.is_slow and playing.reference.offset.end > playing.tau:
-            return False  # there is no time to check the offset under this law
+        unchecked = (
+            self._transitions.constraints.is_slow and playing.reference.offset.end > playing.tau
+        )
+        if unchecked or playing.is_searching:
+            return False
         allowed = self._transitions.allows(reference, scaling, playing.now)
         if allowed:
             playing.follow(reference, scaling)
@@ -389,11 +392,8 @@ class Supervisor:
             yield
 
     def _override(self, factor: float) -> None:
-        playing = self._playing
-        if playing.override != factor:
-            playing.set_speed(
-                _REACTION, override=factor
-            )  # if it fails, the next update tries again
+        if self._playing.override != factor:
+            self._playing.set_speed(_REACTION, override=factor)
 
     def _begin_waiting(self) -> None:
         self.status, self.arrived = Status.WAITING, False

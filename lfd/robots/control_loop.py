@@ -5,14 +5,14 @@ from __future__ import annotations
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.control import Player
 from lfd.control.initial_plan import Scene
-from lfd.errors import InfeasibleError, LfdError
+from lfd.errors import LfdError
 from lfd.robots.live_scene import Camera
 from lfd.robots.rate_limiter import RateLimiter
 from lfd.robots.robot import Driver
@@ -91,8 +91,7 @@ class ControlLoop:
                     or f"{driver.joints[joint]} was to hold still, but is at {measured[joint]:.3f}"
                 )
             if self.trouble or self.interrupted:
-                with suppress(InfeasibleError):  # the motion goes on until a stop fits
-                    player.speed = 0
+                player.speed = 0
         for _ in range(0 if self.trouble or self.interrupted else round(_SETTLING * driver.rate)):
             if np.abs(self.samples[-1][2] - position).max() < _ARRIVED:
                 return

@@ -1,15 +1,23 @@
-"""The Player on 7 joints, beside one step of the peer's DMP."""
+"""The Player beside one step of the peer's DMP, and its recovery from pushes.
+
+The pushes are round the letters of ``helloworld``, in the folder that ``LFD_REAL_DATA`` names.
+"""
 
 import itertools
+import os
 import time
 import tracemalloc
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from movement_primitives.dmp import DMP
+from scipy.spatial import KDTree
 
 import lfd
 from scripts.benchmarks.harness import ARM, Row, best_times, demos, positions
+from tests.control.plants import World, held, picks_among_objects
+from tests.control.plants import run as run_on_arm
 
 PEER = "movement_primitives `DMP.step`"
 LIMITS = {
@@ -59,6 +67,60 @@ def replans(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarr
     return np.array(times)
 
 
+def pauses(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarray:
+    """Seconds for each change of speed between 0 and 1, and for each of the 100 ticks after it."""
+    rng, times = np.random.default_rng(0), []
+    for _ in range(10):
+        player = lfd.Player(skill, limits=limits)
+        for change in range(16):
+            for tick in range(rng.integers(500, 700)):
+                start = time.perf_counter()
+                player.step() if tick else setattr(player, "speed", 1 - change % 2)
+                times += [time.perf_counter() - start] * (tick <= 100)
+    return np.array(times)
+
+
+def following(skill: lfd.MovementPrimitive, **request: object) -> np.ndarray:
+    """Seconds for each step of a pick and place, in a scene that differs at every tick."""
+    rng, times = np.random.default_rng(0), []
+    for _ in range(5):
+        world = World(slide=(0.2, 1.0, [*rng.uniform(-0.05, 0.05, 2), 0]))
+        player = lfd.Player(skill, frames=world.see(0), **request)
+        point = player.step()
+        while not player.done:
+            measured = dict(zip(player.channels, point.position.tolist(), strict=True))
+            places = {"cube": world.cube, "tray": world.tray}
+            scene = {name: lfd.Frame(rng.normal(place, 1e-3)) for name, place in places.items()}
+            start = time.perf_counter()
+            point = player.step(measured, frames=scene)
+            times.append(time.perf_counter() - start)
+            world.act(point.time, point.position[:3], point["gripper"])
+        if player.status != "done":
+            raise RuntimeError(player.reason)
+    return np.array(times)
+
+
+def pushes(folder: Path, n_pushes: int) -> tuple[int, float]:
+    """How many runs rejoin and finish, and how far from any set-point a letter's worst point is."""
+    rng, n_finished, worst = np.random.default_rng(0), 0, 0.0
+    files = sorted(folder.glob("*.npy"))
+    for index, file in enumerate(files):
+        skill = lfd.fit(lfd.load_demos(file, rate=200))
+        letter = lfd.reproduce(skill, rate=1000).position
+        size, centre = np.ptp(letter, axis=0).max(), letter.mean(axis=0)
+        limits = lfd.Limits(velocity=2 * size, acceleration=20 * size)
+        for push in range(index, n_pushes, len(files)):
+            player = lfd.Player(skill, rate=50, limits=limits if push % 2 else None)
+            place = centre + size * rng.uniform(-2, 2, 2)
+            disturb = held(rng.uniform(0.02, 0.98) * skill.duration, rng.uniform(0.05, 2), place)
+            played = run_on_arm(player, skill.channels, rng.uniform(0, 0.1), disturb, seconds=120)
+            # No part of the letter is skipped.
+            worst = max(worst, KDTree(played.sent).query(letter)[0].max() / size)
+            arrived = np.abs(played.arm[-1] - letter[-1]).max() < 0.02 * size
+            n_finished += player.status == "done" and arrived
+    return n_finished, worst
+
+
 def growth(skill: lfd.MovementPrimitive) -> int:
     """Bytes gained over the second half of 200,000 ticks, with a new goal at every hundredth."""
     player, goal, used = lfd.Player(skill, duration=150.0), skill.predict(1.0).mean[0], []
@@ -85,3 +147,34 @@ def run() -> Iterator[Row]:
         median, worst = np.percentile(replans(skill, limits), [50, 99])
         yield Row(f"`replan`, median, {name}", "7 joints", median, f"20 × {PEER}", 20 * theirs, 1)
         yield Row(f"`replan`, 99%, {name}", "7 joints", worst, f"40 × {PEER}", 40 * theirs, 1)
+        tail = np.percentile(pauses(skill, limits), 99.9)
+        yield Row(f"braking, 99.9%, {name}", "7 joints", tail, f"40 × {PEER}", 40 * theirs, 1)
+    task = lfd.fit(picks_among_objects(), frames={"cube": "cube_*", "tray": "tray_*"})
+    limits = lfd.Limits(lower=-1, upper=1, velocity=0.8, acceleration=4, jerk=80)
+    ball = lfd.Sphere({"x": 0.38, "y": 0.2, "z": 0.22}, 0.06)
+    for name, request in {
+        "free": {},
+        "limits and an obstacle": {"limits": limits, "obstacles": ball},
+    }.items():
+        median, tail = np.percentile(following(task, **request), [50, 99.9])
+        yield Row(
+            f"`step` in a scene, median, {name}", "2 frames", median, f"5 × {PEER}", 5 * theirs, 1
+        )
+        yield Row(
+            f"`step` in a scene, 99.9%, {name}", "2 frames", tail, f"40 × {PEER}", 40 * theirs, 1
+        )
+    if root := os.environ.get("LFD_REAL_DATA"):
+        start = time.perf_counter()
+        n_finished, worst = pushes(Path(root, "helloworld"), 1000)
+        note = f"{n_finished} rejoin and finish; set-points pass within {worst:.1%} of every point"
+        seconds = (time.perf_counter() - start) / 1000
+        yield Row(
+            "1,000 pushes, a run",
+            "helloworld",
+            seconds,
+            "none",
+            seconds,
+            None,
+            note,
+            n_finished == 1000,
+        )
