@@ -16,7 +16,7 @@ from lfd.stats.qp import solve_qp
 _OVERSHOOT = 0.2  # of the span of the offsets that were asked for
 _COAST = 0.25  # of phase: for how long a velocity that was asked for may carry on
 _NEAR_END = 0.12  # of phase: an end follows a via-point that lies closer than this
-_MOST_STEPS = 200  # knots at which a path is bounded
+_MOST_STEPS = 200  # at which a path is bounded
 _STIFFEST = 1e-4  # of the largest spread: what varies less is not bent, since it would be jerky
 
 
@@ -27,8 +27,7 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
         band: How far the path may move in any case, on the basis' grid and in the factor's unit.
     """
     basis = prior.basis
-    knots = np.linspace(0, basis.n_spans, min(basis.n_spans + 1, _MOST_STEPS))
-    steps = 2 * knots.round().astype(np.intp)
+    steps = np.linspace(0, len(band) - 1, min(len(band), _MOST_STEPS)).round().astype(np.intp)
     phase, band = basis.grid[steps], band[steps]
     design = basis.matrix(phase)
     unit = np.where(prior.scale > 0, prior.scale, np.inf)
