@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from lfd.arrays import Array, Indices, Mask
+from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
-from lfd.model.tangent_space import MeanRotation, TangentSpace
+from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Demonstrations, Keypoint, Layout, quaternions
 from lfd.motion.resampling import resample
 from lfd.motion.smoothing import (
@@ -26,7 +25,7 @@ from lfd.motion.smoothing import (
     sensor_noise,
     smooth,
 )
-from lfd.motion.spline import Basis
+from lfd.primitives.signals import fit_tangent_space, for_tangents, signal_ranges, to_signals
 
 _SCATTER = 0.25  # of its range: a mean that travels less may be the average of scatter
 _BRIEF = 0.05  # of its range: a loss this large is worth a denser grid
@@ -83,18 +82,18 @@ class Examples:
                 ".",
             )
         phases = [demo.time / demo.duration for demo in demos]
-        signals = [_signals(demo.position, layout) for demo in demos]
+        signals = [to_signals(demo.position, layout) for demo in demos]
         grid = common_grid(phases)
         values = np.stack([resample(*each, grid) for each in zip(phases, signals, strict=True)])
         if recorded is not None:
             phases = [demo.time / demo.duration for demo in recorded]
-            signals = [_signals(demo.position, layout) for demo in recorded]
+            signals = [to_signals(demo.position, layout) for demo in recorded]
         noise = sensor_noise(phases, signals)
         # What is left of it in one step of the mean, counting only samples that were measured.
         mean_noise = noise * np.sqrt(len(grid) / sum(min(len(p), len(grid)) for p in phases))
 
         n_plain = len(layout.plain)
-        offset, scale = _ranges(values, n_plain)
+        offset, scale = signal_ranges(values, n_plain)
         values -= offset
         mean = values.mean(axis=0)
         spread = np.sqrt(np.square(values[:, ::8] - mean[::8]).mean(axis=(0, 1)))
@@ -113,13 +112,13 @@ class Examples:
             basis, _ = refine_basis(basis, values[..., varying], tolerance[varying], fine[varying])
             mean_noise = np.sqrt(8) * mean_noise
 
-        space = _tangent_space(demos, layout, basis, values, mean_noise)
+        space = fit_tangent_space(demos, layout, basis, values, mean_noise)
         if layout.rotations:
             turns = np.split(values[..., n_plain:], len(layout.rotations), axis=2)
             tangents = [space.to_tangent(index, each, grid) for index, each in enumerate(turns)]
             values = np.concatenate([values[..., :n_plain], *tangents], axis=2)
             offset, scale, noise, mean_noise, tolerance, fine = (
-                _for_tangents(each, n_plain)
+                for_tangents(each, n_plain)
                 for each in (offset, scale, noise, mean_noise, tolerance, fine)
             )
         active = np.flatnonzero(scale) if scale.any() else np.arange(len(scale))
@@ -266,65 +265,3 @@ class Examples:
         restored = np.zeros((*values.shape[:-1], len(self.scale)))
         restored[..., self.active] = values * self.scale[self.active]
         return restored + self.offset if shifted else restored
-
-
-def _signals(position: Array, layout: Layout) -> Array:
-    """The plain channels, then each rotation as a continuous quaternion."""
-    if len(layout.plain) == len(layout.names):
-        return position
-    turns = [each.to_quaternion(position[:, each.columns]) for each in layout.rotations]
-    return np.hstack([position[:, list(layout.plain)], *map(quaternions.continuous, turns)])
-
-
-def _ranges(values: Array, n_plain: int) -> tuple[Array, Array]:
-    """Centre and range of each signal. Turns each demo's quaternions to one sign on the way."""
-    for first in range(n_plain, values.shape[2], 4):
-        turns = values[..., first : first + 4]
-        agreement = np.einsum("mnq,nq->m", turns, turns[0])
-        turns *= np.where(agreement < 0, -1.0, 1.0)[:, None, None]
-        turns /= np.linalg.norm(turns, axis=2, keepdims=True)
-    low, high = values.min(axis=0).min(axis=0), values.max(axis=0).max(axis=0)
-    offset, scale = (low + high) / 2, high - low
-    scale[scale <= 1e-12 * np.abs(offset)] = 0.0
-    offset[n_plain:] = 0.0
-    extent = np.linalg.norm(scale[n_plain:].reshape(-1, 4), axis=1)
-    scale[n_plain:] = np.repeat(np.where(extent > 1e-9, extent, 0.0), 4)
-    return offset, scale
-
-
-def _for_tangents(sizes: Array, n_plain: int) -> Array:
-    """From a size for each signal to one for each coordinate; an angle is twice its quaternion."""
-    angular = 2 * sizes[n_plain:].reshape(-1, 4).max(axis=1)
-    return np.append(sizes[:n_plain], np.repeat(angular, 3))
-
-
-def _tangent_space(
-    demos: Demonstrations, layout: Layout, basis: Basis, values: Array, noise: Array
-) -> TangentSpace:
-    references = []
-    for index, rotation in enumerate(layout.rotations):
-        columns = slice(len(layout.plain) + 4 * index, len(layout.plain) + 4 * index + 4)
-        turns = quaternions.continuous(quaternions.mean(values[..., columns]))
-        coefficients = smooth(basis, turns[None], noise[columns])[0]
-        references.append(MeanRotation(coefficients, demos[0].position[0, list(rotation.columns)]))
-    flips = tuple(
-        _typical([_flips(demo.time, demo.position[:, column] > sum(levels) / 2) for demo in demos])
-        for column, levels in layout.switches.items()
-    )
-    return TangentSpace(layout, basis, tuple(references), flips)
-
-
-def _flips(time: Array, high: Mask) -> Array:
-    steps = np.flatnonzero(high[1:] != high[:-1])
-    phases = (time[steps] + time[steps + 1]) / (2 * time[-1])
-    return np.append(-1.0, phases) if high[0] else phases
-
-
-def _typical(flips: Sequence[Array]) -> Array:
-    """The median phase of each flip, among the demos that switch in the most common pattern."""
-    patterns = [(len(each), bool((each < 0).any())) for each in flips]
-    votes = Counter(patterns)
-    common = max(votes, key=lambda pattern: (votes[pattern], pattern[0]))
-    chosen = [each for each, pattern in zip(flips, patterns, strict=True) if pattern == common]
-    typical: Array = np.median(chosen, axis=0)
-    return typical

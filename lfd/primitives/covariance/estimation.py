@@ -16,10 +16,9 @@ import numpy as np
 from lfd.arrays import Array, Indices, positive
 from lfd.errors import LfdError
 from lfd.model.factor import Factor
-from lfd.model.sampling import DEMO_WEIGHT
-from lfd.motion.resampling import linear
 from lfd.motion.smoothing import blur
 from lfd.primitives.covariance import calibration, constants, priors
+from lfd.primitives.covariance.assembly import Columns, Relation, assemble_factor
 from lfd.primitives.covariance.steps import (
     Anchor,
     Step,
@@ -35,7 +34,7 @@ from lfd.primitives.examples import Examples
 
 # These bound the cost, and are not tuned.
 _MOST_DEMOS = 128  # whose own deviations enter the covariance
-_MOST_SHARED = 32  # columns that couple the coordinates; as many demos are kept for samples
+_MOST_SHARED = 32  # columns that couple the coordinates
 _N_SHAPES = 14  # columns of the shape prior that take the demonstrated spread
 _N_FLOOR = 48  # short columns of the floor
 
@@ -73,13 +72,6 @@ class VariationOptions:
             raise LfdError(f"textbook must be true or false, not {self.textbook!r}.")
 
 
-class _Columns(NamedTuple):
-    """Roots of a covariance on the grid: of each coordinate alone, and of all together."""
-
-    own: Array
-    shared: Array
-
-
 class _StepModel(NamedTuple):
     """A step's covariance inside it, and what that leaves to its anchors.
 
@@ -94,14 +86,6 @@ class _StepModel(NamedTuple):
     ramps: Array
     independent: Array
     options: VariationOptions
-
-
-class _Relation(NamedTuple):
-    """Curves that follow how far some coordinates travel between two phases."""
-
-    curves: Array
-    coordinates: Indices
-    ends: Array
 
 
 def learn_covariance(
@@ -135,7 +119,7 @@ def learn_covariance(
         "shrinkage": options.shrinkage,
         "spread_scale": scale,
     }
-    return _assemble(examples, parts, relations, scale), choices
+    return assemble_factor(examples, parts, relations, scale), choices
 
 
 def _learn_group(
@@ -145,7 +129,7 @@ def _learn_group(
     deviations: Array,
     variance: Array,
     options: VariationOptions,
-) -> tuple[_Columns, list[_Relation], VariationOptions]:
+) -> tuple[Columns, list[Relation], VariationOptions]:
     """The covariance of some coordinates. Their longest step settles the options for all.
 
     The own columns have one more row, the last: what a constant coordinate gets.
@@ -166,7 +150,7 @@ def _learn_group(
             curves = np.zeros((len(examples.scale), n_steps, len(leaders)))
             curves[examples.active[chosen], step.grid] = slopes
             at = examples.phase[step.grid][[0, -1]]
-            relations.append(_Relation(curves, examples.active[chosen[leaders]], at))
+            relations.append(Relation(curves, examples.active[chosen[leaders]], at))
         shown = variance[step.grid, chosen] + slopes.any(axis=(1, 2))  # explained, so not narrowed
         model = _learn_step(examples, chosen, step, inside, ends * free, shown, options)
         options, steps[index] = model.options, step._replace(ramps=model.ramps)
@@ -182,7 +166,7 @@ def _learn_group(
     ends = np.vstack([ends, constants.ANCHOR_FLOOR * ramps[:1]])
     tilts = constants.FLOOR * passing_slopes(examples, anchors, ramps[0])
     own = [ends, *own, np.broadcast_to(tilts, (len(ends), *tilts.shape))]
-    columns = _Columns(np.concatenate(own, axis=2), np.concatenate(shared, axis=2))
+    columns = Columns(np.concatenate(own, axis=2), np.concatenate(shared, axis=2))
     return columns, relations, options
 
 
@@ -301,46 +285,3 @@ def _pad(columns: Array, grid: slice, n_steps: int) -> Array:
     whole = np.zeros((len(columns), n_steps, columns.shape[2]))
     whole[:, grid] = columns
     return whole
-
-
-def _assemble(
-    examples: Examples,
-    parts: list[tuple[Indices, _Columns]],
-    relations: list[_Relation],
-    scale: float,
-) -> Factor:
-    """All columns as splines: own, shared, the demos' for samples, and the relations'."""
-    basis, n = examples.space.basis, len(examples.scale)
-    demos = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_SHARED]
-    demos = (demos - demos.mean(axis=0))[: len(demos) * (len(demos) > 1)]
-    rank = max(part.own.shape[2] for _, part in parts)
-    edges = np.cumsum([rank, *(part.shared.shape[2] for _, part in parts), len(demos)])
-    curves = np.zeros((len(examples.phase), n, edges[-1]))
-    constant = parts[0][1].own[-1]
-    curves[:, :, : constant.shape[1]] = scale * constant[:, None]
-    for (coordinates, (own, shared)), first, last in zip(parts, edges, edges[1:], strict=False):
-        curves[:, coordinates, :rank] = 0.0
-        curves[:, coordinates, : own.shape[2]] = scale * own[:-1].swapaxes(0, 1)
-        curves[:, coordinates, first:last] = scale * shared.swapaxes(0, 1)
-    curves[:, examples.active, edges[-2] :] = DEMO_WEIGHT * demos.transpose(1, 2, 0)
-    curves[:, examples.space.grippers, edges[-2] :] = 0.0
-    splines = basis.project(curves)
-    if (held := np.array([each.middle for each in examples.keypoints if each.holds])).size:
-        # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
-        priors_only = np.s_[..., : edges[-2]]
-        wanted = linear(examples.phase, curves[priors_only].reshape(len(curves), -1), held)
-        leak = wanted.reshape(len(held), n, -1) - basis.evaluate(splines[priors_only], held)
-        splines[priors_only] += np.tensordot(np.linalg.pinv(basis.matrix(held), 0.1), leak, 1)
-    blocks, left = np.split(splines.swapaxes(0, 1), [rank], axis=2)
-    n_own, n_shared = n * rank, left.shape[2]
-    drawn = np.zeros(n_own + n_shared)
-    drawn[len(drawn) - len(demos) :] = 1 / np.sqrt(max(len(demos) - 1, 1))
-    factor = Factor(blocks, left, np.eye(n_shared, n_own + n_shared, k=n_own), drawn)
-    if not relations:
-        return factor
-    lefts, rights = [factor.left], [factor.right]
-    for slopes, coordinates, ends in relations:
-        start, end = (factor.rows(basis, np.full(len(coordinates), at), coordinates) for at in ends)
-        lefts.append(basis.project(slopes.swapaxes(0, 1)).swapaxes(0, 1))
-        rights.append((end - start) * (drawn == 0))
-    return replace(factor, left=np.concatenate(lefts, axis=2), right=np.vstack(rights))
