@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
-from lfd.kinematics.description import BANDWIDTH, TIMESTEP, load_description, mujoco
+from lfd.kinematics.description import BANDWIDTH, TIMESTEP, Description, load_description, mujoco
 from lfd.motion.values import Values, by_channel
 from lfd.robots.readings import pose_channels
 from lfd.robots.window import Window
@@ -42,9 +42,15 @@ class SimulatedArm:
     simulated = True
 
     def __init__(
-        self, description: PathLike | None = None, *, realtime: bool = False, window: bool = False
+        self,
+        description: PathLike | Description | None = None,
+        *,
+        realtime: bool = False,
+        window: bool = False,
     ) -> None:
-        loaded = self._loaded = load_description(description)
+        if not isinstance(description, Description):
+            description = load_description(description)
+        loaded = self._loaded = description
         self.description, self.joints = loaded.path, loaded.joints
         self.grippers, self.continuous = loaded.grippers, loaded.continuous
         self.model, self.data = loaded.model, mujoco.MjData(loaded.model)
