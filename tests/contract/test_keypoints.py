@@ -142,10 +142,10 @@ def test_equal_shifts_of_both_ends_shift_everything(method, shift):
     assert_allclose(moved, usual + shift, atol=0.001)
 
 
-@pytest.mark.parametrize("goal", [0.2, 0.9])
-def test_arcs_that_scale_with_their_goal_do_so_for_a_new_one(method, goal):
+@pytest.mark.parametrize(("goal", "n_demos"), [(0.2, 3), (0.9, 5)])
+def test_arcs_that_scale_with_their_goal_do_so_for_a_new_one(method, goal, n_demos):
     rng, arc = np.random.default_rng(0), np.c_[M, 0.5 * np.sin(np.pi * M)]
-    reaches = (0.2, 0.3, 0.4, 0.5, 0.6)
+    reaches = np.linspace(0.2, 0.6, n_demos)
     demos = [Trajectory(T, x * arc + rng.normal(0, 5e-4, arc.shape), ["x", "z"]) for x in reaches]
 
     motion = lfd.reproduce(lfd.fit(demos, method), goal={"x": goal})

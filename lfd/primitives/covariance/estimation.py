@@ -144,7 +144,8 @@ def _learn_group(
         step, ends = steps[index], offsets[:, index : index + 2]
         inside = (deviations[:, step.grid] - step.ramps @ ends) * step.taper[:, None]
         travel = ends[:, 1] - ends[:, 0]
-        slopes, leaders = find_relations(inside, travel, examples.signal[chosen] > 0.5)
+        mean, moves = examples.mean[step.grid, chosen].T[..., None], examples.signal[chosen] > 0.5
+        slopes, leaders = find_relations(inside, travel, moves, mean, step.ramps)
         if leaders.size:
             inside = inside - slopes @ travel[leaders]
             curves = np.zeros((len(examples.scale), n_steps, len(leaders)))

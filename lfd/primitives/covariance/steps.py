@@ -175,13 +175,16 @@ def couple_coordinates(own: Array, offsets: Array) -> tuple[Array, list[Array]]:
     return own, shared
 
 
-def find_relations(inside: Array, travel: Array, moves: Mask) -> tuple[Array, Indices]:
+def find_relations(
+    inside: Array, travel: Array, moves: Mask, mean: Array, ramps: Array
+) -> tuple[Array, Indices]:
     """How a step's shape clearly depends on how far it travels, as with arcs that scale.
 
     Args:
         inside: The demos' deviations, with a column a demo.
         travel: Those at the step's end less those at its start, (n_coordinates, n_demos).
         moves: The coordinates that carry a motion, and not only scatter.
+        mean: Over the step, shape (n_coordinates, n_steps, 1); ``ramps`` are the step's.
 
     Returns:
         The change for a unit of travel, with a column for each of the coordinates that follow it.
@@ -195,7 +198,11 @@ def find_relations(inside: Array, travel: Array, moves: Mask) -> tuple[Array, In
     total = np.square(inside).sum(axis=(1, 2))[:, None] + n_steps * floor
     unexplained = 1 - np.square(slopes).sum(axis=1) * size[varied] / total
     level = np.where(moves[varied], constants.CLEAR, constants.BEYOND_DOUBT) / len(varied)
-    doubt = _chance(unexplained, n_demos - 2) / level
+    # That a shape grows in proportion to its travel needs no fitting, so fewer demos show it.
+    way = (mean[:, -1] - mean[:, 0])[varied, 0]
+    scaling = (mean - ramps @ mean[:, [0, -1]]) / np.where(np.abs(way) > 1e-3, way, np.inf)
+    unscaled = unexplained + np.square(slopes - scaling).sum(axis=1) * size[varied] / total
+    doubt = np.minimum(_chance(unexplained, n_demos - 2), _chance(unscaled, n_demos - 1)) / level
     clear = (doubt < 1) & (np.arange(len(varied)) == doubt.argmin(axis=1)[:, None])
     used = clear.any(axis=0)
     return (slopes * clear[:, None])[..., used], varied[used]
