@@ -1,7 +1,7 @@
 """Signed distances between a robot's links, and from them to obstacles, with their gradients.
 
-Meshes count as their convex hulls. A bounding sphere against a bounding box settles most pairs;
-MuJoCo's GJK and EPA measure the rest.
+Meshes count as their convex hulls. Bounding spheres and boxes settle most pairs, and MuJoCo's GJK
+and EPA measure the rest.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ SELF, OBSTACLE, CARRIED = 0, 1, 2
 """The kinds of pair: within the description, with an obstacle, and with the carried object."""
 
 _LOCK = threading.Lock()  # all queries on a description write into one MjData
+_ONES = np.ones(3)  # a product with these sums a short axis faster than sum does
 _FARTHEST = 100.0  # metres up to which MuJoCo measures
 _N_POSTURES, _ALWAYS = 20, 0.9  # hulls that overlap in this share of random postures always do
 
@@ -123,7 +124,8 @@ class Clearance:
             parts.append((np.repeat(carried, len(others)), np.tile(others, len(carried))))
         first, second = map(np.concatenate, zip(*parts, strict=True))
         kind = np.where(first >= n_own, CARRIED, np.where(second >= n_own, OBSTACLE, SELF))
-        levers = _levers(description, shapes)
+        middle = (shapes.pose[..., :3] @ shapes.center[..., None])[..., 0] + shapes.pose[..., 3]
+        levers = _levers(description, shapes, middle[:, :3])
         one, other = tree.carriers[shapes.link[first]], tree.carriers[shapes.link[second]]
         lever = levers[first] * (one & ~other) + levers[second] * (other & ~one)
         lever = lever @ np.abs(tree.coupling[:, self.columns])
@@ -131,7 +133,8 @@ class Clearance:
         self.first, self.second, self.kind = first[kept], second[kept], kind[kept]
         self.lever = lever[kept]
         self._sign = (other * 1.0 - one)[kept]
-        self._geoms = list(zip(*shapes.geom[[self.first, self.second]].tolist(), strict=True))
+        self._geoms, self._moving = shapes.geom[[self.first, self.second]], moving
+        self._frames = np.concatenate([shapes.pose, middle[..., None]], axis=2)
 
     def describe(self, pair: int) -> str:
         """A collision in words."""
@@ -142,26 +145,36 @@ class Clearance:
         """The distance of each pair in its posture; exact if it may be less than ``within``.
 
         Args:
-            sample: For each of ``pair``, a row of ``postures``; in rising order.
+            sample: For each of ``pair``, a row of ``postures``.
         """
-        tree, shapes = self.tree, self.shapes
-        whole = np.tile(self._rest, (len(postures), 1))
-        whole[:, self.columns] = postures
+        tree, shapes, moving = self.tree, self.shapes, self._moving
+        whole = np.empty((len(postures), len(self._rest)))
+        whole[:], whole[:, self.columns] = self._rest, postures
         moved = tree.displacements(whole)
-        poses = (moved[shapes.link] @ shapes.pose[:, None]).swapaxes(0, 1)
-        rotation, origin = poses[..., :3, :3].copy(), poses[..., :3, 3].copy()
-        middle = (origin + np.einsum("nsij,sj->nsi", rotation, shapes.center)).reshape(-1, 3)
-        first, second = self.first[pair], self.second[pair]
+        # Each shape's axes, origin and center, as the columns of one matrix.
+        frames = np.empty((len(postures), *self._frames[:, :3].shape))
+        frames[:] = self._frames[:, :3]
+        frames[:, moving] = (
+            moved[shapes.link[moving], :, :3] @ self._frames[moving, None]
+        ).swapaxes(0, 1)
+        first, second, flat = self.first[pair], self.second[pair], frames.reshape(-1, 3, 5)
         one, other = sample * len(shapes.geom) + first, sample * len(shapes.geom) + second
-        offset = middle.take(one, 0) - middle.take(other, 0)
-        local = np.einsum("ni,nij->nj", offset, rotation.reshape(-1, 3, 3).take(other, 0))
-        outside = np.maximum(np.abs(local) - shapes.reach.take(second, 0), 0.0)
-        distance = np.sqrt(np.einsum("ni,ni->n", outside, outside))
-        distance = np.where(distance > 0, distance - shapes.radius[first], -np.inf)
+        box, middle = flat.take(other, 0), flat[:, :, 4].take(one, 0)
+        local = ((middle - box[:, :, 4])[:, None] @ box[:, :, :3])[:, 0]
+        reach = shapes.reach.take(second, 0)
+        outside = local - np.minimum(np.maximum(local, -reach), reach)
+        gap = np.sqrt((outside * outside) @ _ONES)
+        distance = np.where(gap > 0, gap - shapes.radius[first], -np.inf)
+        if (near := np.flatnonzero((distance < within) & (gap > 0))).size:
+            # The first shape's box may reach less far towards the second than its sphere does.
+            way = (box[near, :, :3] @ outside[near, :, None]).swapaxes(1, 2) / gap[near, None, None]
+            extent = np.abs(way @ flat[one[near], :, :3])[:, 0] * shapes.reach[first[near]]
+            distance[near] = np.maximum(distance[near], gap[near] - extent @ _ONES)
         exact = np.flatnonzero(distance < within)
         witness = np.zeros((len(exact), 6))
-        with _LOCK:
-            distance[exact] = self._query(origin, rotation, sample[exact], pair[exact], witness)
+        if exact.size:
+            with _LOCK:
+                distance[exact] = self._query(frames, sample[exact], pair[exact], witness)
         return Measured(distance, exact, witness, moved)
 
     def gradients(self, measured: Measured, sample: Indices, pair: Indices) -> Array:
@@ -185,17 +198,23 @@ class Clearance:
         axes = poses[:, :3, :3]
         return (axes @ self.shapes.center[shape, :, None])[..., 0] + poses[:, :3, 3], axes
 
-    def _query(
-        self, origin: Array, rotation: Array, sample: Indices, pair: Indices, witness: Array
-    ) -> list[float]:
+    def _query(self, frames: Array, sample: Indices, pair: Indices, witness: Array) -> list[float]:
         model, data, spares, geoms = self._model, self._data, self._spares, self.shapes.geom
         model.geom_type[spares.geom], model.geom_size[spares.geom] = spares.type, spares.size
-        xpos, xmat, pairs = data.geom_xpos, data.geom_xmat.reshape(-1, 3, 3), self._geoms
+        xpos, xmat = data.geom_xpos, data.geom_xmat.reshape(-1, 3, 3)
+        xpos[geoms], xmat[geoms] = frames[0, :, :, 3], frames[0, :, :, :3]
+        # Each posture is written as one slice, which spans the geoms that move.
+        moving = geoms[self._moving]
+        span = slice(moving.min(), moving.max() + 1)
+        xpos, xmat = xpos[span], xmat[span]
+        origins, axes = (np.repeat(each[None], len(frames), axis=0) for each in (xpos, xmat))
+        origins[:, moving - span.start] = frames[:, self._moving][..., 3]
+        axes[:, moving - span.start] = frames[:, self._moving, :, :3]
         distances, last, measure = [], -1, mujoco.mj_geomDistance
-        for row, index, points in zip(sample.tolist(), pair.tolist(), witness, strict=True):
+        ones, others = self._geoms[:, pair].tolist()
+        for row, one, other, points in zip(sample.tolist(), ones, others, witness, strict=True):
             if row != last:
-                xpos[geoms], xmat[geoms], last = origin[row], rotation[row], row
-            one, other = pairs[index]
+                xpos[:], xmat[:], last = origins[row], axes[row], row
             distances.append(measure(model, data, one, other, _FARTHEST, points))
         return distances
 
@@ -281,10 +300,9 @@ def _with_obstacles(
     return Shapes._make(map(np.concatenate, zip(own, added, strict=True)))
 
 
-def _levers(description: Description, shapes: Shapes) -> Array:
+def _levers(description: Description, shapes: Shapes, middle: Array) -> Array:
     """A bound on how far each shape's points are from each joint's axis; 1 for a slide."""
     tree = description.tree
-    middle = (shapes.pose[:, :3, :3] @ shapes.center[..., None])[..., 0] + shapes.pose[:, :3, 3]
     last = np.linalg.norm(middle - tree.anchors[shapes.link], axis=1) + shapes.radius
     levers = _spans(description)[shapes.link] + np.where(shapes.link >= 0, last, 0.0)[:, None]
     across = np.linalg.norm(

@@ -26,7 +26,7 @@ RESOLUTION = 0.001
 """The deepest collision, in metres, that can pass unseen between two samples."""
 
 _SPACING = 0.1  # metres that a link may travel between the first samples
-_PARTS = np.arange(1, 4) / 4  # where an interval is divided
+_MOST_PARTS = 16  # into which an interval is divided at once
 _BLOCK = 500_000  # distances at once, which bounds the memory
 
 
@@ -47,15 +47,16 @@ class Sweep:
 
     def __init__(self, clearance: Clearance, postures: Array, carrying: Mask | None = None) -> None:
         self.clearance, self._carrying = clearance, carrying
-        steps = np.abs(np.diff(postures, axis=0, prepend=postures[:1]))
-        self._table = np.hstack([postures, np.cumsum(steps, axis=0)])
         self._n_joints = postures.shape[1]
+        self._table = np.zeros((len(postures), 2 * self._n_joints))
+        self._table[:, : self._n_joints] = postures
+        np.cumsum(np.abs(postures[1:] - postures[:-1]), 0, out=self._table[1:, self._n_joints :])
 
     def at(self, place: Array) -> tuple[Array, Array]:
         """The postures at some places, and how far each joint has travelled to get there."""
         before = place.astype(np.intp)
-        rows, after = self._table[before], np.minimum(before + 1, len(self._table) - 1)
-        rows += (place - before)[:, None] * (self._table[after] - rows)
+        rows, after = self._table.take(before, 0), self._table.take(before + 1, 0, mode="clip")
+        rows += (place - before)[:, None] * (after - rows)
         return rows[:, : self._n_joints], rows[:, self._n_joints :]
 
     def places(self, spacing: float = _SPACING) -> Array:
@@ -80,11 +81,12 @@ class Sweep:
     def distances(self, place: Array, within: Array) -> Array:
         """Of all pairs, shape (n_places, n_pairs); lower bounds where at least ``within``."""
         n_pairs, blocks = len(self.clearance.kind), []
-        for part in np.array_split(place, 1 + len(place) * n_pairs // _BLOCK):
+        n_rows = max(_BLOCK // max(n_pairs, 1), 1)
+        for part in (place[first : first + n_rows] for first in range(0, len(place), n_rows)):
             sample, pair = np.divmod(np.arange(len(part) * n_pairs), max(n_pairs, 1))
             found = self.measure(part, sample, pair, within[pair]).distance
             blocks.append(found.reshape(len(part), n_pairs))
-        return np.vstack(blocks)
+        return np.concatenate(blocks)
 
     def closest(self, within: Array | float) -> Array:
         """Each pair's least distance along the path, up to ``within``."""
@@ -99,44 +101,48 @@ class Sweep:
         """Where pairs are closer than ``least``. With none, all stay above ``least − slack``.
 
         Args:
-            place: Where to look first; ``known`` has lower bounds on the distances there.
+            place: Where to look first; ``known`` has lower bounds on the distances there, which
+                are raised in place.
         """
-        lever, floor = self.clearance.lever, least - slack
+        lever, floor = self.clearance.lever, np.maximum(least - slack, -1e9)
         place = self.places() if place is None else place
         travel = np.diff(self.at(place)[1], axis=0) @ lever.T
         padded = np.vstack([travel[:1], travel, travel[-1:]])
-        within = least + np.maximum(padded[:-1], padded[1:]) / 2
-        distance = np.full(within.shape, -np.inf) if known is None else known.copy()
-        for rows in np.array_split(np.arange(len(place)), 1 + distance.size // _BLOCK):
-            sample, pair = np.nonzero(distance[rows] < within[rows])
-            found = self.measure(place[rows], sample, pair, within[rows[sample], pair])
-            distance[rows[sample], pair] = found.distance
-        sample, pair = np.nonzero(distance < least)
+        within = np.maximum(least, floor + np.maximum(padded[:-1], padded[1:]) / 2)
+        distance = np.full(within.shape, -np.inf) if known is None else known
+        n_rows = max(_BLOCK // max(len(least), 1), 1)
+        for rows in (slice(first, first + n_rows) for first in range(0, len(place), n_rows)):
+            unsure = np.nonzero(distance[rows] < within[rows])
+            distance[rows][unsure] = self.measure(
+                place[rows], *unsure, within[rows][unsure]
+            ).distance
+        sample, pair = np.nonzero(hit := distance < least)
         contacts = [Contacts(place[sample], pair, distance[sample, pair])]
-        room = np.where(np.isfinite(floor), distance, 0.0) - floor
-        room[distance < least] = np.inf  # one contact is enough for an interval
-        interval, pair = np.nonzero(room[:-1] + room[1:] < travel)
-        ends = np.array([room[interval, pair], room[interval + 1, pair]])
-        starts, stops = place[:-1], place[1:]
+        room = np.where(hit, np.inf, distance - floor)  # one contact is enough for an interval
+        sample, pair = np.nonzero(room[:-1] + room[1:] < travel)
+        ends, length = np.array([sample, sample + 1]), travel[sample, pair]
+        place, room = place[ends], room[ends, pair]
         while pair.size:
-            used, interval = np.unique(interval, return_inverse=True)
-            starts, stops = starts[used], stops[used]
-            inner = starts + _PARTS[:, None] * (stops - starts)
-            edges = np.vstack([starts, inner, stops])
-            joints = self.at(edges.ravel())[1].reshape(*edges.shape, -1)
-            travel = (np.diff(joints, axis=0)[:, interval] * lever[pair]).sum(axis=2)
-            sample = (np.arange(len(_PARTS))[:, None] * len(used) + interval).ravel()
-            pairs = np.tile(pair, len(_PARTS))
-            within = np.tile(least[pair] + travel.max(axis=0) / 2, len(_PARTS))
-            distance = self.measure(inner.ravel(), sample, pairs, within).distance
-            hit = distance < least[pairs]
-            contacts.append(Contacts(inner.ravel()[sample[hit]], pairs[hit], distance[hit]))
-            between = np.where(hit, np.inf, distance - floor[pairs]).reshape(len(_PARTS), -1)
-            room = np.vstack([ends[0], between, ends[1]])
-            part, item = np.nonzero(room[:-1] + room[1:] < travel)
-            ends, pair = np.array([room[part, item], room[part + 1, item]]), pair[item]
-            interval, starts, stops = part * len(used) + interval[item], edges[:-1], edges[1:]
-            starts, stops = starts.ravel(), stops.ravel()
+            # Powers of two, so that the pairs share their postures.
+            n_parts = 2 ** np.ceil(np.log2((0.6 * length / room.min(0)).clip(2, _MOST_PARTS)))
+            counts = n_parts.astype(np.intp) + 1
+            item, last = np.repeat(np.arange(len(pair)), counts), np.cumsum(counts) - 1
+            share = (np.arange(len(item)) - last[item]) / n_parts[item]
+            place, pair = place[1, item] + share * (place[1] - place[0])[item], pair[item]
+            distinct, sample = np.unique(place, return_inverse=True)
+            joints = self.at(distinct)[1][sample]
+            length = np.einsum("nj,nj->n", joints[1:] - joints[:-1], lever[pair[1:]])
+            inner, own = (share > -1) & (share < 0), pair[(share > -1) & (share < 0)]
+            within = np.maximum(least[own], floor[own] + 0.6 * length[inner[1:]])
+            distance = self.measure(distinct, sample[inner], own, within).distance
+            hit = distance < least[own]
+            contacts.append(Contacts(place[inner][hit], own[hit], distance[hit]))
+            known_room, room = room, np.empty(len(item))
+            room[last - counts + 1], room[last] = known_room
+            room[inner] = np.where(hit, np.inf, distance - floor[own])
+            unproved = np.flatnonzero((room[:-1] + room[1:] < length) & (share[:-1] < 0))
+            ends = np.array([unproved, unproved + 1])
+            place, room, pair, length = place[ends], room[ends], pair[unproved], length[unproved]
         return Contacts(*map(np.concatenate, zip(*contacts, strict=True)))
 
 

@@ -150,8 +150,13 @@ class Description:
 
     def link(self, body: int) -> int:
         """The link of ``tree`` to which a body is fixed; -1 for the world."""
-        carriers = np.isin(self.geometry.jnt_bodyid[self._moving], ancestors(self.geometry, body))
-        return int(np.flatnonzero(carriers).max(initial=-1))
+        links = self._links
+        return next((links[each] for each in ancestors(self.geometry, body) if each in links), -1)
+
+    @cached_property
+    def _links(self) -> dict[int, int]:
+        """For each body with joints that move, the link of its last one."""
+        return {body: k for k, body in enumerate(self.geometry.jnt_bodyid[self._moving].tolist())}
 
     def locate(self, frame: str) -> tuple[int, Array]:
         """The link that a site or body is on, and its transform at home."""

@@ -135,6 +135,8 @@ class Trajectory:
     def select(self, channels: str | Sequence[str]) -> Trajectory:
         """Only these channels, in this order."""
         names = [channels] if isinstance(channels, str) else list(channels)
+        if tuple(names) == self.channels:
+            return self
         columns = [column(name, self.channels) for name in names]
         return self._mapped(lambda signal: signal[:, columns], dict(zip(names, names, strict=True)))
 

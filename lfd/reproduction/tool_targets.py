@@ -18,7 +18,7 @@ from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
 from lfd.reproduction.observation_model import phase_of
 from lfd.reproduction.optimisation.joint_spread import LONGEST_STEP, MET, JointSpread
-from lfd.reproduction.optimisation.programme import Subspace, immovable, least_norm
+from lfd.reproduction.optimisation.programme import Equalities, immovable, least_norm
 
 _MOST_STEPS = 40
 _SETTLING = 12  # steps after which the poses are only met, and no longer more probably
@@ -95,12 +95,12 @@ def resolve(
     link, tip = map(
         np.array, zip(*(arm.robot.description.locate(a.frame) for a in asked), strict=True)
     )
-    usual = arm.linearise(arm.postures(spread.path, phase), link, tip)[0]
     position, std = np.array([[each.position, each.std] for each in asked]).swapaxes(0, 1)
     free = np.isnan(position)
-    goal = to_transforms(
-        np.where(free, from_transforms(usual), position) if free.any() else position
-    )
+    if free.any():
+        usual = arm.linearise(arm.postures(spread.path, phase), link, tip)[0]
+        position = np.where(free, from_transforms(usual), position)
+    goal = to_transforms(position)
     std = np.hstack([std[:, :3], np.repeat(std[:, 3:].max(axis=1, keepdims=True), 3, axis=1)])
     free, kept = free[:, :6], np.zeros((len(asked), 1), dtype=bool)
     if hold_ends and free.any():
@@ -111,7 +111,10 @@ def resolve(
         poses = ToolPoses(
             phase, link, tip, goal, np.where(free, np.where(kept, unnamed, np.inf), std)
         )
-        postures, errors = _most_probable(JointSpread(arm, spread, spread.path, poses), limits)
+        postures, reached, jacobian = _most_probable(
+            JointSpread(arm, spread, spread.path, poses), limits
+        )
+        errors = pose_error(goal, reached)
         if not (unmet := ((np.abs(errors) > _CLOSE) & (poses.std == 0)).any(axis=1)).any():
             break
     else:
@@ -121,13 +124,13 @@ def resolve(
             arm, asked[row].frame, wanted[asked[row].target].label, postures[row], error, limits
         )
 
-    reached, jacobian = arm.linearise(postures, link, tip)
     for row, each in enumerate(asked):
-        moved = arm.columns[arm.movable][jacobian[row].any(axis=0)]
+        joints = np.flatnonzero(arm.movable)[jacobian[row].any(axis=0)]
+        moved = arm.columns[joints]
         point = own[each.target]
         point = point._replace(position=point.position.copy(), std=point.std.copy())
         if not np.isnan(each.position).all():
-            point.position[moved], point.std[moved] = postures[row, np.isin(arm.columns, moved)], 0
+            point.position[moved], point.std[moved] = postures[row, joints], 0
         if not np.isnan(each.velocity).all():
             point = _with_velocity(arm, spread, point, each, jacobian[row], phase[row])
         own[each.target] = point
@@ -154,8 +157,8 @@ def _nearest_phase(arm: Arm, mode: Mode, asked: _Asked) -> float:
     return float(phase[np.argmin((error * error).sum(axis=1) + 1e-9 * (phase - 0.5) ** 2)])
 
 
-def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array]:
-    """The postures at the poses' phases, by Gauss–Newton steps on ``z``, and the errors left."""
+def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array, Array]:
+    """The postures at the poses' phases, by Gauss–Newton steps on ``z``; their poses; Jacobians."""
     arm, poses = spread.arm, spread.poses
     design, first = (
         spread.start.space.basis.matrix(poses.phase),
@@ -167,20 +170,20 @@ def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array]:
     start, postures, x = first[:, arm.movable], first.copy(), np.zeros(spread.n_variables)
     bounded = np.zeros((2, *start.shape), dtype=bool)
     for count in range(_MOST_STEPS):
-        equal, errors = spread.pose_rows(x, postures, design)
+        equal, errors, reached, jacobian = spread.pose_rows(x, postures, design)
         now = postures[:, arm.movable]
         bounded |= (broken := np.array([now < low - MET, now > high + MET]))
         if np.abs(errors).max(initial=0.0) < MET and not broken.any():
-            break
+            return postures, reached, jacobian
         origin = x * (count > _SETTLING or np.abs(errors).max(initial=0.0) < 1e-3)
-        subspace = Subspace(equal, errors + equal @ (x - origin))
-        target = origin + subspace.nearest
+        equalities = Equalities(equal)
+        target = origin + equalities.nearest(errors + equal @ (x - origin))
         if bounded.any():
             side, row, joint = np.nonzero(bounded)
             sign = 1.0 - 2 * side
             rows = spread.rows(design[row], np.eye(len(low))[joint] * sign[:, None])
             least = sign * (np.array([low, high])[side, joint] - start[row, joint])
-            rows, least = subspace.restrict(rows, least - rows @ origin)
+            rows, least = equalities.restrict(rows), least - rows @ target
             step = least_norm(rows[~immovable(rows)], least[~immovable(rows)])
             target += 0.0 if step is None else step
         longest = np.abs(design @ spread.shift(target - x)).max()
@@ -189,7 +192,7 @@ def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array]:
         x += (target - x) * min(1.0, LONGEST_STEP / longest)
         postures[:, arm.movable] = start + design @ spread.shift(x)
     postures[:, arm.movable] = postures[:, arm.movable].clip(low - MET, high + MET)
-    return postures, pose_error(poses.goal, arm.linearise(postures, poses.link, poses.tip)[0])
+    return postures, *arm.linearise(postures, poses.link, poses.tip)
 
 
 def _with_velocity(

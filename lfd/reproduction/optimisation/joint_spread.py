@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lfd.arrays import Array
@@ -14,7 +16,16 @@ LONGEST_STEP = 0.4
 MET = 1e-6
 """A pose is met to this many metres and radians."""
 
-_STIFFEST = 0.5  # of the widest joint's range: a joint that hardly moved can still give way
+_STIFFEST = 0.2  # of the widest joint's range: a joint that hardly moved can still give way
+
+
+class PoseRows(NamedTuple):
+    """``rows @ step = errors`` meets some poses to first order, from where they are ``reached``."""
+
+    rows: Array
+    errors: Array
+    reached: Array
+    jacobian: Array
 
 
 class JointSpread:
@@ -25,21 +36,21 @@ class JointSpread:
 
     def __init__(self, arm: Arm, mode: Mode, path: SplinePath, poses: ToolPoses) -> None:
         self.arm, self.start, self.poses = arm, path, poses
-        self._factor, self._basis = mode.factor.selected(arm.coordinates), mode.basis
+        whole = np.array_equal(arm.coordinates, np.arange(len(mode.scale)))
+        self._factor = mode.factor if whole else mode.factor.selected(arm.coordinates)
+        self._basis = mode.basis
         scale = mode.scale[arm.coordinates]
         self._scale = np.maximum(scale, _STIFFEST * scale.max()) if scale.any() else scale + 1.0
         self._named = np.isfinite(poses.std)
         self._std = poses.std[self._named]
         self.n_variables = self._factor.n_latent + int((self._std > 0).sum())
 
-    def hold(self, phase: Array) -> None:
-        """Allow no change at these phases."""
-        if phase.size:
-            n = len(self._scale)
-            rows = self._factor.rows(
-                self._basis, np.repeat(phase, n), np.tile(range(n), len(phase))
-            )
-            self._factor = self._factor.observe(rows, *np.zeros((2, len(rows)))).factor
+    def held_rows(self, phase: Array) -> Array:
+        """How each movable joint at each of the phases depends on the variables."""
+        n = len(self._scale)
+        return self.rows(
+            np.repeat(self._basis.matrix(phase), n, 0), np.tile(np.eye(n), (len(phase), 1))
+        )
 
     def shift(self, x: Array) -> Array:
         """Of the movable joints' coefficients, shape (n_coefficients, n_movable)."""
@@ -66,8 +77,8 @@ class JointSpread:
         rows[:, : factor.blocks[:, 0].size] += own.reshape(len(design), factor.blocks[:, 0].size)
         return rows
 
-    def pose_rows(self, x: Array, postures: Array, design: Array) -> tuple[Array, Array]:
-        """Rows and errors, for which ``rows @ step = errors`` meets the poses to first order.
+    def pose_rows(self, x: Array, postures: Array, design: Array) -> PoseRows:
+        """The poses, linearised about a path.
 
         Args:
             postures: At the poses' phases, as is ``design``.
@@ -79,4 +90,4 @@ class JointSpread:
             slack = self._factor.n_latent + np.arange(len(soft))
             rows[soft, slack] = self._std[soft]
             errors[soft] -= self._std[soft] * x[slack]
-        return rows, errors
+        return PoseRows(rows, errors, now, jacobian)

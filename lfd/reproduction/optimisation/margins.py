@@ -19,7 +19,10 @@ MARGIN = 0.01
 """Metres that a detour keeps from obstacles, unless the request itself comes closer."""
 
 _OWN_MARGIN = 0.005  # between links, of which some stand only 14 mm apart for good
-_SINKING = 0.002  # how far a link may go below its lowest; as much again may pass between samples
+_ACCEPTED = (
+    0.3  # of a margin; the rest is for the error of linearising, and for between the samples
+)
+_SINKING = 0.002  # how far a link may go below its lowest at the samples
 _DATUM = 5.0  # heights are measured as distances from a floor this far down
 _FLOOR = Box({"z": -_DATUM - 1}, {"z": -_DATUM}).regions(WORLD)[0].solid()
 
@@ -48,7 +51,14 @@ class Margins(NamedTuple):
 def clearance_of(arm: Arm) -> Clearance:
     """The arm's pairs, with a floor as the last obstacle."""
     obstacles: list[Region] = [*arm.obstacles, _FLOOR]
-    return Clearance(arm.robot.description, arm.joints, obstacles, arm.robot.tool, arm.rest)
+    clearance = Clearance(arm.robot.description, arm.joints, obstacles, arm.robot.tool, arm.rest)
+    tree = clearance.tree
+    level = (tree.parents < 0) & (
+        np.abs(np.abs(tree.axes[:, 2]) - ~tree.slides) < 1e-9
+    )  # changes no height
+    lifting = tree.coupling[~level][:, clearance.columns].any(axis=0)
+    clearance.lever[clearance.second == len(clearance.shapes.geom) - 1] *= lifting
+    return clearance
 
 
 def find_margins(
@@ -85,7 +95,7 @@ def find_margins(
     grazing = np.select([kind == SELF, kind == CARRIED], [DEPTH / 2, 2 * DEPTH], 0.0)
     aim = np.minimum(aim, np.where(pinned > -grazing, pinned, np.inf).min(axis=0, initial=np.inf))
     aim -= np.maximum(0.1 * aim, 1e-4 * (kind != OBSTACLE))
-    least = np.minimum(0.6 * aim, aim - RESOLUTION / 2 * (kind != OBSTACLE))
+    least = np.minimum(_ACCEPTED * aim, aim - RESOLUTION / 2 * (kind != OBSTACLE))
 
     link, heights = (
         arm_links(arm.robot.description)[shapes.link[clearance.first[links]]],
@@ -100,7 +110,7 @@ def find_margins(
     aim[links] = np.where(together, lowest, np.inf).min(axis=1, initial=np.inf) - _SINKING / 4
     least[links] = aim[links] - 0.75 * _SINKING
     aim[floor & ~links] = least[floor & ~links] = -np.inf
-    return Margins(aim, least, np.where(floor, _SINKING, np.maximum(least, RESOLUTION / 2)), floor)
+    return Margins(aim, least, np.where(floor, MARGIN, np.maximum(least, RESOLUTION / 2)), floor)
 
 
 @lru_cache(maxsize=16)  # a skill's mean is the same for each request

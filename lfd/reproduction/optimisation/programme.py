@@ -1,6 +1,7 @@
 """The shortest ``z`` that meets linear rows: the quadratic programme behind every detour."""
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from lfd.arrays import Array, Mask
 from lfd.stats.qp import solve_qp
@@ -8,23 +9,29 @@ from lfd.stats.qp import solve_qp
 IMMOVABLE = 1e-9
 """A row that is shorter than this does not depend on ``z``."""
 
+_RIDGE = 2e-15
+_CHEATED = 1e-6  # of the largest demand: if the ridge takes up more, the rows contradict each other
 
-class Subspace:
-    """All ``z`` with ``rows @ z = values``; in the least-squares sense where rows repeat.
 
-    Attributes:
-        nearest: The shortest of them.
-    """
+class Equalities:
+    """Equality rows on ``z``, which are met in the least-squares sense where they repeat."""
 
-    def __init__(self, rows: Array, values: Array) -> None:
+    def __init__(self, rows: Array) -> None:
         axes, singular, left = np.linalg.svd(rows.T, full_matrices=False)
         rank = int((singular > max(IMMOVABLE, 1e-7 * singular.max(initial=0.0))).sum())
-        self._axes = axes[:, :rank]
-        self.nearest: Array = self._axes @ (left[:rank] @ values / singular[:rank])
+        self.rows, self._axes, self._inverse = (
+            rows,
+            axes[:, :rank],
+            left[:rank] / singular[:rank, None],
+        )
 
-    def restrict(self, rows: Array, least: Array) -> tuple[Array, Array]:
-        """``rows @ z ≥ least`` as rows on a step from ``nearest`` within the subspace."""
-        return rows - rows @ self._axes @ self._axes.T, least - rows @ self.nearest
+    def nearest(self, values: Array) -> Array:
+        """The shortest ``z`` with ``rows @ z = values``."""
+        return np.asarray(self._axes @ (self._inverse @ values))
+
+    def restrict(self, rows: Array) -> Array:
+        """Other rows, as they act on steps that leave these unchanged."""
+        return np.asarray(rows - rows @ self._axes @ self._axes.T)
 
 
 def immovable(rows: Array) -> Mask:
@@ -42,7 +49,12 @@ def least_norm(rows: Array, least: Array) -> Array | None:
     if len(rows) >= rows.shape[1]:
         z = solve_qp(rows, least / unit, tolerance=1e-11)
         return None if z is None else unit * z
-    # The shortest z lies in the span of the rows, which is all that the solver has to see.
-    span, design = np.linalg.qr(rows.T)
-    y = solve_qp(design.T, least / unit, tolerance=1e-11)
-    return None if y is None else np.asarray(unit * span @ y)
+    # The shortest z is a sum of the rows, so a root of their Gram matrix is all that the solver
+    # has to see. Rows of neighbouring points nearly repeat, hence the rounding's worth of ridge.
+    gram = rows @ rows.T
+    gram.flat[:: len(gram) + 1] += (ridge := _RIDGE * len(gram))
+    root = np.linalg.cholesky(gram)
+    if (y := solve_qp(root, least / unit, tolerance=1e-11)) is None:
+        return None
+    weights = solve_triangular(root, y, trans=1, lower=True, check_finite=False)
+    return None if ridge * np.abs(weights).max() > _CHEATED else unit * weights @ rows

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -19,17 +20,18 @@ from lfd.errors import InfeasibleError, warn
 from lfd.kinematics.arm import Arm, ToolPoses
 from lfd.kinematics.clearance import SELF, Measured
 from lfd.kinematics.collisions import Contacts, Sweep
+from lfd.kinematics.tree import pose_error
 from lfd.model import Mode, SplinePath
 from lfd.motion import Keypoint
 from lfd.reproduction.optimisation.hulls import BezierHulls
 from lfd.reproduction.optimisation.joint_spread import LONGEST_STEP, MET, JointSpread
 from lfd.reproduction.optimisation.margins import Margins, clearance_of, find_margins
-from lfd.reproduction.optimisation.programme import Subspace, immovable, least_norm
+from lfd.reproduction.optimisation.programme import Equalities, immovable, least_norm
 
 _BAND = 0.02  # metres beyond its margin within which a pair becomes a row
+_SPACING = 0.2  # metres that a link may travel between the first samples
 _MOST_STEPS = 30
 _MOST_NEW_SAMPLES = 12
-_SETTLED = 0.9  # a clear path is taken once a further step would keep this share of its cost
 _WIDEST = 2.0  # radians that a detour may take a joint from its path
 _N_STEPS = 400  # at least, of the polyline that stands for the spline; it is off by microns
 
@@ -112,7 +114,6 @@ class _Problem:
     ) -> None:
         self.arm, self.mode, self.pins, basis = arm, mode, pins, mode.basis
         self.spread, self.clearance = JointSpread(arm, mode, path, poses), clearance_of(arm)
-        self.spread.hold(np.setdiff1d([0.0, 1.0], poses.phase))
         even = basis.subdivided(max(8, _N_STEPS // basis.n_spans))
         self.phase = np.union1d(even, [*pins, *poses.phase])
         self.postures, self.carrying = (
@@ -121,10 +122,7 @@ class _Problem:
         )
         self.first = Sweep(self.clearance, self.postures, self.carrying)
         self.pinned = self.phase.searchsorted(list(pins))
-        self.posed, self.pose_design = (
-            self.phase.searchsorted(poses.phase),
-            basis.matrix(poses.phase),
-        )
+        self.posed = self.phase.searchsorted(poses.phase)
         plain = list(limits.layout.plain)
         self.low, self.high = limits.low[plain], limits.high[plain]
         self._hulls: BezierHulls | None = None
@@ -134,18 +132,24 @@ class _Problem:
         return find_margins(self.arm, self.first, pins, known, shown=bool(usual), share=share)
 
     def search(self, margins: Margins) -> tuple[SplinePath, float]:
-        """From the path itself; failing that, the best from each way round what is in the way."""
+        """With the held postures as they are; failing that, free, and from each way round."""
+        zero = np.zeros(self.spread.n_variables)
         try:
-            found = [self._descend(np.zeros(self.spread.n_variables), margins)]
-        except _BlockedError as blocked:
-            found = []
-            for seed, active in () if blocked.fixed else self._ways_round(margins):
+            found = [self._descend(zero, margins, fixed=self._fixed_postures())]
+        except _BlockedError as error:
+            blocked, found = error, []
+            seeds = [(zero, None)] * bool(self.spread.poses.phase.size)
+            for seed, active in chain(seeds, self._ways_round(margins)):
+                if seed.any() and blocked.fixed:
+                    break
                 try:
                     found.append(self._descend(seed, margins, active))
-                except _BlockedError:
-                    continue
+                except _BlockedError as other:
+                    blocked = blocked if seed.any() else other
+                if found and not seed.any():
+                    break
             if not found:
-                raise
+                raise blocked from None
         x = min(found, key=lambda x: x @ x)
         return self.spread.path(x), float(x @ x) / 2
 
@@ -156,16 +160,40 @@ class _Problem:
         postures[:, self.arm.movable] += self.mode.basis.evaluate(self.spread.shift(x), self.phase)
         return Sweep(self.clearance, postures, self.carrying), postures
 
+    def _fixed_postures(self) -> Equalities | None:
+        """Rows that keep the joints wherever there is a pose or an end, if the poses are met."""
+        poses = self.spread.poses
+        if poses.phase.size:
+            reached = self.arm.linearise(self.postures[self.posed], poses.link, poses.tip)[0]
+            if (np.abs(pose_error(poses.goal, reached))[poses.std == 0] > MET).any():
+                return None
+        return Equalities(self.spread.held_rows(np.array([*{0.0, 1.0, *poses.phase.tolist()}])))
+
+    def _equalities(self, x: Array, postures: Array) -> tuple[Equalities, Array]:
+        """The rows that keep the poses, and the joints at an end without one; and their errors."""
+        phase = self.spread.poses.phase
+        rows, errors = self.spread.pose_rows(
+            x, postures[self.posed], self.mode.basis.matrix(phase)
+        )[:2]
+        ends = self.spread.held_rows(np.array([end for end in (0.0, 1.0) if end not in phase]))
+        return Equalities(np.vstack([rows, ends])), np.append(errors, np.zeros(len(ends)))
+
     def _design(self, place: Array) -> Array:
         return self.mode.basis.matrix(np.interp(place, np.arange(len(self.phase)), self.phase))
 
     def _samples(self, margins: Margins) -> _Samples:
-        place = np.union1d(self.first.places(), self.pinned)
+        place = np.union1d(self.first.places(_SPACING), self.pinned)
         distance = np.full((len(place), len(margins.aim)), -np.inf)
         watched = (self.clearance.kind != SELF) & np.isfinite(margins.aim)
         return _Samples(place, self.first.at(place)[0], distance, distance > 0, watched)
 
-    def _descend(self, x: Array, margins: Margins, active: Mask | None = None) -> Array:
+    def _descend(
+        self,
+        x: Array,
+        margins: Margins,
+        active: Mask | None = None,
+        fixed: Equalities | None = None,
+    ) -> Array:
         samples, settled = self._samples(margins), not x.any()
         bounded: set[tuple[int, int, int]] = set()
         samples.active = samples.active if active is None else active.copy()
@@ -173,11 +201,13 @@ class _Problem:
         for _ in range(_MOST_STEPS):
             if sweep is None:
                 sweep, postures = self._sweep(x)
-                equal, errors = self.spread.pose_rows(x, postures[self.posed], self.pose_design)
+                equalities, errors = (
+                    (fixed, np.zeros(len(fixed.rows))) if fixed else self._equalities(x, postures)
+                )
                 broken = self._broken_limits(x)
                 bounded |= broken
             measured, sample, pair = self._measure(samples, sweep, margins)
-            short = margins.least[pair] - measured.distance
+            short = np.maximum(margins.least[pair] - measured.distance, 0.0)
             colliding = bool((short > 0).any())
             if colliding:
                 worst = samples.place[sample[short.argmax()]], int(pair[short.argmax()])
@@ -194,21 +224,17 @@ class _Problem:
             rows, least = self._with_limits(rows, least, bounded)
             # Once the path has settled, only what is still unmet is mended, by the shortest step.
             origin = x * (settled and not colliding)
-            subspace = Subspace(equal, errors + equal @ (x - origin))
-            rows, least = subspace.restrict(rows, least - rows @ origin)
-            fixed = immovable(rows)
-            if (fixed[: len(measured.exact)] & (short[measured.exact] > 0)).any():
-                index = measured.exact[
-                    np.argmax(short[measured.exact] * fixed[: len(measured.exact)])
-                ]
+            met = origin + equalities.nearest(errors + equalities.rows @ (x - origin))
+            rows, least = equalities.restrict(rows), least - rows @ met
+            stuck, near = immovable(rows), measured.exact
+            if (hopeless := short[near] * stuck[: len(near)]).max(initial=0.0) > 0:
+                index = near[hopeless.argmax()]
                 raise _BlockedError(samples.place[sample[index]], int(pair[index]), fixed=True)
-            if (step := least_norm(rows[~fixed], least[~fixed])) is None:
+            if (step := least_norm(rows[~stuck], least[~stuck])) is None:
                 break
-            target = origin + subspace.nearest + step
+            target = met + step
             longest = np.abs(self.spread.shift(target - x)).max()
-            settled = bool(longest < LONGEST_STEP / 2 and target @ target > _SETTLED * (x @ x))
-            if clear and settled:
-                continue
+            settled = bool(longest < LONGEST_STEP)
             x, sweep = x + (target - x) * min(1.0, LONGEST_STEP / max(longest, MET)), None
             if np.abs(self.spread.shift(x)).max() > _WIDEST:
                 break
@@ -310,9 +336,8 @@ class _Problem:
         sample, pair, points = sample[measured.exact], pair[measured.exact], measured.witness[:, :3]
         middle, axes = clearance.boxes(measured, sample, clearance.second[pair])
         zero = np.zeros(self.spread.n_variables)
-        subspace = Subspace(
-            *self.spread.pose_rows(zero, self.postures[self.posed], self.pose_design)
-        )
+        equalities, errors = self._equalities(zero, self.postures)
+        met = equalities.nearest(errors)
         inward = unit(self.arm.robot.chain.anchors[0] - middle.mean(axis=0))
         for way in (*axes[0].T, *-axes[0].T, inward):
             extent = np.abs(way @ axes) @ clearance.shapes.reach[shape]
@@ -322,11 +347,11 @@ class _Problem:
             rows = self.spread.rows(
                 self._design(samples.place[sample]), slopes[:, self.arm.movable]
             )
-            rows, least = subspace.restrict(rows, distance)
+            rows, least = equalities.restrict(rows), distance - rows @ met
             step = least_norm(rows[~immovable(rows)], least[~immovable(rows)])
             if step is not None and (size := np.abs(self.spread.shift(step)).max()) < 2 * _WIDEST:
                 yield (
-                    subspace.nearest + step * min(1.0, 0.6 * _WIDEST / max(size, MET)),
+                    met + step * min(1.0, 0.6 * _WIDEST / max(size, MET)),
                     samples.active,
                 )
 
