@@ -181,22 +181,10 @@ class Clearance:
         """Of the exact distances by the joints: ``n · (J₂ − J₁)`` at the nearest points."""
         exact, witness = measured.exact, measured.witness
         normal = unit((witness[:, 3:] - witness[:, :3]) * np.sign(measured.distance[exact, None]))
-        return self.slopes(measured, sample[exact], pair[exact], witness[:, :3], normal)
-
-    def slopes(
-        self, measured: Measured, sample: Indices, pair: Indices, point: Array, normal: Array
-    ) -> Array:
-        """How each joint moves a pair's second shape away from its first, at a point."""
-        twists = self.tree.twists(measured.displacements)[:, sample]
-        wrench = np.hstack([normal, cross(point, normal)])
-        by_link = np.einsum("lnk,nk->nl", twists, wrench) * self._sign[pair]
+        twists = self.tree.twists(measured.displacements)[:, sample[exact]]
+        wrench = np.hstack([normal, cross(witness[:, :3], normal)])
+        by_link = np.einsum("lnk,nk->nl", twists, wrench) * self._sign[pair[exact]]
         return np.asarray(by_link @ self.tree.coupling[:, self.columns])
-
-    def boxes(self, measured: Measured, sample: Indices, shape: Indices) -> tuple[Array, Array]:
-        """The centers and the axes of some shapes' bounding boxes."""
-        poses = measured.displacements[self.shapes.link[shape], sample] @ self.shapes.pose[shape]
-        axes = poses[:, :3, :3]
-        return (axes @ self.shapes.center[shape, :, None])[..., 0] + poses[:, :3, 3], axes
 
     def _query(self, frames: Array, sample: Indices, pair: Indices, witness: Array) -> list[float]:
         model, data, spares, geoms = self._model, self._data, self._spares, self.shapes.geom

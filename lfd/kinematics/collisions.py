@@ -112,10 +112,9 @@ class Sweep:
         distance = np.full(within.shape, -np.inf) if known is None else known
         n_rows = max(_BLOCK // max(len(least), 1), 1)
         for rows in (slice(first, first + n_rows) for first in range(0, len(place), n_rows)):
-            unsure = np.nonzero(distance[rows] < within[rows])
-            distance[rows][unsure] = self.measure(
-                place[rows], *unsure, within[rows][unsure]
-            ).distance
+            sample, pair = np.nonzero(distance[rows] < within[rows])
+            measured = self.measure(place[rows], sample, pair, within[rows][sample, pair])
+            distance[rows][sample, pair] = measured.distance
         sample, pair = np.nonzero(hit := distance < least)
         contacts = [Contacts(place[sample], pair, distance[sample, pair])]
         room = np.where(hit, np.inf, distance - floor)  # one contact is enough for an interval

@@ -8,14 +8,14 @@ samples clear, or gives further samples.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import islice
 
 import numpy as np
 
 from lfd.arrays import Array, Indices, Mask
 from lfd.constraints import Limits
-from lfd.constraints.obstacles import unit
 from lfd.errors import InfeasibleError, warn
 from lfd.kinematics.arm import Arm, ToolPoses
 from lfd.kinematics.clearance import SELF, Measured
@@ -32,6 +32,7 @@ _BAND = 0.02  # metres beyond its margin within which a pair becomes a row
 _SPACING = 0.2  # metres that a link may travel between the first samples
 _MOST_STEPS = 30
 _MOST_NEW_SAMPLES = 12
+_N_DETOURS, _MOST_WAYS = 120, 6  # that are drawn where the gradients fail, and that are refined
 _WIDEST = 2.0  # radians that a detour may take a joint from its path
 _N_STEPS = 400  # at least, of the polyline that stands for the spline; it is off by microns
 
@@ -133,23 +134,23 @@ class _Problem:
 
     def search(self, margins: Margins) -> tuple[SplinePath, float]:
         """With the held postures as they are; failing that, free, and from each way round."""
-        zero = np.zeros(self.spread.n_variables)
-        try:
-            found = [self._descend(zero, margins, fixed=self._fixed_postures())]
-        except _BlockedError as error:
-            blocked, found = error, []
-            seeds = [(zero, None)] * bool(self.spread.poses.phase.size)
-            for seed, active in chain(seeds, self._ways_round(margins)):
-                if seed.any() and blocked.fixed:
-                    break
-                try:
-                    found.append(self._descend(seed, margins, active))
-                except _BlockedError as other:
-                    blocked = blocked if seed.any() else other
-                if found and not seed.any():
+        zero, found = np.zeros(self.spread.n_variables), []
+        rigid = self._fixed_postures()
+        for fixed in [rigid, None] if rigid and self.spread.poses.phase.size else [rigid]:
+            try:
+                found.append(self._descend(zero, margins, fixed))
+                break
+            except _BlockedError as error:
+                blocked = error
+        else:
+            seeds = self._ways_round(margins, self.clearance.second[blocked.pair])
+            for seed in islice(seeds, 0 if blocked.fixed else _MOST_WAYS):
+                with suppress(_BlockedError):
+                    found.append(self._descend(seed, margins, rigid))
+                if len(found) > 1:
                     break
             if not found:
-                raise blocked from None
+                raise blocked
         x = min(found, key=lambda x: x @ x)
         return self.spread.path(x), float(x @ x) / 2
 
@@ -191,13 +192,13 @@ class _Problem:
         self,
         x: Array,
         margins: Margins,
-        active: Mask | None = None,
-        fixed: Equalities | None = None,
+        fixed: Equalities | None,
     ) -> Array:
         samples, settled = self._samples(margins), not x.any()
         bounded: set[tuple[int, int, int]] = set()
-        samples.active = samples.active if active is None else active.copy()
         worst, sweep = (0.0, 0), None
+        if x.any():  # what the detour avoids must not be forgotten on the way back
+            self._measure(samples, self.first, margins)
         for _ in range(_MOST_STEPS):
             if sweep is None:
                 sweep, postures = self._sweep(x)
@@ -319,48 +320,41 @@ class _Problem:
         added = self.spread.rows(self._hulls.design(point), weights)
         return np.vstack([rows, added]), np.append(least, np.minimum(MET - room, 0.0))
 
-    def _ways_round(self, margins: Margins) -> Iterator[tuple[Array, Mask]]:
-        """Paths that pass the worst obstacle on each side, and where they meet it.
+    def _ways_round(self, margins: Margins, shape: int) -> Iterator[Array]:
+        """Random detours at the middle of a collision: the likeliest that clear it, then the rest.
 
-        A link that goes straight through is pushed back as it enters and on as it leaves, and the
-        distances' own gradients lead nowhere.
+        A link that goes straight through an obstacle is pushed back as it enters and on as it
+        leaves, so the distances' own gradients lead nowhere.
         """
-        samples, clearance = self._samples(margins), self.clearance
-        samples.watched = np.isfinite(margins.aim) & ~margins.floor
-        measured, sample, pair = self._measure(samples, self.first, margins)
-        short = margins.least[pair] - measured.distance
-        if not (short > 0).any():
+        spread, place = self.spread, self.first.places(_SPACING / 2)
+        least = np.where((self.clearance.second == shape) | margins.floor, margins.least, -np.inf)
+
+        def depth(x: Array) -> Array:
+            short = least - np.maximum(self._sweep(x)[0].distances(place, least), -1.0)
+            return np.asarray(short.max(axis=1, initial=0.0))
+
+        if not (hit := place[depth(np.zeros(spread.n_variables)) > 0]).size:
             return
-        shape = clearance.second[pair[short.argmax()]]
-        measured = measured.only((short > 0) & (clearance.second[pair] == shape))
-        sample, pair, points = sample[measured.exact], pair[measured.exact], measured.witness[:, :3]
-        middle, axes = clearance.boxes(measured, sample, clearance.second[pair])
-        zero = np.zeros(self.spread.n_variables)
-        equalities, errors = self._equalities(zero, self.postures)
-        met = equalities.nearest(errors)
-        inward = unit(self.arm.robot.chain.anchors[0] - middle.mean(axis=0))
-        for way in (*axes[0].T, *-axes[0].T, inward):
-            extent = np.abs(way @ axes) @ clearance.shapes.reach[shape]
-            thickness = 2 * clearance.shapes.reach[clearance.first[pair]].min(axis=1)
-            distance = (middle - points) @ way + extent + thickness
-            slopes = clearance.slopes(measured, sample, pair, points, np.tile(-way, (len(pair), 1)))
-            rows = self.spread.rows(
-                self._design(samples.place[sample]), slopes[:, self.arm.movable]
-            )
-            rows, least = equalities.restrict(rows), distance - rows @ met
-            step = least_norm(rows[~immovable(rows)], least[~immovable(rows)])
-            if step is not None and (size := np.abs(self.spread.shift(step)).max()) < 2 * _WIDEST:
-                yield (
-                    met + step * min(1.0, 0.6 * _WIDEST / max(size, MET)),
-                    samples.active,
-                )
+        middle = self.phase[[int(np.median(hit))]]
+        held = spread.held_rows(np.array([*{0.0, 1.0, *spread.poses.phase.tolist()}]))
+        moving = Equalities(Equalities(held).restrict(spread.held_rows(middle)))
+        offsets = np.random.default_rng(0).normal(size=(_N_DETOURS, len(moving.rows)))
+        offsets *= np.linspace(0.05, 0.4, _N_DETOURS)[:, None] * _WIDEST
+        detours = sorted((moving.nearest(offset) for offset in offsets), key=lambda x: x @ x)
+        others = []
+        for x in (x for x in detours if np.abs(spread.shift(x)).max() < _WIDEST):
+            if left := depth(x).sum():
+                others.append((left, x))
+            else:
+                yield x
+        yield from (x for _, x in sorted(others, key=lambda pair: pair[0]))
 
     def report_sinking(self, path: SplinePath, margins: Margins) -> None:
         """Warn if a detour takes a link lower than the demos did, where nobody named a table."""
         sweep = Sweep(self.clearance, self.arm.postures(path, self.phase), self.carrying)
         floor = np.where(margins.floor, margins.least, -np.inf)
-        depth = floor - sweep.closest(floor)
-        if (depth := np.nan_to_num(depth)).max() > 0:
+        depth = floor - np.maximum(sweep.closest(floor), -1.0)
+        if depth.max() > 0:
             link = self.clearance.shapes.name[self.clearance.first[depth.argmax()]]
             warn(
                 f"To clear the obstacles, {link} goes {1000 * depth.max():.0f} mm lower than "
