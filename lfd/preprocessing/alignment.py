@@ -101,7 +101,7 @@ def _align(demos: Demonstrations, layout: Layout, events: Array | None) -> Align
     actions = [*find_grips(demos, layout, motion), *actions]
     clocks, duration = _clocks(motion)
     phases = find_phases(demos, activity, clocks)
-    features = [*find_dwells(motion, phases), *find_corners(motion, phases)]
+    features = [*find_dwells(motion, phases, actions), *find_corners(motion, phases)]
     n_steps = _grid_size(demos, activity.spans)
     if not actions and not features:
         phase = np.linspace(0.0, 1.0, n_steps)

@@ -22,9 +22,13 @@ _TAP_CONTRAST = 15  # times the channel's usual roughness at that width
 _TAP_NEAR = 0.25  # of phase, before alignment
 
 
-def find_dwells(motion: ArmMotion, phases: Phases) -> list[Event]:
-    """The pauses that the demos share."""
-    return _share("dwell", motion.pauses, phases)
+def find_dwells(motion: ArmMotion, phases: Phases, actions: Sequence[Event]) -> list[Event]:
+    """The pauses that the demos share, but for those in which an action happens."""
+    pauses = motion.pauses
+    for action in actions:
+        each = zip(pauses, action.times, strict=True)
+        pauses = [own[(own[:, 0] > end) | (own[:, 1] < begin)] for own, (begin, end) in each]
+    return _share("dwell", pauses, phases)
 
 
 def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:

@@ -52,6 +52,8 @@ def _stale(demo: Trajectory, changed: Mask, columns: Indices) -> Mask:
         # After a true pause the motion merely resumes, so its mean speed over the wait is low.
         previous = np.append(1, np.arange(len(waits) - 1))
         catches_up = (speeds > speeds[previous] / 4) & (speeds < 4 * speeds[previous])
+        # Nor is its first step longer than the second, as a leap after a long wait is.
+        catches_up &= (waits <= SLOWEST) | (speeds * waits > np.append((speeds * waits)[1:], 0.0))
         streamed = np.minimum(waits, waits[previous]) <= SLOWEST
         stale[: fresh[-1]] = np.repeat(catches_up & streamed, np.diff(fresh))
         stale[fresh] = False

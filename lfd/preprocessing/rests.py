@@ -1,5 +1,6 @@
 """The arm's speed in each demo, where it rests, and a clock that stops while it does."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.onset import FEWEST, Activity, gripper_columns, typical_roughness
 
 SLOW = 0.12  # of a demo's typical speed: slower than this, the arm rests
+_COMPACT = 0.04  # of the range: unless it gets this far meanwhile, in a careful approach say
 _WINDOW = 0.012  # of the time in motion, over which speed is averaged on either side
 _LONGEST_WINDOW = 0.1  # seconds
 _QUIET = 150  # times its tremor: the least range that a channel is measured by
@@ -62,7 +64,10 @@ class ArmMotion:
     @cached_property
     def rests(self) -> list[Array]:
         """Of each demo, as ``find_rests`` gives them."""
-        return [find_rests(*each) for each in zip(self.time, self.speed, self.spans, strict=True)]
+        return [
+            find_rests(*each)
+            for each in zip(self.time, self.speed, self.curves, self.spans, strict=True)
+        ]
 
     @cached_property
     def pauses(self) -> list[Array]:
@@ -103,17 +108,36 @@ def measure_speed(curves: Array, noise: Array, width: int) -> Array:
     return np.asarray(np.sqrt(squares.clip(1e-30))[:, steps])
 
 
-def find_rests(time: Array, speed: Array, span: Array) -> Array:
-    """The slow stretches in a span: begin, end and whether it is a pause; shape (n_rests, 3)."""
-    rests, slow = [], speed < SLOW
-    # With hysteresis, so that tremor does not cut a rest into pieces.
-    for begin, end in find_runs(speed < 2 * SLOW).tolist():
-        steps = begin + np.flatnonzero(slow[begin : end + 1])
-        if not steps.size:
-            continue
-        first, last = max(time[steps[0]], span[0]), min(time[steps[-1]], span[1])
+def find_rests(time: Array, speed: Array, path: Array, span: Array) -> Array:
+    """The rests in a span: begin, end and whether it is a pause; shape (n_rests, 3).
+
+    Args:
+        path: Shape (n_channels, n_steps), with a range of about 1.
+    """
+    rests = []
+    for begin, end, slow in _slow_stretches(speed, path, 0, len(speed), SLOW):
+        first, last = max(time[begin], span[0]), min(time[end], span[1])
         if first <= last:
             reach = round((last - first) / time[1] / 3)
-            beside = speed[max(steps[0] - reach, 0) : steps[-1] + reach + 1]
-            rests.append((first, last, beside.max() > _ABRUPT * SLOW))
+            beside = speed[max(begin - reach, 0) : end + reach + 1]
+            rests.append((first, last, beside.max() > _ABRUPT * slow))
     return np.array(rests, float).reshape(-1, 3)
+
+
+def _slow_stretches(
+    speed: Array, path: Array, start: int, stop: int, slow: float
+) -> Iterator[tuple[int, int, float]]:
+    """The first and last step of each rest between two steps, and the speed that it is below."""
+    # With hysteresis, so that tremor does not cut a rest into pieces.
+    for begin, end in (start + find_runs(speed[start:stop] < 2 * slow)).tolist():
+        steps = begin + np.flatnonzero(speed[begin : end + 1] < slow)
+        if steps.size:
+            first, last = int(steps[0]), int(steps[-1])
+            stretch = path[:, first : last + 1]
+            moved = stretch - stretch[:, :1]
+            if (moved * moved).sum(axis=0).max() > _COMPACT**2 and slow > SLOW / 8:
+                yield from _slow_stretches(
+                    speed, path, first, last + 1, slow / 2.5
+                )  # a slow stroke
+            else:
+                yield first, last, slow

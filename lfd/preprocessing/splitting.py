@@ -65,7 +65,9 @@ class _Take:
         # The way back may be much faster than the task, but it is no more than half the way.
         ordered = np.sort(speed)
         speed /= 1.2 * ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 4)]
-        rests = find_rests(np.arange(n_steps, dtype=float), speed, np.array([0, n_steps - 1]))
+        rests = find_rests(
+            np.arange(n_steps, dtype=float), speed, paths[0], np.array([0, n_steps - 1])
+        )
         grips = [each.demos[0][:, :2] for each in find_transitions(alone, layout)]
         steps = np.sort(np.vstack([*grips, np.empty((0, 2))]), axis=0) / time[1]
         return cls(time, paths[0].T, speed, travel, rests.astype(np.intp), steps.astype(np.intp))
@@ -156,8 +158,11 @@ def _find_cuts(take: _Take) -> Indices | None:
             homes.append(place)
     for home in homes:
         distance = take.distance(home)
+        distance /= distance.max() or 1.0
         scored = [
-            (_likeness(take, cuts), cuts) for cuts in _cuttings(distance / (distance.max() or 1.0))
+            (_likeness(take, cuts, np.median(distance[cuts[1:-1]]) < _NEAR), cuts)
+            for cuts in _cuttings(distance)
+            if len(cuts) > 2
         ]
         likeness, cuts = max(scored, key=lambda each: each[0], default=(0.0, np.empty(0, np.intp)))
         if likeness:
@@ -167,7 +172,7 @@ def _find_cuts(take: _Take) -> Indices | None:
 
 def _move_to_pauses(take: _Take, cuts: Indices, distance: Array) -> Indices:
     """The task may pass nearer to home in full motion than the arm is when it waits there."""
-    moved, near = np.append(cuts[:-1], len(distance) - 1), _NEAR * distance.max()
+    moved, near = np.append(cuts[:-1], len(distance) - 1), _NEAR
     for index, (cut, following) in enumerate(pairwise(cuts[1:].tolist()), start=1):
         peak = cut + int(distance[cut : following + 1].argmax())
         rests = take.within(take.rests, cut, peak)
@@ -187,13 +192,11 @@ def _cuttings(distance: Array) -> Iterator[Indices]:
                 yield cuts if cuts[-1] == extremes[-1] else np.append(cuts, len(distance) - 1)
 
 
-def _likeness(take: _Take, cuts: Indices) -> float:
+def _likeness(take: _Take, cuts: Indices, comes_home: bool) -> float:
     """A score that grows with the number of pieces that resemble a neighbour, and with how well.
 
     Pieces are compared along the first part of their arc length, which no way back reaches into.
     """
-    if len(cuts) < 3:
-        return 0.0
     lengths = np.diff(take.travel[cuts])
     typical = np.sort(lengths)[len(lengths) // 2]
     usual = (lengths > typical / 2.2) & (lengths < 1.7 * typical)
@@ -209,7 +212,7 @@ def _likeness(take: _Take, cuts: Indices) -> float:
     # Pauses at the cuts and a grasp in each piece are evidence too, so such pieces may differ more.
     paused = np.mean([take.within(take.rests, cut, cut)[:, 2].any() for cut in cuts[1:-1][:20]])
     grips = np.diff(take.grips[:, 0].searchsorted(cuts))
-    limit = _ALIKE * (1 + paused + np.mean(grips == 2))
+    limit = _ALIKE * (1 + paused + comes_home * np.mean(grips == 2))
     alike = nearest < limit
     # A motion that goes to and fro in one of its steps is no take of many repetitions.
     if alike.sum() < 2 or lengths[usual][alike].sum() < 0.55 * take.travel[-1]:

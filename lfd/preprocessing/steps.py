@@ -9,9 +9,11 @@ from lfd.arrays import Array, Indices
 from lfd.motion import Keypoint
 from lfd.preprocessing.events import Event
 from lfd.preprocessing.phases import Phases
-from lfd.preprocessing.rests import SLOW, ArmMotion
+from lfd.preprocessing.rests import ArmMotion
+from lfd.preprocessing.warping import apply_warps
 
 _APART = 0.02  # of phase: a dwell or corner nearer than this to another keypoint is part of it
+_IN_PLACE = 0.002  # of the motion's range: this near to a keypoint, the arm is there
 _REACH = 4.0  # times the correction that a keypoint needs: how far along the step it is spread
 
 
@@ -96,28 +98,26 @@ def _phase_at(phases: Phases, times: Array) -> Array:
 def _keypoints(
     anchors: list[Event], rows: Indices, times: Array, motion: ArmMotion
 ) -> tuple[Keypoint, ...]:
-    """Each from where the arm has come to rest until it sets off again."""
-    each = zip(times, motion.time, motion.speed, strict=True)
-    speed = np.mean([np.interp(*demo) for demo in each], axis=0)
+    """Each for as long as the mean stays where it happens."""
+    path = apply_warps(motion.curves, times / motion.time[:, -1:]).mean(axis=0)
+    tolerance = _IN_PLACE + 3 * np.linalg.norm(motion.noise) / len(times) ** 0.5
     keypoints: list[Keypoint] = []
-    for event, (arrival, begin, end, departure) in zip(
-        anchors, rows[1:-1].reshape(-1, 4), strict=True
-    ):
-        during = speed[arrival : departure + 1]
-        still = arrival + np.flatnonzero(during <= during.min() + SLOW / 4)
-        first, last = still[0], still[-1]
-        if event.kind != "dwell":
-            first, last = min(first, begin), max(last, end)
-        keypoint = Keypoint(
-            float(first / rows[-1]), event.kind, None, float(last / rows[-1]), event.channels
-        )
+    for event, marks in zip(anchors, rows[1:-1].reshape(-1, 4).tolist(), strict=True):
+        arrival, begin, end, departure = marks
+        if event.kind == "dwell":
+            begin = end = (begin + end) // 2
+        before = np.linalg.norm(path[:, arrival : begin + 1] - path[:, [begin]], axis=0)
+        after = np.linalg.norm(path[:, end : departure + 1] - path[:, [end]], axis=0)
+        first = arrival + int((before <= tolerance).argmax())
+        last = departure - int((after[::-1] <= tolerance).argmax())
+        # A slow stroke anchors the alignment as a dwell does, and so does a rest at either end.
+        inside = _APART < arrival / rows[-1] and departure / rows[-1] < 1 - _APART
+        if event.kind == "dwell" and not (inside and 2 * (last - first) > departure - arrival):
+            continue
+        phase, until = float(first / rows[-1]), float(last / rows[-1])
         previous = keypoints[-1] if keypoints else None
-        if (
-            previous
-            and previous.kind == event.kind == "contact"
-            and previous.until >= keypoint.phase
-        ):
-            keypoints[-1] = replace(previous, until=keypoint.until)  # one press, and its end
+        if previous and previous.kind == event.kind == "contact" and previous.until >= phase:
+            keypoints[-1] = replace(previous, until=until)  # one press, and its end
         else:
-            keypoints.append(keypoint)
+            keypoints.append(Keypoint(phase, event.kind, None, until, event.channels))
     return tuple(keypoints)

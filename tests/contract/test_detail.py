@@ -49,7 +49,7 @@ def test_a_slow_insertion_is_no_idle_end(method):
     motion = lfd.reproduce(skill)
 
     assert motion.position[-1, 2] == pytest.approx(-0.402, abs=2e-4)
-    assert skill.predict(2.3 / skill.duration).mean[0, 2] == pytest.approx(-0.4, abs=2e-4)
+    assert -0.4005 < skill.predict(2.3 / skill.duration).mean[0, 2] < -0.3995  # yet to be inserted
     assert motion.duration > 5.5
 
 

@@ -49,6 +49,22 @@ def test_grasps_and_releases_are_found_whichever_level_is_closed(gripper, sign, 
     assert {each.channels for each in skill.keypoints if each.holds} == {("gripper",)}
 
 
+def test_a_short_slow_descent_is_no_part_of_the_grasp():
+    low = (0.4, 0.0, 0.035)
+    script = [HOME, low, PICK, 1, low, OVER_PLACE, PLACE, 0, OVER_PLACE]
+
+    assert_pick_and_place(lfd.fit(takes([script] * 4, noise=0)))
+
+
+@seeds
+def test_a_careful_descent_stays_vertical(seed):
+    above = (0.4, 0.0, 0.06)
+    script = [HOME, above, PICK, 1, above, OVER_PLACE, PLACE, 0, OVER_PLACE]
+    x, _, z, _ = lfd.reproduce(lfd.fit(takes([script] * 4, seed))).position.T
+
+    assert x[z < 0.055] == pytest.approx(0.4, abs=0.003)
+
+
 def test_an_unnamed_gripper_is_known_by_what_it_does():
     names = [f"action_{index}" for index in range(4)]
 
