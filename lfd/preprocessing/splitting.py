@@ -192,7 +192,7 @@ def _cuttings(distance: Array) -> Iterator[Indices]:
                 yield cuts if cuts[-1] == extremes[-1] else np.append(cuts, len(distance) - 1)
 
 
-def _likeness(take: _Take, cuts: Indices, comes_home: bool) -> float:
+def _likeness(take: _Take, cuts: Indices, comes_home: bool | np.bool_) -> float:
     """A score that grows with the number of pieces that resemble a neighbour, and with how well.
 
     Pieces are compared along the first part of their arc length, which no way back reaches into.

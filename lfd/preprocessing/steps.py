@@ -111,7 +111,7 @@ def _keypoints(
         first = arrival + int((before <= tolerance).argmax())
         last = departure - int((after[::-1] <= tolerance).argmax())
         # A slow stroke anchors the alignment as a dwell does, and so does a rest at either end.
-        inside = _APART < arrival / rows[-1] and departure / rows[-1] < 1 - _APART
+        inside = arrival / rows[-1] > _APART and departure / rows[-1] < 1 - _APART
         if event.kind == "dwell" and not (inside and 2 * (last - first) > departure - arrival):
             continue
         phase, until = float(first / rows[-1]), float(last / rows[-1])
