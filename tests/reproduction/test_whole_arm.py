@@ -24,7 +24,7 @@ from tests.kinematics.arms import POSE, UR_START, Judge, strokes, ur5, urdf
 METHODS = ["promp", "gmr", "gp", "dmp"]
 PICK = np.array([-0.6, -1.3, 1.9, -2.17, -1.57, 0])
 PLACE = np.array([0.9, -1.3, 1.9, -2.17, -1.57, 0])
-POLE = Cylinder([0.27, 0.06, 0], 0.02, 4.0)
+POLE = Cylinder([0.38, 0.1, 0], 0.02, 4.0)
 
 
 @cache
