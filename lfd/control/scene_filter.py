@@ -19,11 +19,12 @@ class SceneFilter:
 
     Args:
         period: Seconds between updates.
+        still: The distance within which readings are taken for noise.
     """
 
-    def __init__(self, scene: Mapping[str, Array], period: float) -> None:
+    def __init__(self, scene: Mapping[str, Array], period: float, still: float) -> None:
         self._length, self._poses = 2 * int(_SLOWEST_CAMERA / period + 1e-9) + 3, dict(scene)
-        self._world = {name: _Median(pose, self._length) for name, pose in scene.items()}
+        self._world = {name: _Median(pose, self._length, still) for name, pose in scene.items()}
         self._grips: dict[str, _Grip] = {}
         self._tools: deque[Array] = deque(maxlen=2 + int(_MOST_LATENCY / period))
 
@@ -45,9 +46,13 @@ class SceneFilter:
 
 
 class _Median:
-    """The median position, and the rotation that is nearest to the median one."""
+    """The median position, and the rotation that is nearest to the median one.
 
-    def __init__(self, pose: Array, length: int) -> None:
+    While an object is on the move, the last three readings that differ are enough, and less late.
+    """
+
+    def __init__(self, pose: Array, length: int, still: float = np.inf) -> None:
+        self._still, self._distinct = still, deque([transforms.origin(pose)] * 3, maxlen=3)
         self._window, self._n_updates, self._n_equal = np.array([pose] * length), 0, length
         self._last = pose
 
@@ -56,9 +61,15 @@ class _Median:
         self._n_equal, self._last = self._n_equal + 1 if same else 1, pose
         window[self._n_updates % len(window)] = pose
         self._n_updates += 1
+        if not same:
+            self._distinct.append(transforms.origin(pose))
         if self._n_equal > len(window) // 2:
+            self._distinct.extend([transforms.origin(pose)] * 2)
             return pose
         median: Array = np.sort(window, axis=0)[len(window) // 2]
+        recent = np.sort(self._distinct, axis=0)[1]
+        if np.abs(recent - median[:3, 3]).max() > self._still:
+            median[:3, 3] = recent
         rotations = window[:, :3, :3]
         median[:3, :3] = rotations[np.abs(rotations - median[:3, :3]).sum(axis=(1, 2)).argmin()]
         return median

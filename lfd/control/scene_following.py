@@ -15,7 +15,7 @@ from lfd.control.interpolator import ALL_AT_ONCE, Interpolator
 from lfd.control.replanner import Replanner
 from lfd.control.scene_filter import SceneFilter
 from lfd.control.time_slicing import in_background
-from lfd.control.tracking_error import TrackingError
+from lfd.control.tracking_error import ARRIVED, TrackingError
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError
 from lfd.model import SplinePath
@@ -26,7 +26,6 @@ _PERIOD = 0.04  # seconds between looks at the scene
 # Changes of the path, in units of the tracking tolerance.
 _DEADBAND = 0.01
 _WORTH_PLANNING = 0.04
-_MATTERS = 0.125  # a smaller one neither stops a motion, nor prolongs one that has ended
 _INTERVALS_A_TICK = 50  # of the path, checked against the derivative limits
 _STRETCHES = (1.0, 2.5, 6.0)
 _STAGES = 3  # ticks from making a blend to its start
@@ -61,15 +60,19 @@ class SceneFollower:
         self._first, self._framing, self._tracker = first, mode.framing, SceneTracker(mode)
         self._playing, self._transitions = playing, transitions
         self._replanner, self._error, self._basis = replanner, error, mode.basis
-        self._size = (
-            TrackingError(mode.path, mode, None, 1.0).size if first.in_poses else error.size
-        )
+        judge = TrackingError(mode.path, mode, None, 1.0) if first.in_poses else error
+        self._size = judge.size
         self._every, self._staged = (
             max(round(_PERIOD * playing.rate), 1),
             playing.rate > ALL_AT_ONCE,
         )
         scene = dict(zip(self._framing.names, self._framing.scene, strict=True))
-        self._filter = SceneFilter(scene, self._every / playing.rate)
+        self._filter = SceneFilter(
+            scene,
+            self._every / playing.rate,
+            ARRIVED
+            * judge.tolerance[mode.space.layout.plain.index(self._tracker.channels.position[0])],
+        )
         self._seen: dict[str, Any] = {}
         self._wanted = self._applied = np.zeros_like(mode.mean)
         self._looking: Stages | None = None
@@ -139,7 +142,7 @@ class SceneFollower:
         if self._adapting or playing.paused or self.lost is not None:
             return
         size = self._size((self._wanted - self._applied)[self._basis.span(np.array([phase]))[0] :])
-        if size > (_MATTERS if phase == 1 else _DEADBAND):
+        if size > (ARRIVED if phase == 1 else _DEADBAND):
             self._adapting = self._adapt(self._wanted, size)
         else:
             playing.speed_up()
@@ -161,12 +164,12 @@ class SceneFollower:
         try:
             path = yield from in_background(find, playing.rate)
         except InfeasibleError as error:
-            if min(size, self._size(self._wanted - self._applied)) > _MATTERS:
+            if min(size, self._size(self._wanted - self._applied)) > ARRIVED:
                 self.failure = f"No motion fits the scene as it is now. {error}"
             return
         while True:  # a plan is dear, so it is kept for as long as the scene is much the same
             yield from self._blend(path, wanted)
-            if self._applied is wanted or self._size(self._wanted - wanted) > _MATTERS:
+            if self._applied is wanted or self._size(self._wanted - wanted) > ARRIVED:
                 return
             yield from [True] * self._every
 

@@ -11,15 +11,15 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.control.gates import REACTION, Gate, find_gates
 from lfd.control.interpolator import Interpolator
 from lfd.control.reference import Reference
 from lfd.control.scene_following import SceneFollower
 from lfd.control.time_slicing import in_background
-from lfd.control.tracking_error import TrackingError
+from lfd.control.tracking_error import ARRIVED, LAGGING, TrackingError
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError
 from lfd.model import Mode
-from lfd.motion import Keypoint
 from lfd.motion.timing import TimeLaw
 
 MOST_RETRIES = 2
@@ -27,14 +27,12 @@ MOST_RETRIES = 2
 _SLOWEST = 0.05  # of the planned pace
 
 # Tracking errors, in units of the tolerance.
-_LAGGING = 0.5  # from here the motion goes at half speed, and from 1 it waits
-_ARRIVED = 0.125
 _STEADY = 0.03  # an error that changes by less than this has stopped shrinking
+_CONTACT = 2.0  # a steady one below this is taken for contact, in a skill that was shown pressing
 
 # Seconds.
-_REACTION = 0.06  # for a change of speed, and for a stop at a keypoint, unless the limits need more
 _SETTLING = 0.25  # for which an error must be steady; and for the scene to be seen after the end
-_RAMPS = _REACTION * 2.0 ** np.arange(6)  # to try, in going on from rest
+_RAMPS = REACTION * 2.0 ** np.arange(6)  # to try, in going on from rest
 
 
 class Status(StrEnum):
@@ -57,20 +55,6 @@ class Guard(NamedTuple):
 
     resume: bool
     patience: float
-
-
-class _Gate(NamedTuple):
-    """A phase that is passed only once the robot is there, and its time in the planned law.
-
-    Args:
-        notice: The nominal time before it at which a stop has to begin.
-        closing: For a gripper that closes on the move, the phase at which it reaches its object.
-    """
-
-    phase: float
-    tau: float
-    notice: float = 0.0
-    closing: float = 0.0
 
 
 class _FailedError(Exception):
@@ -96,13 +80,7 @@ class Supervisor:
     ) -> None:
         self._playing, self._transitions, self._error = playing, transitions, error
         self._scene, self._guard, self._law = scene, guard, playing.reference.law
-        self._gates: list[_Gate] = []
-        for phase in _gate_phases(mode) if mode else ():
-            tau = float(self._law.time_at(phase))
-            notice = max(_REACTION, playing.speed_scaling.least_span(playing.reference, tau, 1.0))
-            self._gates.append(
-                _Gate(phase, tau, notice, _closing(mode, phase, error) if mode else 0)
-            )
+        self._gates = find_gates(mode, playing, error) if mode else []
         self._next, self._start = 0, playing.last.position  # the next of the gates
         self._on_track = 0.0, playing.last.position  # the last such phase, and the robot there
         self._waiting_since, self._retries = np.inf, dict[float, int]()
@@ -113,6 +91,15 @@ class Supervisor:
     def has_gates_ahead(self) -> bool:
         """Whether a keypoint is still to be passed."""
         return self._next < len(self._gates)
+
+    @property
+    def _is_lost(self) -> bool:
+        """Whether an object has not come along, although the robot is where it should be."""
+        return bool(
+            self._scene
+            and self._scene.lost is not None
+            and self._error.miss <= 1 + self._error.slack
+        )
 
     def update(self) -> None:
         """React to the latest tracking error and scene."""
@@ -134,7 +121,7 @@ class Supervisor:
         if self._scene and self._scene.failure:
             raise _FailedError(self._scene.failure)
         waited = self._playing.now - self._waiting_since > self._guard.patience
-        if waited and self._error.miss <= _ARRIVED:
+        if waited and self._error.miss <= ARRIVED:
             raise _FailedError(f"The scene did not come to rest in {self._guard.patience:g} s.")
         if waited or (self._error.lag > 1 and not self._guard.resume):
             raise _FailedError(
@@ -151,7 +138,7 @@ class Supervisor:
                 self.status, error.allowance = Status.PLAYING, 0 * error.allowance
             elif self.status is Status.WAITING:
                 self.status = Status.PLAYING
-            if scene and scene.lost is not None and error.miss <= 1:
+            if scene and scene.lost is not None and self._is_lost:
                 yield from self._retry(scene.lost)
             elif error.lag > 1:
                 yield from self._wait()
@@ -161,11 +148,12 @@ class Supervisor:
                 elif playing.phase >= gate.phase:
                     self._next += 1
                     continue
-                elif self._remaining(gate) > (_LAGGING if gate.closing else _ARRIVED):
+                elif self._remaining(gate) > gate.within:
                     yield from self._stop_at(gate)
             elif playing.ended:
-                if error.miss > _ARRIVED and not self.arrived:
-                    yield from self._await_arrival(_Gate(1.0, playing.tau))
+                missed = error.miss > ARRIVED and not self.arrived
+                if missed and not (yield from self._await_arrival(Gate(1.0, playing.tau))):
+                    continue
                 ended_at = min(ended_at, playing.now)
                 self.arrived = (
                     not (scene and scene.is_active) or playing.now >= ended_at + _SETTLING
@@ -175,19 +163,19 @@ class Supervisor:
                 yield
                 continue
             ended_at = np.inf
-            self.arrived = error.miss <= _ARRIVED and not (scene and scene.is_active)
-            if error.lag <= _LAGGING:
+            self.arrived = error.miss <= ARRIVED and not (scene and scene.is_active)
+            if error.lag <= LAGGING:
                 self._on_track = playing.phase, error.measured
             if error.lag <= 1:
-                self._override(0.5 if error.lag > _LAGGING else 1.0)
+                self._override(0.5 if error.lag > LAGGING else 1.0)
             yield
 
-    def _is_due(self, gate: _Gate) -> bool:
+    def _is_due(self, gate: Gate) -> bool:
         """Whether it is time to choose between passing a gate and stopping there."""
         playing = self._playing
         return playing.held_until == np.inf or gate.tau - playing.tau <= gate.notice
 
-    def _remaining(self, gate: _Gate) -> float:
+    def _remaining(self, gate: Gate) -> float:
         """How far the robot is from its set-point, or that from its place in the present scene."""
         playing, offset = self._playing, self._playing.reference.offset
         stopped = playing.held_until == np.inf  # then the nominal time runs on
@@ -198,15 +186,15 @@ class Supervisor:
         backlog = self._scene.backlog(gate.phase) if self._scene else 0.0
         return max(self._error.miss, self._error.size(left) + backlog)
 
-    def _stop_at(self, gate: _Gate) -> Iterator[None]:
+    def _stop_at(self, gate: Gate) -> Iterator[None]:
         """Come to rest at a gate; where the limits leave no room for that, brake and go back."""
         self._playing.hold_switches()
-        if not self._follow_law(self._law_to_rest(gate)):
+        if not self._follow_law(gate.stop(self._playing.reference.law, self._playing.tau)):
             yield from self._brake()
             yield from self._move_to(TimeLaw.held(gate.phase, gate.tau))
         yield from self._pass(gate)
 
-    def _pass(self, gate: _Gate) -> Iterator[None]:
+    def _pass(self, gate: Gate) -> Iterator[None]:
         """Go on from a gate once the robot has arrived there."""
         playing = self._playing
         while playing.tau < playing.reference.law.duration:
@@ -219,20 +207,23 @@ class Supervisor:
             yield from self._go_on(gate.phase)
             playing.hold_switches(gate.tau)  # a gripper loses as much time as the ramp does
 
-    def _await_arrival(self, gate: _Gate) -> Generator[None, None, bool]:
+    def _await_arrival(self, gate: Gate) -> Generator[None, None, bool]:
         """Wait until the robot is at a gate, or is near it and comes no nearer."""
         least, since = np.inf, 0.0
-        while (remaining := self._remaining(gate)) > _ARRIVED:
+        while (remaining := self._remaining(gate)) > ARRIVED:
             if remaining < least - _STEADY:
                 least, since = remaining, self._playing.now
-            elif remaining <= _LAGGING and self._playing.now - since >= _SETTLING:
+            waited = (self._playing.now - since) / _SETTLING
+            if (remaining <= LAGGING and waited >= 1) or (
+                self._in_contact(remaining) and waited >= 4
+            ):
                 break
             self._begin_waiting()
             if self._error.lag > 1:
                 yield from self._wait()
                 return False
-            if self._scene and self._scene.lost is not None:
-                break
+            if self._is_lost:
+                return False
             yield
         self._waiting_since = np.inf
         return True
@@ -257,6 +248,8 @@ class Supervisor:
             stands = playing.paused and steady.update(error.lag, playing.now) and error.lag > 1
             if stands and self._distance(stood) > 1 and (yield from self._fetch()):
                 stood, fetched = error.measured, True
+            elif stands and not fetched and self._in_contact(error.lag + error.slack):
+                error.slack = _CONTACT - LAGGING
             yield
         self._waiting_since = np.inf
         gate = self._gates[self._next].phase if self.has_gates_ahead else np.inf
@@ -289,6 +282,7 @@ class Supervisor:
 
     def _retry(self, phase: float) -> Iterator[None]:
         """Let go, go back to before a grasp, and play on from there."""
+        self._waiting_since = np.inf
         self._retries[phase] = self._retries.get(phase, 0) + 1
         if self._retries[phase] > MOST_RETRIES:
             raise _FailedError(
@@ -319,7 +313,17 @@ class Supervisor:
         if self.has_gates_ahead and self._gates[self._next].phase == phase:
             yield from self._move_to(TimeLaw.held(phase, self._gates[self._next].tau))
         else:
-            yield from self._move_to(self._law.resumed(phase, _RAMPS[1]))
+            path, limited = self._playing.reference.path, self._playing.speed_scaling
+            top = min(
+                limited.top_speed(Reference.of(path, self._law), self._law.time_at(phase).item()),
+                1.0,
+            )
+            for ramp in _RAMPS[1:].tolist():  # the shortest that does not slow all that follows
+                law = self._law.resumed(phase, ramp)
+                if limited.top_speed(Reference.of(path, law), law.knots[0, 0]) >= 0.95 * top:
+                    break
+                yield
+            yield from self._move_to(law)
             self._playing.hold_switches(float(self._playing.reference.law.knots[0, 0]))
 
     def _move_to(self, law: TimeLaw) -> Iterator[None]:
@@ -359,16 +363,6 @@ class Supervisor:
             if self._playing.pace > _SLOWEST:
                 self._playing.slow_down()
 
-    def _law_to_rest(self, gate: _Gate) -> TimeLaw:
-        """From the present state of the phase to rest at a gate."""
-        law = self._playing.reference.law
-        start = max(self._playing.tau, law.knots[0, 0])
-        phase, rate, change = law.curve.state(start)[:, 0]
-        if phase >= gate.phase - 1e-12:
-            return TimeLaw.held(gate.phase, start)
-        span = 2 * min(max(gate.tau - start, _REACTION), (gate.phase - phase) / max(rate, 1e-12))
-        return TimeLaw(np.array([[start, phase, rate, change], [start + span, gate.phase, 0, 0]]))
-
     def _follow_law(self, law: TimeLaw, shift: float = 0.0) -> bool:
         """Go on under another time law, whose times are later by ``shift``, if that is allowed."""
         playing = self._playing
@@ -393,7 +387,11 @@ class Supervisor:
 
     def _override(self, factor: float) -> None:
         if self._playing.override != factor:
-            self._playing.set_speed(_REACTION, override=factor)
+            self._playing.set_speed(REACTION, override=factor)
+
+    def _in_contact(self, error: float) -> bool:
+        """Whether a steady error is more likely the work than a fault. Waiting would not end it."""
+        return self._error.presses and self._guard.resume and error < _CONTACT
 
     def _begin_waiting(self) -> None:
         self.status, self.arrived = Status.WAITING, False
@@ -417,29 +415,3 @@ class _Steadiness:
         if abs(error - self._error) > _STEADY:
             self._error, self._since = error, now
         return now - self._since >= _SETTLING
-
-
-def _closing(mode: Mode, phase: float, error: TrackingError) -> float:
-    """When a gripper that closes at a phase meets its object, if the arm has yet to get there."""
-    grasps = (k for k in mode.keypoints if k.kind == "grasp" and _is_within(k, phase))
-    manipulations = mode.framing.manipulations if mode.framing and any(grasps) else ()
-    ahead = min(
-        (each for each in manipulations if each.end > phase), key=lambda m: m.begin, default=None
-    )
-    if ahead is None or ahead.begin <= phase:
-        return 0.0
-    at = np.array([phase, ahead.begin])
-    way = np.diff(mode.path.coordinates(at) - [error.lead(each) for each in at], axis=0)
-    return ahead.begin if error.size(way) > _LAGGING else 0.0
-
-
-def _gate_phases(mode: Mode) -> list[float]:
-    """Where each switch flips, and where each grasp, release or contact without a flip begins."""
-    flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
-    held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
-    others = [k.phase for k in held if not any(_is_within(k, flip) for flip in flips)]
-    return sorted({*flips, *others})
-
-
-def _is_within(keypoint: Keypoint, phase: float) -> bool:
-    return keypoint.phase - 1e-3 <= phase <= keypoint.until + 1e-3

@@ -15,6 +15,11 @@ from lfd.motion.values import Values, column
 LATENCY = 0.1
 """Seconds by which a robot may trail its set-points without counting as behind."""
 
+LAGGING = 0.5
+"""In units of the tolerance: from here a motion goes at half speed, and from 1 it waits."""
+ARRIVED = 0.125
+"""Likewise: the error within which a robot counts as there."""
+
 _TOLERANCE = 0.08  # of the motion's size, by default
 _ANGULAR_TOLERANCE = 0.25  # radians, by default
 _SCATTER = 0.5  # standard deviations of the demos' own tracking error that count as none
@@ -30,6 +35,8 @@ class TrackingError:
         lag: The error, given ``LATENCY``. Beyond 1, the robot has stopped following.
         miss: The error from the last set-point alone.
         measured: All channels; those that were not measured are as expected.
+        presses: Whether the demos give the command's lead, and so may have pressed.
+        slack: Taken off ``lag``, until the robot is on track again.
         allowance: For each coordinate, a further error that counts as none.
         tolerance: For each coordinate; infinite for those that are not judged.
     """
@@ -51,7 +58,8 @@ class TrackingError:
         self._recent: Array | None = None
         # The lead already holds the latency of the robot that was taught.
         self._n_recent, self._n_updates = 2 + int(LATENCY / period) * (self._lead is None), 0
-        self.allowance = np.zeros(space.n_coordinates)
+        self.allowance, self.slack = np.zeros(space.n_coordinates), 0.0
+        self.presses = self._lead is not None
         self.lag, self.miss, self.measured = 0.0, 0.0, np.zeros(len(layout.names))
 
     def size(self, offsets: Array) -> float:
@@ -97,7 +105,9 @@ class TrackingError:
             errors = np.maximum(
                 errors, (angles.min(), angles[(self._n_updates - 1) % self._n_recent])
             )
-        self.lag, self.miss = errors.tolist()
+        lag, self.miss = errors.tolist()
+        self.slack *= lag > LAGGING
+        self.lag = lag - self.slack
 
     def describe(self, set_point: Array) -> str:
         """In words, the channel that is furthest off."""

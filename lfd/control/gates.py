@@ -1,0 +1,74 @@
+"""Gates: the phases that a closed loop passes only once the robot has arrived."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.control.interpolator import Interpolator
+from lfd.control.tracking_error import ARRIVED, LAGGING, TrackingError
+from lfd.model import Mode
+from lfd.motion import Keypoint
+from lfd.motion.timing import TimeLaw
+
+REACTION = 0.06
+"""Seconds for a change of speed, or for a stop at a gate, unless the limits need more."""
+
+
+class Gate(NamedTuple):
+    """A phase, and its time in the planned law.
+
+    Args:
+        notice: The nominal time before it at which a stop has to begin.
+        closing: For a gripper that closes on the move, the phase at which it reaches its object.
+        within: The tracking error up to which it is passed without a stop.
+    """
+
+    phase: float
+    tau: float
+    notice: float = 0.0
+    closing: float = 0.0
+    within: float = ARRIVED
+
+    def stop(self, law: TimeLaw, tau: float) -> TimeLaw:
+        """The law from a nominal time to rest at this gate."""
+        start = max(tau, law.knots[0, 0])
+        phase, rate, change = law.curve.state(start)[:, 0]
+        if phase >= self.phase - 1e-12:
+            return TimeLaw.held(self.phase, start)
+        span = 2 * min(max(self.tau - start, REACTION), (self.phase - phase) / max(rate, 1e-12))
+        return TimeLaw(np.array([[start, phase, rate, change], [start + span, self.phase, 0, 0]]))
+
+
+def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[Gate]:
+    """One where each switch flips, and where each other grasp, release or contact begins."""
+    flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
+    held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
+    others = [k.phase for k in held if not any(_is_within(k, flip) for flip in flips)]
+    gates, reference = [], playing.reference
+    for phase in sorted({*flips, *others}):
+        tau, closing = float(reference.law.time_at(phase)), _closing(mode, phase, error)
+        notice = max(REACTION, playing.speed_scaling.least_span(reference, tau, 1.0))
+        # To stop where the demos were on the move does more harm than a small error.
+        moving = closing or error.size(error.lead(phase)) > LAGGING
+        gates.append(Gate(phase, tau, notice, closing, LAGGING if moving else ARRIVED))
+    return gates
+
+
+def _closing(mode: Mode, phase: float, error: TrackingError) -> float:
+    """When a gripper that closes at a phase meets its object, if the arm has yet to get there."""
+    grasps = (k for k in mode.keypoints if k.kind == "grasp" and _is_within(k, phase))
+    manipulations = mode.framing.manipulations if mode.framing and any(grasps) else ()
+    ahead = min(
+        (each for each in manipulations if each.end > phase), key=lambda m: m.begin, default=None
+    )
+    if ahead is None or ahead.begin <= phase:
+        return 0.0
+    at = np.array([phase, ahead.begin])
+    way = np.diff(mode.path.coordinates(at) - [error.lead(each) for each in at], axis=0)
+    return ahead.begin if error.size(way) > LAGGING else 0.0
+
+
+def _is_within(keypoint: Keypoint, phase: float) -> bool:
+    return keypoint.phase - 1e-3 <= phase <= keypoint.until + 1e-3
