@@ -246,7 +246,7 @@ class Supervisor:
             self._begin_waiting()
             self._override(0.0)
             stands = playing.paused and steady.update(error.lag, playing.now) and error.lag > 1
-            if stands and self._distance(stood) > 1 and (yield from self._fetch()):
+            if stands and self._was_pushed(stood) and (yield from self._fetch()):
                 stood, fetched = error.measured, True
             elif stands and not fetched and self._in_contact(error.lag + error.slack):
                 error.slack = _CONTACT - LAGGING
@@ -397,12 +397,13 @@ class Supervisor:
         self.status, self.arrived = Status.WAITING, False
         self._waiting_since = min(self._waiting_since, self._playing.now)
 
-    def _distance(self, position: Array) -> float:
-        """How far the robot is from a position, in units of the tolerance."""
-        space, at = self._playing.reference.path.space, np.full(2, self._playing.phase)
-        return self._error.size(
-            np.diff(space.encode(np.array([position, self._error.measured]), at), axis=0)
-        )
+    def _was_pushed(self, stood: Array) -> bool:
+        """Whether the robot has left a place, and not for its set-point as one that lags does."""
+        space, at = self._playing.reference.path.space, np.full(3, self._playing.phase)
+        positions = np.array([stood, self._error.measured, self._playing.last.position])
+        then, now, wanted = space.encode(positions, at)
+        size = self._error.size
+        return size(now - then) > 1 and size(now - wanted) > size(then - wanted)
 
 
 class _Steadiness:
