@@ -10,6 +10,7 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.learning.demo_frames import Scenes
 from lfd.learning.object_motion import LEVER, Run, Track
+from lfd.model.attachments import WORLD
 from lfd.motion import Keypoint, transforms
 
 N_DRIFT_STEPS = 17
@@ -94,6 +95,8 @@ class AlignedScenes:
 
     def resting(self, frame: int, after: int | None, steps: Indices) -> Array:
         """The pose that counts, at first or after a stretch; shape (n_demos, n_steps, 4, 4)."""
+        if frame == WORLD:
+            return np.tile(transforms.IDENTITY, (len(self.tool), len(steps), 1, 1))
         if frame not in self._tracks:
             return np.repeat(self._first[:, frame, None], len(steps), axis=1)
         poses = self._latched(frame, after, steps)

@@ -2,6 +2,7 @@
 
 An anchor is a phase at which one frame decides: an end, a grasp, or where an object starts or
 stops moving. It belongs to the frame in which the demos agree there, and else to the nearest.
+Where the robot moves objects, the world is a candidate too, if no frame comes near explaining it.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from lfd.arrays import Array, Indices
 from lfd.learning.aligned_scenes import AlignedScenes, Stretch
 from lfd.learning.frame_weights import prior_weights
 from lfd.learning.symmetries import PRECISE, Hypothesis, Sightings, choose_symmetry, misfit
-from lfd.model.attachments import Attachment, Manipulation
+from lfd.model.attachments import WORLD, Attachment, Manipulation
 from lfd.motion import Keypoint, transforms
 
 # Lengths are shares of the size of the tool's path.
@@ -151,9 +152,8 @@ class FrameSelection:
             just_left = not placing and index == list(self._targets)[-1]
             if just_left or way[step] - way[self._stretches[index].end] < recent:
                 taken.add(self._stretches[index].frame)
-        return present + [
-            self._attach(f, step) for f in range(self._shown.n_frames) if f not in taken
-        ]
+        frames = [*range(self._shown.n_frames), *[WORLD] * bool(self._stretches)]
+        return present + [self._attach(frame, step) for frame in frames if frame not in taken]
 
     def _attach(self, frame: int, step: int) -> _Candidate:
         """The attachment to a frame as things are at a step."""
@@ -172,7 +172,9 @@ class FrameSelection:
         plain = _Candidate(attachment, none, self._held[carries[0]][1] if carries else none)
         moved = {frame, *(self._stretches[i].frame for i in done)}
         partners = [f for f in range(self._shown.n_frames) if f not in moved]
-        best = choose_symmetry(self._sightings(plain, step), partners if step else [])
+        best = Hypothesis.rigid(len(none))
+        if frame != WORLD:
+            best = choose_symmetry(self._sightings(plain, step), partners if step else [])
         found = _Candidate(attachment, best.spins, plain.grasps @ best.flips)
         seen = self._sightings(found, step)
         tool = transforms.mean((transforms.inverse(seen.frame) @ seen.tool)[:, len(_WINDOW) // 2])
@@ -188,9 +190,9 @@ class FrameSelection:
         seen = self._sightings(candidate, step)
         position, _ = misfit(seen, [Hypothesis.rigid(len(seen.tool))])
         apart = transforms.origin(seen.tool - seen.frame)[:, len(_WINDOW) // 2]
-        return float(
-            position[0] + 3 * np.log(np.linalg.norm(apart, axis=1).mean() / seen.size + _CLOSE)
-        )
+        distance = np.linalg.norm(apart, axis=1).mean() / seen.size
+        is_world = candidate.attachment.frame == WORLD
+        return float(position[0] + (_DECISIVE if is_world else 3 * np.log(distance + _CLOSE)))
 
     def _visit(self, frame: int) -> None:
         """Admit a frame with no anchor of its own if it explains the demos where they pass it."""

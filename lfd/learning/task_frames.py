@@ -19,7 +19,7 @@ from lfd.learning.object_motion import Track, find_runs
 from lfd.learning.symmetries import PARALLEL, PRECISE
 from lfd.learning.typical_demo import agreement, match_to_typical, recentre
 from lfd.model import Mode
-from lfd.model.attachments import find_bases
+from lfd.model.attachments import WORLD, find_bases
 from lfd.model.task_parameters import (
     N_PACES,
     FrameGaussians,
@@ -129,14 +129,14 @@ def attach_frames(mode: Mode, framing: TaskParameters) -> Mode:
 def _with_frame(keypoint: Keypoint, framing: TaskParameters) -> Keypoint:
     """A grasp belongs to the object that it picks up, and another keypoint to the leading frame."""
     weights = at_phases(framing.gaussians.weights.T, np.array([keypoint.phase]))[0]
-    shares = np.bincount([each.frame for each in framing.attachments], weights)
-    frame = int(shares.argmax()) if keypoint.holds or shares.max() > _LEADING else None
+    shares = np.bincount([each.frame - WORLD for each in framing.attachments], weights)
+    frame = int(shares.argmax()) + WORLD if keypoint.holds or shares.max() > _LEADING else WORLD
     for each in reversed(framing.manipulations):
         if keypoint.kind == "grasp" and each.retry <= keypoint.phase < (each.begin + each.end) / 2:
             frame = each.frame
     return (
         keypoint
-        if frame is None or keypoint.frame
+        if frame == WORLD or keypoint.frame
         else replace(keypoint, frame=framing.names[frame])
     )
 

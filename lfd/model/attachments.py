@@ -6,7 +6,7 @@ of its axes if the task has a symmetry; the grasp offset makes up for how an obj
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.motion import quaternions, transforms
 from lfd.motion.transforms import IDENTITY
+
+WORLD = -1
+"""In place of a frame's index: the world, which no scene moves."""
 
 _BEAM = 8  # the cheapest choices among symmetric poses that are followed on to the next step
 
@@ -61,7 +64,7 @@ class Attachment(NamedTuple):
     """A frame, for as long as some steps follow it.
 
     Args:
-        frame: Its index in the scene.
+        frame: Its index in the scene, or ``WORLD``.
         after: The index of the manipulation that last left it where it is, if any.
         carrying: The index of the manipulation whose object the tool holds meanwhile, if any.
         tool: The tool's typical pose on the base, where it comes to act.
@@ -103,6 +106,25 @@ class Manipulation(NamedTuple):
     held: Array
     oriented: bool
 
+    @property
+    def is_carried(self) -> bool:
+        """Whether the gripper holds the object."""
+        return len(self.held) > 0
+
+
+class Sighted(NamedTuple):
+    """What a running motion has seen, and what takes the place of the typical transforms.
+
+    Args:
+        left: Where the object of a manipulation was left, by that manipulation's index.
+        held: Its grasp offset, likewise.
+        kept: The base of a twin on the first try, by the twin's index.
+    """
+
+    left: dict[int, Array]
+    held: dict[int, Array]
+    kept: dict[int, Array]
+
 
 class Bases(NamedTuple):
     """The base and the grasp offset of each attachment, both of shape (n_attachments, 4, 4)."""
@@ -126,36 +148,31 @@ def find_bases(
     manipulations: Sequence[Manipulation],
     scene: Array,
     oriented: bool,
-    *,
+    sighted: Sighted | None = None,
     near: Bases | None = None,
-    left: Mapping[int, Array] | None = None,
-    held: Mapping[int, Array] | None = None,
-    kept: Mapping[int, Array] | None = None,
 ) -> Bases:
     """The bases in a scene (n_frames, 4, 4). Among symmetric ones, those that turn the tool least.
 
     Args:
         oriented: Whether the tool has an orientation. If not, the shortest way counts instead.
         near: Bases to stay closest to instead, so that a running motion keeps its choices.
-        left: Where the objects of some manipulations were seen to be left, by index.
-        held: The measured grasp offsets of some, likewise.
-        kept: The bases of some twins, by their own index.
     """
+    left, held, kept = sighted or Sighted({}, {}, {})
     beam = [_Choice(0.0, [], [], IDENTITY, np.zeros(3))]
     choosing = any(len(a.symmetry.spins) > 1 or a.symmetry.flip is not None for a in attachments)
     for index, (frame, after, carrying, symmetry, local, twin) in enumerate(attachments):
         grown = []
         for cost, poses, grasps, last, wound in beam:
             if twin is not None:
-                pose = (kept or {}).get(index, poses[twin])
+                pose = kept.get(index, poses[twin])
                 grown.append(_Choice(cost, [*poses, pose], [*grasps, grasps[twin]], last, wound))
                 continue
-            pose, grasp = scene[frame], IDENTITY
+            pose, grasp = IDENTITY if frame == WORLD else scene[frame], IDENTITY
             if after is not None:
                 brought = manipulations[after]
-                pose = (left or {}).get(after, poses[brought.target] @ brought.placed)
+                pose = left.get(after, poses[brought.target] @ brought.placed)
             if carrying is not None:
-                grasp = (held or {}).get(carrying, grasps[manipulations[carrying].source])
+                grasp = held.get(carrying, grasps[manipulations[carrying].source])
             pose = pose @ symmetry.aim(pose, scene, poses[-1] if poses else IDENTITY)
             if not choosing:
                 grown.append(_Choice(cost, [*poses, pose], [*grasps, grasp], last, wound))

@@ -7,7 +7,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.files import read_array, read_metadata, require, write_arrays, write_metadata
-from lfd.model.attachments import Attachment, Manipulation, Symmetry
+from lfd.model.attachments import WORLD, Attachment, Manipulation, Symmetry
 from lfd.model.tangent_space import TangentSpace
 from lfd.model.task_parameters import FrameGaussians, Pace, TaskParameters
 from lfd.motion import Layout, transforms
@@ -156,7 +156,7 @@ def _is_linked(
     """Whether it refers only to what exists, and to attachments before it."""
     frame, after, carrying, (axis, spins, facing, free, flip), _, twin = attachment
     return (
-        _are_indices(n_frames, frame, facing or 0)
+        _are_indices(n_frames, 0 if frame == WORLD else frame, facing or 0)
         and _are_indices(3, axis, free or 0, flip or 0)
         and 0 < len(spins) <= 12
         and bool(np.isfinite(spins).all())

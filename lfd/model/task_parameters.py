@@ -11,7 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array, Deferrable, read_only
 from lfd.errors import LfdError, unknown
-from lfd.model.attachments import Attachment, Bases, Manipulation, find_bases
+from lfd.model.attachments import Attachment, Bases, Manipulation, Sighted, find_bases
 from lfd.motion import Frame, quaternions, transforms
 from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.resampling import linear
@@ -156,12 +156,14 @@ class TaskParameters(Deferrable):
         """In the present scene."""
         return self.find_bases(self.scene)
 
-    def find_bases(self, scene: Array, **known: Any) -> Bases:
+    def find_bases(
+        self, scene: Array, sighted: Sighted | None = None, near: Bases | None = None
+    ) -> Bases:
         """``attachments.find_bases`` for a scene as it stands at phase 0."""
         scene = scene.copy()
         scene[:, :3, 3] += self.drift[:, 0]
         oriented = self.channels.oriented
-        return find_bases(self.attachments, self.manipulations, scene, oriented, **known)
+        return find_bases(self.attachments, self.manipulations, scene, oriented, sighted, near)
 
     def start_frames(self, current: Array) -> dict[str, Frame]:
         """The frames that are a demo's own start, for a robot with these values of all channels."""

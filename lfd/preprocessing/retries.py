@@ -7,9 +7,10 @@ from lfd.errors import warn
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import linear, normalise_quaternions
 from lfd.preprocessing.gaps import with_samples
-from lfd.preprocessing.grippers import find_transitions
+from lfd.preprocessing.grippers import Transitions, find_transitions
 from lfd.preprocessing.screening import Paths
 
+_FLICKER = 0.1  # seconds: nobody tries again so soon, so the gripper's signal has bounced
 _SAME_PLACE = 0.3  # of the motion's range, between a grasp and its retry
 
 
@@ -23,7 +24,7 @@ def cut_retries(demos: Demonstrations, layout: Layout) -> Demonstrations:
             continue
         (_, columns, units), cut = Paths.of(demos, layout), list(demos)
         for index in np.flatnonzero(counts >= fewest + 2).tolist():
-            times = transitions.demos[index][:, :2]
+            cut[index], times = _debounce(cut[index], layout, transitions, index, fewest)
             places = linear(cut[index].time, cut[index].position, times[:, 0])[:, columns] / units
             retries = _find_retries(places, fewest, transitions.usual)
             for first, again in reversed(retries):
@@ -39,6 +40,19 @@ def cut_retries(demos: Demonstrations, layout: Layout) -> Demonstrations:
         demos = Demonstrations(cut)
         found = find_transitions(demos, layout) or found
     return demos
+
+
+def _debounce(
+    demo: Trajectory, layout: Layout, transitions: Transitions, index: int, fewest: int
+) -> tuple[Trajectory, Array]:
+    """The demo without the spare changes that it undoes at once; and the times of the others."""
+    times, position = transitions.demos[index][:, :2], demo.position.copy()
+    while len(times) >= fewest + 2 and (gaps := times[1:, 0] - times[:-1, 0]).min() < _FLICKER:
+        first = int(gaps.argmin())
+        begin, end = demo.time.searchsorted([times[first, 0], times[first + 1, 1]])
+        position[begin:end, transitions.columns] = position[begin, transitions.columns]
+        times = np.delete(times, [first, first + 1], axis=0)
+    return with_samples(demo, layout, demo.time, position), times
 
 
 def _find_retries(places: Array, fewest: int, usual: int) -> list[tuple[int, int]]:

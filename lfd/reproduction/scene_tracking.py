@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from lfd.arrays import Array, read_only
 from lfd.model import Mode
-from lfd.model.attachments import Manipulation
+from lfd.model.attachments import Manipulation, Sighted
 from lfd.motion import Frame, quaternions, transforms
 from lfd.motion.rotations import TURN
 from lfd.reproduction.placing import Placer
 
-# An object is stuck if, in this many updates, it gains less than this share of its tolerance.
-_N_STEADY, _STEADY = 4, 0.1
+# Shares of the tolerance on where an object is left:
+_STEADY = 0.05  # one that gains less than this in _N_STEADY updates has stopped
+_SHORT = 0.3  # one that stops further off at the very end is pushed on
+_FURTHEST = 2.0  # by at most so much
+_N_STEADY = 4
+_MOST_PUSHES = 2
+_AT_THE_END = 0.9  # of phase: a manipulation that lasts until then lasts until the end
+
+
+@dataclass
+class _Progress:
+    """What has been seen of one try at a manipulation.
+
+    Args:
+        distances: Of the object from its place, at the last updates.
+        pushed: How far the end has been shifted to bring it there, in ``n_pushes`` steps.
+    """
+
+    distances: deque[float] = field(default_factory=lambda: deque(maxlen=_N_STEADY))
+    pushed: Array = field(default_factory=lambda: np.zeros(3))
+    n_pushes: int = 0
 
 
 class SceneTracker:
@@ -23,27 +43,26 @@ class SceneTracker:
 
     Attributes:
         channels: Those of the tool's pose.
-        lost: The phase to go back to, while an object that should come along does not.
+        lost: The phase to go back to, while an object does not come along or is left short.
+        is_settling: Whether the motion has ended, and its object is still on the way to its place.
     """
 
     def __init__(self, mode: Mode) -> None:
         self._mode, self._placer = mode, Placer.of(mode)
         self._framing, self.channels = self._placer.framing, self._placer.channels
         self._scene, self._bases = self._framing.scene.copy(), self._framing.bases
-        self._left: dict[int, Array] = {}
-        self._held: dict[int, Array] = {}
-        self._kept: dict[int, Array] = {}
-        self._distances: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=_N_STEADY))
+        self._sighted, self._progress = Sighted({}, {}, {}), dict[int, _Progress]()
         self._followed_after = {each.after for each in self._framing.attachments}
         self._origin = self._coefficients()  # what projection alone changes is no offset
-        self._offset = read_only(np.zeros_like(mode.mean))
+        self._offset, self._state = read_only(np.zeros_like(mode.mean)), self._snapshot()
         self.lost: float | None = None
+        self.is_settling = False
 
     def carried(self, phase: float) -> tuple[str, ...]:
         """The frames that move with the tool at a phase."""
         framing = self._framing
         moving = (each for each in framing.manipulations if each.begin <= phase < each.end)
-        return tuple(framing.names[each.frame] for each in moving if len(each.held))
+        return tuple(framing.names[each.frame] for each in moving if each.is_carried)
 
     def update(
         self, phase: float, frames: Mapping[str, Frame | Array], measured: Array | None = None
@@ -55,72 +74,87 @@ class SceneTracker:
             frames: Those that are seen now, each a ``Frame`` or its ``transform``.
             measured: All channels of the robot.
         """
-        framing, tool = self._framing, None
-        if measured is not None and any(each.begin <= phase for each in framing.manipulations):
-            points, rotations = self.channels.read(measured[None])
-            tool = transforms.from_pose(points[0], rotations[0] if self.channels.oriented else None)
-        before = self._scene.copy(), dict(self._left), dict(self._held)
-        for known in (self._left, self._held, self._distances):
-            for index in [i for i in known if phase < framing.manipulations[i].begin]:
-                del known[index]
-        for each in framing.manipulations:
-            if each.begin <= phase and framing.attachments[each.target].twin is not None:
-                self._kept.setdefault(each.target, self._bases.poses[each.target])
-        self.lost = None
+        framing, latest, tool = self._framing, self._advance(phase), None
+        if measured is not None and latest:
+            (point,), (rotation,) = self.channels.read(measured[None])
+            tool = transforms.from_pose(point, rotation if self.channels.oriented else None)
+        self.lost, self.is_settling = None, False
         for name, seen in frames.items():
             frame, pose = (
                 framing.names.index(name),
                 seen.transform if isinstance(seen, Frame) else seen,
             )
-            own = [
-                i
-                for i, each in enumerate(framing.manipulations)
-                if each.frame == frame and each.begin <= phase
-            ]
-            if not own:
+            if (index := latest.get(frame)) is None:
                 self._scene[frame] = pose
                 if (drift := framing.drift[frame]).any():
                     self._scene[frame, :3, 3] += _at(drift, phase) - drift[0]
                 continue
             if tool is not None:
-                self._watch(own[-1], phase, pose, tool)
-            if phase > framing.manipulations[own[-1]].end and own[-1] in self._followed_after:
-                self._left[own[-1]] = pose
-        if np.array_equal(before[0], self._scene) and all(
-            map(_same, before[1:], (self._left, self._held))
-        ):
-            return self._offset
-        self._bases = framing.find_bases(
-            self._scene, near=self._bases, left=self._left, held=self._held, kept=self._kept
-        )
-        self._offset = read_only(self._coefficients() - self._origin)
+                self._watch(index, phase, pose, tool)
+            if phase > framing.manipulations[index].end and index in self._followed_after:
+                self._sighted.left[index] = pose
+        if (state := self._snapshot()) != self._state:
+            self._state, self._bases = (
+                state,
+                framing.find_bases(self._scene, self._sighted, self._bases),
+            )
+            self._offset = read_only(self._coefficients() - self._origin)
         return self._offset
 
-    def _is_stuck(self, index: int, pose: Array) -> bool:
-        """Whether the object of a manipulation is not at its place, and comes no nearer to it."""
-        each, recent = self._framing.manipulations[index], self._distances[index]
-        place = self._bases.poses[each.target] @ each.placed
-        recent.append(float(np.linalg.norm(transforms.origin(pose - place))))
-        steady = len(recent) == recent.maxlen and recent[0] - recent[-1] < _STEADY * each.tolerance
-        return steady and recent[-1] > each.tolerance
+    def _advance(self, phase: float) -> dict[int, int]:
+        """Each frame's last manipulation that has begun. What was seen of later ones is dropped."""
+        latest = {}
+        for index, each in enumerate(self._framing.manipulations):
+            if phase < each.begin:
+                for known in (self._sighted.left, self._sighted.held, self._progress):
+                    known.pop(index, None)
+                continue
+            latest[each.frame] = index
+            if index not in self._progress:
+                self._progress[index] = _Progress()
+                if self._framing.attachments[each.target].twin is not None:
+                    self._sighted.kept.setdefault(each.target, self._bases.poses[each.target])
+        return latest
+
+    def _snapshot(self) -> bytes:
+        seen = [pose for known in self._sighted for pose in known.values()]
+        pushes = [each.pushed for each in self._progress.values() if each.n_pushes]
+        return b"".join(each.tobytes() for each in (self._scene, *seen, *pushes))
 
     def _watch(self, index: int, phase: float, pose: Array, tool: Array) -> None:
-        """Notice that the object of a manipulation is lost, or else measure how it is held."""
-        manipulations = self._framing.manipulations
-        each, stuck = manipulations[index], self._is_stuck(index, pose)
-        share, carried = (phase - each.begin) / (each.end - each.begin), len(each.held) > 0
+        """Measure how the object of a manipulation is held, and whether it gets to its place."""
+        manipulations, progress = self._framing.manipulations, self._progress[index]
+        each = manipulations[index]
+        share = (phase - each.begin) / (each.end - each.begin)
+        if share > 1 and (
+            each.is_carried or any(each.end < m.begin <= phase for m in manipulations)
+        ):
+            return
         away = np.linalg.norm(transforms.origin(pose - tool)) > _at(each.reach, share)
-        if carried and share <= 1:
-            if away:
-                self.lost = each.retry
-            elif share < 1:
-                typical = each.held[round(share * (len(each.held) - 1))]
-                self._held[index] = self._grasp_offset(each, typical, pose, tool)
-            elif stuck:  # what is held is not let go for that; it is only brought there again
-                self.lost = (each.begin + each.end) / 2
-        elif stuck and not carried and (away or share >= 1):
-            moved_on = any(each.end < later.begin <= phase for later in manipulations)
-            self.lost = self.lost if moved_on else each.retry
+        miss = transforms.origin(self._bases.poses[each.target] @ each.placed - pose)
+        distance, recent = float(np.linalg.norm(miss)) / each.tolerance, progress.distances
+        recent.append(distance)
+        stopped = len(recent) == _N_STEADY and recent[0] - distance < _STEADY
+        if away and (each.is_carried or (stopped and distance > 1)):
+            self.lost = each.retry
+        elif each.is_carried and share < 1:
+            typical = each.held[round(share * (len(each.held) - 1))]
+            self._sighted.held[index] = self._grasp_offset(each, typical, pose, tool)
+        elif each.end < _AT_THE_END:
+            self.lost = each.retry if share >= 1 and stopped and distance > 1 else self.lost
+        elif phase == 1 and distance > _SHORT and not away:
+            self.is_settling |= not stopped
+            if stopped and progress.n_pushes < _MOST_PUSHES:
+                pushed = progress.pushed + miss
+                progress.pushed = pushed / max(
+                    np.linalg.norm(pushed) / (_FURTHEST * each.tolerance), 1
+                )
+                progress.n_pushes, self.is_settling = progress.n_pushes + 1, True
+                recent.clear()
+                recent.append(np.inf)
+            elif stopped and distance > 1:
+                # What is held is not let go for that; it is only brought there again.
+                self.lost = (each.begin + each.end) / 2 if each.is_carried else each.retry
 
     def _grasp_offset(self, each: Manipulation, typical: Array, pose: Array, tool: Array) -> Array:
         """``E`` such that a tool at ``T E`` holds the object as the typical one at ``T`` does."""
@@ -136,7 +170,13 @@ class SceneTracker:
 
     def _coefficients(self) -> Array:
         """The mean on the present bases, in the mode's own tangent space."""
-        space, (mean, rotations) = self._mode.space, self._placer.mean(self._bases)
+        poses = self._bases.poses.copy()
+        for index, progress in self._progress.items():
+            poses[self._framing.manipulations[index].target, :3, 3] += progress.pushed
+        space, (mean, rotations) = (
+            self._mode.space,
+            self._placer.mean(self._bases._replace(poses=poses)),
+        )
         if (index := self.channels.rotation) is not None and rotations is not None:
             # Beyond half a turn, the shortest rotation vector would jump.
             apart = quaternions.multiply(rotations, quaternions.inverse(self._placer.reference))
@@ -152,7 +192,3 @@ def _at(values: Array, share: float) -> Array:
     place = min(max(share, 0.0), 1.0) * (len(values) - 1)
     step = min(int(place), len(values) - 2)
     return np.asarray(values[step] + (place - step) * (values[step + 1] - values[step]))
-
-
-def _same(old: Mapping[int, Array], new: Mapping[int, Array]) -> bool:
-    return old.keys() == new.keys() and all(np.array_equal(old[key], new[key]) for key in old)
