@@ -1,0 +1,290 @@
+"""Demos with a repeating step on a common phase, which gives all the same number of cycles.
+
+A demo's cycles become ``p(θ) + g(u) (p(θ) − p̄) + d(u)``: its mean lap ``p`` at the place ``θ``, with
+the growth ``g`` and the drift ``d`` at the share ``u`` of the step, where the demos agree on those.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+
+from lfd.arrays import Array
+from lfd.model.cycle import Cycle
+from lfd.motion import Demonstrations, Layout, Trajectory
+from lfd.motion.resampling import normalise_quaternions, values_at
+from lfd.motion.smoothing import smooth_step
+from lfd.preprocessing.alignment import align_demos
+from lfd.preprocessing.cycles import is_scattered
+from lfd.preprocessing.gaps import with_samples
+from lfd.preprocessing.lap_tracking import N_STATES, Track, smooth_ramp
+from lfd.preprocessing.retries import cut_retries
+
+_STEPS = 128  # of a lap
+_SEAM = _STEPS // 8  # over which an approach takes on the cycle's velocity, and a stay fades in
+_CURVED = 5.0  # laps from which a drift may be a cubic
+
+
+class _Laps(NamedTuple):
+    """One demo's cycles.
+
+    Args:
+        lap: The mean one, shape (_STEPS, n_channels).
+        trend: The growth, then the drift's Legendre coefficients; shape (4, n_channels).
+    """
+
+    lap: Array
+    trend: Array
+
+    def play(self, entry: float, n_steps: int, span: tuple[float, float] = (-1, 1)) -> Array:
+        """The channels from a phase on, while the Legendre polynomials' argument covers a span."""
+        first, share = divmod(entry * _STEPS, 1)
+        laps = self.lap[(int(first) + np.arange(n_steps + 2)) % _STEPS]
+        laps = laps[:-1] + share * np.diff(laps, axis=0)
+        terms = legvander(np.linspace(*span, n_steps + 1), 3)
+        growth = terms[:, 1:2] * self.trend[0] * (laps - self.lap.mean(axis=0))
+        return np.asarray(laps + growth + terms[:, 1:] @ self.trend[1:])
+
+
+def align_cycles(
+    demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track], *, apart: bool = False
+) -> tuple[Demonstrations, Cycle]:
+    """The demos that have a track, on one clock, and where their repeating step lies.
+
+    Args:
+        apart: As for ``find_cycles``.
+    """
+    own, stays = [demos[index] for index in tracks], list(tracks.values())
+    leads = [_has_lead(own, layout, stays, side, apart) for side in (0, -1)]
+    shares = _time_shares(stays)
+    phases = [_lap_phase(each, shares) for each in stays]
+    period = float(np.median(np.hstack([_periods(*each) for each in phases])))
+    anywhere = is_scattered(np.array([each.laps[0] for each in stays]))
+    laps = _fit_laps(own, layout, phases, anywhere)
+    ends = np.array(
+        [
+            [_end_phase(demo, layout, track, lap, shares, period, side, leads[side]) for side in (0, -1)]
+            for demo, track, lap in zip(own, stays, laps, strict=True)
+        ]
+    )
+    entry, leaving = map(_typical_place, ends.T)
+    part = (leaving - entry + 0.5) % 1 - 0.5
+    part *= leads[1] or (abs(part) > 0.03 and not is_scattered(ends[:, 1]))
+    n_laps = max(round(float(np.median(np.diff(ends))) - part), 1 + (part < 0)) + part
+    n_steps = round(_STEPS * n_laps)
+    middles = np.array([each.play(entry, n_steps) for each in laps])
+    parts = [middles[:, :0], middles, middles[:, :0]]
+    for side in np.array([0, -1])[leads].tolist():
+        times = [each.time[side] for each in stays]
+        parts[side] = _lead(own, layout, times, middles, period / _STEPS, side)
+    position = np.concatenate(parts, axis=1)
+    for column, (low, high) in layout.switches.items():
+        position[..., column] = np.where(position[..., column] > (low + high) / 2, high, low)
+    last, first = position.shape[1] - 1, parts[0].shape[1]
+    clock = np.arange(last + 1) * period / _STEPS
+    aligned = Demonstrations(
+        with_samples(demo, layout, clock, normalise_quaternions(each, layout))
+        for demo, each in zip(own, position, strict=True)
+    )
+    count = max(round(n_laps + 0.01), 1)
+    return aligned, Cycle(first / last, (first + n_steps) / last, _STEPS / last, count)
+
+
+def _has_lead(
+    demos: Sequence[Trajectory], layout: Layout, tracks: Sequence[Track], side: int, apart: bool
+) -> bool:
+    """Whether the demos share an approach (side 0) or a retreat (side -1).
+
+    They do not if they begin on the loop, nor if they come to it from all around.
+    """
+    switches = list(layout.switches)
+    acts = 0
+    for demo, track in zip(demos, tracks, strict=True):
+        outside = demo.time > track.time[-1] if side else demo.time < track.time[0]
+        acts += bool(np.diff(demo.position[outside][:, switches], axis=0).any())
+    if 2 * acts > len(demos):
+        return True
+    away = float(np.median([each.away[side] for each in tracks]))
+    if apart or not is_scattered(np.array([each.laps[side] for each in tracks])):
+        return away > 0
+    ends = np.array([each.ends[side] for each in tracks])
+    return bool(away > 0 and np.linalg.norm(ends.std(axis=0)) < 0.7 * away)
+
+
+def _typical_place(places: Array) -> float:
+    """The mean of the largest cluster of places on the loop."""
+    apart = (places - places[:, None] + 0.5) % 1 - 0.5
+    medoid = np.minimum(np.abs(apart), 0.15).sum(axis=1).argmin()
+    return float(places[medoid] + apart[medoid][np.abs(apart[medoid]) < 0.15].mean())
+
+
+def _time_shares(tracks: Sequence[Track]) -> Array:
+    """The typical share of a lap's time that has passed at each state."""
+    rows = []
+    for each in tracks:
+        first, last = np.floor(each.laps[0]), np.ceil(each.laps[-1])
+        edges = np.arange(first * N_STATES, last * N_STATES + 1) / N_STATES
+        seconds = np.diff(np.interp(edges, each.laps, each.time, np.nan, np.nan))
+        rows.append(seconds.reshape(-1, N_STATES) / np.nanmedian(seconds))
+    seconds = np.vstack([*rows, np.ones(N_STATES)])
+    seconds[-1, ~np.isnan(seconds[:-1]).all(axis=0)] = np.nan
+    usual = np.nanmean(np.minimum(seconds, 2 * np.nanmedian(seconds, axis=0)), axis=0)
+    return np.append(0.0, usual.cumsum() / usual.sum())
+
+
+def _in_time(laps: Array, shares: Array) -> Array:
+    """From laps by arc length to laps by the typical time."""
+    return np.asarray(laps // 1 + np.interp(laps % 1, np.linspace(0, 1, len(shares)), shares))
+
+
+def _lap_phase(track: Track, shares: Array) -> tuple[Array, Array]:
+    """Even times, and the laps done by then: a smooth warp, which keeps a reversal's timing."""
+    time = np.linspace(track.time[0], track.time[-1], round(N_STATES * track.n_laps) + 1)
+    phase = np.interp(time, track.time, _in_time(track.laps, shares))
+    return time, smooth_ramp(phase, N_STATES // 16)
+
+
+def _end_phase(
+    demo: Trajectory,
+    layout: Layout,
+    track: Track,
+    laps: _Laps,
+    shares: Array,
+    period: float,
+    side: int,
+    has_lead: bool,
+) -> float:
+    """The phase at which a demo's own mean lap best matches its entry (side 0) or exit (-1).
+
+    Arc length alone cannot tell, where the arm all but stops to turn back.
+    """
+    time, place, reach = track.time[side], track.laps[side], _STEPS // 6
+    if not has_lead and track.outside[side] < 0.1:
+        time, place = demo.time[side], place - (2 * side + 1) * track.outside[side]
+    guess = float(_in_time(np.array(place), shares)) - reach / _STEPS
+    end, later = -1.0 - 2 * side, (2 * side + 1) * _SEAM // 2
+    near = laps.play(guess - _SEAM / _STEPS, 2 * (reach + _SEAM), (end, end))
+    at = (time + np.array([0, later]) * period / _STEPS).clip(0, demo.duration)
+    arm = np.setdiff1d(range(len(layout.names)), [*layout.switches, *layout.forces])
+    here, then = values_at(demo, layout, at, smooth=False)
+    steps = _SEAM + np.arange(2 * reach + 1)
+    misses = np.square(near[steps] - here) + 0.1 * np.square(near[steps + later] - then)
+    return guess + float(misses[:, arm].sum(axis=1).argmin()) / _STEPS
+
+
+def _periods(time: Array, phase: Array) -> Array:
+    """The seconds that each lap takes."""
+    marks = np.linspace(phase[0], phase[-1], max(int(np.ptp(phase)), 1) + 1)
+    return np.asarray(np.diff(np.interp(marks, phase, time)) / np.diff(marks))
+
+
+def _fit_laps(
+    demos: Sequence[Trajectory],
+    layout: Layout,
+    phases: Sequence[tuple[Array, Array]],
+    anywhere: bool,
+) -> list[_Laps]:
+    """Each demo's mean lap and trend. What it has not shown of either, the others supply.
+
+    Args:
+        anywhere: They enter at different places. It then takes more laps to show a trend.
+    """
+    n_laps = np.array([np.ptp(phase) for _, phase in phases])
+    degree = 3 if np.median(n_laps) >= _CURVED else 1
+    seen = [_Stay.of(demo, layout, *each) for demo, each in zip(demos, phases, strict=True)]
+    trends = np.zeros((len(demos), 4, len(layout.names)))
+    if (long := np.flatnonzero(n_laps >= 1.5 + 1.25 * anywhere)).size:
+        fits, scatter = map(np.array, zip(*(seen[i].fit_trend(degree) for i in long), strict=True))
+        chance = np.maximum(
+            min(len(long), 3) * fits.std(axis=0) / max(len(long) - 1, 1) ** 0.5,
+            3 * scatter.mean(axis=0) / n_laps[long].sum() ** 0.5,
+        )
+        trends[:], trends[long] = fits.mean(axis=0), fits
+        trends *= np.abs(fits.mean(axis=0)) > chance
+        trends[..., list(layout.switches)] = 0.0
+    laps, weights = map(np.array, zip(*map(_Stay.mean_lap, seen, trends), strict=True))
+    cover = np.minimum(weights, 1.0)
+    common = (cover * laps).sum(axis=0) / np.maximum(cover.sum(axis=0), 1e-12)
+    shown = np.flatnonzero(cover.any(axis=0))
+    common = np.column_stack(
+        [np.interp(np.arange(_STEPS), shown, each, period=_STEPS) for each in common[shown].T]
+    )
+    return list(map(_Laps, common + cover * (laps - common), trends))
+
+
+class _Stay(NamedTuple):
+    """A demo's channels at each step of its laps, with weights that fade at both ends."""
+
+    steps: Array
+    values: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, demo: Trajectory, layout: Layout, time: Array, phase: Array) -> _Stay:
+        steps = np.arange(np.ceil(phase[0] * _STEPS), phase[-1] * _STEPS).astype(np.intp)
+        values = values_at(demo, layout, np.interp(steps / _STEPS, phase, time), smooth=True)
+        inside = np.minimum(steps - steps[0], steps[-1] - steps) + 1
+        return cls(steps % _STEPS, values, smooth_step(inside / _SEAM)[:, None])
+
+    @property
+    def terms(self) -> Array:
+        """The Legendre polynomials 1 to 3 over the stay."""
+        return np.asarray(legvander(np.linspace(-1.0, 1.0, len(self.steps)), 3)[:, 1:])
+
+    def fold(self, values: Array) -> tuple[Array, Array]:
+        """The mean over the laps at each step of a lap, and its weight."""
+        sums = np.zeros((_STEPS, values.shape[1] + 1))
+        np.add.at(sums, self.steps, np.hstack([self.weights * values, self.weights]))
+        return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-12), sums[:, -1:]
+
+    def fit_trend(self, degree: int) -> tuple[Array, Array]:
+        """The trend by least squares, and the size that chance gives it in one lap."""
+        root, terms = np.sqrt(self.weights), self.terms[:, :degree]
+        design, values = (root * (x - self.fold(x)[0][self.steps]) for x in (terms, self.values))
+        trend = np.zeros((4, values.shape[1]))
+        trend[1 : degree + 1] = np.linalg.lstsq(design, values)[0]
+        rest = values - design @ trend[1 : degree + 1]
+        lap = self.fold(self.values - terms @ trend[1 : degree + 1])[0]
+        swing = design[:, :1] * (lap - lap.mean(axis=0))[self.steps]
+        trend[0] = (swing * rest).sum(axis=0) / ((swing * swing).sum(axis=0) + 1e-300)
+        scatter = (rest - swing * trend[0]).std(axis=0)
+        return trend, np.array([2 * scatter / (lap.std(axis=0) + 1e-12), *3 * [scatter]])
+
+    def mean_lap(self, trend: Array) -> tuple[Array, Array]:
+        """Without the trend; and its weight."""
+        values = self.values - self.terms @ trend[1:]
+        lap = self.fold(values)[0]
+        return self.fold(values - self.terms[:, :1] * trend[0] * (lap - lap.mean(0))[self.steps])
+
+
+def _lead(
+    demos: Sequence[Trajectory],
+    layout: Layout,
+    times: Sequence[float],
+    middles: Array,
+    step: float,
+    side: int,
+) -> Array:
+    """The approaches (side 0) or the retreats (side -1), aligned and bent to join the cycles."""
+    pieces = []
+    for demo, time in zip(demos, times, strict=True):
+        seconds = max(demo.duration - time if side else time, 4 * step)
+        at = np.linspace(0.0, seconds, max(round(len(demo) * seconds / demo.duration), 8))
+        position = values_at(demo, layout, at - side * (demo.duration - seconds), smooth=True)
+        pieces.append(with_samples(demo, layout, at, position))
+    found = align_demos(cut_retries(Demonstrations(pieces), layout), layout)
+    share = np.linspace(0.0, 1.0, max(round(found.duration / step), _SEAM) + 1)
+    curves = np.array([values_at(d, layout, share * d.duration, smooth=True) for d in found.demos])
+    held = [1 - each.phase if side else each.until for each in found.keypoints if each.holds]
+    if side:  # a retreat is an approach, backwards
+        curves, middles = curves[:, ::-1], middles[:, ::-1]
+    smooth = ~np.isin(np.arange(curves.shape[2]), list(layout.switches))
+    free = max(1 - max(held, default=0.0), _SEAM * share[1])
+    curves += smooth_step(1 - (1 - share) / free)[:, None] * (middles[:, :1] - curves[:, -1:]) * smooth
+    mismatch = (middles[:, 2] - middles[:, 0] - curves[:, -1] + curves[:, -3])[:, None] / 2
+    before = np.arange(-_SEAM, 1.0)[:, None]
+    curves[:, -_SEAM - 1 :] += before * (1 + before / _SEAM) ** 3 * mismatch * smooth
+    return curves[:, -2::-1] if side else curves[:, :-1]

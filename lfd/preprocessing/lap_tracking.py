@@ -1,0 +1,187 @@
+"""Where on a closed curve each demo is: a cyclic hidden Markov model, decoded by Viterbi."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lfd.arrays import Array, Indices
+from lfd.preprocessing.recurrence import Arc, Recurrence, unit_tangents
+
+N_STATES = 48
+"""Places round the loop, at even steps of arc length."""
+
+_REACH = 0.3  # of the loop's size: a point this far from it counts as little as one elsewhere
+_SLIPS = np.array([0.4, 0.0, 0.2, 0.6])  # the cost of advancing by 0, 1, 2 and 3 states
+_ON_LOOP = 2.5  # times a demo's median distance from the loop, within which it has arrived
+_PRECISION = 0.015  # of the loop's size: the least such distance
+
+
+class Track(NamedTuple):
+    """A demo's stay on the loop, at even steps of arc length. Distances are in the loop's size.
+
+    Args:
+        laps: The place on the loop, counted on from lap to lap.
+        miss: The RMS distance from the loop.
+        drift: How far the loop moves in a lap.
+        ends: The demo's first and last position, from the loop's centre there.
+        away: How far from the loop the demo gets before its stay, and after it.
+        outside: The arc length of both parts, in laps.
+    """
+
+    time: Array
+    laps: Array
+    miss: float
+    drift: float
+    ends: Array
+    away: Array
+    outside: Array
+
+    @property
+    def n_laps(self) -> float:
+        """With a fraction."""
+        return float(self.laps[-1] - self.laps[0])
+
+
+def track_laps(
+    arcs: Sequence[Arc], found: Sequence[Recurrence | None], reference: int
+) -> list[Track | None]:
+    """Each demo's stay on the loop that one of them shows; ``None`` for less than half a lap."""
+    own = found[reference]
+    assert own
+    step = own.lap / N_STATES
+    times, paths = zip(*(arc.sample(step) for arc in arcs), strict=True)
+    tangents = [unit_tangents(path) for path in paths]
+    first = min(round(own.best / step), len(paths[reference]) - N_STATES - 1)
+    loop = paths[reference][max(first, 0) :][: N_STATES + 1]
+    share = np.linspace(-0.5, 0.5, N_STATES + 1)[:, None]
+    headings = unit_tangents(loop)[:-1]
+    loop = (loop - share * (loop[-1] - loop[0]))[:-1]
+    home = loop.mean(axis=0)
+    loop = loop - home
+    centres = [
+        _centres(path, round(each.begin / step), round(each.end / step), each.n_laps)
+        if each and each.n_laps >= 1.5 and 0.5 < each.lap / own.lap < 1.7
+        else home + 0 * path
+        for path, each in zip(paths, found, strict=True)
+    ]
+    for _ in range(2):
+        size = float(np.linalg.norm(loop - loop[:, None], axis=2).max()) + 1e-12
+        offsets = [(path - centre) / size for path, centre in zip(paths, centres, strict=True)]
+        stays = _decode(
+            [
+                (_distances(offset, loop / size) / _REACH) ** 2 + 0.8 * (1 - tangent @ headings.T)
+                for offset, tangent in zip(offsets, tangents, strict=True)
+            ]
+        )
+        sums, counts = np.zeros((N_STATES, 2 * loop.shape[1])), np.full((N_STATES, 1), 1e-3)
+        sums += 1e-3 * np.hstack([loop, headings])
+        for index, (first, states) in enumerate(stays):
+            rows, n_laps = slice(first, first + len(states)), np.ptp(states) / N_STATES
+            if n_laps >= 1.5:
+                centres[index] = _centres(paths[index], first, rows.stop - 1, n_laps)
+            elif n_laps >= 0.7:
+                apart = paths[index][rows] - loop[states % N_STATES]
+                centres[index] = np.median(apart, axis=0) + 0 * paths[index]
+            else:
+                continue
+            seen = np.hstack([paths[index] - centres[index], tangents[index]])
+            np.add.at(sums, states % N_STATES, seen[rows])
+            np.add.at(counts, states % N_STATES, 1.0)
+        loop, headings = np.split(sums / counts, 2, axis=1)
+    return [
+        _track(time, (path - centre) / size, centre / size, loop / size, *stay)
+        for time, path, centre, stay in zip(times, paths, centres, stays, strict=True)
+    ]
+
+
+def moving_average(values: Array, width: int) -> Array:
+    """Over each run of ``width`` rows, so there are ``width - 1`` fewer."""
+    totals = np.concatenate([0 * values[:1], values.cumsum(axis=0)])
+    return np.asarray((totals[width:] - totals[:-width]) / width)
+
+
+def smooth_ramp(values: Array, reach: int) -> Array:
+    """A rising series, averaged over ``reach`` steps on both sides. Its ends stay."""
+    padded = np.pad(values, 2 * reach, "reflect", reflect_type="odd")
+    smooth = moving_average(moving_average(padded, 2 * reach + 1), 2 * reach + 1)
+    return np.asarray(np.maximum.accumulate(smooth) + 1e-9 * np.arange(len(values)))
+
+
+def _distances(points: Array, loop: Array) -> Array:
+    squares = (points**2).sum(axis=1)[:, None] + (loop**2).sum(axis=1) - 2 * points @ loop.T
+    return np.asarray(np.sqrt(np.abs(squares)))
+
+
+def _centres(path: Array, first: int, last: int, n_laps: float) -> Array:
+    """The loop's centre at each step: the mean over one lap, continued to the ends of the stay."""
+    width = round((last - first) / n_laps)
+    means = moving_average(path[first : last + 1], width)
+    steps = (np.arange(len(path)) - first - (width - 1) / 2).clip(-width / 2, last - first - width / 2)
+    inside = steps.round().clip(0, len(means) - 1).astype(np.intp)
+    slope = (means[-1] - means[0]) / max(len(means) - 1, 1)
+    return np.asarray(means[inside] + (steps - inside)[:, None] * slope)
+
+
+def _decode(costs: Sequence[Array]) -> list[tuple[int, Indices]]:
+    """The first step and the states of each demo's best local alignment (Smith and Waterman).
+
+    Args:
+        costs: Of each step in each state. Off the loop, a step costs 1.
+    """
+    totals = np.full((max(map(len, costs)), len(costs), N_STATES), 1e3)
+    for index, cost in enumerate(costs):
+        totals[: len(cost), index] = np.minimum(cost, 2.5) - 1
+    sources = (np.arange(N_STATES) - np.arange(len(_SLIPS))[:, None]) % N_STATES
+    for before, row in zip(totals[:-1], totals[1:], strict=True):
+        row += (before[:, sources] + _SLIPS[:, None]).min(axis=1, initial=0.0)
+    stays = []
+    for total in totals.swapaxes(0, 1):
+        step, state = divmod(int(total.argmin()), N_STATES)
+        states = [state]
+        while step:
+            options = total[step - 1, sources[:, states[-1] % N_STATES]] + _SLIPS
+            if options[slip := int(options.argmin())] >= 0:
+                break
+            step -= 1
+            states.append(states[-1] - slip)
+        stays.append((step, np.array(states[::-1])))
+    return stays
+
+
+def _track(
+    time: Array, offsets: Array, centres: Array, loop: Array, first: int, states: Indices
+) -> Track | None:
+    """The stay between the states, without the ends at which the demo is not yet on the loop."""
+    if np.ptp(states) < N_STATES / 2:
+        return None
+    chords = (np.roll(loop, -1, axis=0) - np.roll(loop, 1, axis=0))[states % N_STATES] / 2
+    apart = offsets[first : first + len(states)] - loop[states % N_STATES]
+    squares = (chords * chords).sum(axis=1)
+    ahead = ((apart * chords).sum(axis=1) / np.maximum(squares, squares.mean())).clip(-1, 1)
+    misses = np.linalg.norm(apart - ahead[:, None] * chords, axis=1)
+    limit = max(_ON_LOOP * float(np.median(misses)), _PRECISION)
+    low, high = np.flatnonzero(misses <= limit)[[0, -1]].tolist()
+    # A pause on arrival, as for a grasp, is no part of the first lap.
+    seconds = np.diff(time[first : first + len(states)])
+    paused = np.flatnonzero(seconds > 6 * np.quantile(seconds, 0.9))
+    low = max(low, int(paused[paused < low + N_STATES // 8].max(initial=-2)) + 1)
+    high = min(high, int(paused[paused > high - N_STATES // 8].min(initial=high)))
+    if states[high] - states[low] < N_STATES / 2:
+        return None
+    stay, begin, end = slice(low, high + 1), first + low, first + high
+    laps = smooth_ramp((states + ahead)[stay] / N_STATES, 1)
+    distance = _distances(offsets, loop).min(axis=1) - np.sqrt(squares.max()) / 2
+    away = np.array([distance[: begin + 1].max(), distance[end:].max()])
+    moves = np.linalg.norm(centres[end] - centres[begin]) / np.ptp(laps)
+    return Track(
+        time[begin : end + 1],
+        laps,
+        float(np.sqrt(np.square(misses[stay]).mean())),
+        float(moves),
+        offsets[[0, -1]],
+        np.where(away > limit, away, 0.0),
+        np.array([begin, len(time) - 1 - end]) / N_STATES,
+    )

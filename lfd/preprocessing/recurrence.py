@@ -1,0 +1,128 @@
+"""Where a path comes back to itself: the diagonals of its recurrence plot (Eckmann et al., 1987).
+
+Paths are compared at even steps of arc length, so pauses and changes of speed play no part.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lfd.arrays import Array
+from lfd.motion.resampling import linear
+
+_FINEST = 0.01  # of a path's extent: smaller moves add nothing to its length
+_PER_TURN = 24  # samples for each full turn of the tangent
+_LAGS = np.arange(6, 400)  # samples that a lap may have
+_PARALLEL = 0.4  # the cosine between tangents a lap apart, less the gap's share of that lap
+_FUNDAMENTAL = 0.8  # of the best score: a shorter lap that is this good is the true one
+_GAP = 0.2  # of a lap: a path that comes this near to closing is a loop
+
+
+class Arc(NamedTuple):
+    """A path as a polyline without its noise.
+
+    Args:
+        length: Up to each vertex.
+        vertices: Each one's time, then its position; shape (n_vertices, 1 + n_columns).
+    """
+
+    length: Array
+    vertices: Array
+
+    @classmethod
+    def of(cls, duration: float, path: Array) -> Arc:
+        """From positions at even times, shape (n_steps, n_columns)."""
+        rough = np.sort(np.linalg.norm(np.diff(path, 4, axis=0), axis=1))
+        noise = rough[len(rough) // 4] / 6
+        extent = float(np.linalg.norm(np.ptp(path, axis=0)))
+        least, points, kept = min(max(_FINEST * extent, 3 * noise), 0.05 * extent), path.tolist(), [0]
+        for step, point in enumerate(points):
+            if math.dist(point, points[kept[-1]]) > least:
+                kept.append(step)
+        kept += [len(points) - 1] * (kept[-1] < len(points) - 1)
+        steps = np.linalg.norm(np.diff(path[kept], axis=0), axis=1) + 1e-12
+        time = np.array(kept) * duration / (len(points) - 1)
+        return cls(np.append(0.0, steps.cumsum()), np.column_stack([time, path[kept]]))
+
+    @property
+    def turns(self) -> float:
+        """The total curvature, over 2π. A closed curve has at least 1 (Fenchel's theorem)."""
+        tangents = np.diff(self.vertices[:, 1:], axis=0) / np.diff(self.length)[:, None]
+        cosines = (tangents[1:] * tangents[:-1]).sum(axis=1)
+        return float(np.arccos(cosines.clip(-1.0, 1.0)).sum() / (2 * np.pi))
+
+    def sample(self, step: float) -> tuple[Array, Array]:
+        """The times and the positions at even steps of arc length."""
+        at = np.linspace(0.0, self.length[-1], max(round(self.length[-1] / step), 2) + 1)
+        rows = linear(self.length, self.vertices, at)
+        return rows[:, 0], rows[:, 1:]
+
+
+class Recurrence(NamedTuple):
+    """A stretch of a path in which it goes round, in arc length.
+
+    Args:
+        lap: The length of one lap.
+        best: Where the lap begins that closes best.
+        gap: Between that lap's ends, as a share of it.
+    """
+
+    begin: float
+    end: float
+    lap: float
+    best: float
+    gap: float
+
+    @property
+    def n_laps(self) -> float:
+        """Roughly."""
+        return (self.end - self.begin) / self.lap
+
+
+def find_recurrence(arc: Arc) -> Recurrence | None:
+    """The longest stretch that retraces itself for half a lap or more; else one closed lap."""
+    n_steps = int(np.clip(_PER_TURN * arc.turns, 96, 20_000))
+    points = arc.sample(step := arc.length[-1] / n_steps)[1]
+    points, lags = points - points.mean(axis=0), _LAGS[: n_steps + 1 - _LAGS[0]]
+    squares, tangents = (points * points).sum(axis=1), unit_tangents(points)
+
+    def later(values: Array, fill: float) -> Array:
+        padded = np.concatenate([values, np.full((lags[-1], *values.shape[1:]), fill)])
+        return sliding_window_view(padded[lags[0] :], len(lags), axis=0)
+
+    apart = squares[:, None] + later(squares, 1e6) - 2 * (points[:, None] @ later(points, 0))[:, 0]
+    gaps = np.sqrt(np.abs(apart)) / (lags * step)
+    cosines = (tangents[:, None] @ later(tangents, 0))[:, 0]
+    scores = cosines - gaps - _PARALLEL
+    # The best run on each diagonal, by Kadane's algorithm.
+    totals = np.vstack([0 * lags, scores.clip(-3.0).cumsum(axis=0)])
+    gains = totals - np.minimum.accumulate(totals)
+    ends, gain = gains.argmax(axis=0), gains.max(axis=0)
+    gain[gain < 0.2 * lags] = 0.0
+    if gain.any():
+        lag = int((gain >= _FUNDAMENTAL * gain.max()).argmax())
+        lag += int(gain[lag : lag + lags[lag] // 3].argmax())
+        first, last = int(totals[: ends[lag], lag].argmin()), int(ends[lag])
+        if last - first >= lags[lag] / 2:
+            middle = np.arange(first + (last - first) // 4, last - (last - first) // 4)
+            best = middle[(scores[middle, lag] + 0.01 * cosines[middle, lag]).argmax()]
+            places = np.array([first, last - 1 + lags[lag], lags[lag], best]) * step
+            return Recurrence(*places.tolist(), float(gaps[best, lag]))  # type: ignore[call-arg]
+    # Where a figure of eight crosses itself, it has closed only half a lap.
+    misses = gaps + 0.05 * (1 - cosines) - 0.1 * lags / n_steps + (lags < 0.3 * n_steps)
+    best, lag = np.unravel_index(misses.argmin(), misses.shape)
+    if gaps[best, lag] > _GAP:
+        return None
+    begin, lap = float(best * step), float(lags[lag] * step)
+    return Recurrence(begin, begin + lap, lap, begin, float(gaps[best, lag]))
+
+
+def unit_tangents(points: Array) -> Array:
+    """At even steps of arc length. They are shorter at a cusp, which has no direction."""
+    chords = np.gradient(points, axis=0)
+    lengths = np.linalg.norm(chords, axis=1, keepdims=True)
+    return np.asarray(chords / np.maximum(lengths, 0.7 * lengths.max() + 1e-300))

@@ -1,0 +1,152 @@
+"""Requests on a repeating step: how often, how fast, and via-points in one cycle or in each."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lfd.arrays import Array, count, positive
+from lfd.constraints.via_points import MAX_VIA_POINTS, ResolvedViaPoint
+from lfd.errors import InfeasibleError, LfdError, Option
+from lfd.model import Mode
+from lfd.model.cycle import Cycle
+from lfd.model.factor import Factor
+from lfd.model.repetition import repeat
+from lfd.primitives import MovementPrimitive
+from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_coordinates
+
+MAX_CYCLES = 10_000
+ENDLESS = 5
+"""The cycles that stand for an endless number: a player goes round the middle one."""
+
+_PLACES = 8  # round a cycle, each of which may bend on its own
+_STRETCHES = 6  # of the repeating step, likewise
+_BEND = 0.1  # of a coordinate's range: the standard deviation of that
+
+
+def with_cycles(
+    skill: MovementPrimitive, cycles: float | None, period: float | None, duration: float | None
+) -> MovementPrimitive:
+    """The skill with a caller's number of cycles and period."""
+    if cycles is None and period is None:
+        return skill
+    if not any(mode.cycle for mode in skill.modes):
+        raise LfdError(
+            "Nothing repeats in this skill, so it takes no ",
+            Option("period" if cycles is None else "cycles"),
+            ". Show the repeating step at least twice in each demo, and fit again.",
+        )
+    if period is not None and duration is not None:
+        raise LfdError("Give ", Option("period"), " or ", Option("duration"), ", not both.")
+    if isinstance(cycles, float) and math.isinf(cycles):
+        raise LfdError("Only a Player or a replay can go on for ever. Give a number of cycles.")
+    whole = int(cycles) if isinstance(cycles, float) and cycles.is_integer() else cycles
+    number = None if whole is None else count(whole, "cycles", 1, MAX_CYCLES)
+    period = None if period is None else positive(period, "period")
+    return MovementPrimitive(
+        tuple(repeat(m, number or m.cycle.count, period) for m in skill.modes if m.cycle)
+    )
+
+
+def place_in_cycles(
+    mode: Mode, wanted: Sequence[ResolvedViaPoint]
+) -> tuple[Mode, list[ResolvedViaPoint]]:
+    """Targets with a phase for each cycle that they name, and the mean bent locally to meet them.
+
+    The demos' covariance would move all cycles for a point in one. So an exact point changes at
+    most half a cycle on each side of it, and the Gaussian has only the rest of the request to meet.
+    """
+    if not (cycle := mode.cycle):
+        for target in (each for each in wanted if each.cycle is not None):
+            raise LfdError(f"Nothing repeats in this skill, so {target.label} has no cycle.")
+        return mode, list(wanted)
+    phases = [_phases(mode, cycle, target) for target in wanted]
+    every = np.unique(np.concatenate([*phases, [0.0, 1.0]]))
+    if len(every) > MAX_VIA_POINTS + 2:
+        raise LfdError(f"The via-points come to {len(every) - 2}; the limit is {MAX_VIA_POINTS}.")
+    mean, placed, has_goal = mode.mean, [], any(1.0 in each for each in phases)
+    for target, at in zip(wanted, phases, strict=True):
+        named = target._replace(cycle=None)
+        fixed = target.time is not None or target.at is not None or not len(at)
+        placed += [named] if fixed else [named._replace(phase=each) for each in at.tolist()]
+        # Without an approach, a new start leads into the loop; with a goal too, the loop moves.
+        inside = at[(at >= cycle.begin) & (at < cycle.end) & ((at > 0) | (not has_goal))]
+        if inside.size and not mode.textbook:
+            mean = mean + _local_bend(replace(mode, mean=mean), cycle, target, inside, every)
+    return (mode if mean is mode.mean else replace(mode, mean=mean)), placed
+
+
+def loosened(mode: Mode) -> Mode:
+    """The mode with room to bend a part of each cycle, round an obstacle or within a limit."""
+    if not mode.cycle or mode.textbook:
+        return mode
+    return replace(mode, factor=Factor.deferred(partial(_loose_factor, mode, mode.cycle)))
+
+
+def _phases(mode: Mode, cycle: Cycle, target: ResolvedViaPoint) -> Array:
+    """Where a target applies; nowhere yet if it has no phase and is likeliest outside the cycles."""
+    if target.cycle is None:
+        if (phase := phase_of(mode, target)) is None:
+            phase = likeliest_phase(mode, target)[0]
+            return np.array([phase] * (cycle.begin < phase < cycle.end))
+        return np.array([phase])
+    numbers = np.arange(cycle.count)
+    if isinstance(target.cycle, int):
+        if not 0 < abs(target.cycle) <= cycle.count:
+            raise InfeasibleError(f"There are {cycle.count} cycles, too few for {target.label}.")
+        numbers = numbers[[target.cycle - (target.cycle > 0)]]
+    share = target.phase
+    if share is None:
+        low = cycle.begin + cycle.length * numbers[(len(numbers) - 1) // 2]
+        share = (likeliest_phase(mode, target, low, min(low + cycle.length, cycle.end))[0] - low) / cycle.length
+    phases = cycle.begin + cycle.length * (numbers + share)
+    if phases[0] > cycle.end + 1e-9:
+        raise InfeasibleError(f"The last cycle ends before {target.label}.")
+    return np.asarray(phases[phases <= cycle.end + 1e-9].clip(max=cycle.end))
+
+
+def _local_bend(
+    mode: Mode, cycle: Cycle, target: ResolvedViaPoint, phase: Array, every: Array
+) -> Array:
+    """Coefficients that meet a target's exact values, and are zero at all other targets."""
+    basis, rate = mode.basis, mode.timing.at(mode.timing.time_at(phase), 1)[1]
+    value, std = to_coordinates(mode, target, phase, rate)
+    misses = value - [mode.path.coordinates(phase), mode.path.coordinates(phase, 1)]
+    misses = np.where(np.isnan(misses) | (std > 0), 0.0, misses)
+    own, span = every.searchsorted(phase), basis.widths[basis.span(phase)]
+    held = np.array([-1.0, *(each.middle for each in mode.keypoints if each.holds), 2.0])
+    bounds = np.union1d(every[every > 0], held[np.abs(held[:, None] - phase).min(1) > 3 * span[0]])
+    own = bounds.searchsorted(phase)
+    after = bounds[own + (phase > 0)]
+    reach = np.minimum([phase - bounds[own - 1], after - phase], cycle.length / 2 + span) - span
+    nearest = (phase[1:] + phase[:-1]).searchsorted(2 * basis.greville)
+    since = basis.greville - phase[nearest]
+    bump = _bump(since / np.maximum(reach, 2 * span)[(since > 0).astype(np.intp), nearest])
+    shapes = np.column_stack([bump, bump * since])
+    gains = np.stack([basis.evaluate(shapes, phase, order) for order in (0, 1)], axis=1)
+    weights = np.linalg.solve(gains, misses.swapaxes(0, 1))
+    return np.asarray(np.einsum("nk,nkd->nd", shapes, weights[nearest]))
+
+
+def _loose_factor(mode: Mode, cycle: Cycle) -> Factor:
+    """Adds periodic bumps, whose heights change slowly from one cycle to the next."""
+    phase = mode.basis.greville
+    laps, n_laps = (phase - cycle.begin) / cycle.length, (cycle.end - cycle.begin) / cycle.length
+    apart = (laps[:, None] - np.arange(_PLACES) / _PLACES + 0.5) % 1 - 0.5
+    n_stretches = min(cycle.count + 1, _STRETCHES)
+    slow = _bump((laps / n_laps * (n_stretches - 1))[:, None] - np.arange(n_stretches))
+    inside = 1 - _bump(4 * np.minimum(laps, n_laps - laps).clip(0))
+    shapes = _bump(3 * apart)[:, :, None] * (_BEND * slow * inside[:, None])[:, None]
+    blocks = shapes.reshape(len(phase), -1) * mode.space.spatial[:, None, None]
+    n_latent = blocks[:, 0].size
+    own = Factor(blocks, blocks[..., :0], np.zeros((0, n_latent)), np.zeros(n_latent))
+    return Factor.summed([mode.factor, own])
+
+
+def _bump(distance: Array) -> Array:
+    """1 at 0, and 0 from ±1 on."""
+    return np.asarray(np.cos(np.pi / 2 * distance.clip(-1, 1)) ** 2)
