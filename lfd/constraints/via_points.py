@@ -28,6 +28,8 @@ class ViaPoint:
         time: Seconds from the start of the generated motion.
         at: A keypoint of the skill: its kind or frame, as in "grasp", or "grasp 2" for the second
             of several; or an item or index of ``skill.keypoints``.
+        cycle: Of a repeating step: its number, from 1 or back from -1, or "each". ``phase`` is then
+            the share of that cycle.
         velocity: Per second.
         std: How far off it may be, in each value's own unit (a quaternion's in radians). One
             number, or by channel. 0 is exact.
@@ -36,6 +38,7 @@ class ViaPoint:
     phase: float | None = None
     time: float | None = None
     at: str | int | Keypoint | None = None
+    cycle: int | str | None = None
     position: Values | None = None
     velocity: Values | None = None
     std: Values = 0.0
@@ -45,6 +48,10 @@ class ViaPoint:
             raise LfdError("A via-point takes one of phase, time and at, not both or all.")
         if not isinstance(self.at, str | int | Keypoint | None) or isinstance(self.at, bool):
             raise LfdError(f"A via-point's at names a keypoint, such as 'grasp', not {self.at!r}.")
+        if self.cycle is not None:
+            object.__setattr__(self, "cycle", _cycle(self.cycle))
+            if self.time is not None or self.at is not None:
+                raise LfdError("A via-point in a cycle takes a phase within it, not time or at.")
         for name in ("phase", "time", "position", "velocity", "std"):
             if getattr(self, name) is not None:
                 checked = frozen_values(getattr(self, name), f"A via-point's {name}")
@@ -79,6 +86,7 @@ class ResolvedViaPoint(NamedTuple):
     velocity: Array
     std: Array
     at: str | int | Keypoint | None = None
+    cycle: int | str | None = None
 
     @property
     def has_velocity(self) -> bool:
@@ -118,6 +126,15 @@ def targets(
     return found
 
 
+def _cycle(given: object) -> int | str:
+    text = str(given).strip().lower()
+    if text in ("each", "every", "all"):
+        return "each"
+    if not (number := re.fullmatch(r"(-?[1-9]\d{0,8})(\.0)?", text)):
+        raise LfdError(f"A via-point's cycle is a number from 1, or 'each', not {given!r}.")
+    return int(number[1])
+
+
 def _target(label: str, point: ViaPoint, channels: Sequence[str]) -> ResolvedViaPoint:
     position, velocity = (
         np.full(len(channels), np.nan) if values is None else by_channel(values, channels, label)
@@ -125,7 +142,9 @@ def _target(label: str, point: ViaPoint, channels: Sequence[str]) -> ResolvedVia
     )
     std = by_channel(point.std, channels, f"The std of {label}", broadcast=True)
     std = np.where(std > 0, std, 0.0)
-    return ResolvedViaPoint(label, point.phase, point.time, position, velocity, std, point.at)
+    return ResolvedViaPoint(
+        label, point.phase, point.time, position, velocity, std, point.at, point.cycle
+    )
 
 
 def keypoint_names(keypoints: Sequence[Keypoint]) -> list[str]:

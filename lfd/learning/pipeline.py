@@ -16,9 +16,12 @@ from lfd.learning.commands import Commands, attach_lead, read_commands
 from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
 from lfd.learning.task_frames import attach_frames, carry_to_mean_scene
+from lfd.model.cycle import Cycle
 from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
+from lfd.preprocessing.cycle_alignment import align_cycles, cycle_keypoints
+from lfd.preprocessing.cycles import find_cycles
 from lfd.preprocessing.screening import Paths, find_fallback, find_misfits
 from lfd.preprocessing.splitting import find_long_take
 from lfd.primitives import Examples, MovementPrimitive, backend
@@ -71,6 +74,7 @@ class Route:
         recorded: ``demos`` before they were aligned.
         chain: If the demos are in a robot's joints, those that move its tool.
         choices: What the mode is to remember of that robot.
+        cycle: The step that ``demos`` repeat, all equally often.
     """
 
     members: tuple[int, ...]
@@ -84,6 +88,7 @@ class Route:
     recorded: Demonstrations | None = None
     chain: SerialChain | None = None
     choices: Mapping[str, Any] = field(default_factory=dict)
+    cycle: Cycle | None = None
 
 
 @one_thread
@@ -95,7 +100,9 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
     demos, layout = _drop_derivatives(demos, layout)
     n_modes = _n_modes(options.modes, len(demos))
-    if options.align:
+    demos, cycle, members = _find_cycle(demos, layout, options)
+    warp = options.align and not cycle
+    if warp:
         demos = preprocessing.cut_retries(demos, layout)
     measured = None
     if options.commands is not None:
@@ -111,11 +118,18 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         layout = scenes.channels.layout
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     paths = Paths.of(demos, layout)
-    _report_long_take(demos, paths)
-    kept = range(len(demos)) if options.keep_all else _leave_out(demos, layout, paths, scenes)
+    if not cycle:
+        _report_long_take(demos, paths)
+    misfits = {} if options.keep_all else _find_misfits(demos, layout, paths, scenes, members)
+    for index, reason in misfits.items():
+        warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
+    kept = [index for index in range(len(demos)) if index not in misfits]
 
     def align(members: Sequence[int]) -> Route:
-        return _align_route(demos, measured, layout, members, scenes, options.align)
+        route = _align_route(demos, measured, layout, members, scenes, warp)
+        if not cycle:
+            return route
+        return replace(route, cycle=cycle, keypoints=cycle_keypoints(cycle, route.keypoints))
 
     routes = [align(kept)]
     shown = _subset(demos, layout, kept) if scenes else None
@@ -141,7 +155,7 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     n_demos, modes = sum(len(route.members) for route in routes), []
     for route in routes:
         demos = tool_demos.linearise(route.demos, route.chain) if route.chain else route.demos
-        examples = Examples.of(demos, route.layout, route.keypoints, route.recorded)
+        examples = Examples.of(demos, route.layout, route.keypoints, route.recorded, route.cycle)
         mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
         mode = replace(
             mode,
@@ -151,7 +165,11 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
         )
         if route.measured:
             mode = attach_lead(mode, route.demos, route.measured)
-        modes.append(attach_frames(mode, route.framing) if route.framing else mode)
+        mode = attach_frames(mode, route.framing) if route.framing else mode
+        if cycle := route.cycle:
+            timing = cycle.time_law(cycle.length * examples.duration, 1 / examples.duration)
+            mode = replace(mode, cycle=cycle, timing=timing)
+        modes.append(mode)
     return learner(tuple(modes))
 
 
@@ -171,15 +189,34 @@ def _drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrat
     return demos, find_layout(demos)
 
 
-def _leave_out(
-    demos: Demonstrations, layout: Layout, paths: Paths, scenes: Scenes | None
-) -> Sequence[int]:
-    """The indices of the demos that belong, after a warning for each other one."""
-    origins = scenes.poses[..., : len(scenes.channels.position), 3] if scenes else None
-    misfits = find_misfits(demos, layout, paths, origins)
-    for index, reason in misfits.items():
-        warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
-    return [index for index in range(len(demos)) if index not in misfits]
+def _find_cycle(
+    demos: Demonstrations, layout: Layout, options: Preparation
+) -> tuple[Demonstrations, Cycle | None, Sequence[int]]:
+    """The demos with the same number of cycles each, that step, and which of them have it."""
+    apart = options.frames is not None
+    tracks = find_cycles(demos, layout, apart=apart) if options.align else {}
+    if not tracks or (options.keep_all and len(tracks) < len(demos)):
+        return demos, None, range(len(demos))
+    aligned, cycle = align_cycles(demos, layout, tracks, apart=apart)
+    new = dict(zip(tracks, aligned, strict=True))
+    return Demonstrations(new.get(i, demo) for i, demo in enumerate(demos)), cycle, list(tracks)
+
+
+def _find_misfits(
+    demos: Demonstrations,
+    layout: Layout,
+    paths: Paths,
+    scenes: Scenes | None,
+    members: Sequence[int],
+) -> dict[int, str]:
+    """Why each demo that does not belong is unfit, by its index. Only the members may belong."""
+    rows = list(members)
+    origins = scenes.poses[rows, ..., : len(scenes.channels.position), 3] if scenes else None
+    own = paths._replace(values=paths.values[rows])
+    found = find_misfits(_subset(demos, layout, rows), layout, own, origins)
+    others = sorted(set(range(len(demos))) - set(rows))
+    reasons = dict.fromkeys(others, "it does not go round the cycle that the others repeat")
+    return reasons | {rows[row]: reason for row, reason in found.items()}
 
 
 def _align_route(

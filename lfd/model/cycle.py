@@ -35,11 +35,18 @@ class Cycle:
         """The basis with the same even knots in each cycle, about as close as it has them there."""
         inner = basis.widths[(basis.breaks[1:] > self.begin) & (basis.breaks[:-1] < self.end)]
         needed = self.length / np.quantile(inner, 0.25)
-        width = self.length / next((n for n in _SPANS if n >= needed), _SPANS[-1])
+        width = self.length / next((n for n in _SPANS if n >= 0.9 * needed), _SPANS[-1])
         own = self.begin + width * np.arange(int((self.end - self.begin) / width + 1e-6) + 1)
         own, breaks = own[own < 1 - 0.3 * width], basis.breaks[1:-1]
         others = breaks[(breaks < own[0] - width / 2) | (breaks > own[-1] + width / 2)]
         return Basis(np.unique([0.0, 1.0, *own, *others]))
+
+    def fits(self, basis: Basis) -> bool:
+        """Whether this describes a step on the knots of a basis, as ``regular`` makes them."""
+        if not (0 <= self.begin < self.end <= 1 and self.length > 0 and type(self.count) is int):
+            return False
+        change, n_laps = Recount.of(self, basis, self.count), (self.end - self.begin) / self.length
+        return change.per_cycle in _SPANS and self.count > 0 and abs(n_laps - self.count) < 1
 
     def period(self, law: TimeLaw) -> float:
         """The mean seconds that a cycle takes, ramps aside."""
@@ -81,7 +88,7 @@ class Recount(NamedTuple):
     @classmethod
     def of(cls, cycle: Cycle, basis: Basis, count: int) -> Recount:
         """For a number of cycles."""
-        first = int(np.abs(basis.breaks - cycle.begin).argmin())
+        first = int(np.abs(basis.breaks[:-1] - cycle.begin).argmin())
         per_cycle = round(cycle.length / basis.widths[first])
         n_spans = int((cycle.end - cycle.begin) * per_cycle / cycle.length + 1e-6)
         n_spans = min(n_spans, basis.n_spans - first)
@@ -95,7 +102,12 @@ class Recount(NamedTuple):
     @property
     def result(self) -> Cycle:
         """The repeating step afterwards."""
-        begin, end, length, stretch = self.cycle.begin, self.cycle.end, self.cycle.length, self.stretch
+        begin, end, length, stretch = (
+            self.cycle.begin,
+            self.cycle.end,
+            self.cycle.length,
+            self.stretch,
+        )
         count = self.cycle.count + self.added
         return replace(
             self.cycle,

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, Mask, finite, read_only
 from lfd.errors import LfdError
+from lfd.model.cycle import Cycle
 from lfd.model.factor import Factor
 from lfd.model.observations import Observations
 from lfd.model.prediction import Prediction as Prediction
@@ -62,6 +63,7 @@ class Mode:
         framing: How it follows the objects of a scene, if it was learned with frames.
         lead: The command less the measured motion, if it was learned with commands; like ``mean``.
         lead_std: The demos' scatter about that, shape (n_coordinates,).
+        cycle: Its repeating step, if it has one. The mode holds every cycle of that.
     """
 
     space: TangentSpace
@@ -80,6 +82,7 @@ class Mode:
     framing: TaskParameters | None = None
     lead: Array | None = None
     lead_std: Array | None = None
+    cycle: Cycle | None = None
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.scale, self.noise, *self.parameters.values()):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lfd.files import member, read_array, read_metadata, require, write_arrays, write_metadata
+from lfd.model.cycle import Cycle
 from lfd.model.factor import Factor
 from lfd.model.frames_file import read_frames, write_frames
 from lfd.model.migration import recover_observations
@@ -45,6 +46,8 @@ def write_mode(group: Any, mode: Mode) -> None:
     }
     if mode.lead is not None and mode.lead_std is not None:
         arrays |= {"lead": mode.lead, "lead_std": mode.lead_std}
+    if mode.cycle:
+        metadata["cycle"] = asdict(mode.cycle)
     if mode.prior and mode.unconditioned is not mode:
         arrays["prior_mean"] = mode.prior.mean
         metadata["prior"] = [mode.prior.n_shared, mode.prior.n_observed]
@@ -111,6 +114,9 @@ def read_mode(group: Any, layout: Layout, version: int) -> Mode:
     if version == 1:
         return replace(mode, history=recover_observations(mode, bool(metadata["timed"])))
     mode = replace(mode, keypoints=_read_keypoints(group, metadata["keypoints"]))
+    if "cycle" in metadata:
+        mode = replace(mode, cycle=Cycle(**metadata["cycle"]))
+        require(group, bool(mode.cycle and mode.cycle.fits(mode.basis)))
     return _with_history(group, mode, metadata.get("prior"))
 
 

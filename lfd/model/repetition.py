@@ -46,7 +46,9 @@ def repeat(mode: Mode, count: int, period: float | None = None, *, drift: bool =
         references=tuple(
             each._replace(coefficients=mapped(each.coefficients)) for each in mode.space.references
         ),
-        flips=tuple(np.where(each < 0, -1.0, each) for each, _ in map(change.tiled, mode.space.flips)),
+        flips=tuple(
+            np.where(each < 0, -1.0, each) for each, _ in map(change.tiled, mode.space.flips)
+        ),
     )
     return replace(
         mode,
@@ -78,7 +80,9 @@ def _check_history(mode: Mode, count: int) -> None:
 def _keypoints(keypoints: tuple[Keypoint, ...], change: Recount) -> tuple[Keypoint, ...]:
     phases, index = change.tiled(np.array([each.phase for each in keypoints]))
     return tuple(
-        replace(each, phase=phase, until=min(phase + (each.until - each.phase) / change.stretch, 1.0))
+        replace(
+            each, phase=phase, until=min(phase + (each.until - each.phase) / change.stretch, 1.0)
+        )
         for phase, each in zip(phases.tolist(), (keypoints[i] for i in index), strict=True)
     )
 

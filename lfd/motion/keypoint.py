@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from lfd.errors import LfdError, Option, unknown
 
-KINDS = ("grasp", "release", "contact", "dwell", "corner")
+KINDS = ("grasp", "release", "contact", "dwell", "corner", "entry", "exit")
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,8 @@ class Keypoint:
     Args:
         phase: When the arm arrives.
         kind: "grasp" or "release" where a gripper closes or opens, "contact" where the arm touches
-            something, "dwell" where it rests, and "corner" for any other sharp feature.
+            something, "dwell" where it rests, and "corner" for any other sharp feature. A
+            repeating step is joined at its "entry" and left at its "exit".
         frame: The name of the frame that it follows, if any.
         until: The phase at which the arm goes on. Left out, it is ``phase``.
         channels: The gripper's channels for a grasp or a release, and the force's for a contact.
@@ -40,7 +41,7 @@ class Keypoint:
     @property
     def holds(self) -> bool:
         """Whether the scene fixes its place, so that it stays when the rest of the path moves."""
-        return self.kind in ("grasp", "release", "contact")
+        return self.kind in ("grasp", "release", "contact", "entry", "exit")
 
 
 Keypoints: TypeAlias = str | Iterable[Keypoint | Mapping[str, Any] | float | str] | None

@@ -14,7 +14,7 @@ from numpy.polynomial.legendre import legvander
 
 from lfd.arrays import Array
 from lfd.model.cycle import Cycle
-from lfd.motion import Demonstrations, Layout, Trajectory
+from lfd.motion import Demonstrations, Keypoint, Layout, Trajectory
 from lfd.motion.resampling import normalise_quaternions, values_at
 from lfd.motion.smoothing import smooth_step
 from lfd.preprocessing.alignment import align_demos
@@ -66,7 +66,10 @@ def align_cycles(
     laps = _fit_laps(own, layout, phases, anywhere)
     ends = np.array(
         [
-            [_end_phase(demo, layout, track, lap, shares, period, side, leads[side]) for side in (0, -1)]
+            [
+                _end_phase(demo, layout, track, lap, shares, period, side, leads[side])
+                for side in (0, -1)
+            ]
             for demo, track, lap in zip(own, stays, laps, strict=True)
         ]
     )
@@ -91,6 +94,22 @@ def align_cycles(
     )
     count = max(round(n_laps + 0.01), 1)
     return aligned, Cycle(first / last, (first + n_steps) / last, _STEPS / last, count)
+
+
+def cycle_keypoints(cycle: Cycle, found: Sequence[Keypoint]) -> tuple[Keypoint, ...]:
+    """With the entry and the exit, which hold the cycles in place as a contact would.
+
+    A keypoint that lasts through the cycles, such as the contact itself, gives way to those two.
+    """
+    kept = [
+        each
+        for each in found
+        if min(each.until, cycle.end) - max(each.phase, cycle.begin) < cycle.length
+    ]
+    for phase, kind in ((cycle.begin, "entry"), (cycle.end, "exit")):
+        if 0 < phase < 1 and not any(each.phase <= phase <= each.until for each in kept):
+            kept.append(Keypoint(phase, kind))
+    return tuple(sorted(kept, key=lambda each: each.phase))
 
 
 def _has_lead(
@@ -283,7 +302,9 @@ def _lead(
         curves, middles = curves[:, ::-1], middles[:, ::-1]
     smooth = ~np.isin(np.arange(curves.shape[2]), list(layout.switches))
     free = max(1 - max(held, default=0.0), _SEAM * share[1])
-    curves += smooth_step(1 - (1 - share) / free)[:, None] * (middles[:, :1] - curves[:, -1:]) * smooth
+    curves += (
+        smooth_step(1 - (1 - share) / free)[:, None] * (middles[:, :1] - curves[:, -1:]) * smooth
+    )
     mismatch = (middles[:, 2] - middles[:, 0] - curves[:, -1] + curves[:, -3])[:, None] / 2
     before = np.arange(-_SEAM, 1.0)[:, None]
     curves[:, -_SEAM - 1 :] += before * (1 + before / _SEAM) ** 3 * mismatch * smooth

@@ -119,7 +119,9 @@ def _centres(path: Array, first: int, last: int, n_laps: float) -> Array:
     """The loop's centre at each step: the mean over one lap, continued to the ends of the stay."""
     width = round((last - first) / n_laps)
     means = moving_average(path[first : last + 1], width)
-    steps = (np.arange(len(path)) - first - (width - 1) / 2).clip(-width / 2, last - first - width / 2)
+    steps = (np.arange(len(path)) - first - (width - 1) / 2).clip(
+        -width / 2, last - first - width / 2
+    )
     inside = steps.round().clip(0, len(means) - 1).astype(np.intp)
     slope = (means[-1] - means[0]) / max(len(means) - 1, 1)
     return np.asarray(means[inside] + (steps - inside)[:, None] * slope)

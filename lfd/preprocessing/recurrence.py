@@ -39,7 +39,11 @@ class Arc(NamedTuple):
         rough = np.sort(np.linalg.norm(np.diff(path, 4, axis=0), axis=1))
         noise = rough[len(rough) // 4] / 6
         extent = float(np.linalg.norm(np.ptp(path, axis=0)))
-        least, points, kept = min(max(_FINEST * extent, 3 * noise), 0.05 * extent), path.tolist(), [0]
+        least, points, kept = (
+            min(max(_FINEST * extent, 3 * noise), 0.05 * extent),
+            path.tolist(),
+            [0],
+        )
         for step, point in enumerate(points):
             if math.dist(point, points[kept[-1]]) > least:
                 kept.append(step)

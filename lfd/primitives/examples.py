@@ -10,6 +10,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
+from lfd.model.cycle import Cycle
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Demonstrations, Keypoint, Layout, quaternions
 from lfd.motion.resampling import resample
@@ -68,11 +69,13 @@ class Examples:
         layout: Layout,
         keypoints: Sequence[Keypoint] = (),
         recorded: Demonstrations | None = None,
+        cycle: Cycle | None = None,
     ) -> Examples:
         """From demos that are already unwrapped, and aligned on their keypoints.
 
         Args:
             recorded: The demos before they were aligned; resampling hides a sensor's noise.
+            cycle: Their repeating step, each cycle of which gets the same knots.
         """
         if not layout.plain and not layout.rotations:
             raise LfdError(
@@ -103,6 +106,7 @@ class Examples:
         fine[grippers] = tolerance[grippers] = _GRIPPER_DETAIL * scale[grippers]
         marks = [at for keypoint in keypoints for at in (keypoint.phase, keypoint.until)]
         first, varying = initial_basis(marks, len(grid)), scale > 0
+        first = cycle.regular(first) if cycle else first
         basis, lost = refine_basis(first, values[..., varying], tolerance[varying], fine[varying])
         brief = lost > np.maximum(_BRIEF * scale, 4 * tolerance)[varying]
         if brief.any() and values.size < 2_000_000:
@@ -112,6 +116,7 @@ class Examples:
             basis, _ = refine_basis(basis, values[..., varying], tolerance[varying], fine[varying])
             mean_noise = np.sqrt(8) * mean_noise
 
+        basis = cycle.regular(basis) if cycle else basis
         space = fit_tangent_space(demos, layout, basis, values, mean_noise)
         if layout.rotations:
             turns = np.split(values[..., n_plain:], len(layout.rotations), axis=2)

@@ -160,6 +160,18 @@ class MovementPrimitive:
         return self.likeliest.keypoints
 
     @property
+    def cycles(self) -> int:
+        """How often the most probable mode goes through its repeating step; 0 if it has none."""
+        cycle = self.likeliest.cycle
+        return cycle.count if cycle else 0
+
+    @property
+    def period(self) -> float | None:
+        """Seconds that one of those cycles takes."""
+        mode = self.likeliest
+        return mode.cycle and mode.cycle.period(mode.timing)
+
+    @property
     def duration(self) -> float:
         """Seconds that the most probable mode takes."""
         return self.likeliest.duration
@@ -185,6 +197,7 @@ class MovementPrimitive:
 
     def __repr__(self) -> str:
         modes = f", {len(self.modes)} modes" if len(self.modes) > 1 else ""
+        modes += f", {self.cycles} cycle{'s' * (self.cycles > 1)}" if self.cycles else ""
         return f"{type(self).__name__}({listed(self.channels)}; {self.duration:.3g} s{modes})"
 
 

@@ -12,6 +12,7 @@ from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
+from lfd.reproduction.cycles import place_in_cycles
 from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_observations
 from lfd.reproduction.posterior import posterior, unfreeze
 from lfd.stats.threads import one_thread
@@ -68,14 +69,15 @@ def condition_modes(
 
 
 def _condition(prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool) -> Conditioned:
-    prior = _with_timing(prior, wanted)
+    n_given = len(wanted)
+    prior, wanted = place_in_cycles(_with_timing(prior, wanted), wanted)
     known = {index: phase_of(prior, target) for index, target in enumerate(wanted)}
     phases = {index: phase for index, phase in known.items() if phase is not None}
     while True:
         placed = [(wanted[index], phase) for index, phase in phases.items()]
         mode, log_evidence = _meet(prior, placed, hold_ends)
         if len(phases) == len(wanted):
-            return Conditioned(mode, log_evidence, [phases[index] for index in known])
+            return Conditioned(mode, log_evidence, [phases[index] for index in range(n_given)])
         # The surest target is placed first, so the order in which they were given plays no part.
         guesses = {i: likeliest_phase(mode, wanted[i]) for i in known if i not in phases}
         surest = max(guesses, key=lambda index: guesses[index][1])

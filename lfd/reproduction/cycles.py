@@ -52,32 +52,45 @@ def with_cycles(
     )
 
 
+def in_each_cycle(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
+    """The targets with phases of the whole motion, and after them those of further cycles."""
+    own, more = list(wanted), []
+    for index, target in enumerate(wanted):
+        if target.cycle is not None:
+            phases = _phases(mode, target).tolist()
+            own[index], *others = (target._replace(phase=each, cycle=None) for each in phases)
+            more += others
+    if len(more) > MAX_VIA_POINTS:
+        raise LfdError(f"The via-points come to {len(more)}; the limit is {MAX_VIA_POINTS}.")
+    return own + more
+
+
 def place_in_cycles(
     mode: Mode, wanted: Sequence[ResolvedViaPoint]
 ) -> tuple[Mode, list[ResolvedViaPoint]]:
-    """Targets with a phase for each cycle that they name, and the mean bent locally to meet them.
+    """The mode with its mean bent to meet the targets within its cycles, and ``in_each_cycle``.
 
     The demos' covariance would move all cycles for a point in one. So an exact point changes at
     most half a cycle on each side of it, and the Gaussian has only the rest of the request to meet.
     """
-    if not (cycle := mode.cycle):
-        for target in (each for each in wanted if each.cycle is not None):
-            raise LfdError(f"Nothing repeats in this skill, so {target.label} has no cycle.")
-        return mode, list(wanted)
-    phases = [_phases(mode, cycle, target) for target in wanted]
-    every = np.unique(np.concatenate([*phases, [0.0, 1.0]]))
-    if len(every) > MAX_VIA_POINTS + 2:
-        raise LfdError(f"The via-points come to {len(every) - 2}; the limit is {MAX_VIA_POINTS}.")
-    mean, placed, has_goal = mode.mean, [], any(1.0 in each for each in phases)
-    for target, at in zip(wanted, phases, strict=True):
-        named = target._replace(cycle=None)
-        fixed = target.time is not None or target.at is not None or not len(at)
-        placed += [named] if fixed else [named._replace(phase=each) for each in at.tolist()]
+    wanted = in_each_cycle(mode, wanted)
+    if not (cycle := mode.cycle) or mode.textbook or not wanted:
+        return mode, wanted
+    groups: dict[str, list[float]] = {}
+    for index, target in enumerate(wanted):
+        if (phase := phase_of(mode, target)) is None:
+            phase = likeliest_phase(mode, target)[0]
+            if cycle.begin < phase < cycle.end:
+                wanted[index] = target._replace(phase=phase)
+        groups.setdefault(target.label, []).append(phase)
+    named = np.unique(np.concatenate([*groups.values(), mode.observed.phase]))
+    for label, target in {each.label: each for each in wanted}.items():
+        at = np.array(groups[label])
         # Without an approach, a new start leads into the loop; with a goal too, the loop moves.
-        inside = at[(at >= cycle.begin) & (at < cycle.end) & ((at > 0) | (not has_goal))]
-        if inside.size and not mode.textbook:
-            mean = mean + _local_bend(replace(mode, mean=mean), cycle, target, inside, every)
-    return (mode if mean is mode.mean else replace(mode, mean=mean)), placed
+        at = at[(at >= cycle.begin) & (at < cycle.end) & ((at > 0) | (named[-1] < 1))]
+        if at.size:
+            mode = replace(mode, mean=mode.mean + _local_bend(mode, cycle, target, at, named))
+    return mode, wanted
 
 
 def loosened(mode: Mode) -> Mode:
@@ -87,13 +100,10 @@ def loosened(mode: Mode) -> Mode:
     return replace(mode, factor=Factor.deferred(partial(_loose_factor, mode, mode.cycle)))
 
 
-def _phases(mode: Mode, cycle: Cycle, target: ResolvedViaPoint) -> Array:
-    """Where a target applies; nowhere yet if it has no phase and is likeliest outside the cycles."""
-    if target.cycle is None:
-        if (phase := phase_of(mode, target)) is None:
-            phase = likeliest_phase(mode, target)[0]
-            return np.array([phase] * (cycle.begin < phase < cycle.end))
-        return np.array([phase])
+def _phases(mode: Mode, target: ResolvedViaPoint) -> Array:
+    """Of a target in each cycle that it names."""
+    if not (cycle := mode.cycle):
+        raise LfdError(f"Nothing repeats in this skill, so {target.label} has no cycle.")
     numbers = np.arange(cycle.count)
     if isinstance(target.cycle, int):
         if not 0 < abs(target.cycle) <= cycle.count:
@@ -101,8 +111,12 @@ def _phases(mode: Mode, cycle: Cycle, target: ResolvedViaPoint) -> Array:
         numbers = numbers[[target.cycle - (target.cycle > 0)]]
     share = target.phase
     if share is None:
+        if len(target.position) > len(mode.space.layout.names):
+            raise LfdError(f"Give {target.label} a phase within the cycle.")
         low = cycle.begin + cycle.length * numbers[(len(numbers) - 1) // 2]
-        share = (likeliest_phase(mode, target, low, min(low + cycle.length, cycle.end))[0] - low) / cycle.length
+        share = (
+            likeliest_phase(mode, target, low, min(low + cycle.length, cycle.end))[0] - low
+        ) / cycle.length
     phases = cycle.begin + cycle.length * (numbers + share)
     if phases[0] > cycle.end + 1e-9:
         raise InfeasibleError(f"The last cycle ends before {target.label}.")
@@ -110,19 +124,20 @@ def _phases(mode: Mode, cycle: Cycle, target: ResolvedViaPoint) -> Array:
 
 
 def _local_bend(
-    mode: Mode, cycle: Cycle, target: ResolvedViaPoint, phase: Array, every: Array
+    mode: Mode, cycle: Cycle, target: ResolvedViaPoint, phase: Array, named: Array
 ) -> Array:
-    """Coefficients that meet a target's exact values, and are zero at all other targets."""
+    """Coefficients that meet a target's exact values, and fade before the other named phases."""
     basis, rate = mode.basis, mode.timing.at(mode.timing.time_at(phase), 1)[1]
     value, std = to_coordinates(mode, target, phase, rate)
     misses = value - [mode.path.coordinates(phase), mode.path.coordinates(phase, 1)]
     misses = np.where(np.isnan(misses) | (std > 0), 0.0, misses)
-    own, span = every.searchsorted(phase), basis.widths[basis.span(phase)]
+    span = basis.widths[basis.span(phase)]
     held = np.array([-1.0, *(each.middle for each in mode.keypoints if each.holds), 2.0])
-    bounds = np.union1d(every[every > 0], held[np.abs(held[:, None] - phase).min(1) > 3 * span[0]])
+    bounds = np.union1d(
+        [*named, 0.0, 1.0], held[np.abs(held[:, None] - phase).min(1) > 3 * span[0]]
+    )
     own = bounds.searchsorted(phase)
-    after = bounds[own + (phase > 0)]
-    reach = np.minimum([phase - bounds[own - 1], after - phase], cycle.length / 2 + span) - span
+    reach = np.minimum([phase - bounds[own - 1], bounds[own + 1] - phase], cycle.length / 2) - span
     nearest = (phase[1:] + phase[:-1]).searchsorted(2 * basis.greville)
     since = basis.greville - phase[nearest]
     bump = _bump(since / np.maximum(reach, 2 * span)[(since > 0).astype(np.intp), nearest])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.progress import track
 from lfd.reproduction.conditioning import condition_modes
+from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan, plans, sample_plan
 from lfd.reproduction.request import Request, targets_without_robot
 from lfd.stats import checks
@@ -32,6 +34,8 @@ def condition(
     start: Values | None = None,
     goal: Values | None = None,
     duration: float | None = None,
+    cycles: int | None = None,
+    period: float | None = None,
     robot: Robot | None = None,
     current: Values | None = None,
 ) -> MovementPrimitive:
@@ -48,6 +52,7 @@ def condition(
         InfeasibleError: If no mode can meet the request.
     """
     check_skill(skill, "condition")
+    skill = with_cycles(skill, cycles, period, duration)
     request = Request.parse(
         skill, via, start=start, goal=goal, duration=duration, robot=robot, current=current
     )
@@ -66,6 +71,8 @@ def reproduce(
     start: Values | None = None,
     goal: Values | None = None,
     duration: float | None = None,
+    cycles: int | None = None,
+    period: float | None = None,
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
@@ -78,6 +85,8 @@ def reproduce(
     value at either end, every end value that it does not name stays where it was.
 
     Args:
+        cycles: How often a repeating step is done; by default as the demos typically do.
+        period: Seconds a cycle. The approach and the retreat keep their own time.
         limits: Position limits bend the path; rate limits slow the motion where they must.
         obstacles: Shapes, which the path bends around.
         robot: A ``Kinematics``, or the path of a URDF or MJCF. The motion is then in its joints and
@@ -89,6 +98,7 @@ def reproduce(
         InfeasibleError: If no motion meets all of it, between its samples too.
     """
     check_skill(skill, "reproduce")
+    skill = with_cycles(skill, cycles, period, duration)
     if _is_free(limits, obstacles, robot, current):
         wanted = targets_without_robot(skill, via, start, goal)
         mode = condition_modes(skill, wanted, duration, hold_ends=True)[0].mode
@@ -104,7 +114,7 @@ def reproduce(
         robot=robot,
         current=current,
     )
-    best = plan(skill, request)
+    best = plan(skill, replace(request, period=period))
     return render([best.path], best.timing, rate)[0]
 
 
@@ -117,6 +127,8 @@ def sample(
     start: Values | None = None,
     goal: Values | None = None,
     duration: float | None = None,
+    cycles: int | None = None,
+    period: float | None = None,
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
@@ -128,6 +140,7 @@ def sample(
     A sample that breaks a limit or meets an obstacle is bent and slowed as ``reproduce`` would.
     """
     check_skill(skill, "sample")
+    skill = with_cycles(skill, cycles, period, duration)
     n, generator = count(n, "n", 1, 100_000), checks.generator(rng)
     if _is_free(limits, obstacles, robot, current):
         posterior = condition(skill, via, start=start, goal=goal, duration=duration)
@@ -145,7 +158,7 @@ def sample(
             current=current,
             hold_ends=False,
         )
-        motions = _constrained_samples(skill, request, n, generator, rate)
+        motions = _constrained_samples(skill, replace(request, period=period), n, generator, rate)
     return Demonstrations(motions[index] for index in generator.permutation(n))
 
 

@@ -116,10 +116,10 @@ def phase_of(mode: Mode, target: ResolvedViaPoint) -> float | None:
 
 
 def likeliest_phase(
-    mode: Mode, target: ResolvedViaPoint, earliest: float = 0.0
+    mode: Mode, target: ResolvedViaPoint, earliest: float = 0.0, latest: float = 1.0
 ) -> tuple[float, float]:
     """The phase at which the mode is most likely to meet a target, and that log-density."""
-    phase = earliest + (1 - earliest) * mode.basis.grid
+    phase = earliest + (latest - earliest) * mode.basis.grid
     for _ in range(3):
         scores = _log_density(mode, target, phase)
         best = int(scores.argmax())

@@ -113,7 +113,7 @@ class Placer:
                 changes["lead"] = self._rotate(mode.lead, self._vectors, bases)
             if mode.history:
                 changes["history"] = mode.history._replace(weights=self._rotate_rows(bases))
-        if (pace := self.framing.pace) and not mode.timed:
+        if (pace := self.framing.pace) and not mode.timed and not mode.cycle:
             lead = changes.get("lead", mode.lead)
             measured = (mean if lead is None else mean - lead)[:, self.position]
             changes["timing"] = pace.time_law(

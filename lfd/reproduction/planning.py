@@ -20,10 +20,12 @@ from lfd.model.spline_path import SplinePath
 from lfd.motion.timing import TimeLaw
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
+from lfd.reproduction.cycles import loosened
 from lfd.reproduction.infeasibility import too_fast
 from lfd.reproduction.optimisation import bend
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
+from lfd.reproduction.retiming.rhythm import check_period, even_cycles
 from lfd.reproduction.retiming.utilisation import Curve
 
 if TYPE_CHECKING:
@@ -175,7 +177,7 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
     """Bend a path of the posterior, bring it onto the robot, and retime it."""
     met, limits, request, usual, tool = source
     robot = request.robot
-    path, cost = bend(met.mode, path, limits, request.regions, met.phases)
+    path, cost = bend(loosened(met.mode), path, limits, request.regions, met.phases)
     if robot and tool:
         path, detour = robot.clear(met, path, tool, limits, usual)
         cost += detour
@@ -188,6 +190,8 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
     score = math.log(met.mode.weight) + met.log_evidence - cost
     timing = _retime(met, path, limits, request)
     _check_angles(path, timing, limits)
+    if request.period and (cycle := source.met.mode.cycle):
+        check_period(cycle, path, timing, limits, request.period)
     return Plan(path, timing, limits, met, score, source)
 
 
@@ -220,6 +224,8 @@ def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request
     rows = rows.select(rows.timed & ~np.isin(rows.phase, met.phases))
     kept += law.time_at(np.unique(rows.phase[rows.phase > 0])).tolist()
     earlier = law.time_at(np.unique(rows.phase[(rows.derivative > 0) & (rows.value != 0)])).tolist()
+    if met.mode.cycle and not kept and not moving:
+        law = even_cycles(met.mode, path, bounds)
     retiming = Retiming(Curve.of(path), law, bounds, kept, [*pinned.tolist(), *earlier])
     slowed = retiming.within_limits()
     exact = [bool((np.abs(target.velocity) * (target.std == 0) > 0).any()) for target, _ in moving]

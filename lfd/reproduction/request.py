@@ -30,6 +30,7 @@ class Request:
     Args:
         hold_ends: Once a target names a value at either end, pin the end values that none names.
         robot: With one, the motion and ``limits`` are in its joints, and it has the obstacles.
+        period: The seconds a cycle that were demanded, which the skill already has.
     """
 
     wanted: Sequence[ResolvedViaPoint]
@@ -38,6 +39,7 @@ class Request:
     regions: Sequence[Region]
     hold_ends: bool
     robot: RobotRequest | None = None
+    period: float | None = None
 
     @classmethod
     def of(

@@ -23,6 +23,7 @@ from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
+from lfd.reproduction.cycles import in_each_cycle
 from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout
 from lfd.reproduction.optimisation.path_search import held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
@@ -105,6 +106,7 @@ class RobotRequest:
         self, prior: Mode, wanted: Sequence[ResolvedViaPoint], limits: Limits, *, hold_ends: bool
     ) -> ToolTargets:
         """Targets that ``parse`` gave, as ones on the joints of a mode."""
+        wanted = in_each_cycle(prior, wanted)
         return resolve(self.arm, prior, wanted, self.frames, limits, hold_ends=hold_ends)
 
     def condition(
