@@ -35,7 +35,7 @@ def repeat(mode: Mode, count: int, period: float | None = None, *, drift: bool =
         return replace(mode, timing=timing)
 
     def mapped(coefficients: Array) -> Array:
-        return change.coefficients(coefficients - coefficients[0], drift) + coefficients[0]
+        return change.coefficients(coefficients - coefficients[:1], drift) + coefficients[:1]
 
     def columns(part: Array) -> Array:
         return change.coefficients(part.swapaxes(0, 1)).swapaxes(0, 1)

@@ -1,7 +1,7 @@
 """Demos with a repeating step on a common phase, which gives all the same number of cycles.
 
-A demo's cycles become ``p(θ) + g(u) (p(θ) − p̄) + d(u)``: its mean lap ``p`` at the place ``θ``, with
-the growth ``g`` and the drift ``d`` at the share ``u`` of the step, where the demos agree on those.
+A demo's cycles become ``p(θ) + g(u) (p(θ) − p̄) + d(u)``: its mean lap ``p`` at the place ``θ``,
+with the growth ``g`` and the drift ``d`` at the share ``u`` of the step, where the demos agree.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Indices
 from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Keypoint, Layout, Trajectory
 from lfd.motion.resampling import normalise_quaternions, values_at
@@ -237,7 +237,7 @@ def _fit_laps(
 class _Stay(NamedTuple):
     """A demo's channels at each step of its laps, with weights that fade at both ends."""
 
-    steps: Array
+    steps: Indices
     values: Array
     weights: Array
 

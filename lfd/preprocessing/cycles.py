@@ -20,6 +20,8 @@ _SCATTERED = 0.85  # the mean resultant length under which places on the loop di
 _LAPS = (2.0, 3.0, 5.0)
 _MISS = (0.07, 0.12, 0.2)  # the RMS distance from the loop
 _DRIFT = (0.25, 0.5, 2.0)  # in a lap; the letter w is two laps that drift by their own size
+_APART = 0.15  # of the loop's size: the spread of starts that are not shared
+_RESOLVED = 5  # samples in motion that a lap has at least; fewer are a sensor's spikes
 _PAUSE = 0.2  # of a lap's time, spent at one place
 
 
@@ -43,7 +45,9 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
         return {}
     else:
         tracks = track_laps(arcs, found, reference)
-    stays = {index: each for index, each in enumerate(tracks) if each and each.n_laps >= _ONCE}
+    stays = {
+        index: each for index, each in enumerate(tracks) if each and _is_lap(demos[index], each)
+    }
     if not stays:
         return {}
     miss = np.interp(n_laps := median(each.n_laps for each in stays.values()), _LAPS, _MISS)
@@ -99,11 +103,17 @@ def _most_typical(found: Sequence[Recurrence | None]) -> int | None:
     return sorted(chosen, key=lambda index: loops[index].lap)[len(chosen) // 2] if chosen else None
 
 
+def _is_lap(demo: Trajectory, track: Track) -> bool:
+    seconds = N_STATES * np.median(np.diff(track.time))
+    return bool(track.n_laps >= _ONCE and seconds * len(demo) >= _RESOLVED * demo.duration)
+
+
 def _join_one_loop(tracks: Sequence[Track]) -> bool:
     """Whether demos that go round about once enter and leave a closed curve at different places."""
     entries, exits = np.array([each.laps[[0, -1]] for each in tracks]).T
     starts = np.array([each.ends[0] for each in tracks])
-    return is_scattered(entries) and is_scattered(exits) and np.linalg.norm(starts.std(0)) > 0.15
+    spread = float(np.linalg.norm(starts.std(axis=0)))
+    return is_scattered(entries) and is_scattered(exits) and spread > _APART
 
 
 def _is_long_take(demo: Trajectory, layout: Layout, track: Track) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -137,7 +138,7 @@ def _decode(costs: Sequence[Array]) -> list[tuple[int, Indices]]:
     for index, cost in enumerate(costs):
         totals[: len(cost), index] = np.minimum(cost, 2.5) - 1
     sources = (np.arange(N_STATES) - np.arange(len(_SLIPS))[:, None]) % N_STATES
-    for before, row in zip(totals[:-1], totals[1:], strict=True):
+    for before, row in pairwise(totals):
         row += (before[:, sources] + _SLIPS[:, None]).min(axis=1, initial=0.0)
     stays = []
     for total in totals.swapaxes(0, 1):

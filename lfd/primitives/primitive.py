@@ -169,7 +169,7 @@ class MovementPrimitive:
     def period(self) -> float | None:
         """Seconds that one of those cycles takes."""
         mode = self.likeliest
-        return mode.cycle and mode.cycle.period(mode.timing)
+        return mode.cycle.period(mode.timing) if mode.cycle else None
 
     @property
     def duration(self) -> float:

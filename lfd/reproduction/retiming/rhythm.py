@@ -19,7 +19,7 @@ _ROOM = 1.02  # of the period, so that the search for the rest of the law leaves
 
 
 def even_cycles(mode: Mode, path: SplinePath, limits: Limits) -> TimeLaw:
-    """The mode's law with a period that the limits allow for a path, and its ends slowed to suit."""
+    """A law at a period that the limits allow for a path, with its ends slowed to suit."""
     cycle = mode.cycle
     assert cycle
     period = cycle.period(mode.timing)
@@ -48,7 +48,7 @@ def even_cycles(mode: Mode, path: SplinePath, limits: Limits) -> TimeLaw:
     before, after = even[knots[even, 1] <= middle][:1], even[knots[even, 1] > middle][-1:]
     if not before.size or not after.size:
         return law
-    head, tail = knots[: before[0] + 1], knots[after[0] :] + [0, 1 - ratio, 0, 0]
+    head, tail = knots[: before[0] + 1], knots[after[0] :] + np.array([0, 1 - ratio, 0, 0])
     head[-1, 2:] = tail[0, 2:] = pace, 0.0
     tail[:, 0] += head[-1, 0] + (tail[0, 1] - head[-1, 1]) / pace - tail[0, 0]
     tail[-1, 1] = 1.0
