@@ -47,6 +47,7 @@ def replay(
     tool: str | None = None,
     demo: Annotated[int | None, Parameter(metavar="N")] = None,
     frames: Annotated[list[str] | None, Parameter(metavar="POSES", consume_multiple=1)] = None,
+    current: Values = None,
     speed: Annotated[float | None, Parameter(metavar="FACTOR")] = None,
     tolerance: Annotated[float | None, Parameter(metavar="RAD")] = None,
     resume: Flag = False,
@@ -68,6 +69,7 @@ def replay(
         tool: The link or site that follows a Cartesian motion.
         demo: Which of several demos to play, counted from 0; the first by default.
         frames: The scene, as cup=0.5,0.3,0; or a module:function that gives the present one.
+        current: Where the simulated arm stands at first.
         speed: 0.5 is half as fast.
         tolerance: How far a joint may fall behind before playback stops; 0.05 for most robots.
         resume: Wait for a real robot that is beyond the tolerance, and then go on.
@@ -87,6 +89,7 @@ def replay(
     own = {
         "frames": scene,
         "tool": tool,
+        "current": values(current, "--current"),
         "speed": speed,
         "tolerance": tolerance,
         "resume": resume or None,
@@ -102,6 +105,8 @@ def replay(
         raise LfdError("--cube is for the default simulated arm, and does not go with --robot.")
     with robots.opened(robot, window=not (headless or dry_run)) as arm:
         confirm: Any = not yes
+        if not robot and "current" in asked:  # before the cube is put in its place
+            arm.reset(asked.pop("current"))  # type: ignore[attr-defined]
         if camera:
             asked["frames"] = import_named(camera, "scene")
         if not robot:

@@ -256,6 +256,13 @@ class Region:
     vertices: Array | None = None
     carried: bool = False
 
+    @property
+    def size(self) -> Array:
+        """As MuJoCo has it: a round shape has its radius, then half of its straight part."""
+        radius, _, half = self.reach
+        straight = {"cylinder": half, "capsule": half - radius}.get(self.geom)
+        return self.reach if straight is None else np.array([radius, straight, 0.0])
+
     def nearest(self, points: Array) -> Array:
         """The region's closest points; one that lies inside is its own."""
         local = (points - self.center) @ self.axes

@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 from lfd.arrays import Array, Indices
 from lfd.constraints.limit_checks import at_rest, beyond, matched
 from lfd.constraints.limits import DERIVATIVES, UNNAMED, Limits, as_limits, quintic_seconds
-from lfd.control import lead_in
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed, warn
 from lfd.motion import Trajectory
 from lfd.motion.rotations import TURN
-from lfd.motion.values import Values
 from lfd.reproduction import check_limits
 
 GOAL_DECIMALS = (8, 6, 4)
@@ -46,12 +44,13 @@ class JointTrajectory(NamedTuple):
 def joint_trajectory(
     trajectory: Trajectory,
     limits: Limits | None,
-    current: Values | None,
+    lead_in: Callable[..., Trajectory] | None,
     max_bytes: float = math.inf,
 ) -> JointTrajectory:
-    """The checked message for a motion, which starts at ``current`` or else late enough.
+    """The checked message for a motion, which has a lead-in or else starts late enough.
 
     Args:
+        lead_in: Takes the motion and ``limits=``.
         max_bytes: Points that the controller's interpolation can spare are dropped to fit a YAML
             goal of this size.
     """
@@ -77,8 +76,8 @@ def joint_trajectory(
                 ".",
             )
     check_limits(motion, limits)
-    if current is not None:
-        motion = lead_in(motion, current, limits)
+    if lead_in:
+        motion = lead_in(motion, limits=limits)
     for end, still in zip(("starts", "ends"), at_rest(motion, limits), strict=True):
         if not still:
             raise InfeasibleError(
@@ -92,7 +91,7 @@ def joint_trajectory(
     kept = _thin(motion.time, points, limits, max_bytes / goal_bytes_per_point(len(limits.low)))
     time, (position, velocity, acceleration) = motion.time[kept], points[:, kept]
     stretch = _stretch(time, points[:, kept], limits)
-    wait = _time_to_reach(motion.position[0], limits) if current is None else 0.0
+    wait = _time_to_reach(motion.position[0], limits) if lead_in is None else 0.0
     nanoseconds = _nanoseconds(wait + stretch * time)
     return JointTrajectory(
         motion.channels, nanoseconds, position, velocity / stretch, acceleration / stretch**2

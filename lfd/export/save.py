@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,7 +70,8 @@ def save_trajectory(
     robot, limits = _with_robot(trajectory, robot, limits, skill)
     if suffix in WRITERS:
         size = MAX_GOAL_BYTES if suffix in (".yaml", ".yml") else math.inf
-        message = joint_trajectory(trajectory, limits, current, size)
+        start = partial(with_lead_in, current=current, robot=robot, obstacles=obstacles)
+        message = joint_trajectory(trajectory, limits, None if current is None else start, size)
         sent = Trajectory(message.nanoseconds / 1e9, message.position, message.joints)
         check_clear(sent, limits, robot, obstacles, skill, standing=current is not None)
         WRITERS[suffix](message, path, topic)
@@ -102,7 +104,7 @@ def with_lead_in(
             Option("limits", {"velocity": ...}, python="limits=Limits(velocity=...)"),
             ".",
         )
-    return lead_in(trajectory, current, limits)
+    return lead_in(trajectory, current, limits, robot=robot, obstacles=obstacles if robot else ())
 
 
 def _with_robot(

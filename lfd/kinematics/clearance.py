@@ -218,10 +218,7 @@ class _Spares(NamedTuple):
     def of(cls, solids: Sequence[Region], model: Any, n_spare: int) -> _Spares:
         simple = [solid for solid in solids if solid.vertices is None]
         types = [int(getattr(mujoco.mjtGeom, f"mjGEOM_{solid.geom.upper()}")) for solid in simple]
-        size = np.reshape([solid.reach for solid in simple], (-1, 3))
-        for row, solid in zip(size, simple, strict=True):
-            if solid.geom in ("cylinder", "capsule"):  # a radius, then half of the straight part
-                row[1] = row[2] - row[0] * (solid.geom == "capsule")
+        size = np.reshape([solid.size for solid in simple], (-1, 3))
         geoms = model.body_geomnum[0] - n_spare + np.arange(len(simple))
         return cls(geoms, np.array(types, dtype=np.intp), size)
 

@@ -44,7 +44,7 @@ class Kinematics:
 
     def __init__(self, description: PathLike | None = None, tool: str | None = None) -> None:
         self.description = load_description(description)
-        self.tool = _find_tool(self.description.frames) if tool is None else tool
+        self.tool = find_tool(self.description.frames) if tool is None else tool
         chain = self.description.chain(self.tool)
         margin = np.minimum(_MARGIN, (chain.upper - chain.lower) / 4)
         self.chain = replace(chain, lower=chain.lower + margin, upper=chain.upper - margin)
@@ -187,7 +187,8 @@ def _read(path: Path, tool: str | None, modified: int) -> Kinematics:
     return Kinematics(path, tool)
 
 
-def _find_tool(frames: list[str]) -> str:
+def find_tool(frames: list[str]) -> str:
+    """The one frame with a usual name for a tool."""
     for pattern in _USUAL_TOOLS:
         found = [name for name in frames if re.fullmatch(pattern, name, re.IGNORECASE)]
         if len(found) == 1:

@@ -239,9 +239,29 @@ def follower_mode(arm: Arm, mode: Mode, path: SplinePath, timing: TimeLaw) -> Mo
     ]
     pins = Observations.of_coordinates(n, keys[0], arm.coordinates, keys[1])
     pins = smooth.as_met(pins._replace(timed=np.repeat(keys[2, :, 0] > 0, len(arm.coordinates))))
+    smooth = smooth if mode.lead is None else _with_lead(arm, mode, smooth)
     return replace(
         smooth, factor=factor, history=pins, keypoints=mode.keypoints, weight=mode.weight
     )
+
+
+def _with_lead(arm: Arm, poses: Mode, joints: Mode) -> Mode:
+    """With the command's lead over the measured pose, as the joints' lead."""
+    assert poses.lead is not None
+    assert poses.lead_std is not None
+    space, grid, n = poses.space, joints.basis.grid, len(arm.robot.joints)
+    names = [space.name(index) for index in range(space.n_coordinates)]
+    into_pose = np.zeros((6, len(names)))
+    into_pose[:3] = np.array(POSE[:3])[:, None] == names
+    if space.references:
+        into_pose[3:, space.tangent(0)] = np.eye(3)
+    jacobian = arm.robot.chain.linearise(joints.path.coordinates(grid)[:, :n])[1]
+    own = np.array([joints.space.name(index) for index in range(len(joints.scale))])
+    mapping = np.tile(own[:, None] == names, (len(grid), 1, 1)).astype(float)
+    mapping[:, :n] = np.linalg.pinv(jacobian, 0.01) @ into_pose
+    lead = (mapping @ space.basis.evaluate(poses.lead, grid)[..., None])[..., 0]
+    spread = np.sqrt(np.mean(mapping**2 @ poses.lead_std**2, axis=0))
+    return replace(joints, lead=joints.basis.project(lead), lead_std=spread)
 
 
 def _where(phase: float, goal: Array, timing: TimeLaw) -> str:

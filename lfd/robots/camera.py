@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from lfd.arrays import Array
 from lfd.errors import LfdError
@@ -14,6 +14,7 @@ from lfd.files import PathLike, atomic
 from lfd.kinematics.description import mujoco
 from lfd.progress import track
 from lfd.robots.robot import Robot
+from lfd.robots.scenery import TRACE
 from lfd.robots.simulator import SimulatedArm, every
 
 FRAME_TIME = 0.08
@@ -82,8 +83,12 @@ def film(arm: Robot, path: PathLike) -> Iterator[None]:
     finally:
         arm.watchers.remove(watcher)
         if len(states) > 1:
-            camera, shown = Camera(arm.model), states[:: 1 + len(states) // MAX_FRAMES]
-            save_gif([camera.picture(state) for state in track(shown, "Filming")], path)
+            camera, shown = Camera(arm.staged_model()), states[:: 1 + len(states) // MAX_FRAMES]
+            pictures = [camera.picture(state) for state in track(shown, "Filming")]
+            trace, colour = camera.pixels(arm.scenery.trace), tuple(int(255 * c) for c in TRACE[:3])
+            for picture in pictures if len(trace) > 1 else ():
+                ImageDraw.Draw(picture).line(trace.ravel().tolist(), fill=colour, width=2)
+            save_gif(pictures, path)
 
 
 def save_gif(pictures: list[Image.Image], path: PathLike) -> None:

@@ -12,9 +12,10 @@ import numpy as np
 from lfd.arrays import Array, positive
 from lfd.constraints import Limits
 from lfd.control.initial_plan import Scene
-from lfd.errors import InPython, LfdError, warn
+from lfd.errors import InPython, LfdError, Option, warn
 from lfd.files import PathLike
 from lfd.motion import Trajectory
+from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
 from lfd.robots.connect import opened
 from lfd.robots.control_loop import ControlLoop
@@ -66,6 +67,7 @@ def replay(
     limits: Limits | None = None,
     tool: str | None = None,
     frames: Scene | Camera | None = None,
+    current: Values | None = None,
     tolerance: float | None = None,
     resume: bool | None = None,
     confirm: bool | Callable[[Preview], bool] = True,
@@ -87,6 +89,7 @@ def replay(
         tool: The frame that follows a Cartesian motion.
         frames: For a skill with frames: a scene, or a function that gives the present one at once.
             The skill then follows the objects. By default, those that the driver reports.
+        current: Where the simulated arm stands at first. Any other robot is asked.
         tolerance: How far a joint may fall behind, in radians or metres; the driver's own, or 0.05.
         resume: Whether a robot that is beyond the tolerance is waited for, and then moves again.
             By default only a simulated one is. No wait lasts longer than 5 s.
@@ -101,6 +104,11 @@ def replay(
     """
     with ExitStack() as stack:
         driver = Driver(stack.enter_context(opened()) if robot is None else robot)
+        simulator: Any = driver.robot if hasattr(driver.robot, "scenery") else None
+        if current is not None:
+            if not simulator:
+                raise LfdError(Option("current"), " places the simulated arm. A real one is asked.")
+            simulator.reset(current)
         tolerance = driver.tolerance if tolerance is None else tolerance
         scene, camera = open_scene(frames, trajectory, driver)
         resume = _is_simulated(driver) if resume is None else resume
@@ -114,6 +122,8 @@ def replay(
         driver.check_ready()
         if (taken := plan.motion.duration - plan.lead_in) > 1.1 * plan.asked + 0.3:
             warn(f"The limits slow the motion from {plan.asked:.2f} s to {taken:.2f} s.")
+        if simulator:
+            simulator.show(plan.motion, plan.tool, request.get("obstacles"))
         if video is not None:
             from lfd.robots.camera import film
 

@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite
+from lfd.constraints.obstacles import Obstacles
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
 from lfd.kinematics.description import BANDWIDTH, TIMESTEP, Description, load_description, mujoco
+from lfd.motion import Trajectory, quaternions
 from lfd.motion.values import Values, by_channel
 from lfd.robots.readings import pose_channels
+from lfd.robots.scenery import Scenery
 from lfd.robots.window import Window
 
 if TYPE_CHECKING:
@@ -35,6 +38,7 @@ class SimulatedArm:
     Attributes:
         model: The ``mujoco.MjModel``.
         data: The ``mujoco.MjData``.
+        scenery: What its window and its films show beside the model; see ``show``.
         watchers: Functions that are called each time the simulation has advanced.
     """
 
@@ -55,6 +59,7 @@ class SimulatedArm:
         self.grippers, self.continuous = loaded.grippers, loaded.continuous
         self.model, self.data = loaded.model, mujoco.MjData(loaded.model)
         self.watchers: list[Callable[[], None]] = []
+        self.scenery = Scenery([], np.empty((0, 3)))
         self.clock = self
         self._slots, self._bounds = loaded.slots, loaded.bounds
         self._arm = np.array([name not in self.grippers for name in self.joints])
@@ -125,6 +130,35 @@ class SimulatedArm:
         self.data.ctrl[:] = joints
         self._advance, self._n_steps = 0.0, 0
         mujoco.mj_forward(self.model, self.data)
+
+    def show(self, motion: Trajectory, tool: str | None = None, obstacles: Obstacles = ()) -> None:
+        """Draw the tool's trace for a motion, the obstacles, and a floor if the model has none."""
+        self.scenery = Scenery.of(self._loaded, motion, tool, obstacles)
+        if self._window:
+            self._window.draw(self.scenery)
+
+    def staged_model(self) -> Any:
+        """A model to take pictures of, with the scenery's shapes in it."""
+        if not self.scenery.geoms:
+            return self.model
+        spec = self._loaded.spec.copy()
+        spec.compiler.discardvisual = False
+        for geom in self.scenery.geoms:
+            orientation = np.roll(quaternions.from_matrix(geom.axes), 1)
+            spec.worldbody.add_geom(
+                type=geom.type, size=geom.size, pos=geom.pos, quat=orientation, rgba=geom.rgba
+            )
+        model, points = (
+            spec.compile(),
+            np.vstack([self.scenery.trace, self._loaded.tree.anchors[:1]]),
+        )
+        if self._loaded.is_urdf and len(points) > 1:  # which suggests no view of its own
+            model.stat.center[:] = (points.min(axis=0) + points.max(axis=0)) / 2
+            model.stat.extent = 1.7 * np.linalg.norm(points - points[-1], axis=1).max()
+            away = points[-1] - points.mean(axis=0)
+            model.vis.global_.azimuth = np.degrees(np.arctan2(away[1], away[0]))
+            model.vis.global_.elevation = -25.0
+        return model
 
     def locate(self, body: str = "cube") -> Array:
         """Where a body is: x, y, z."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from lfd.runs.frames import Pose, built
 from lfd.runs.request import RequestConfig
-from lfd.runs.schema import Positive, Problem
+from lfd.runs.schema import Positive, Problem, Values
 
 
 class ReplayConfig(RequestConfig):
@@ -14,6 +14,7 @@ class ReplayConfig(RequestConfig):
 
     frames: dict[str, Pose] | None = None
     tool: str | None = None
+    current: Values = None
     speed: Positive | None = None
     tolerance: Positive | None = None
     resume: bool | None = None

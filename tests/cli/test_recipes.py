@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from PIL import Image
+from scipy.interpolate import BPoly
 
 import lfd
 from lfd.robots import Kinematics
+from tests.kinematics.arms import Judge, urdf
 
 PAGE = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
 JOINTS = ["shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3"]
@@ -63,6 +66,31 @@ def test_raw_logs_become_a_ros_trajectory_within_the_arms_limits(follow):
     assert np.abs(position).max() <= 2 * np.pi
     assert np.abs(velocity).max() <= np.pi
     assert np.abs(np.gradient(velocity, time, axis=0)).max() <= 2.001
+
+
+def test_raw_logs_reach_a_new_tool_goal_past_a_box(run, real_data, monkeypatch):
+    monkeypatch.setattr("lfd.robots.camera.MAX_FRAMES", 2)
+    Path("logs").symlink_to(real_data / "ur5e-h5")
+    Path("ur_description").symlink_to(urdf("ur5_robot").parents[1])
+    (block,) = [b for b in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL) if "preview.gif" in b]
+
+    for line in re.findall(r"^lfd (.*)", block.replace("\\\n", ""), re.MULTILINE):
+        run(line + " --headless" * line.startswith("replay"))
+
+    points = yaml.load(Path("goal.yaml").read_text(), yaml.CSafeLoader)["trajectory"]["points"]
+    time = [p["time_from_start"]["sec"] + p["time_from_start"]["nanosec"] / 1e9 for p in points]
+    states = [[p[key] for key in ("positions", "velocities", "accelerations")] for p in points]
+    path = BPoly.from_derivatives(time, states)(np.linspace(0, time[-1], 200))
+    judge = Judge(urdf("ur5_robot"), [f"{name}_joint" for name in JOINTS])
+    box = lfd.Box([0.08, 0.35, -0.1], [0.18, 0.55, 0.25])
+    assert Path("goal.yaml").stat().st_size < 128 * 1024
+    assert path[0] == pytest.approx([0, -1.57, 1.57, 0, -6.2, 3])
+    assert judge.pose(path[-1])[:3] == pytest.approx([-0.3, 0.5, 0.05], abs=1e-4)
+    assert not judge.hits(path, [box])
+    assert judge.hits(lfd.reproduce(lfd.load_primitive("reach.h5")).position[::10], [box])
+    red, green, blue = np.asarray(Image.open("preview.gif").convert("RGB"), dtype=int).T
+    assert (red - blue > 150).sum() > 200  # the trace
+    assert (green - np.maximum(red, blue) > 8).sum() > 1000  # the box
 
 
 def test_the_simulated_arm_pours_into_the_moved_cup(follow):
