@@ -17,7 +17,7 @@ POSITION_FIRST = np.array([1.0, 1.0, 1.0, 1e-3, 1e-3, 1e-3])
 
 _SPACING = 0.01  # the most seconds, metres or quaternion units from one pose to the next
 _MAX_POSES = 200_000
-_JOINT_STRIDE = 0.15  # radians from one solution to the next, within which it keeps its branch
+_JOINT_STRIDE = 0.4  # radians from one solution to the next, within which it keeps its branch
 
 
 class PosePath:

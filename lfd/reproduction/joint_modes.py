@@ -27,7 +27,7 @@ _LENGTH, _RANK = 0.3, 24  # of a detour, as a share of the way; the basis functi
 _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
 _MOST_HALVINGS = 9  # of a span near a singularity; what is still off then is a jump
 _MOST_BRANCHES = 4
-_STRIDE = 0.04  # metres between the poses that are solved in turn
+_STRIDE = 0.15  # metres between the poses that are solved in turn
 _TILT = np.radians(2.0)  # that an arm with too few joints may be off without a warning
 
 

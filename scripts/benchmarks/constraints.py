@@ -18,6 +18,15 @@ def run() -> Iterator[Row]:
         yield retiming("`reproduce`, velocity binds", skill, size, 0.1, 0.1)
         yield retiming("`reproduce`, both limits bind", skill, size, 0.25, 0.03)
         yield retiming("`reproduce`, acceleration binds", skill, size, 1.0, 0.02)
+    many, few = best_times(trimming(80), trimming(8))
+    yield Row("Position limits bind", "80 channels", many, "8 channels", few, 1 / 30)
+
+
+def trimming(n_channels: int) -> Callable[[], object]:
+    """``reproduce`` under an upper limit that cuts the top off each channel."""
+    skill = lfd.fit(demos(Size("", 10, 500, n_channels)), align=False)
+    limits = lfd.Limits(upper=lfd.reproduce(skill).position.max(axis=0) - 0.02)
+    return partial(lfd.reproduce, skill, limits=limits)
 
 
 def retiming(name: str, skill: lfd.MovementPrimitive, size: Size, *shares: float) -> Row:

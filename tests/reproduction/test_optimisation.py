@@ -232,3 +232,14 @@ def test_a_path_clears_a_turned_shape_closely(obstacle):
         local = turn.apply(path - [0.5, 0.01, 0])
         gap = np.maximum(np.hypot(*local.T[:2]) - 0.08, np.abs(local[:, 2]) - 0.3)
     assert 0 <= gap.min() < 0.01
+
+
+def test_many_channels_keep_their_limits_and_a_via_point():
+    heights = np.random.default_rng(0).uniform(0.9, 1.1, (4, 20))
+    skill = lfd.fit([Trajectory(T, np.outer(np.sin(np.pi * M), each)) for each in heights])
+    via = ViaPoint(time=0.3, position=[0.5] * 20)
+
+    motion = lfd.reproduce(skill, via, limits=Limits(upper=0.8), duration=1.0, rate=1000)
+
+    assert motion.position.max(axis=0) == pytest.approx(0.795, abs=0.005)
+    assert motion.position[300] == pytest.approx(0.5)

@@ -16,7 +16,10 @@ from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Region, unit
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode
+from lfd.model.factor import Factor
 from lfd.model.spline_path import SplinePath
+from lfd.model.tangent_space import TangentSpace
+from lfd.motion import Layout
 from lfd.reproduction.optimisation.hulls import Bent, BezierHulls, HalfSpaces
 from lfd.reproduction.posterior import unfreeze
 
@@ -24,6 +27,7 @@ _MOST_BRANCHES = 100  # collisions at which the ways round are compared, before 
 _GREED = 0.8  # each collision already dealt with discounts a branch, so the search goes deep
 _THIN = 0.02  # of the largest range among an obstacle's channels; less counts as constant
 _BRIEF = 0.05  # of phase: a keypoint that lasts longer is also held where it begins and ends
+_GROUP = 8  # coordinates whose limits are met in one programme; its time grows with their cube
 _GRAZE = 0.01  # of a channel's range: a limit may move a keypoint by this much
 
 
@@ -53,8 +57,11 @@ def bend(
     lower, upper = limits.low[plain], limits.high[plain]
     # A spline lies within the hull of its coefficients, which settles most requests at once.
     coefficients = path.coefficients[:, : len(plain)]
+    breaking = np.flatnonzero(((coefficients < lower) | (coefficients > upper)).any(axis=0))
     cost = 0.0
-    if regions or (coefficients < lower).any() or (coefficients > upper).any():
+    if len(breaking) > _GROUP:
+        path, cost = _bend_in_groups(mode, path, limits, breaking, pins)
+    if regions or 0 < len(breaking) <= _GROUP:
         pins = [*pins, *held_phases(mode)]
         hulls = BezierHulls(mode, path, pins, lower, upper)
         broken = hulls.outside(hulls.start.points)
@@ -66,9 +73,31 @@ def bend(
             bent = _search(BezierHulls(mode, path, pins, lower, upper), regions)
             if bent is None:
                 raise _no_path(mode, broken, hit)
-            path, _, cost = bent
+            path, cost = bent.path, cost + bent.cost
     _check_unbendable(path, limits)
     return path, cost
+
+
+def _bend_in_groups(
+    mode: Mode, path: SplinePath, limits: Limits, coordinates: Indices, pins: Sequence[float]
+) -> tuple[SplinePath, float]:
+    """Within the limits, a few coordinates at a time, each few under their marginal Gaussian."""
+    coefficients, cost = path.coefficients.copy(), 0.0
+    for group in np.array_split(coordinates, -(-len(coordinates) // _GROUP)):
+        others = tuple(np.flatnonzero(~mode.space.spatial[group]).tolist())
+        space = TangentSpace(
+            Layout(tuple(map(mode.space.name, group)), grippers=others), mode.basis
+        )
+        factor = mode.factor.selected(group)
+        # The other coordinates' entries of z act through the shared columns, so few will do.
+        n_own = factor.blocks[:, 0].size
+        right = np.hstack([factor.right[:, :n_own], np.linalg.qr(factor.right[:, n_own:].T, "r").T])
+        factor = Factor(factor.blocks, factor.left, right, np.zeros(right.shape[1]))
+        scale, noise = mode.scale[group], mode.noise[group]
+        few = Mode(space, coefficients[:, group], scale, factor, noise, mode.timing, mode.keypoints)
+        bent, own_cost = bend(few, few.path, limits.match(space.layout), (), pins)
+        coefficients[:, group], cost = bent.coefficients, cost + own_cost
+    return SplinePath(path.space, coefficients), cost
 
 
 def _loosen(mode: Mode, broken: HalfSpaces, points: Array, regions: Sequence[Region]) -> Mode:
