@@ -27,7 +27,7 @@ _LENGTH, _RANK = 0.3, 24  # of a detour, as a share of the way; the basis functi
 _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
 _MOST_HALVINGS = 9  # of a span near a singularity; what is still off then is a jump
 _MOST_BRANCHES = 4
-_STRIDE = 0.15  # metres between the poses that are solved in turn
+_STRIDES = 0.15, 0.005  # metres between poses solved in turn; long ones can skip a singularity
 _TILT = np.radians(2.0)  # that an arm with too few joints may be off without a warning
 
 
@@ -144,9 +144,8 @@ class PoseFollower:
         if not self._has_branch:
             firsts = iter(sorted(firsts, key=self._rank))
         for first in firsts:
-            yield follow(
-                chain, goals, chain.reach(goals[:1], first[None], weights)[0], weights, _STRIDE
-            )
+            start = chain.reach(goals[:1], first[None], weights)[0]
+            yield from (follow(chain, goals, start, weights, stride) for stride in _STRIDES)
 
     def _rank(self, posture: Array) -> float:
         """Elbow up, and then near home."""

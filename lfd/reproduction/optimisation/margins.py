@@ -22,7 +22,7 @@ _OWN_MARGIN = 0.005  # between links, of which some stand only 14 mm apart for g
 _ACCEPTED = (
     0.3  # of a margin; the rest is for the error of linearising, and for between the samples
 )
-_SINKING = 0.002  # how far a link may go below its lowest at the samples
+_SINKING = 0.005  # how far a link may go below its lowest at the samples
 _DATUM = 5.0  # heights are measured as distances from a floor this far down
 _FLOOR = Box({"z": -_DATUM - 1}, {"z": -_DATUM}).regions(WORLD)[0].solid()
 
@@ -107,8 +107,8 @@ def find_margins(
     together = link[:, None] == link
     if any(not region.carried for region in arm.obstacles):
         together |= link == arm_links(arm.robot.description)[arm.tools[0][0]]
-    aim[links] = np.where(together, lowest, np.inf).min(axis=1, initial=np.inf) - _SINKING / 4
-    least[links] = aim[links] - 0.75 * _SINKING
+    aim[links] = np.where(together, lowest, np.inf).min(axis=1, initial=np.inf) - _SINKING / 10
+    least[links] = aim[links] - 0.9 * _SINKING
     aim[floor & ~links] = least[floor & ~links] = -np.inf
     return Margins(aim, least, np.where(floor, MARGIN, np.maximum(least, RESOLUTION / 2)), floor)
 
