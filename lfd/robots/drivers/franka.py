@@ -87,8 +87,7 @@ class Franka:
             import franky
 
         self._franky, self._name, self.description = franky, f"the Franka at {host}", description
-        self.clock = RobotClock()
-        self.reading_age = 0.0
+        self._stamp, self._heard = -1.0, 0.0  # the newest state's time, and when it arrived
         self._velocity: Array | None = None
         with self._explaining():
             self._robot = franky.Robot(host, realtime_config=_realtime_config(franky))
@@ -119,6 +118,22 @@ class Franka:
         if self._hand:
             named["lower"]["gripper"], named["upper"]["gripper"] = 0.0, self._hand.max_width
         return Limits(**named)
+
+    @property
+    def clock(self) -> "Franka":
+        """The robot's own, so that set-points never run ahead of it and readings have its time."""
+        return self
+
+    def monotonic(self) -> float:
+        """Seconds since the robot started."""
+        self._state()
+        return self._stamp
+
+    def sleep(self, seconds: float, /) -> None:
+        """Let this much of the robot's time pass, to the nearest 1 ms cycle."""
+        until = self.monotonic() + seconds
+        while (left := until - self.monotonic()) > 0.0005:
+            time.sleep(left)
 
     def read(self) -> Array:
         """The measured joints. Reading alone leaves the arm free to be guided by hand."""
@@ -181,8 +196,9 @@ class Franka:
         with self._explaining():
             self._robot.poll_motion()  # raises what ended the control loop
             state = self._robot.state
-        self.reading_age = self.clock.synchronise(state.time.to_sec())
-        check_fresh(self.reading_age, self._name, _CONNECTION)
+        if (stamp := state.time.to_sec()) != self._stamp:
+            self._stamp, self._heard = stamp, time.perf_counter()
+        check_fresh(time.perf_counter() - self._heard, self._name, _CONNECTION)
         if state.robot_mode.name == "Reflex":
             raise LfdError(f"A reflex has stopped {self._name}. {_RECOVER}")
         return state
@@ -202,29 +218,6 @@ class Franka:
         except tuple(remedies) as error:
             cause = str(error).splitlines()[0].removeprefix("libfranka: ").rstrip(".")
             raise LfdError(f"From {self._name}: {cause}. {remedies[type(error)]}") from error
-
-
-class RobotClock:
-    """The robot's time, run on between its messages. Set-points paced by it cannot drift away."""
-
-    def __init__(self) -> None:
-        self._stamp, self._heard, self._latest = -1.0, time.perf_counter(), 0.0
-
-    def synchronise(self, stamp: float) -> float:
-        """Take the time of a state, and return for how many seconds it has been the newest."""
-        if stamp != self._stamp:
-            self._stamp, self._heard = stamp, time.perf_counter()
-        return time.perf_counter() - self._heard
-
-    def monotonic(self) -> float:
-        """Seconds since the robot started."""
-        self._latest = max(self._latest, self._stamp + time.perf_counter() - self._heard)
-        return self._latest
-
-    def sleep(self, seconds: float, /) -> None:
-        """Let this much of the robot's time pass."""
-        until = self.monotonic() + seconds
-        time.sleep(max(until - self._stamp - (time.perf_counter() - self._heard), 0.0))
 
 
 def _realtime_config(franky: Any) -> Any:
