@@ -57,6 +57,8 @@ class FrankaTarget:
         self.robot.data.qpos[:9], self.robot.data.qvel[:] = [*HOME, 0.04, 0.04], 0.0
         self.robot.set_hand_goal(0.08, 0.1, 20.0)
         self.hand_goals.clear()
+        if self.fci.gripper_server:
+            self.fci.gripper_server._is_grasping = False
         self.hold(HOME)
         for _ in range(400):  # until the jump has left franky-sim's filtered derivatives
             self.fci.process_commands()
