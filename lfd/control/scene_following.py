@@ -78,6 +78,7 @@ class SceneFollower:
         self._looking: Stages | None = None
         self._adapting: Stages | None = None
         self._due, self._suspended_until, self._finished = 0, 0, False
+        self._rested = 0  # the tick before which only a change that matters is planned for
         self._notice = _PERIOD  # seconds that the check of a blend is expected to take
         self.in_poses = first.in_poses
         self.is_active, self.failure = False, ""
@@ -100,6 +101,11 @@ class SceneFollower:
                 return
         if self._adapting:
             self._adapting = self._advance(self._adapting)
+
+    @property
+    def is_settling(self) -> bool:
+        """Whether an object that stopped short of its place is still being brought there."""
+        return self.is_active and self._tracker.is_settling
 
     def backlog(self, phase: float) -> float:
         """How far the path for the present scene lies from the played one, in tolerances."""
@@ -159,7 +165,8 @@ class SceneFollower:
                 yield from self._blend(path, wanted)
                 return
             find = partial(self._replanner.plan_path, path)
-        if size <= _WORTH_PLANNING:
+        began = playing.tick
+        if size <= (ARRIVED if began < self._rested else _WORTH_PLANNING):
             return
         try:
             path = yield from in_background(find, playing.rate)
@@ -169,6 +176,7 @@ class SceneFollower:
             return
         while True:  # a plan is dear, so it is kept for as long as the scene is much the same
             yield from self._blend(path, wanted)
+            self._rested = 3 * playing.tick - 2 * began  # noise keeps it busy a third of the time
             if self._applied is wanted or self._size(self._wanted - wanted) > ARRIVED:
                 return
             yield from [True] * self._every
