@@ -12,9 +12,11 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.files import PathLike, atomic
 from lfd.motion import Trajectory
+from lfd.motion.rotations import wrapped
 
 N_DEMOS = 6
 RATE = 50.0
+TASK = "move_cube"
 
 # Bézier control points in metres, each followed by its standard deviation between demos.
 SHAPES = {
@@ -56,8 +58,10 @@ output: runs/pick_place
 
 
 def synthetic_demos(name: str) -> list[Trajectory]:
-    """Demos of one of ``SHAPES``, each with its own path, pace, idle ends and sensor noise."""
+    """Demos of ``TASK`` or of one of ``SHAPES``, each with its own path, pace and noise."""
     rng = np.random.default_rng(3)
+    if name == TASK:
+        return [_move_cube(rng) for _ in range(5)]
     shape = np.array(SHAPES[name])
     points, spread = shape[:, :-1], shape[:, -1:]
     return [_make_demo(rng.normal(points, spread), rng) for _ in range(N_DEMOS)]
@@ -95,6 +99,35 @@ def _make_demo(points: Array, rng: np.random.Generator) -> Trajectory:
     return Trajectory(time, position, ["x", "y", "z"][: points.shape[1]])
 
 
+def _move_cube(rng: np.random.Generator) -> Trajectory:
+    """An unsteady hand grasps a cube by its nearest faces, pauses, and sets it down on a tray."""
+    cube, tray = rng.normal([[0.5, -0.18, 0.02], [0.5, 0.2, 0.0]], [0.05, 0.04, 0.0])
+    yaw, up = rng.uniform(-np.pi, np.pi), np.array([0.0, 0.0, 0.12, 0.0])
+    pick = np.append(cube + rng.normal([0, 0, 0.003], 0.001), wrapped(yaw, np.pi / 2))
+    drop = np.append(tray + pick[:3] - cube * [1, 1, 0], pick[3])
+    home = rng.normal([0.35, 0.0, 0.35, 0.0], 0.01)
+    stops = np.array([home, pick + up, pick, pick, pick + up, drop + up, drop, drop, drop + up])
+    seconds = rng.uniform(0.8, 1.2, 8) * [1.2, 0.8, 0.7, 0.6, 1.3, 0.8, 0.6, 0.6]
+    starts = np.cumsum(seconds + 0.4 * (np.arange(8) == rng.choice([1, 4, 5]))) - seconds
+    time = np.arange(0.0, starts[-1] + seconds[-1] + 0.1, 1 / RATE)
+    u = np.clip((time[:, None] - starts) / seconds, 0.0, 1.0)
+    hand = stops[0] + (u**3 * (10 - 15 * u + 6 * u**2)) @ np.diff(stops, axis=0)
+    tremor = np.sin(time[:, None] * rng.uniform(3, 7, 4) + rng.uniform(0, 7, 4))
+    hand += 0.04 * (hand[:, 2:3] - pick[2]) * tremor  # steady only near the table
+    closed = (u[:, 2] > 0.2) & (u[:, 6] < 0.2)
+    held = np.clip(np.arange(len(time)), *np.flatnonzero(closed)[[0, -1]])
+    carried = hand[held] - pick + np.append(cube, yaw)
+    zero, angle, spin = 0 * time, hand[:, 3] / 2, carried[:, 3] / 2
+    columns = {
+        "x y z qx qy qz qw": [*hand.T[:3], np.cos(angle), np.sin(angle), zero, zero],
+        "gripper": [0.08 * ~closed],
+        "cube_x cube_y cube_z": rng.normal(carried[:, :3], 3e-4).T,
+        "cube_qx cube_qy cube_qz cube_qw": [zero, zero, np.sin(spin), np.cos(spin)],
+        "tray_x tray_y tray_z": tray[:, None] + zero,
+    }
+    return Trajectory(time, np.vstack(list(columns.values())).T, " ".join(columns).split())
+
+
 def _write_new(path: Path, text: str) -> None:
     if not path.exists():
         with atomic(path) as scratch:
@@ -102,5 +135,5 @@ def _write_new(path: Path, text: str) -> None:
 
 
 if __name__ == "__main__":
-    for shape_name in SHAPES:
+    for shape_name in (*SHAPES, TASK):
         write_demos(shape_name, sys.argv[1])
