@@ -17,6 +17,8 @@ _LEAST_HOP, _MOST_HOP = 0.01, 0.05  # a displacement that is no noise, for a goo
 _FEWEST_HOPS = 3  # in a motion
 _REST = 0.1  # a time without a hop that ends a motion
 _REACH = 0.25  # beyond its closest approach, the tool may still be touching an object
+_ALONG = 0.6  # the share of an object's hops that must go the tool's way
+_ALIKE = 0.05  # how much the tool's distance from an object that it touches varies between demos
 _LEAVING = 0.35  # how far the tool backs away between two manipulations of one object
 
 
@@ -81,16 +83,27 @@ def find_runs(
     """The manipulations of one object that most demos have. Smaller ones, such as bumps, are not.
 
     Args:
-        tools: The tool's position at each track's times, shape (n_samples, 3).
+        tools: The tool's position at each track's times, shape (n_samples, n_dims).
         grips: The times in each demo at which a gripper opens or closes.
     """
     found = [_driven_hops(*each, size) for each in zip(tracks, tools, grips, strict=True)]
     n_runs = sorted(map(len, found))[len(found) // 2]
     kept = [sorted(sorted(each, key=len)[::-1][:n_runs], key=min) for each in found]
     complete = [index for index, each in enumerate(kept) if len(each) == n_runs]
+    driven = sum(len(run) for each in found for run in each)
+    if not all(found) and 2 * driven < sum(len(track.hops) - 1 for track in tracks):
+        return []  # it wanders, and now and then the tool happens to go the same way
     runs = []
     for number in range(n_runs):
         hops = {i: tracks[i].time[tracks[i].hops[kept[i][number]]] for i in complete}
+        touching = np.array(
+            [
+                _distances(tracks[i], tools[i])[tracks[i].hops[kept[i][number]]].min()
+                for i in complete
+            ]
+        )
+        if np.median(np.abs(touching - np.median(touching))) > _ALIKE * size:
+            continue
         typical = np.median([hops[i][[0, -1]] / tracks[i].time[-1] for i in complete], axis=0)
         times = [hops.get(i, typical * track.time[-1]) for i, track in enumerate(tracks)]
         moving = np.mean([_was_moving(tracks[i], kept[i][number][0]) for i in complete]) > 0.5
@@ -102,8 +115,7 @@ def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[I
     """The numbers of the hops in each manipulation: the tool is near, and goes the same way."""
     if len(track.hops) <= _FEWEST_HOPS:
         return []
-    points = transforms.origin(_to_transforms(track.values))
-    distance, hops = np.linalg.norm(tool - points, axis=1) / size, track.hops
+    distance, hops = _distances(track, tool) / size, track.hops
     rest = _REST * track.time[-1]
     earlier = np.append(
         0, np.maximum(hops[:-1], track.time.searchsorted(track.time[hops[1:]] - rest))
@@ -111,7 +123,10 @@ def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[I
     earlier = np.minimum(earlier, np.maximum(hops - 1, 0))
     # Where each hop takes the point of the object that is at the tool, which serves for hinges too.
     motion = np.concatenate([[np.eye(4)], track.rests[1:] @ transforms.inverse(track.rests[:-1])])
-    dragged = (motion[:, :3, :3] @ tool[hops, :, None])[..., 0] + motion[:, :3, 3] - tool[hops]
+    dragged = (
+        transforms.origin(motion @ transforms.from_pose(tool[hops]))[:, : tool.shape[1]]
+        - tool[hops]
+    )
     along = (dragged * (tool[hops] - tool[earlier])).sum(axis=1) > 0
     along |= np.linalg.norm(dragged, axis=1) < _LEAST_HOP / 3 * size
     runs: list[Indices] = []
@@ -119,7 +134,13 @@ def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[I
     for group in np.split(numbers, np.flatnonzero(np.diff(track.time[hops[1:]]) > rest) + 1):
         near = np.flatnonzero(distance[hops[group]] < min(distance.min() + _REACH, 1.0))
         group = group[near[0] : near[-1] + 1] if near.size else near
-        if not group.size or along[group].mean() < 0.6:
+        if not group.size or along[group].mean() < _ALONG:
+            continue
+        # A tool that drives an object comes no nearer and goes no further than that moves.
+        if (
+            np.ptp(distance[hops[group]])
+            > np.linalg.norm(dragged[group], axis=1).sum() / size + _MOST_HOP
+        ):
             continue
         if runs:
             first, last = hops[runs[-1][-1]], hops[group[0]]
@@ -128,6 +149,10 @@ def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[I
             group = np.append(runs.pop(), group) if stayed and not regrasped else group
         runs.append(group)
     return [run for run in runs if len(run) >= _FEWEST_HOPS or _is_long(track, run, size)]
+
+
+def _distances(track: Track, tool: Array) -> Array:
+    return np.asarray(np.linalg.norm(tool - track.values[:, :-4], axis=1))
 
 
 def _is_long(track: Track, run: Indices, size: float) -> bool:

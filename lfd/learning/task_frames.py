@@ -64,10 +64,7 @@ def carry_to_mean_scene(
 ) -> MeanScene:
     """Align the demos, find which frames they follow, and take out what those explain."""
     channels, layout = scenes.channels, scenes.channels.layout
-    tools = [
-        transforms.origin(transforms.from_pose(d.position[:, channels.position]))
-        for d in measured or demos
-    ]
+    tools = [demo.position[:, channels.position] for demo in measured or demos]
     size = float(np.median([np.linalg.norm(np.ptp(tool, axis=0)) for tool in tools])) or 1.0
     tracks = {
         frame: [Track.of(d.time, *source.read(d.position), size) for d in recorded]

@@ -73,12 +73,16 @@ def test_the_grasp_follows_the_cube_and_the_release_the_tray(method):
 
     assert skill.channels == (*XYZ, "gripper")
     assert grips == [("grasp", "cube"), ("release", "tray")]
-    assert placed_acts(skill, cube=CUBE, tray=TRAY) == pytest.approx(np.array([CUBE, TRAY]), abs=0.003)
+    assert placed_acts(skill, cube=CUBE, tray=TRAY) == pytest.approx(
+        np.array([CUBE, TRAY]), abs=0.003
+    )
 
 
 @pytest.mark.parametrize(("unit", "seconds", "sign"), [(1000.0, 1.0, 1.0), (1.0, 8.0, -1.0)])
 def test_units_pace_and_the_grippers_sign_do_not_matter(unit, seconds, sign):
-    demos = [Trajectory(d.time * seconds, d.position * [*[unit] * 9, sign], d.channels) for d in picks()]
+    demos = [
+        Trajectory(d.time * seconds, d.position * [*[unit] * 9, sign], d.channels) for d in picks()
+    ]
     found = placed_acts(lfd.fit(demos, frames=FRAMES), cube=unit * CUBE, tray=unit * TRAY)
 
     assert found / unit == pytest.approx(np.array([CUBE, TRAY]), abs=0.003)
@@ -176,7 +180,10 @@ def test_a_cube_is_grasped_by_the_faces_that_need_the_least_turn():
 
 
 def test_an_off_centre_grasp_is_made_up_for_at_the_release(skill):
-    mode, grip = lfd.place(skill, {"cube": Frame(CUBE), "tray": Frame(TRAY)}).likeliest, [0.015, 0, 0]
+    mode, grip = (
+        lfd.place(skill, {"cube": Frame(CUBE), "tray": Frame(TRAY)}).likeliest,
+        [0.015, 0, 0],
+    )
     release = next(each.middle for each in mode.keypoints if each.kind == "release")
     hand, tracker = mode.predict(0.5).mean[0], SceneTracker(mode)
     offset = tracker.update(0.5, {"cube": Frame(hand[:3] + grip)}, hand)
@@ -194,9 +201,15 @@ def test_a_far_scene_takes_longer_rather_than_outrun_the_demos(skill):
 
 
 def test_a_scene_may_be_given_under_the_demos_channel_names(skill):
-    row = {f"{name}_{a}": v for name, p in (("cube", CUBE), ("tray", TRAY)) for a, v in zip(XYZ, p, strict=True)}
+    row = {
+        f"{name}_{a}": v
+        for name, p in (("cube", CUBE), ("tray", TRAY))
+        for a, v in zip(XYZ, p, strict=True)
+    }
 
-    assert acts(lfd.reproduce(lfd.place(skill, row))) == pytest.approx(placed_acts(skill, cube=CUBE, tray=TRAY))
+    assert acts(lfd.reproduce(lfd.place(skill, row))) == pytest.approx(
+        placed_acts(skill, cube=CUBE, tray=TRAY)
+    )
 
 
 def test_a_placed_task_survives_its_file_and_a_pickle(tmp_path):
@@ -205,7 +218,10 @@ def test_a_placed_task_survives_its_file_and_a_pickle(tmp_path):
     lfd.save_primitive(lfd.place(skill, first), tmp_path / "task.h5")
     direct = lfd.reproduce(lfd.place(skill, second)).position
 
-    for copy in (lfd.load_primitive(tmp_path / "task.h5"), pickle.loads(pickle.dumps(lfd.place(skill, first)))):
+    for copy in (
+        lfd.load_primitive(tmp_path / "task.h5"),
+        pickle.loads(pickle.dumps(lfd.place(skill, first))),
+    ):
         assert lfd.reproduce(lfd.place(copy, second)).position == pytest.approx(direct, abs=1e-5)
 
 
@@ -213,7 +229,9 @@ def test_frames_can_be_taken_from_the_grasps():
     skill = lfd.fit([demo.select([*XYZ, "gripper"]) for demo in picks()], frames="grasps")
 
     assert list(skill.likeliest.framing.frames) == ["start", "grasp", "release"]
-    assert placed_acts(skill, grasp=CUBE, release=TRAY) == pytest.approx(np.array([CUBE, TRAY]), abs=0.003)
+    assert placed_acts(skill, grasp=CUBE, release=TRAY) == pytest.approx(
+        np.array([CUBE, TRAY]), abs=0.003
+    )
     with pytest.raises(LfdError, match="no grasp"):
         lfd.fit([demo.select(XYZ) for demo in picks()], frames="grasps")
 
@@ -223,7 +241,9 @@ def presses():
     rng, demos = np.random.default_rng(3), []
     for _ in range(4):
         points = np.array([[0, 0, 0.2], [0.1, 0, -0.02], [0.3, 0, -0.02], [0.4, 0, 0.2]])
-        time, sent = strokes(points + rng.normal(0, 0.001, 3), rng.uniform(0.8, 1.2, 3), rng, rate=40)
+        time, sent = strokes(
+            points + rng.normal(0, 0.001, 3), rng.uniform(0.8, 1.2, 3), rng, rate=40
+        )
         hand = np.maximum(sent, [-1, -1, 0])
         force = np.outer(hand[:, 2] - sent[:, 2], [200, 0, 500])
         names = [*XYZ, *(f"sent_{axis}" for axis in XYZ), "fx", "fy", "fz"]
@@ -239,7 +259,9 @@ def test_with_commands_the_motion_presses_as_shown(commands, frames, tmp_path):
 
     assert mode.space.layout.names == (*XYZ, "fx", "fy", "fz")
     assert mode.predict(0.5).mean[0, 2] == pytest.approx(-0.02, abs=0.002)
-    assert mode.basis.evaluate(mode.lead, np.array([0.05, 0.5]))[:, 2] == pytest.approx([0, -0.02], abs=0.002)
+    assert mode.basis.evaluate(mode.lead, np.array([0.05, 0.5]))[:, 2] == pytest.approx(
+        [0, -0.02], abs=0.002
+    )
 
 
 @pytest.mark.parametrize(
