@@ -14,6 +14,7 @@ from lfd.model import Mode, Observations, SplinePath
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.reproduction.optimisation import bend
+from lfd.reproduction.smooth_prior import smooth_mode
 
 # At which a transition is checked, where the box around it does not settle that.
 _SAMPLES_A_SECOND, _MOST_SAMPLES = 100, 500
@@ -88,8 +89,6 @@ class PositionConstraints:
         self, path: SplinePath, here: Array, there: Array, phase: float
     ) -> SplinePath | None:
         """A path between coordinates near a path's at a phase, round the obstacles in between."""
-        from lfd.reproduction.joint_modes import smooth_mode
-
         space, basis = path.space, Basis(_WAY_SPANS)
         means = tuple(
             mean._replace(

@@ -18,10 +18,10 @@ from lfd.model import Mode, SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
-from lfd.reproduction.joint_modes import smooth_mode
 from lfd.reproduction.optimisation.margins import clearance_of, find_margins
 from lfd.reproduction.optimisation.path_search import held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
+from lfd.reproduction.smooth_prior import smooth_mode
 
 _LEAD_IN = Basis(24)
 

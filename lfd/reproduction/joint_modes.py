@@ -15,35 +15,17 @@ from lfd.kinematics.arm import Arm, ToolPoses
 from lfd.kinematics.pose_path import FULL_POSE, MISS, POSITION_FIRST, follow, missed
 from lfd.kinematics.tree import POSE, SerialChain, from_transforms, pose_error, to_transforms
 from lfd.model import Mode, Observations, SplinePath
-from lfd.model.factor import Factor
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Layout
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
-from lfd.stats.kernels import matern52
+from lfd.reproduction.smooth_prior import RANK, smooth_mode
 
-_LEAST_RANGE = 0.5  # radians by which any joint is ready to give way
-_LENGTH, _RANK = 0.3, 24  # of a detour, as a share of the way; the basis functions that draw it
 _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
 _MOST_HALVINGS = 9  # of a span near a singularity; what is still off then is a jump
 _MOST_BRANCHES = 4
 _STRIDES = 0.15, 0.005  # metres between poses solved in turn; long ones can skip a singularity
 _TILT = np.radians(2.0)  # that an arm with too few joints may be off without a warning
-
-
-def smooth_mode(path: SplinePath, timing: TimeLaw) -> Mode:
-    """A path with the prior that each coordinate may stray from it smoothly, on its own."""
-    basis, coefficients = path.space.basis, path.coefficients
-    scale = np.maximum(np.ptp(coefficients, axis=0), _LEAST_RANGE)
-    steps = np.linalg.norm(np.diff(coefficients, axis=0)[:, path.space.spatial], axis=1)
-    way = np.append(0.0, np.cumsum(steps)) / max(steps.sum(), 1e-12)
-    place, centres = 0.8 * way + 0.2 * basis.greville, np.linspace(0.0, 1.0, _RANK)
-    between, among = (matern52(((x[:, None] - centres) / _LENGTH) ** 2) for x in (place, centres))
-    root = 0.3 * np.linalg.solve(np.linalg.cholesky(among), between.T).T
-    n = len(scale)
-    blocks, shared = np.tile(root, (n, 1, 1)), np.zeros((n, basis.size, 0))
-    factor = Factor(blocks, shared, np.zeros((0, n * _RANK)), np.zeros(n * _RANK))
-    return Mode(path.space, coefficients, scale, factor, np.zeros(n), timing)
 
 
 def joint_layout(layout: Layout, joints: tuple[str, ...]) -> Layout:
@@ -222,7 +204,7 @@ class PoseFollower:
 def follower_mode(arm: Arm, mode: Mode, path: SplinePath, timing: TimeLaw) -> Mode:
     """The mode of a joint path that follows a mode in poses; it would rather not move the tool."""
     smooth = smooth_mode(path, timing)
-    held = arm.holding(path, np.linspace(0.0, 1.0, _RANK // 2).tolist())
+    held = arm.holding(path, np.linspace(0.0, 1.0, RANK // 2).tolist())
     jacobian = arm.linearise(arm.postures(path, held.phase), held.link, held.tip)[1]
     n = len(smooth.scale)
     tube = Observations.of_coordinates(

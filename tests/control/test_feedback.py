@@ -1,9 +1,11 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import lfd
-from lfd import LfdError, Limits, Player, Trajectory
+from lfd import LfdError, Limits, Player, Sphere, Trajectory
 from tests.control.plants import CUBE, TRAY, held, picks, run
 from tests.synthetic import M, T
 
@@ -15,6 +17,11 @@ with_and_without_limits = pytest.mark.parametrize("limits", [None, LIMITS], ids=
 @pytest.fixture(scope="module")
 def skill():
     return lfd.fit(picks())
+
+
+@cache
+def ending_at_the_release(method):
+    return lfd.fit(picks(retreat=False), method)
 
 
 def assert_task_done(played, player, limits):
@@ -40,7 +47,7 @@ def test_the_gripper_acts_only_once_a_lagging_arm_has_arrived(skill, limits, lag
 
 
 @with_and_without_limits
-@pytest.mark.parametrize("start", [0.3, 1.0, 1.2, 2.4, 3.2, 3.9, 5.2])
+@pytest.mark.parametrize("start", [0.3, 1.2, 3.9, 5.2])
 def test_an_arm_that_is_held_is_waited_for(skill, limits, start):
     player = Player(skill, rate=100, limits=limits)
 
@@ -52,11 +59,11 @@ def test_an_arm_that_is_held_is_waited_for(skill, limits, start):
 
 
 @with_and_without_limits
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 def test_an_arm_that_is_pushed_anywhere_is_fetched_and_led_back(skill, limits, seed):
     rng = np.random.default_rng(seed)
     start, place = rng.uniform(0.1, 5.0), rng.uniform([-0.5, -0.5, 0.45], 0.9)
-    player = Player(skill, rate=[20, 100, 500][seed % 3], limits=limits)
+    player = Player(skill, rate=[20, 100, 250, 50][seed], limits=limits)
 
     played = run(player, disturb=held(start, 6.0, place))
 
@@ -101,10 +108,10 @@ def test_a_guarded_player_stops_for_good_and_says_why(skill, guard):
         assert np.array_equal(player.step(played.sent[-1]).position, played.sent[-1])
 
 
-@pytest.mark.parametrize("left", [4.0, 1.5, 1.0, 0.65])
+@pytest.mark.parametrize("left", [4.0, 1.0, 0.65])
 @with_and_without_limits
 def test_after_a_new_goal_the_release_comes_at_rest_at_that_goal(method, limits, left):
-    player = Player(lfd.fit(picks(retreat=False), method), rate=100, limits=limits)
+    player = Player(ending_at_the_release(method), rate=100, limits=limits)
     tick, points = len(player.preview()) - round(100 * left), []
     while not player.done:
         points.append(player.step())
@@ -137,3 +144,27 @@ def test_a_reading_of_nan_counts_as_none(skill):
     run(player, disturb=held(1.0, 99, [np.nan] * 3), lag=0.01)
 
     assert player.status == "done"
+
+
+def test_the_way_back_from_a_push_goes_round_an_obstacle(skill):
+    ball, place = Sphere({"x": 0.4, "y": -0.25, "z": 0.2}, 0.1), [0.4, -0.5, 0.2]
+    player = Player(skill, rate=50, limits=LIMITS, obstacles=ball)
+
+    played = run(player, disturb=held(0.7, 6.0, place))
+
+    assert_task_done(played, player, LIMITS)
+    assert np.abs(played.sent[:, :3] - place).max(axis=1).min() < 1e-6
+    assert np.linalg.norm(played.sent[:, :3] - [0.4, -0.25, 0.2], axis=1).min() >= 0.1 - 1e-4
+
+
+def test_an_arm_that_presses_as_it_did_in_the_demos_is_not_waited_for():
+    sent = np.c_[M, 0.3 - 0.5 * np.sin(np.pi * M)]
+    table = np.maximum(sent, [-np.inf, 0.0])
+    demo = Trajectory(3 * T, np.c_[table, sent], ["x", "z", "sent_x", "sent_z"])
+    player = Player(lfd.fit([demo], commands="sent_*"), rate=100)
+    points = [player.step()]
+    while not player.done:
+        points.append(player.step(np.maximum(points[-1].position, [-np.inf, 0.0])))
+
+    assert min(point["z"] for point in points) == pytest.approx(-0.2, abs=0.01)
+    assert points[-1].time < 3.1

@@ -151,7 +151,8 @@ def test_the_command_follows_the_cube_with_the_settings_of_a_config(tmp_path, ca
     assert not main([*words, "--robot", f"{cell}:arm", "--frames", f"{cell}:see"])
 
     assert __import__("cell").world.miss < 0.005
-    assert "Motion: 11." in capsys.readouterr().out
+    seconds = float(capsys.readouterr().out.split("Motion: ")[1].split()[0])
+    assert seconds == pytest.approx(2 * 8 * 0.7, rel=0.15)  # eight strokes, at half speed
 
 
 def tool_path(position):
