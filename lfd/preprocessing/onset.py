@@ -66,16 +66,14 @@ def gripper_columns(demos: Demonstrations, layout: Layout) -> tuple[int, ...]:
     last = [c for c in last if c in layout.plain and not _OF_THE_ARM.search(words(layout.names[c]))]
     if not last or layout.forces:
         return ()
-    some = demos[:4]
-    steps = np.abs(np.diff(sample_evenly(some, np.array([[0, d.duration] for d in some]), 100)))
-    arm = np.delete(steps, last, axis=1).sum(axis=1)
-    found = []
+    position = demos[0].position
+    steps, found = np.abs(np.diff(position[:: max(len(position) // 100, 1)], axis=0)), []
     for column in last:
         own = steps[:, column]
-        brief = own > 0.15 * own.max(axis=1, keepdims=True)
-        level = brief.any() and brief.mean() < 0.3 and own[brief].sum() > 0.7 * own.sum()
-        if level and arm[brief].mean() < 0.4 * arm.mean():
-            found.append(column)
+        brief = own > 0.15 * own.max()
+        if 0 < brief.sum() < 0.3 * len(own) and own[brief].sum() > 0.7 * own.sum():
+            arm = np.delete(steps, last, axis=1).sum(axis=1)
+            found += [column] * bool(arm[brief].mean() < 0.4 * arm.mean())
     return tuple(found)
 
 

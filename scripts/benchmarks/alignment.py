@@ -19,6 +19,28 @@ def run() -> Iterator[Row]:
     yield growth(many, many._replace(n_demos=200))
     long = Size("10 minutes at 1 kHz", 5, 600_000, 7)
     yield growth(long, long._replace(n_steps=60_000), rate=1000.0)
+    yield splitting()
+
+
+def splitting() -> Row:
+    """An hour of synthetic reaches at 100 Hz, against ten runs on six minutes."""
+    (reach,) = demos(Size("", 1, 500, 7))
+    there_and_back = np.vstack([reach.position, reach.position[[-1] * 100], reach.position[::-2]])
+    whole, part = (
+        lfd.Trajectory(np.arange(n) / 100, np.resize(there_and_back, (n, 7)))
+        for n in (360_000, 36_000)
+    )
+    ours, small = best_times(lambda: lfd.split(whole), lambda: lfd.split(part))
+    size = Size("an hour at 100 Hz", 1, len(whole), 7)
+    return Row(
+        "split",
+        size,
+        ours,
+        "ourselves, 10 × a tenth",
+        10 * small,
+        None,
+        f"{len(lfd.split(whole))} demos",
+    )
 
 
 def beside_dtw(size: Size) -> Row:

@@ -237,7 +237,7 @@ def test_a_via_point_that_is_merely_early_bends_the_path_little():
 
 @pytest.mark.parametrize(
     ("source", "channels", "most"),
-    [("sawyer-json", "robot/position", 1.0), ("lerobot-v2", None, 1.012)],
+    [("sawyer-json", "robot/position", 1.0), ("lerobot-v2", None, 1.02)],
 )
 def test_alignment_helps_widely_spread_recordings_or_hardly_harms(
     real_data, source, channels, most

@@ -178,6 +178,15 @@ def test_corners_keep_their_points(seed):
     assert ends[:, 0] == pytest.approx(np.array([PICK, OVER_PICK, OVER_PLACE]), abs=0.003)
 
 
+def test_noise_on_a_slow_motion_makes_no_dwells():
+    time, rng = np.arange(6000) / 100, np.random.default_rng(0)
+    path = np.c_[reach(time, 0, 60), 0.4 * np.sin(np.pi * reach(time, 0, 60))]
+    skill = lfd.fit([Trajectory(time, path + rng.normal(0, 2e-3, path.shape)) for _ in range(4)])
+
+    assert skill.keypoints == ()
+    assert skill.duration == pytest.approx(60, rel=0.03)
+
+
 def test_smooth_motions_have_no_keypoints():
     angle = 2 * np.pi * M
     circles = [Trajectory(T, r * np.c_[np.cos(angle), np.sin(angle)]) for r in (0.9, 1, 1.1)]
