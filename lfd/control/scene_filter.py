@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Collection, Mapping
 
@@ -23,7 +24,9 @@ class SceneFilter:
     """
 
     def __init__(self, scene: Mapping[str, Array], period: float, still: float) -> None:
-        self._length, self._poses = 2 * int(_SLOWEST_CAMERA / period + 1e-9) + 3, dict(scene)
+        # One frame can reach into this many updates, and has to stay a minority.
+        n_repeats = 1 + math.ceil(_SLOWEST_CAMERA / period - 1e-9)
+        self._length, self._poses = 2 * n_repeats + 1, dict(scene)
         self._world = {name: _Median(pose, self._length, still) for name, pose in scene.items()}
         self._grips: dict[str, _Grip] = {}
         self._tools: deque[Array] = deque(maxlen=2 + int(_MOST_LATENCY / period))

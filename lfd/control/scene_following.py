@@ -22,6 +22,7 @@ from lfd.model import SplinePath
 from lfd.motion import transforms
 from lfd.reproduction.scene_tracking import SceneTracker
 
+_DOUBT = 0.3  # seconds for which no motion must fit a scene, lest its noise be the cause
 _PERIOD = 0.04  # seconds between looks at the scene
 # Changes of the path, in units of the tracking tolerance.
 _DEADBAND = 0.01
@@ -79,6 +80,7 @@ class SceneFollower:
         self._adapting: Stages | None = None
         self._due, self._suspended_until, self._finished = 0, 0, False
         self._rested = 0  # the tick before which only a change that matters is planned for
+        self._refused_since = np.inf
         self._notice = _PERIOD  # seconds that the check of a blend is expected to take
         self.in_poses = first.in_poses
         self.is_active, self.failure = False, ""
@@ -148,6 +150,8 @@ class SceneFollower:
         if self._adapting or playing.paused or self.lost is not None:
             return
         size = self._size((self._wanted - self._applied)[self._basis.span(np.array([phase]))[0] :])
+        if size <= ARRIVED:
+            self._refused_since = np.inf
         if size > (ARRIVED if phase == 1 else _DEADBAND):
             self._adapting = self._adapt(self._wanted, size)
         else:
@@ -171,7 +175,8 @@ class SceneFollower:
         try:
             path = yield from in_background(find, playing.rate)
         except InfeasibleError as error:
-            if min(size, self._size(self._wanted - self._applied)) > ARRIVED:
+            self._refused_since = min(self._refused_since, playing.now)
+            if playing.now - self._refused_since >= _DOUBT:
                 self.failure = f"No motion fits the scene as it is now. {error}"
             return
         while True:  # a plan is dear, so it is kept for as long as the scene is much the same
@@ -220,7 +225,7 @@ class SceneFollower:
             if allowed:
                 if playing.tick == tick:
                     playing.follow(blended, scaling)
-                    self._applied = wanted
+                    self._applied, self._refused_since = wanted, np.inf
                     self._replanner.displacement = 0.0 if self.in_poses else wanted
                 return
             clear |= admitted

@@ -91,6 +91,8 @@ def test_an_untidy_camera_never_breaks_a_limit_or_leads_into_an_obstacle(skill, 
 
 def test_one_wild_frame_changes_nothing(skill):
     def camera(time, scene):
+        if 0.6 <= time < 0.9:  # and then it loses sight of everything
+            return None
         return scene | ({"cube_x": 5.0, "tray_y": -3.0} if 0.5 <= time < 0.6 else {})
 
     assert np.array_equal(play(skill, World(camera=camera))[1].sent, play(skill, World())[1].sent)
