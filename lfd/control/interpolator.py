@@ -19,7 +19,7 @@ ALL_AT_ONCE = 200.0
 """The rate in Hz up to which a tick has time for a whole search or update."""
 
 _NOTICE = 24  # ticks that the search for a ramp is first given
-_PACE_STEP = 0.7
+_PACE_STEP, _RECOVERY = 0.7, 0.6  # a factor of the pace, and the seconds between steps back up
 _AHEAD = 128  # set-points worked out at once: a tick is then mostly a look-up, and never long
 
 
@@ -79,7 +79,7 @@ class Interpolator:
         # The robot waits out the odd part of a tick first, so that the motion starts on one.
         start = np.floor(reference.offset.time[:1] * rate + 1e-9) / rate
         self.goal_shift = reference.offset.final[0]
-        self.requested, self.pace, self.override, self._slowed = 1.0, 1.0, 1.0, False
+        self.requested, self.pace, self.override, self._recovery = 1.0, 1.0, 1.0, np.inf
         self._upcoming: Iterator[tuple[SetPoint, bool]]
         self._search: Iterator[None] | None = None
         self._aim, self.origin = (1.0, RAMP), 0.0 - start.item()
@@ -116,6 +116,11 @@ class Interpolator:
     def phase(self) -> float:
         """Its phase."""
         return min(max(self.reference.law.curve.value(self.tau), 0.0), 1.0)
+
+    @property
+    def is_off_path(self) -> bool:
+        """Whether the reference leads to where the robot was pushed, rather than to the goal."""
+        return bool((self.reference.offset.final[0] != self.goal_shift).any())
 
     @property
     def is_searching(self) -> bool:
@@ -194,18 +199,13 @@ class Interpolator:
         """Lower the pace a step, to leave a transition room within the limits."""
         if not self._search and self.now >= self.scaling.end and (speed := speed_of(self.scaling)):
             self.set_speed(pace=_PACE_STEP * speed / (self.requested * self.override))
-            self._slowed = True
+            self._recovery = self.now + _RECOVERY
 
     def speed_up(self) -> None:
-        """Undo a step of ``slow_down``, once the last transition is over."""
-        if (
-            self._slowed
-            and not self._search
-            and self.now >= self.scaling.end
-            and self.tau >= self.reference.offset.end
-        ):
+        """Undo a step of ``slow_down``, if that has not been needed for a while."""
+        if self.now >= max(self._recovery, self.scaling.end) and not self._search:
             self.set_speed(pace=min(self.pace / _PACE_STEP, 1.0))
-            self._slowed = self.pace < 1
+            self._recovery = self.now + _RECOVERY if self.pace < 1 else np.inf
 
     def sample(self, time: Array) -> tuple[Array, Array]:
         """Position, velocity and acceleration from the next tick on, and where it has ended."""
