@@ -88,6 +88,8 @@ def _show_model(skill: MovementPrimitive) -> None:
     for number, mode in enumerate(skill.modes, start=1):
         origin = f", from demos {listed(mode.members)}" if mode.members else ""
         say(f"\nMode {number}: weight {mode.weight:.2f}, {mode.duration:.3g} s{origin}")
+        if cycle := mode.cycle:
+            say(f"Cycles: {cycle.count} of {cycle.period(mode.timing):.3g} s each")
         table(["option", "chosen"], mode.choices.items())
         if mode.keypoints:
             say()

@@ -14,7 +14,7 @@ from lfd.safe_yaml import parse_yaml
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WHEN = rf"(?P<when>{_NUMBER})\s*(?P<unit>s|%)?"
 _WHEN_FIRST, _WHEN_LAST = re.compile(rf"@?{_WHEN}\s*:"), re.compile(rf"@\s*{_WHEN}$")
-_VIA_KEYS = ("phase", "time", "at", "position", "velocity", "std")
+_VIA_KEYS = ("phase", "time", "at", "cycle", "position", "velocity", "std")
 
 
 def names(words: Sequence[str]) -> list[str]:
@@ -59,6 +59,7 @@ def via_points(words: Sequence[str]) -> list[Any]:
     """``phase=0.5,z=0.4``; or ``0.5:z=0.4`` and ``z=0.4@0.5``, with ``2s`` for a time.
 
     ``at=grasp,z=0.1`` names a keypoint, and ``at=grasp2`` the second of its kind.
+    ``cycle=3`` or ``cycle=each`` puts the point in a repeating step.
 
     Words make up one point, until one begins with a moment and a colon.
     """

@@ -109,6 +109,10 @@ class RequestOptions:
     """Where to end, likewise."""
     duration: Seconds = None
     """How long to take. By default as demonstrated, or slower if the limits need it."""
+    cycles: Annotated[float | None, Parameter(metavar="COUNT")] = None
+    """How often to do a repeating step; as demonstrated by default. In a replay, inf too."""
+    period: Seconds = None
+    """How long each of those cycles takes."""
     rate: Hertz = None
     """Samples a second; 100 by default."""
     limits: Annotated[Values, Parameter(metavar="LIMITS")] = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from lfd.control.initial_plan import (
     refuse_request,
 )
 from lfd.control.interpolator import Interpolator, SetPoint
+from lfd.control.looping import Looper
 from lfd.control.recordings import check_length
 from lfd.control.reference import Reference
 from lfd.control.replanner import PendingViaPoints, Replan, Replanner
@@ -33,6 +35,7 @@ from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
+from lfd.reproduction.cycles import check_endless, with_cycles
 from lfd.reproduction.request import Request
 
 if TYPE_CHECKING:
@@ -51,6 +54,7 @@ class Player:
 
     Args:
         skill: A recording is played from rest to rest without its noise, and takes no request.
+        cycles: Of a repeating step. With ``math.inf`` it goes on until ``finish``, and has no drift.
         current: Where the robot stands. The first step is there, and a straight lead-in follows.
         robot: As for ``reproduce``: set-points, ``current`` and ``measured`` are then its joints.
         frames: The scene to start in, as for ``step``. A ``"start"`` frame defaults to ``current``.
@@ -70,6 +74,8 @@ class Player:
         start: Values | None = None,
         goal: Values | None = None,
         duration: float | None = None,
+        cycles: float | None = None,
+        period: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
         robot: Robot | None = None,
@@ -84,6 +90,7 @@ class Player:
         tolerance = None if tolerance is None else positive(tolerance, "tolerance")
         asked: dict[str, Any] = {"start": start, "goal": goal, "duration": duration}
         if isinstance(skill, Trajectory):
+            refuse_request({"cycles": cycles, "period": period})
             refuse_request(
                 {"via": via, **asked, "frames": frames, "obstacles": () if robot else obstacles}
             )
@@ -91,8 +98,12 @@ class Player:
         else:
             check_skill(skill, "Player")
             skill = skill if frames is None else place_at(skill, frames, current, robot)
+            skill = with_cycles(skill, cycles, period, duration, endless=True)
             asked |= {"limits": limits, "obstacles": obstacles, "robot": robot, "current": current}
-            first = plan_skill(skill, Request.parse(skill, via, **asked), derating)
+            request = replace(Request.parse(skill, via, **asked), period=period)
+            if cycles == np.inf:
+                check_endless(request.wanted)
+            first = plan_skill(skill, request, derating)
         first, here = first.near(current)
         reference, mode = Reference.of(first.path, first.law), first.prior
         self.channels = first.path.space.layout.names
@@ -121,6 +132,11 @@ class Player:
                     first, playing, transitions, self._replanner, self._error
                 )
         self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
+        self._looper = None
+        if first.source and (cycle := first.source.cycle):
+            self._looper = Looper(
+                cycle, playing, transitions, self._supervisor, endless=cycles == np.inf
+            )
         self._is_supervised, self._measured_at = False, 0.0
         self._measured: Values | None = None
 
@@ -132,6 +148,8 @@ class Player:
             frames: The scene as seen now: a ``Frame`` for each name, or values under the demos' own
                 channel names. What is left out, ``None`` or NaN stays as it was last seen.
         """
+        if self._looper and self._playing.tick >= self._looper.due:
+            self._looper.update()
         if measured is None and frames is None and not self._is_supervised:
             return self._playing.step()
         playing, self._is_supervised = self._playing, True
@@ -197,6 +215,14 @@ class Player:
         if speed != self.speed:
             self._playing.set_speed(requested=float(speed))
 
+    def finish(self) -> None:
+        """Leave the repeating step at the end of a cycle, and play the rest. Keep calling ``step``.
+
+        A motion that has no such step, or is past it, goes on as it is.
+        """
+        if self._looper:
+            self._looper.finish()
+
     def replan(self, via: Via = None, *, goal: Values | None = None) -> None:
         """Head for a new goal or new via-points, with no jump up to the acceleration.
 
@@ -236,7 +262,7 @@ class Player:
         self._is_supervised |= self._supervisor.has_gates_ahead and bool(playing.goal_shift.any())
 
     def preview(self) -> Trajectory:
-        """All the set-points still to come, if nothing changes."""
+        """All the set-points still to come, if nothing changes. Of endless cycles, a few."""
         playing = self._playing
         playing.settle()
         end = time_at(playing.scaling, playing.now, np.array([playing.reference.end])).item()

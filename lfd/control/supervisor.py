@@ -93,6 +93,19 @@ class Supervisor:
         return self._next < len(self._gates)
 
     @property
+    def is_steady(self) -> bool:
+        """Whether the motion runs as planned: it neither waits, nor stops, nor gets going again."""
+        playing, law = self._playing, self._playing.reference.law
+        planned = law is self._law or (len(law.knots) > 2 and playing.tau >= law.knots[1, 0])
+        return self.status is Status.PLAYING and planned and playing.held_until <= playing.tau
+
+    def skip_to(self, phase: float) -> None:
+        """Take note that the motion goes on from the same place in another cycle."""
+        self._next = sum(gate.phase <= phase for gate in self._gates)
+        self._on_track = phase, self._playing.last.position
+        self._playing.hold_switches(0.0)
+
+    @property
     def _is_lost(self) -> bool:
         """Whether an object has not come along, although the robot is where it should be."""
         return bool(

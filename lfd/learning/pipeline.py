@@ -137,7 +137,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     if len(groups) > 1:
         routes = [align([kept[row] for row in group]) for group in groups]
     for index, route in enumerate(routes):
-        insisted = options.keep_all or n_modes is not None or not options.align
+        insisted = options.keep_all or n_modes is not None or not options.align or bool(scenes)
         typical = _check_mean(route, paths.columns, insisted)
         routes[index] = route if typical is None else align([typical])
     _report_final_rest(demos, routes)

@@ -10,7 +10,7 @@ from lfd.arrays import Array
 from lfd.errors import LfdError
 from lfd.model import Prediction
 from lfd.plotting import style
-from lfd.plotting.figure_data import PHASE, Scene
+from lfd.plotting.figure_data import Scene
 from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 
@@ -57,8 +57,8 @@ def grid(n_panels: int) -> tuple[int, int]:
 
 def draw_channels(scene: Scene, columns: Sequence[int], axes: Sequence[Axes]) -> None:
     """Draw each column on its axes."""
-    time, requested = scene.timing.time_at(PHASE), scene.requested
-    demo_times = [np.interp(demo.at, PHASE, time) for demo in scene.demos]
+    time, requested = scene.timing.time_at(scene.phase), scene.requested
+    demo_times = [np.interp(demo.at, scene.phase, time) for demo in scene.demos]
     for column, ax in zip(columns, axes, strict=True):
         demos = zip(demo_times, scene.demos, strict=True)
         style.draw_lines(
@@ -68,7 +68,7 @@ def draw_channels(scene: Scene, columns: Sequence[int], axes: Sequence[Axes]) ->
             ax.plot(time, learned.mean[:, column], **style.MEAN)
             ax.fill_between(time, *_band(learned, column), **style.SPREAD)
         for keypoint in scene.skill.keypoints:
-            begin, end = np.interp([keypoint.phase, keypoint.until], PHASE, time)
+            begin, end = np.interp([keypoint.phase, keypoint.until], scene.phase, time)
             ax.axvspan(begin, end, **style.KEYPOINT_SPAN)
             if ax is axes[0] and len(scene.skill.keypoints) <= style.MAX_LABELS:
                 above = {"xycoords": ax.get_xaxis_transform(), "va": "top", "rotation": 90}

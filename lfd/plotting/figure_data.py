@@ -22,6 +22,10 @@ from lfd.motion.values import column
 from lfd.plotting.tool_path import tool_points, tool_skill
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.primitives import MovementPrimitive
+from lfd.model.cycle import Cycle
+from lfd.preprocessing.cycle_alignment import align_cycles
+from lfd.preprocessing.cycles import find_cycles
+from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 
@@ -31,7 +35,8 @@ if TYPE_CHECKING:
 MAX_DEMOS = 40
 MAX_POINTS = 400
 PHASE = np.linspace(0.0, 1.0, 241)
-_REQUEST = ("via", "start", "goal", "duration", "limits", "obstacles", "rate", "robot", "current")
+_PER_CYCLE = 32  # further points
+_REQUEST = ("via", "start", "goal", "duration", "cycles", "period", "limits", "obstacles", "rate", "robot", "current")
 
 
 class Curve(NamedTuple):
@@ -45,7 +50,7 @@ class PlannedMotion(NamedTuple):
     """The motion that ``reproduce`` gives for a request.
 
     Attributes:
-        position: Of the motion, at ``PHASE``.
+        position: Of the motion, at ``Scene.phase``.
         spread: The posterior given the via-points; ``None`` if constraints bent its mean.
         via: Over phase; NaN in the channels that a via-point does not name.
     """
@@ -62,10 +67,11 @@ class Scene:
     """A skill and what to draw with it. Every plot takes one in place of a skill.
 
     Attributes:
-        learned: Each mode at ``PHASE``.
+        learned: Each mode at ``phase``.
         demos: Over phase.
         motions: Over their own time.
         arm: For a skill in joints that is shown with a robot.
+        recorded: ``demos`` as they were given, and ``align``, for another number of cycles.
     """
 
     skill: MovementPrimitive
@@ -74,6 +80,7 @@ class Scene:
     motions: Sequence[Curve] = ()
     requested: PlannedMotion | None = None
     arm: Arm | None = None
+    recorded: tuple[Demonstrations, bool] | None = None
 
     @classmethod
     def of(
@@ -96,24 +103,28 @@ class Scene:
         """
         if not isinstance(skill, MovementPrimitive | Scene):
             raise LfdError(f"Plots take a fitted skill, not {type(skill).__name__}. Use lfd.fit.")
-        if isinstance(skill, Scene):
-            scene = skill
-        else:
-            scene = cls(skill, [mode.predict(PHASE) for mode in skill.modes])
+        scene = skill if isinstance(skill, Scene) else cls(skill, ())
+        cycles, period = map(request.get, ("cycles", "period"))
+        shown = with_cycles(scene.skill, cycles, period, request.get("duration"))
+        if shown is not scene.skill or not scene.learned:
+            phase = np.linspace(0.0, 1.0, min(len(PHASE) + _PER_CYCLE * shown.cycles, 20_000))
+            scene = replace(scene, skill=shown, learned=[m.predict(phase) for m in shown.modes])
+            if demos is None and scene.recorded:
+                demos, align = scene.recorded
         for name in request.keys() - {*_REQUEST}:
             raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
-        asked = Request.parse(scene.skill, **{k: v for k, v in request.items() if k != "rate"})
+        asked = Request.parse(scene.skill, **{k: v for k, v in request.items() if k not in ("rate", "cycles", "period")})
         if asked.robot and not asked.robot.in_poses:
             scene = replace(scene, arm=asked.robot.arm)
         if demos is not None:
-            shown = _in_channels(Demonstrations(demos), asked)
-            scene = replace(scene, demos=_prepare_demos(scene.skill, shown, align))
+            own = _in_channels(Demonstrations(demos), asked)
+            scene = replace(scene, demos=_prepare_demos(shown, own, align), recorded=(own, align))
         if motions is not None:
             chosen = _in_channels(Demonstrations(motions), asked).select(scene.skill.channels)
-            scene = replace(scene, motions=[_downsample(motion, 1.0) for motion in chosen])
+            scene = replace(scene, motions=[_downsample(motion, 1.0, shown.cycles) for motion in chosen])
         if request.keys() <= {"robot"}:
             return scene
-        return replace(scene, requested=_plan_request(scene.skill, asked))
+        return replace(scene, requested=_plan_request(shown, asked, scene.phase))
 
     @cached_property
     def in_space(self) -> Scene:
@@ -136,6 +147,11 @@ class Scene:
             motions=next(curves),
             requested=requested,
         )
+
+    @property
+    def phase(self) -> Array:
+        """At which the skill and the requested motion are drawn."""
+        return self.learned[0].phase
 
     @property
     def timing(self) -> TimeLaw:
@@ -163,22 +179,36 @@ def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool)
     prepare = preprocessing.align if align else preprocessing.repair
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit has reported them
         demos = unwrap(remove_glitches(demos.select(skill.channels))[0], skill.layout)
+        if cycle := skill.likeliest.cycle:
+            return _with_equal_cycles(Demonstrations(_subsample(demos)), cycle, skill)
         ready = [
             d for group in groups if group for d in prepare(demos[i] for i in _subsample(group))
         ]
     return [_downsample(demo, demo.duration) for demo in _subsample(ready)]
 
 
+def _with_equal_cycles(demos: Demonstrations, cycle: Cycle, skill: MovementPrimitive) -> list[Curve]:
+    """As ``fit`` sees them: each one's own mean cycle, as often as the skill has it."""
+    (demos, layout), apart = preprocessing.repair_demos(demos), bool(skill.likeliest.framing)
+    if not (tracks := find_cycles(demos, layout, apart=apart)):
+        return []
+    aligned, own = align_cycles(demos, layout, tracks, apart=apart, count=cycle.count)
+    marks = [[0.0, each.begin, each.end, 1.0] for each in (own, cycle)]
+    curves = (_downsample(demo, demo.duration, cycle.count) for demo in aligned)
+    return [Curve(np.interp(each.at, *marks), each.position) for each in curves]
+
+
 def _subsample(items: Sequence[Any]) -> Sequence[Any]:
     return items[:: math.ceil(len(items) / MAX_DEMOS)]
 
 
-def _downsample(motion: Trajectory, unit: float) -> Curve:
-    steps = np.linspace(0, len(motion) - 1, min(len(motion), MAX_POINTS)).round().astype(int)
+def _downsample(motion: Trajectory, unit: float, n_cycles: int = 0) -> Curve:
+    n_points = min(len(motion), MAX_POINTS + _PER_CYCLE * n_cycles)
+    steps = np.linspace(0, len(motion) - 1, n_points).round().astype(int)
     return Curve(motion.time[steps] / unit, motion.position[steps])
 
 
-def _plan_request(skill: MovementPrimitive, request: Request) -> PlannedMotion:
+def _plan_request(skill: MovementPrimitive, request: Request, phase: Array) -> PlannedMotion:
     best = plan(skill, request)
     assert best.source
     wanted, regions, path = best.source.request.wanted, request.regions, best.path
@@ -194,11 +224,11 @@ def _plan_request(skill: MovementPrimitive, request: Request) -> PlannedMotion:
     if wanted and rotational:
         points[:, rotational] = 0 * points[:, rotational] + path.position(phases)[:, rotational]
     unbent = np.array_equal(path.coefficients, mode.mean)
-    spread = mode.predict(PHASE) if wanted and unbent else None
-    position = path.position(PHASE)
+    spread = mode.predict(phase) if wanted and unbent else None
+    position = path.position(phase)
     if robot and robot.in_poses:  # the tool goes where the joints take it
         for name, values in zip(
-            "xyz", tool_points(robot.arm, best.path.position(PHASE))[0].T, strict=True
+            "xyz", tool_points(robot.arm, best.path.position(phase))[0].T, strict=True
         ):
             if name in skill.channels:
                 position[:, skill.channels.index(name)] = values

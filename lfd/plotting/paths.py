@@ -13,7 +13,7 @@ from lfd.constraints.obstacles import Region
 from lfd.errors import LfdError, Option, listed
 from lfd.model import Prediction
 from lfd.plotting import style
-from lfd.plotting.figure_data import PHASE, Scene
+from lfd.plotting.figure_data import Scene
 from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 
@@ -55,7 +55,7 @@ def plot_path(
     if requested:
         position, via = requested.position[:, columns], requested.via
         ax.plot(*position.T, **style.REQUESTED)
-        on_path = np.column_stack([np.interp(via.at, PHASE, values) for values in position.T])
+        on_path = np.column_stack([np.interp(via.at, scene.phase, values) for values in position.T])
         asked = via.position[:, columns]
         if len(asked):
             ax.plot(*np.where(np.isnan(asked), on_path, asked).T, **style.VIA)

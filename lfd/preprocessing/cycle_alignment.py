@@ -50,12 +50,13 @@ class _Laps(NamedTuple):
 
 
 def align_cycles(
-    demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track], *, apart: bool = False
+    demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track], *, apart: bool = False, count: int | None = None
 ) -> tuple[Demonstrations, Cycle]:
     """The demos that have a track, on one clock, and where their repeating step lies.
 
     Args:
         apart: As for ``find_cycles``.
+        count: Of the cycles that each is to have; by default their median.
     """
     own, stays = [demos[index] for index in tracks], list(tracks.values())
     leads = [_has_lead(own, layout, stays, side, apart) for side in (0, -1)]
@@ -76,8 +77,8 @@ def align_cycles(
     entry, leaving = map(_typical_place, ends.T)
     part = (leaving - entry + 0.5) % 1 - 0.5
     part *= leads[1] or (abs(part) > 0.03 and not is_scattered(ends[:, 1]))
-    n_laps = max(round(float(np.median(np.diff(ends))) - part), 1 + (part < 0)) + part
-    n_steps = round(_STEPS * n_laps)
+    count = count or max(round(float(np.median(np.diff(ends))) - part), 1 + (part < 0))
+    n_steps = round(_STEPS * (count + part))
     middles = np.array([each.play(entry, n_steps) for each in laps])
     parts = [middles[:, :0], middles, middles[:, :0]]
     for side in np.array([0, -1])[leads].tolist():
@@ -92,7 +93,6 @@ def align_cycles(
         with_samples(demo, layout, clock, normalise_quaternions(each, layout))
         for demo, each in zip(own, position, strict=True)
     )
-    count = max(round(n_laps + 0.01), 1)
     return aligned, Cycle(first / last, (first + n_steps) / last, _STEPS / last, count)
 
 

@@ -21,7 +21,7 @@ _LAPS = (2.0, 3.0, 5.0)
 _MISS = (0.07, 0.12, 0.2)  # the RMS distance from the loop
 _DRIFT = (0.25, 0.5, 2.0)  # in a lap; the letter w is two laps that drift by their own size
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
-_RESOLVED = 5  # samples in motion that a lap has at least; fewer are a sensor's spikes
+_RHYTHM = 2.0  # the most that the quartiles of the laps' times differ by; a sensor's spikes have none
 _PAUSE = 0.2  # of a lap's time, spent at one place
 
 
@@ -46,7 +46,7 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     else:
         tracks = track_laps(arcs, found, reference)
     stays = {
-        index: each for index, each in enumerate(tracks) if each and _is_lap(demos[index], each)
+        index: each for index, each in enumerate(tracks) if each and _has_rhythm(each)
     }
     if not stays:
         return {}
@@ -103,9 +103,10 @@ def _most_typical(found: Sequence[Recurrence | None]) -> int | None:
     return sorted(chosen, key=lambda index: loops[index].lap)[len(chosen) // 2] if chosen else None
 
 
-def _is_lap(demo: Trajectory, track: Track) -> bool:
-    seconds = N_STATES * np.median(np.diff(track.time))
-    return bool(track.n_laps >= _ONCE and seconds * len(demo) >= _RESOLVED * demo.duration)
+def _has_rhythm(track: Track) -> bool:
+    marks = np.linspace(track.laps[0], track.laps[-1], max(round(track.n_laps), 1) + 1)
+    low, high = np.quantile(np.diff(np.interp(marks, track.laps, track.time)), [0.25, 0.75])
+    return bool(track.n_laps >= _ONCE and high < _RHYTHM * low)
 
 
 def _join_one_loop(tracks: Sequence[Track]) -> bool:

@@ -20,8 +20,7 @@ from lfd.primitives import MovementPrimitive
 from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_coordinates
 
 MAX_CYCLES = 10_000
-ENDLESS = 5
-"""The cycles that stand for an endless number: a player goes round the middle one."""
+_ENDLESS = 5  # cycles that stand for any number: a player goes round in their middle
 
 _PLACES = 8  # round a cycle, each of which may bend on its own
 _STRETCHES = 6  # of the repeating step, likewise
@@ -29,9 +28,19 @@ _BEND = 0.1  # of a coordinate's range: the standard deviation of that
 
 
 def with_cycles(
-    skill: MovementPrimitive, cycles: float | None, period: float | None, duration: float | None
+    skill: MovementPrimitive,
+    cycles: float | None,
+    period: float | None,
+    duration: float | None,
+    *,
+    endless: bool = False,
 ) -> MovementPrimitive:
-    """The skill with a caller's number of cycles and period."""
+    """The skill with a caller's number of cycles and period.
+
+    Args:
+        endless: Allow ``math.inf``, for which a few cycles stand. Spread over so many, a drift
+            comes to nothing.
+    """
     if cycles is None and period is None:
         return skill
     if not any(mode.cycle for mode in skill.modes):
@@ -42,14 +51,29 @@ def with_cycles(
         )
     if period is not None and duration is not None:
         raise LfdError("Give ", Option("period"), " or ", Option("duration"), ", not both.")
-    if isinstance(cycles, float) and math.isinf(cycles):
-        raise LfdError("Only a Player or a replay can go on for ever. Give a number of cycles.")
+    if not (drift := cycles != math.inf):
+        if not endless:
+            raise LfdError("Only a Player or a replay can go on for ever. Give a number of cycles.")
+        if duration is not None:
+            raise LfdError("Endless cycles have no duration. Give ", Option("period"), " instead.")
+        cycles = _ENDLESS
     whole = int(cycles) if isinstance(cycles, float) and cycles.is_integer() else cycles
     number = None if whole is None else count(whole, "cycles", 1, MAX_CYCLES)
     period = None if period is None else positive(period, "period")
     return MovementPrimitive(
-        tuple(repeat(m, number or m.cycle.count, period) for m in skill.modes if m.cycle)
+        tuple(repeat(m, number or m.cycle.count, period, drift=drift) for m in skill.modes if m.cycle)
     )
+
+
+def check_endless(wanted: Sequence[ResolvedViaPoint]) -> None:
+    """Refuse a target that names a moment which endless cycles do not have."""
+    for target in wanted:
+        named = target.at is not None or target.phase in (0, 1) or target.cycle == "each"
+        if not named or isinstance(target.cycle, int):
+            raise LfdError(
+                f"With endless cycles, {target.label} has no place. Give it a keypoint with at, "
+                "or cycle='each'."
+            )
 
 
 def in_each_cycle(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:

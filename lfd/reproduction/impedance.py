@@ -14,6 +14,7 @@ from lfd.model.spline_path import clock
 from lfd.motion import Trajectory
 from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
+from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 
@@ -32,6 +33,8 @@ def stiffness(
     start: Values | None = None,
     goal: Values | None = None,
     duration: float | None = None,
+    cycles: int | None = None,
+    period: float | None = None,
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
@@ -46,6 +49,7 @@ def stiffness(
     Args:
         low: One gain for all channels or one for each, as is ``high``.
     """
+    skill = with_cycles(skill, cycles, period, duration)
     request = Request.parse(
         skill,
         via,

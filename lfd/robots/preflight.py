@@ -21,6 +21,7 @@ from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
 from lfd.motion.rotations import TURN
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction import reproduce, slow_down
+from lfd.reproduction.cycles import with_cycles
 from lfd.robots.readings import select_set_points
 from lfd.robots.robot import Driver
 
@@ -32,7 +33,7 @@ HEADROOM = (0.98, 0.9, 0.9)
 LEAD_IN_LIMIT = 1.0
 """In rad/s or m/s. Nobody has shown the robot its lead-in, so that stays well below this speed."""
 
-_REQUEST = {"via", "start", "goal", "duration", "obstacles", "frames"}
+_REQUEST = {"via", "start", "goal", "duration", "cycles", "period", "obstacles", "frames"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def prepare(
     )
     derating, asked = (
         Derating(speed, HEADROOM, LEAD_IN_LIMIT),
-        (request.get("duration") or source.duration) / speed,
+        _asked_seconds(source, request) / speed,
     )
     current = {driver.joints[c]: here[c].item() for c in driver.arm}
 
@@ -130,6 +131,14 @@ def prepare(
         Trajectory(ticks, padded, driver.joints, kinds=kinds), on_joints.without_positions()
     )
     return player, Preview(motion, player.lead_in, asked, robot.tool if robot else None)
+
+
+def _asked_seconds(source: Trajectory | MovementPrimitive, request: Mapping[str, Any]) -> float:
+    """Before any limit slows it; of endless cycles, the few that stand for them."""
+    cycles, period, duration = map(request.get, ("cycles", "period", "duration"))
+    if isinstance(source, MovementPrimitive):
+        source = with_cycles(source, cycles, period, duration, endless=True)
+    return float(duration or source.duration)
 
 
 def _checked_source(source: Any, request: Mapping[str, Any]) -> Any:

@@ -99,6 +99,8 @@ def describe(skill: MovementPrimitive) -> dict[str, Any]:
         "channels": list(skill.channels),
         "kinds": skill.layout.describe(),
         "duration": skill.duration,
+        "cycles": skill.cycles,
+        "period": skill.period,
         "modes": [
             {
                 "weight": mode.weight,

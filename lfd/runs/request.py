@@ -18,6 +18,7 @@ class Via(Section):
     phase: float | None = None
     time: float | None = None
     at: str | int | None = None
+    cycle: str | float | None = None
     position: Values = None
     velocity: Values = None
     std: Values = 0.0
@@ -109,6 +110,8 @@ class RequestConfig(Section):
     start: Values = None
     goal: Values = None
     duration: Positive | None = None
+    cycles: Annotated[float, Field(ge=1, strict=False, allow_inf_nan=True)] | None = None
+    period: Positive | None = None
     rate: Positive = 100.0
     limits: LimitsConfig | None = None
     obstacles: Annotated[list[Obstacle], OneOrMore] = []  # noqa: RUF012
