@@ -53,7 +53,9 @@ class Looper:
         """Jump, if it is time to."""
         playing, cycle = self._playing, self._cycle
         self.due = playing.tick + playing.rate * self._period / _LOOKS / max(playing.requested, 1)
-        done, left = (playing.phase - cycle.begin, cycle.end - playing.phase) / np.array(cycle.length)
+        done, left = (playing.phase - cycle.begin, cycle.end - playing.phase) / np.array(
+            cycle.length
+        )
         if left < _MARGIN:
             self.due = np.inf
         elif done > _MARGIN and self._supervisor.is_steady:
@@ -69,7 +71,10 @@ class Looper:
                 return
             self._checked = old.path
         shift = tau - playing.tau
-        new, scaling = Reference(old.path, self._law, old.offset.delayed(shift)), playing.scaling.raised(shift)
+        new, scaling = (
+            Reference(old.path, self._law, old.offset.delayed(shift)),
+            playing.scaling.raised(shift),
+        )
         for fade in self._fades(self._difference(old, new, tau), tau):
             joined = replace(new, offset=new.offset.plus(fade, tau))
             if transitions.allows(joined, scaling, playing.now):
@@ -99,4 +104,6 @@ class Looper:
                 times = np.array([tau, leave, leave + stretch * (end - leave)])
                 yield PiecewiseQuintic(times, np.dstack([state, held, rest]))
         for span in _FADES:
-            yield PiecewiseQuintic(np.array([tau, tau + span * self._period]), np.dstack([state, rest]))
+            yield PiecewiseQuintic(
+                np.array([tau, tau + span * self._period]), np.dstack([state, rest])
+            )

@@ -167,7 +167,9 @@ class Supervisor:
                 missed = error.miss > ARRIVED and not self.arrived
                 if missed and not (yield from self._await_arrival(Gate(1.0, playing.tau))):
                     continue
-                ended_at = min(ended_at, playing.now)
+                ended_at = (
+                    playing.now if scene and scene.is_settling else min(ended_at, playing.now)
+                )
                 self.arrived = (
                     not (scene and scene.is_active) or playing.now >= ended_at + _SETTLING
                 )

@@ -17,6 +17,7 @@ from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
 from lfd.learning.task_frames import attach_frames, carry_to_mean_scene
 from lfd.model.cycle import Cycle
+from lfd.model.repetition import repeat
 from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
@@ -75,6 +76,7 @@ class Route:
         chain: If the demos are in a robot's joints, those that move its tool.
         choices: What the mode is to remember of that robot.
         cycle: The step that ``demos`` repeat, all equally often.
+        n_cycles: How often the mode is to.
     """
 
     members: tuple[int, ...]
@@ -89,6 +91,7 @@ class Route:
     chain: SerialChain | None = None
     choices: Mapping[str, Any] = field(default_factory=dict)
     cycle: Cycle | None = None
+    n_cycles: int = 0
 
 
 @one_thread
@@ -100,7 +103,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
     demos, layout = _drop_derivatives(demos, layout)
     n_modes = _n_modes(options.modes, len(demos))
-    demos, cycle, members = _find_cycle(demos, layout, options)
+    raw, (demos, cycle, n_cycles, members) = demos, _find_cycle(demos, layout, options)
     warp = options.align and not cycle
     if warp:
         demos = preprocessing.cut_retries(demos, layout)
@@ -129,7 +132,14 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         route = _align_route(demos, measured, layout, members, scenes, warp)
         if not cycle:
             return route
-        return replace(route, cycle=cycle, keypoints=cycle_keypoints(cycle, route.keypoints))
+        own = set(layout.names) <= set(raw.channels)
+        return replace(
+            route,
+            keypoints=cycle_keypoints(cycle, route.keypoints),
+            recorded=raw.select(layout.names) if own else None,
+            cycle=cycle,
+            n_cycles=n_cycles,
+        )
 
     routes = [align(kept)]
     shown = _subset(demos, layout, kept) if scenes else None
@@ -168,7 +178,7 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
         mode = attach_frames(mode, route.framing) if route.framing else mode
         if cycle := route.cycle:
             timing = cycle.time_law(cycle.length * examples.duration, 1 / examples.duration)
-            mode = replace(mode, cycle=cycle, timing=timing)
+            mode = repeat(replace(mode, cycle=cycle, timing=timing), route.n_cycles, inner=True)
         modes.append(mode)
     return learner(tuple(modes))
 
@@ -191,15 +201,20 @@ def _drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrat
 
 def _find_cycle(
     demos: Demonstrations, layout: Layout, options: Preparation
-) -> tuple[Demonstrations, Cycle | None, Sequence[int]]:
-    """The demos with the same number of cycles each, that step, and which of them have it."""
+) -> tuple[Demonstrations, Cycle | None, int, Sequence[int]]:
+    """All demos after ``align_cycles``, what else that gives, and which of them have the step."""
     apart = options.frames is not None
     tracks = find_cycles(demos, layout, apart=apart) if options.align else {}
     if not tracks or (options.keep_all and len(tracks) < len(demos)):
-        return demos, None, range(len(demos))
-    aligned, cycle = align_cycles(demos, layout, tracks, apart=apart)
+        return demos, None, 0, range(len(demos))
+    aligned, cycle, typical = align_cycles(demos, layout, tracks, apart=apart)
     new = dict(zip(tracks, aligned, strict=True))
-    return Demonstrations(new.get(i, demo) for i, demo in enumerate(demos)), cycle, list(tracks)
+    return (
+        Demonstrations(new.get(i, demo) for i, demo in enumerate(demos)),
+        cycle,
+        typical,
+        list(tracks),
+    )
 
 
 def _find_misfits(

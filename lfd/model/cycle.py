@@ -144,20 +144,28 @@ class Recount(NamedTuple):
         breaks[-1] = 1.0
         return Basis(breaks)
 
-    def coefficients(self, values: Array, drift: Array | float = 1.0) -> Array:
-        """Of shape (n_coefficients, ...), afterwards. ``drift`` is the share of that to keep."""
-        return self._map(values, self.first + 1, 1, drift)
+    def coefficients(self, values: Array, drift: bool = True, inner: bool = False) -> Array:
+        """Of shape (n_coefficients, ...), afterwards.
+
+        Args:
+            drift: False keeps all cycles where the first one is.
+            inner: Make them from the middle cycles alone, of which there must be enough.
+        """
+        return self._map(values, self.first + 1, 1, drift, inner)
 
     def on_grid(self, values: Array) -> Array:
         """Likewise for values on the basis' grid."""
         return self._map(values, 2 * self.first, 2, None)
 
-    def _map(self, values: Array, first: int, density: int, drift: Array | float | None) -> Array:
+    def _map(
+        self, values: Array, first: int, density: int, drift: bool | None, inner: bool = False
+    ) -> Array:
         lap, old = density * self.per_cycle, density * self.n_spans
         new, shape = old + self.added * lap, (-1, *(1,) * (values.ndim - 1))
         own, steps = values[first : first + old + 1], np.arange(new + 1)
         kept, place = min(lap, old / 2, new / 3), steps % lap
         source = np.interp(steps, [0, kept, new - kept, new], [0, kept, old - kept, old])
+        source = steps + (old - new) / 2 if inner else source
         cycles = ((source - place) / lap).clip(0, (old - place) // lap)
         lower = place + lap * cycles.astype(np.intp)
         below = own[lower]

@@ -16,11 +16,13 @@ from lfd.model.task_parameters import FrameGaussians, TaskParameters
 from lfd.motion import Keypoint
 
 
-def repeat(mode: Mode, count: int, period: float | None = None, *, drift: bool = True) -> Mode:
+def repeat(
+    mode: Mode, count: int, period: float | None = None, *, drift: bool = True, inner: bool = False
+) -> Mode:
     """The mode with ``count`` cycles of ``period`` seconds. Its approach and retreat stay.
 
     Args:
-        drift: False keeps all cycles where the first one is.
+        drift: As for ``Recount.coefficients``, and ``inner`` likewise.
     """
     cycle, law = mode.cycle, mode.timing
     assert cycle
@@ -35,7 +37,8 @@ def repeat(mode: Mode, count: int, period: float | None = None, *, drift: bool =
         return replace(mode, timing=timing)
 
     def mapped(coefficients: Array) -> Array:
-        return change.coefficients(coefficients - coefficients[:1], drift) + coefficients[:1]
+        origin: Array = coefficients[0]  # taking it out keeps a constant channel constant
+        return change.coefficients(coefficients - origin, drift, inner) + origin
 
     def columns(part: Array) -> Array:
         return change.coefficients(part.swapaxes(0, 1)).swapaxes(0, 1)

@@ -36,7 +36,19 @@ MAX_DEMOS = 40
 MAX_POINTS = 400
 PHASE = np.linspace(0.0, 1.0, 241)
 _PER_CYCLE = 32  # further points
-_REQUEST = ("via", "start", "goal", "duration", "cycles", "period", "limits", "obstacles", "rate", "robot", "current")
+_REQUEST = (
+    "via",
+    "start",
+    "goal",
+    "duration",
+    "cycles",
+    "period",
+    "limits",
+    "obstacles",
+    "rate",
+    "robot",
+    "current",
+)
 
 
 class Curve(NamedTuple):
@@ -113,7 +125,10 @@ class Scene:
                 demos, align = scene.recorded
         for name in request.keys() - {*_REQUEST}:
             raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
-        asked = Request.parse(scene.skill, **{k: v for k, v in request.items() if k not in ("rate", "cycles", "period")})
+        asked = Request.parse(
+            scene.skill,
+            **{k: v for k, v in request.items() if k not in ("rate", "cycles", "period")},
+        )
         if asked.robot and not asked.robot.in_poses:
             scene = replace(scene, arm=asked.robot.arm)
         if demos is not None:
@@ -121,7 +136,9 @@ class Scene:
             scene = replace(scene, demos=_prepare_demos(shown, own, align), recorded=(own, align))
         if motions is not None:
             chosen = _in_channels(Demonstrations(motions), asked).select(scene.skill.channels)
-            scene = replace(scene, motions=[_downsample(motion, 1.0, shown.cycles) for motion in chosen])
+            scene = replace(
+                scene, motions=[_downsample(motion, 1.0, shown.cycles) for motion in chosen]
+            )
         if request.keys() <= {"robot"}:
             return scene
         return replace(scene, requested=_plan_request(shown, asked, scene.phase))
@@ -187,12 +204,14 @@ def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool)
     return [_downsample(demo, demo.duration) for demo in _subsample(ready)]
 
 
-def _with_equal_cycles(demos: Demonstrations, cycle: Cycle, skill: MovementPrimitive) -> list[Curve]:
+def _with_equal_cycles(
+    demos: Demonstrations, cycle: Cycle, skill: MovementPrimitive
+) -> list[Curve]:
     """As ``fit`` sees them: each one's own mean cycle, as often as the skill has it."""
     (demos, layout), apart = preprocessing.repair_demos(demos), bool(skill.likeliest.framing)
     if not (tracks := find_cycles(demos, layout, apart=apart)):
         return []
-    aligned, own = align_cycles(demos, layout, tracks, apart=apart, count=cycle.count)
+    aligned, own, _ = align_cycles(demos, layout, tracks, apart=apart, count=cycle.count)
     marks = [[0.0, each.begin, each.end, 1.0] for each in (own, cycle)]
     curves = (_downsample(demo, demo.duration, cycle.count) for demo in aligned)
     return [Curve(np.interp(each.at, *marks), each.position) for each in curves]

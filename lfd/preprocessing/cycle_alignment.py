@@ -25,6 +25,7 @@ from lfd.preprocessing.retries import cut_retries
 
 _STEPS = 128  # of a lap
 _SEAM = _STEPS // 8  # over which an approach takes on the cycle's velocity, and a stay fades in
+_NEAR = 0.15  # of a lap, between two entries at the same place
 _CURVED = 5.0  # laps from which a drift may be a cubic
 
 
@@ -50,13 +51,19 @@ class _Laps(NamedTuple):
 
 
 def align_cycles(
-    demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track], *, apart: bool = False, count: int | None = None
-) -> tuple[Demonstrations, Cycle]:
-    """The demos that have a track, on one clock, and where their repeating step lies.
+    demos: Demonstrations,
+    layout: Layout,
+    tracks: Mapping[int, Track],
+    *,
+    apart: bool = False,
+    count: int | None = None,
+) -> tuple[Demonstrations, Cycle, int]:
+    """The demos that have a track, on one clock; their repeating step; and the typical count.
 
     Args:
         apart: As for ``find_cycles``.
-        count: Of the cycles that each is to have; by default their median.
+        count: Of the cycles that each is to have; by default the typical one. A spline is least
+            accurate at its ends, so fewer than three get a spare one on each side.
     """
     own, stays = [demos[index] for index in tracks], list(tracks.values())
     leads = [_has_lead(own, layout, stays, side, apart) for side in (0, -1)]
@@ -74,15 +81,22 @@ def align_cycles(
             for demo, track, lap in zip(own, stays, laps, strict=True)
         ]
     )
-    entry, leaving = map(_typical_place, ends.T)
+    (entry, late), (leaving, early) = map(_typical_place, ends.T)
     part = (leaving - entry + 0.5) % 1 - 0.5
     part *= leads[1] or (abs(part) > 0.03 and not is_scattered(ends[:, 1]))
-    count = count or max(round(float(np.median(np.diff(ends))) - part), 1 + (part < 0))
+    typical = round(float(np.median(np.diff(ends))) - part)
+    # Between an approach and a retreat, the step is the stretch in which all are on the loop.
+    inward = np.array([late.max(), early.min()]) * leads
+    delays = np.array([late, early])
+    delays = np.where(delays != 0, inward[:, None] - delays, 0.0) * period
+    entry, part = entry + inward[0], max(part + inward[1] - inward[0], -0.7)
+    typical = max(typical, 1 + (part < 0))
+    count = count or typical + 2 * (typical < 3)
     n_steps = round(_STEPS * (count + part))
     middles = np.array([each.play(entry, n_steps) for each in laps])
     parts = [middles[:, :0], middles, middles[:, :0]]
     for side in np.array([0, -1])[leads].tolist():
-        times = [each.time[side] for each in stays]
+        times = np.array([each.time[side] for each in stays]) + delays[side]
         parts[side] = _lead(own, layout, times, middles, period / _STEPS, side)
     position = np.concatenate(parts, axis=1)
     for column, (low, high) in layout.switches.items():
@@ -93,7 +107,7 @@ def align_cycles(
         with_samples(demo, layout, clock, normalise_quaternions(each, layout))
         for demo, each in zip(own, position, strict=True)
     )
-    return aligned, Cycle(first / last, (first + n_steps) / last, _STEPS / last, count)
+    return aligned, Cycle(first / last, (first + n_steps) / last, _STEPS / last, count), typical
 
 
 def cycle_keypoints(cycle: Cycle, found: Sequence[Keypoint]) -> tuple[Keypoint, ...]:
@@ -133,11 +147,13 @@ def _has_lead(
     return bool(away > 0 and np.linalg.norm(ends.std(axis=0)) < 0.7 * away)
 
 
-def _typical_place(places: Array) -> float:
-    """The mean of the largest cluster of places on the loop."""
+def _typical_place(places: Array) -> tuple[float, Array]:
+    """The mean of the largest cluster of places on the loop, and its members' offsets from that."""
     apart = (places - places[:, None] + 0.5) % 1 - 0.5
-    medoid = np.minimum(np.abs(apart), 0.15).sum(axis=1).argmin()
-    return float(places[medoid] + apart[medoid][np.abs(apart[medoid]) < 0.15].mean())
+    medoid = np.minimum(np.abs(apart), _NEAR).sum(axis=1).argmin()
+    near = np.abs(apart[medoid]) < _NEAR
+    mean = apart[medoid, near].mean()
+    return float(places[medoid] + mean), (apart[medoid] - mean + 1e-12) * near
 
 
 def _time_shares(tracks: Sequence[Track]) -> Array:
@@ -223,6 +239,7 @@ def _fit_laps(
         )
         trends[:], trends[long] = fits.mean(axis=0), fits
         trends *= np.abs(fits.mean(axis=0)) > chance
+        trends[:, 0] *= np.median(n_laps) >= 2.5
         trends[..., list(layout.switches)] = 0.0
     laps, weights = map(np.array, zip(*map(_Stay.mean_lap, seen, trends), strict=True))
     cover = np.minimum(weights, 1.0)
@@ -282,7 +299,7 @@ class _Stay(NamedTuple):
 def _lead(
     demos: Sequence[Trajectory],
     layout: Layout,
-    times: Sequence[float],
+    times: Array,
     middles: Array,
     step: float,
     side: int,
@@ -290,14 +307,25 @@ def _lead(
     """The approaches (side 0) or the retreats (side -1), aligned and bent to join the cycles."""
     pieces = []
     for demo, time in zip(demos, times, strict=True):
-        seconds = max(demo.duration - time if side else time, 4 * step)
+        # With a part of the cycles, so that alignment trims nothing at the seam.
+        lead = max(demo.duration - time if side else time, 4 * step)
+        seconds = min(lead + _STEPS / 3 * step, demo.duration)
         at = np.linspace(0.0, seconds, max(round(len(demo) * seconds / demo.duration), 8))
         position = values_at(demo, layout, at - side * (demo.duration - seconds), smooth=True)
         pieces.append(with_samples(demo, layout, at, position))
-    found = align_demos(cut_retries(Demonstrations(pieces), layout), layout)
-    share = np.linspace(0.0, 1.0, max(round(found.duration / step), _SEAM) + 1)
-    curves = np.array([values_at(d, layout, share * d.duration, smooth=True) for d in found.demos])
-    held = [1 - each.phase if side else each.until for each in found.keypoints if each.holds]
+    whole = cut_retries(Demonstrations(pieces), layout)
+    events = [_STEPS / 3 * step if side else each.duration - _STEPS / 3 * step for each in whole]
+    found = align_demos(whole, layout, np.array(events).clip(0)[:, None])
+    grid = np.linspace(0.0, 1.0, found.times.shape[1])
+    seam = float(
+        np.median([np.interp(*each, grid) for each in zip(events, found.times, strict=True)])
+    )
+    low, high = (min(seam, 0.99), 1.0) if side else (0.0, max(seam, 0.01))
+    share = np.linspace(0.0, 1.0, max(round((high - low) * found.duration / step), _SEAM) + 1)
+    at = (low + (high - low) * share) * found.duration
+    curves = np.array([values_at(demo, layout, at, smooth=True) for demo in found.demos])
+    grips = [each for each in found.keypoints if each.channels and low < each.middle < high]
+    held = [(1 - each.phase if side else each.until) / (high - low) for each in grips]
     if side:  # a retreat is an approach, backwards
         curves, middles = curves[:, ::-1], middles[:, ::-1]
     smooth = ~np.isin(np.arange(curves.shape[2]), list(layout.switches))

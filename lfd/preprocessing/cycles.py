@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Indices
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
 from lfd.preprocessing.recurrence import Arc, Recurrence, find_recurrence
@@ -21,7 +21,6 @@ _LAPS = (2.0, 3.0, 5.0)
 _MISS = (0.07, 0.12, 0.2)  # the RMS distance from the loop
 _DRIFT = (0.25, 0.5, 2.0)  # in a lap; the letter w is two laps that drift by their own size
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
-_RHYTHM = 2.0  # the most that the quartiles of the laps' times differ by; a sensor's spikes have none
 _PAUSE = 0.2  # of a lap's time, spent at one place
 
 
@@ -31,11 +30,14 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     Args:
         apart: The demos were made in different scenes, so each one's laps count from its entry.
     """
-    if min(map(len, demos)) < _FEWEST or not _may_repeat(demos, layout):
+    columns = _arm_columns(max(demos, key=len), layout)
+    if (
+        min(map(len, demos)) < _FEWEST
+        or not columns.size
+        or not _may_repeat(demos, layout, columns)
+    ):
         return {}
-    arcs = _arcs(demos, layout, per_second=40, fewest=400)
-    if not arcs:
-        return {}
+    arcs = _arcs(demos, layout, columns, per_second=40, fewest=400)
     found = [find_recurrence(arc) for arc in arcs]
     if apart:
         pairs = zip(arcs, found, strict=True)
@@ -45,9 +47,7 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
         return {}
     else:
         tracks = track_laps(arcs, found, reference)
-    stays = {
-        index: each for index, each in enumerate(tracks) if each and _has_rhythm(each)
-    }
+    stays = {index: each for index, each in enumerate(tracks) if each and each.n_laps >= _ONCE}
     if not stays:
         return {}
     miss = np.interp(n_laps := median(each.n_laps for each in stays.values()), _LAPS, _MISS)
@@ -69,30 +69,38 @@ def is_scattered(places: Array) -> bool:
     return bool(abs(np.exp(2j * np.pi * places).mean()) < _SCATTERED)
 
 
-def _may_repeat(demos: Demonstrations, layout: Layout) -> bool:
-    """A quick look at up to three demos, which is all that most fits pay."""
-    some = Demonstrations(demos[:: -(-len(demos) // 3)])
-    arcs = _arcs(some, layout, per_second=10, fewest=100)
-    n_loops = 0
-    for arc in arcs:
-        own = find_recurrence(arc) if arc.turns > _ONCE else None
-        if own and own.n_laps >= 1.5:
-            return True
-        n_loops += own is not None
-    if n_loops < max(len(arcs) - 1, 1):
-        return False
+def _arm_columns(demo: Trajectory, layout: Layout) -> Indices:
+    """Those that place the arm, and change more slowly than a sensor's hiss."""
+    position = demo.position
+    smooth = np.square(np.diff(position, axis=0)).mean(axis=0) < position.var(axis=0)
+    smooth[[*layout.switches, *layout.forces, *layout.grippers]] = False
+    return np.flatnonzero(smooth)
+
+
+def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool:
+    """A quick look at the longest demo and the median one, which is all that most fits pay."""
+    order = sorted(demos, key=lambda demo: demo.duration)
+    some = Demonstrations(order[index] for index in {len(order) - 1, (len(order) - 1) // 2})
     # Single laps show a cycle only if they begin at different places.
-    starts = np.array([demo.position[0] for demo in demos])[:, layout.plain]
-    size = np.linalg.norm(np.ptp(demos[0].position[:, layout.plain], axis=0))
-    return bool(np.linalg.norm(starts.std(axis=0)) > 0.1 * size)
+    starts = np.array([demo.position[0, columns] for demo in demos])
+    size = np.ptp(order[-1].position[:: 1 + len(order[-1]) // 64, columns], axis=0)
+    once = starts.var(axis=0).sum() > (_APART / 2) ** 2 * (size @ size)
+    for arc in _arcs(some, layout, columns, per_second=12, fewest=100):
+        own = (
+            find_recurrence(arc) if arc.turning[-1] > (_ONCE if once else 2 * _ONCE - 0.2) else None
+        )
+        if own and (once or own.n_laps >= 1.5):
+            return True
+    return False
 
 
-def _arcs(demos: Demonstrations, layout: Layout, per_second: int, fewest: int) -> list[Arc]:
+def _arcs(
+    demos: Demonstrations, layout: Layout, columns: Indices, per_second: int, fewest: int
+) -> list[Arc]:
     longest = max(demos, key=len)
     wanted = max(fewest, per_second * min(longest.duration, 1800), per_second * len(longest) / 200)
-    paths = Paths.of(demos, layout, n_steps=int(min(len(longest), wanted, 100_000)))
-    pairs = zip(demos, paths.values, strict=True)
-    return [Arc.of(demo.duration, path.T) for demo, path in pairs if paths.columns.size]
+    paths = Paths.of(demos, layout, columns, int(min(len(longest), wanted, 100_000))).values
+    return [Arc.of(demo.duration, path.T) for demo, path in zip(demos, paths, strict=True)]
 
 
 def _most_typical(found: Sequence[Recurrence | None]) -> int | None:
@@ -101,12 +109,6 @@ def _most_typical(found: Sequence[Recurrence | None]) -> int | None:
     chosen = [index for index, each in loops.items() if each.n_laps >= 1.5]
     chosen = chosen or sorted(loops, key=lambda index: loops[index].gap)[: len(loops) // 2 + 1]
     return sorted(chosen, key=lambda index: loops[index].lap)[len(chosen) // 2] if chosen else None
-
-
-def _has_rhythm(track: Track) -> bool:
-    marks = np.linspace(track.laps[0], track.laps[-1], max(round(track.n_laps), 1) + 1)
-    low, high = np.quantile(np.diff(np.interp(marks, track.laps, track.time)), [0.25, 0.75])
-    return bool(track.n_laps >= _ONCE and high < _RHYTHM * low)
 
 
 def _join_one_loop(tracks: Sequence[Track]) -> bool:

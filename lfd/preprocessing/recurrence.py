@@ -15,7 +15,7 @@ from lfd.arrays import Array
 from lfd.motion.resampling import linear
 
 _FINEST = 0.01  # of a path's extent: smaller moves add nothing to its length
-_PER_TURN = 24  # samples for each full turn of the tangent
+_PER_TURN = 20  # samples for each full turn of the tangent
 _LAGS = np.arange(6, 400)  # samples that a lap may have
 _PARALLEL = 0.4  # the cosine between tangents a lap apart, less the gap's share of that lap
 _FUNDAMENTAL = 0.8  # of the best score: a shorter lap that is this good is the true one
@@ -27,20 +27,22 @@ class Arc(NamedTuple):
 
     Args:
         length: Up to each vertex.
+        turning: The total curvature up to each edge, over 2π. A closed curve has at least 1.
         vertices: Each one's time, then its position; shape (n_vertices, 1 + n_columns).
     """
 
     length: Array
+    turning: Array
     vertices: Array
 
     @classmethod
     def of(cls, duration: float, path: Array) -> Arc:
         """From positions at even times, shape (n_steps, n_columns)."""
         rough = np.sort(np.linalg.norm(np.diff(path, 4, axis=0), axis=1))
-        noise = rough[len(rough) // 4] / 6
+        noise = rough[len(rough) // 6] / 5
         extent = float(np.linalg.norm(np.ptp(path, axis=0)))
         least, points, kept = (
-            min(max(_FINEST * extent, 3 * noise), 0.05 * extent),
+            min(max(_FINEST * extent, 3 * noise), 0.03 * extent),
             path.tolist(),
             [0],
         )
@@ -48,16 +50,12 @@ class Arc(NamedTuple):
             if math.dist(point, points[kept[-1]]) > least:
                 kept.append(step)
         kept += [len(points) - 1] * (kept[-1] < len(points) - 1)
-        steps = np.linalg.norm(np.diff(path[kept], axis=0), axis=1) + 1e-12
+        moves = np.diff(path[kept], axis=0)
+        steps = np.sqrt((moves * moves).sum(axis=1)) + 1e-12
+        cosines = (moves[1:] * moves[:-1]).sum(axis=1) / (steps[1:] * steps[:-1])
+        turning = np.append(0.0, np.arccos(cosines.clip(-1.0, 1.0)).cumsum() / (2 * np.pi))
         time = np.array(kept) * duration / (len(points) - 1)
-        return cls(np.append(0.0, steps.cumsum()), np.column_stack([time, path[kept]]))
-
-    @property
-    def turns(self) -> float:
-        """The total curvature, over 2π. A closed curve has at least 1 (Fenchel's theorem)."""
-        tangents = np.diff(self.vertices[:, 1:], axis=0) / np.diff(self.length)[:, None]
-        cosines = (tangents[1:] * tangents[:-1]).sum(axis=1)
-        return float(np.arccos(cosines.clip(-1.0, 1.0)).sum() / (2 * np.pi))
+        return cls(np.append(0.0, steps.cumsum()), turning, np.column_stack([time, path[kept]]))
 
     def sample(self, step: float) -> tuple[Array, Array]:
         """The times and the positions at even steps of arc length."""
@@ -89,7 +87,10 @@ class Recurrence(NamedTuple):
 
 def find_recurrence(arc: Arc) -> Recurrence | None:
     """The longest stretch that retraces itself for half a lap or more; else one closed lap."""
-    n_steps = int(np.clip(_PER_TURN * arc.turns, 96, 20_000))
+    # The loop may be small beside the way to it, so the length of a typical turn sets the step.
+    passed = np.interp(np.arange(0.5, arc.turning[-1], 0.25), arc.turning, arc.length[:-1])
+    turns = np.sort(np.append(passed[4:] - passed[:-4], arc.length[-1]))
+    n_steps = int(np.clip(_PER_TURN * arc.length[-1] / turns[(len(turns) - 1) // 2], 64, 20_000))
     points = arc.sample(step := arc.length[-1] / n_steps)[1]
     points, lags = points - points.mean(axis=0), _LAGS[: n_steps + 1 - _LAGS[0]]
     squares, tangents = (points * points).sum(axis=1), unit_tangents(points)

@@ -61,7 +61,9 @@ def with_cycles(
     number = None if whole is None else count(whole, "cycles", 1, MAX_CYCLES)
     period = None if period is None else positive(period, "period")
     return MovementPrimitive(
-        tuple(repeat(m, number or m.cycle.count, period, drift=drift) for m in skill.modes if m.cycle)
+        tuple(
+            repeat(m, number or m.cycle.count, period, drift=drift) for m in skill.modes if m.cycle
+        )
     )
 
 

@@ -73,7 +73,9 @@ def test_an_early_finish_leaves_the_rest_of_the_drift_undone(sanding, after, n_s
 def test_endless_cycles_keep_limits_and_obstacles_as_the_speed_changes():
     skill, post = lfd.fit(stirs(np.random.default_rng(0), (3, 4))), np.array([0.5, 0.065])
     limits = lfd.Limits(velocity=0.3, acceleration=2.0)
-    player = Player(skill, cycles=math.inf, rate=RATE, limits=limits, obstacles=[lfd.Sphere(post, 0.015)])
+    player = Player(
+        skill, cycles=math.inf, rate=RATE, limits=limits, obstacles=[lfd.Sphere(post, 0.015)]
+    )
 
     points = []
     for player.speed in (1.0, 0.5, 0.0, 3.0):
@@ -109,7 +111,9 @@ def test_a_rotation_a_switch_and_a_force_come_along():
         down = z < 0.002
         tilt = Rotation.from_rotvec(np.outer(4 * y, [1, 0, 0])).as_quat()
         table = np.c_[demo.position, tilt, down & (y > 0.05), -10 * np.exp(-300 * z.clip(0))]
-        demos.append(lfd.Trajectory(demo.time, table, [*"xyz", "qx", "qy", "qz", "qw", "valve", "fz"]))
+        demos.append(
+            lfd.Trajectory(demo.time, table, [*"xyz", "qx", "qy", "qz", "qw", "valve", "fz"])
+        )
     player = Player(lfd.fit(demos), cycles=math.inf, period=0.8, rate=RATE)
 
     points = play(player, 12)
@@ -130,7 +134,9 @@ def test_the_cycles_follow_a_frame_that_moves():
         demos.append(lfd.Trajectory(demo.time, turn.apply(demo.position.copy()) + origin, [*"xyz"]))
         scenes.append({"table": lfd.Frame(origin, turn.as_matrix())})
     skill = lfd.fit(demos, frames=scenes)
-    first, second = ({"table": lfd.Frame(origin, np.eye(3))} for origin in ([0, 0, 0], [0.05, 0, 0.03]))
+    first, second = (
+        {"table": lfd.Frame(origin, np.eye(3))} for origin in ([0, 0, 0], [0.05, 0, 0.03])
+    )
     player = Player(skill, cycles=math.inf, rate=RATE, frames=first)
 
     points = play(player, 6, frames=first) + play(player, 8, frames=second)
