@@ -22,7 +22,7 @@ from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
 from lfd.preprocessing.cycle_alignment import align_cycles, cycle_keypoints
-from lfd.preprocessing.cycles import find_cycles
+from lfd.preprocessing.cycles import find_cycles, may_be_tries
 from lfd.preprocessing.screening import Paths, find_fallback, find_misfits
 from lfd.preprocessing.splitting import find_long_take
 from lfd.primitives import Examples, MovementPrimitive, backend
@@ -121,8 +121,8 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         layout = scenes.channels.layout
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     paths = Paths.of(demos, layout)
-    if not cycle:
-        _report_long_take(demos, paths)
+    if not cycle or may_be_tries(demos, layout, cycle):
+        _report_long_take(demos, paths, "cycles" if cycle else "one motion")
     misfits = {} if options.keep_all else _find_misfits(demos, layout, paths, scenes, members)
     for index, reason in misfits.items():
         warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
@@ -283,12 +283,12 @@ def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:
     return route.members[row]
 
 
-def _report_long_take(demos: Demonstrations, paths: Paths) -> None:
+def _report_long_take(demos: Demonstrations, paths: Paths, learned: str) -> None:
     if found := find_long_take(demos, paths):
         index, n_repetitions = found
         warn(
             f"{demos.name(index)} looks like {n_repetitions} demos in one take, and is learned "
-            "as one motion. To cut it into them, use ",
+            f"as {learned}. To cut it into them, use ",
             Option("split", True, python="lfd.split(demos)"),
             ".",
         )

@@ -16,15 +16,15 @@ from lfd.arrays import Array
 from lfd.constraints.obstacles import WORLD, Region
 from lfd.errors import LfdError, LfdWarning, unknown
 from lfd.model import Prediction
+from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, unwrap
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import column
 from lfd.plotting.tool_path import tool_points, tool_skill
-from lfd.preprocessing.outliers import remove_glitches
-from lfd.primitives import MovementPrimitive
-from lfd.model.cycle import Cycle
 from lfd.preprocessing.cycle_alignment import align_cycles
 from lfd.preprocessing.cycles import find_cycles
+from lfd.preprocessing.outliers import remove_glitches
+from lfd.primitives import MovementPrimitive
 from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request

@@ -40,12 +40,12 @@ class _Laps(NamedTuple):
     lap: Array
     trend: Array
 
-    def play(self, entry: float, n_steps: int, span: tuple[float, float] = (-1, 1)) -> Array:
-        """The channels from a phase on, while the Legendre polynomials' argument covers a span."""
+    def play(self, entry: float, n_steps: int) -> Array:
+        """The channels over a repeating step that begins at a phase."""
         first, share = divmod(entry * _STEPS, 1)
         laps = self.lap[(int(first) + np.arange(n_steps + 2)) % _STEPS]
         laps = laps[:-1] + share * np.diff(laps, axis=0)
-        terms = legvander(np.linspace(*span, n_steps + 1), 3)
+        terms = legvander(np.linspace(-1.0, 1.0, n_steps + 1), 3)
         growth = terms[:, 1:2] * self.trend[0] * (laps - self.lap.mean(axis=0))
         return np.asarray(laps + growth + terms[:, 1:] @ self.trend[1:])
 
@@ -72,31 +72,20 @@ def align_cycles(
     period = float(np.median(np.hstack([_periods(*each) for each in phases])))
     anywhere = is_scattered(np.array([each.laps[0] for each in stays]))
     laps = _fit_laps(own, layout, phases, anywhere)
-    ends = np.array(
-        [
-            [
-                _end_phase(demo, layout, track, lap, shares, period, side, leads[side])
-                for side in (0, -1)
-            ]
-            for demo, track, lap in zip(own, stays, laps, strict=True)
-        ]
-    )
-    (entry, late), (leaving, early) = map(_typical_place, ends.T)
-    part = (leaving - entry + 0.5) % 1 - 0.5
-    part *= leads[1] or (abs(part) > 0.03 and not is_scattered(ends[:, 1]))
-    typical = round(float(np.median(np.diff(ends))) - part)
-    # Between an approach and a retreat, the step is the stretch in which all are on the loop.
-    inward = np.array([late.max(), early.min()]) * leads
-    delays = np.array([late, early])
-    delays = np.where(delays != 0, inward[:, None] - delays, 0.0) * period
-    entry, part = entry + inward[0], max(part + inward[1] - inward[0], -0.7)
+    (entry, begins), (leaving, ends) = (_seam(stays, shares, side, leads[side]) for side in (0, -1))
+    entry, leaving = _in_time(np.array([entry, leaving]), shares)
+    typical, part = round(float(np.median(ends - begins)) + 0.1 * sum(leads)), leaving - entry
+    part += round(float(np.median(ends - begins)) - part) - typical
+    if not leads[1] and (abs(part) < 0.03 or is_scattered(ends)):
+        part = 0.0
     typical = max(typical, 1 + (part < 0))
     count = count or typical + 2 * (typical < 3)
-    n_steps = round(_STEPS * (count + part))
+    n_steps = round(_STEPS * (count + max(part, -0.7)))
     middles = np.array([each.play(entry, n_steps) for each in laps])
     parts = [middles[:, :0], middles, middles[:, :0]]
     for side in np.array([0, -1])[leads].tolist():
-        times = np.array([each.time[side] for each in stays]) + delays[side]
+        pairs = zip(ends if side else begins, stays, strict=True)
+        times = np.array([np.interp(place, each.laps, each.time) for place, each in pairs])
         parts[side] = _lead(own, layout, times, middles, period / _STEPS, side)
     position = np.concatenate(parts, axis=1)
     for column, (low, high) in layout.switches.items():
@@ -147,13 +136,26 @@ def _has_lead(
     return bool(away > 0 and np.linalg.norm(ends.std(axis=0)) < 0.7 * away)
 
 
-def _typical_place(places: Array) -> tuple[float, Array]:
-    """The mean of the largest cluster of places on the loop, and its members' offsets from that."""
+def _seam(tracks: Sequence[Track], shares: Array, side: int, has_lead: bool) -> tuple[float, Array]:
+    """The place at which the step begins (side 0) or ends (-1), and each demo's own, in laps.
+
+    Beside an approach or a retreat it is one that the demos pass in full motion. Where they all but
+    stop, as at the end of a stroke, the place would not tell the time.
+    """
+    inward, places = 2 * side + 1, np.array([each.laps[side] for each in tracks])
+    if not has_lead:
+        places -= inward * np.minimum([each.outside[side] for each in tracks], _NEAR)
     apart = (places - places[:, None] + 0.5) % 1 - 0.5
     medoid = np.minimum(np.abs(apart), _NEAR).sum(axis=1).argmin()
-    near = np.abs(apart[medoid]) < _NEAR
-    mean = apart[medoid, near].mean()
-    return float(places[medoid] + mean), (apart[medoid] - mean + 1e-12) * near
+    near, offsets = np.abs(apart[medoid]) < _NEAR, apart[medoid]
+    if not has_lead:
+        return float(places[medoid] + offsets[near].mean()), places
+    ahead = inward * ((inward * offsets[near]).max() + np.arange(1, N_STATES // 6) / N_STATES)
+    seconds = np.diff(shares)[((places[medoid] + ahead) % 1 * N_STATES).astype(np.intp) % N_STATES]
+    shift = ahead[(seconds <= max(seconds.min(), 1 / N_STATES)).argmax()]
+    return float(places[medoid] + shift), places + np.where(
+        near, shift - offsets, inward / N_STATES
+    )
 
 
 def _time_shares(tracks: Sequence[Track]) -> Array:
@@ -180,34 +182,6 @@ def _lap_phase(track: Track, shares: Array) -> tuple[Array, Array]:
     time = np.linspace(track.time[0], track.time[-1], round(N_STATES * track.n_laps) + 1)
     phase = np.interp(time, track.time, _in_time(track.laps, shares))
     return time, smooth_ramp(phase, N_STATES // 16)
-
-
-def _end_phase(
-    demo: Trajectory,
-    layout: Layout,
-    track: Track,
-    laps: _Laps,
-    shares: Array,
-    period: float,
-    side: int,
-    has_lead: bool,
-) -> float:
-    """The phase at which a demo's own mean lap best matches its entry (side 0) or exit (-1).
-
-    Arc length alone cannot tell, where the arm all but stops to turn back.
-    """
-    time, place, reach = track.time[side], track.laps[side], _STEPS // 6
-    if not has_lead and track.outside[side] < 0.1:
-        time, place = demo.time[side], place - (2 * side + 1) * track.outside[side]
-    guess = float(_in_time(np.array(place), shares)) - reach / _STEPS
-    end, later = -1.0 - 2 * side, (2 * side + 1) * _SEAM // 2
-    near = laps.play(guess - _SEAM / _STEPS, 2 * (reach + _SEAM), (end, end))
-    at = (time + np.array([0, later]) * period / _STEPS).clip(0, demo.duration)
-    arm = np.setdiff1d(range(len(layout.names)), [*layout.switches, *layout.forces])
-    here, then = values_at(demo, layout, at, smooth=False)
-    steps = _SEAM + np.arange(2 * reach + 1)
-    misses = np.square(near[steps] - here) + 0.1 * np.square(near[steps + later] - then)
-    return guess + float(misses[:, arm].sum(axis=1).argmin()) / _STEPS
 
 
 def _periods(time: Array, phase: Array) -> Array:
@@ -334,6 +308,7 @@ def _lead(
         smooth_step(1 - (1 - share) / free)[:, None] * (middles[:, :1] - curves[:, -1:]) * smooth
     )
     mismatch = (middles[:, 2] - middles[:, 0] - curves[:, -1] + curves[:, -3])[:, None] / 2
-    before = np.arange(-_SEAM, 1.0)[:, None]
-    curves[:, -_SEAM - 1 :] += before * (1 + before / _SEAM) ** 3 * mismatch * smooth
+    reach = min(2 * _SEAM, int(free / share[1]), len(share) - 1)
+    before = np.arange(-reach, 1.0)[:, None]
+    curves[:, -reach - 1 :] += before * (1 + before / reach) ** 3 * mismatch * smooth
     return curves[:, -2::-1] if side else curves[:, :-1]

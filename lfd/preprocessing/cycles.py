@@ -8,9 +8,11 @@ from statistics import median
 import numpy as np
 
 from lfd.arrays import Array, Indices
+from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
 from lfd.preprocessing.recurrence import Arc, Recurrence, find_recurrence
+from lfd.preprocessing.rests import SLOW
 from lfd.preprocessing.screening import Paths
 
 _FEWEST = 16  # samples of a demo
@@ -21,6 +23,7 @@ _LAPS = (2.0, 3.0, 5.0)
 _MISS = (0.07, 0.12, 0.2)  # the RMS distance from the loop
 _DRIFT = (0.25, 0.5, 2.0)  # in a lap; the letter w is two laps that drift by their own size
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
+_LEAP = 8.0  # times the mean speed: no arm goes a quarter of its way so fast
 _PAUSE = 0.2  # of a lap's time, spent at one place
 
 
@@ -47,7 +50,7 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
         return {}
     else:
         tracks = track_laps(arcs, found, reference)
-    stays = {index: each for index, each in enumerate(tracks) if each and each.n_laps >= _ONCE}
+    stays = {index: each for index, each in enumerate(tracks) if each and _goes_round(each)}
     if not stays:
         return {}
     miss = np.interp(n_laps := median(each.n_laps for each in stays.values()), _LAPS, _MISS)
@@ -62,6 +65,16 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     ):
         return {}
     return stays
+
+
+def may_be_tries(demos: Demonstrations, layout: Layout, cycle: Cycle) -> bool:
+    """Whether aligned cycles could as well be whole tries: a lone demo that stops in each one."""
+    if len(demos) > 1 or (cycle.begin > 0 and cycle.end < 1):
+        return False
+    first, n_steps = (round(each * (len(demos[0]) - 1)) for each in (cycle.begin, cycle.length))
+    lap = demos[0].position[first : first + n_steps, _arm_columns(demos[0], layout)]
+    speed = np.linalg.norm(np.diff(lap, axis=0), axis=1)
+    return bool((speed < SLOW * speed.max()).mean() > _PAUSE / 2)
 
 
 def is_scattered(places: Array) -> bool:
@@ -81,10 +94,10 @@ def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool
     """A quick look at the longest demo and the median one, which is all that most fits pay."""
     order = sorted(demos, key=lambda demo: demo.duration)
     some = Demonstrations(order[index] for index in {len(order) - 1, (len(order) - 1) // 2})
-    # Single laps show a cycle only if they begin at different places.
-    starts = np.array([demo.position[0, columns] for demo in demos])
-    size = np.ptp(order[-1].position[:: 1 + len(order[-1]) // 64, columns], axis=0)
-    once = starts.var(axis=0).sum() > (_APART / 2) ** 2 * (size @ size)
+    # Single laps show a cycle only if their starts differ by more than their centres.
+    rows = [demo.position[:: 1 + len(demo) // 32, columns] for demo in demos[:20]]
+    starts, centres = np.var([[each[0], each.mean(axis=0)] for each in rows], axis=0).sum(axis=1)
+    once = starts > max(2 * centres, _APART**2 * rows[0].var(axis=0).sum())
     for arc in _arcs(some, layout, columns, per_second=12, fewest=100):
         own = (
             find_recurrence(arc) if arc.turning[-1] > (_ONCE if once else 2 * _ONCE - 0.2) else None
@@ -109,6 +122,12 @@ def _most_typical(found: Sequence[Recurrence | None]) -> int | None:
     chosen = [index for index, each in loops.items() if each.n_laps >= 1.5]
     chosen = chosen or sorted(loops, key=lambda index: loops[index].gap)[: len(loops) // 2 + 1]
     return sorted(chosen, key=lambda index: loops[index].lap)[len(chosen) // 2] if chosen else None
+
+
+def _goes_round(track: Track) -> bool:
+    """Whether it does at least once, and as an arm would: not in leaps."""
+    seconds = np.diff(track.time)
+    return bool(track.n_laps >= _ONCE and _LEAP * np.quantile(seconds, 0.25) > seconds.mean())
 
 
 def _join_one_loop(tracks: Sequence[Track]) -> bool:

@@ -12,6 +12,7 @@ from lfd import Player
 from tests.cyclic import stirs, wipes
 
 RATE = 200
+HARDEST = 1.2 * 5.77 * 0.1 / 0.34**2  # a fifth above the acceleration of the quickest stroke shown
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def test_endless_cycles_go_on_until_finish_and_never_deeper(sanding):
     player.finish()
     rest = play(player)
 
-    position = smooth(points + rest, 4.5)
+    position = smooth(points + rest, HARDEST)
     assert len(rest) < 3 * RATE
     assert position[reaches(position), 1] == pytest.approx([0.1] * 51, abs=0.003)
     assert np.diff(reaches(position)) == pytest.approx(0.8 * RATE, abs=2)
@@ -63,7 +64,7 @@ def test_an_early_finish_leaves_the_rest_of_the_drift_undone(sanding, after, n_s
 
     points = play(player, after)
     player.finish()
-    position = smooth(points + play(player), 4.5)
+    position = smooth(points + play(player), HARDEST)
 
     assert len(reaches(position)) == n_strokes
     assert position[:, 2].min() > -0.003
@@ -122,7 +123,7 @@ def test_a_rotation_a_switch_and_a_force_come_along():
 
     strokes = reaches(position)
     assert 2 * np.arcsin(position[:, 3]) == pytest.approx(4 * position[:, 1], abs=0.01)
-    assert np.abs(np.diff(position[:, 3], 2)).max() * RATE**2 < 10
+    assert np.abs(np.diff(position[:, 3], 2)).max() * RATE**2 < 2 * HARDEST
     assert (np.diff(position[:, 7]) > 0).sum() == len(strokes) > 12
     assert position[strokes, 7:] == pytest.approx(np.tile([1, -10], (len(strokes), 1)), abs=0.5)
 
@@ -141,6 +142,6 @@ def test_the_cycles_follow_a_frame_that_moves():
 
     points = play(player, 6, frames=first) + play(player, 8, frames=second)
 
-    position = smooth(points, 6.0)[-4 * RATE :]
+    position = smooth(points, 1.3 * HARDEST)[-4 * RATE :]
     assert position.min(axis=0) == pytest.approx([0.35, 0, 0.03], abs=0.004)
     assert position.max(axis=0) == pytest.approx([0.35, 0.1, 0.03], abs=0.004)
