@@ -83,7 +83,7 @@ class Looper:
                 return
 
     def _difference(self, old: Reference, new: Reference, tau: float) -> Array:
-        """The present state less the one at ``tau`` of a new reference, shape (3, n_coordinates)."""
+        """The present state less a new reference's at ``tau``, shape (3, n_coordinates)."""
         playing, near = self._playing, _STEP * np.arange(-1, 2)
         here, there = old.stencil(playing.tau + near), new.stencil(tau + near)
         state: Array = (old.coordinates(here) - new.coordinates(there))[:3, :, 1]

@@ -54,7 +54,7 @@ class Player:
 
     Args:
         skill: A recording is played from rest to rest without its noise, and takes no request.
-        cycles: Of a repeating step. With ``math.inf`` it goes on until ``finish``, and has no drift.
+        cycles: Of a repeating step. ``math.inf`` goes on until ``finish``, without the drift.
         current: Where the robot stands. The first step is there, and a straight lead-in follows.
         robot: As for ``reproduce``: set-points, ``current`` and ``measured`` are then its joints.
         frames: The scene to start in, as for ``step``. A ``"start"`` frame defaults to ``current``.

@@ -165,7 +165,8 @@ class Recount(NamedTuple):
         own, steps = values[first : first + old + 1], np.arange(new + 1)
         kept, place = min(lap, old / 2, new / 3), steps % lap
         source = np.interp(steps, [0, kept, new - kept, new], [0, kept, old - kept, old])
-        source = steps + (old - new) / 2 if inner else source
+        if inner:
+            source[:] = steps + (old - new) / 2
         cycles = ((source - place) / lap).clip(0, (old - place) // lap)
         lower = place + lap * cycles.astype(np.intp)
         below = own[lower]

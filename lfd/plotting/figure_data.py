@@ -212,9 +212,9 @@ def _with_equal_cycles(
     if not (tracks := find_cycles(demos, layout, apart=apart)):
         return []
     aligned, own, _ = align_cycles(demos, layout, tracks, apart=apart, count=cycle.count)
-    marks = [[0.0, each.begin, each.end, 1.0] for each in (own, cycle)]
+    before, after = ([0.0, each.begin, each.end, 1.0] for each in (own, cycle))
     curves = (_downsample(demo, demo.duration, cycle.count) for demo in aligned)
-    return [Curve(np.interp(each.at, *marks), each.position) for each in curves]
+    return [Curve(np.interp(each.at, before, after), each.position) for each in curves]
 
 
 def _subsample(items: Sequence[Any]) -> Sequence[Any]:
