@@ -97,6 +97,13 @@ def test_loud_vibration_is_no_route(n_demos):
         )
 
 
+def test_routes_are_found_in_a_channel_with_a_small_unit():
+    rng = np.random.default_rng(0)
+    bulges = np.repeat([0.0, 0.3], 3) + rng.normal(0, 0.01, (20, 6))
+
+    assert np.mean([groups(np.c_[1e5 * M, b * BUMP] for b in row) == SIDES for row in bulges]) > 0.8
+
+
 def test_three_routes_are_three_modes():
     bulges = [0.4, 0.0, -0.4] * 3 + np.random.default_rng(0).normal(0, 0.02, 9)
 
@@ -170,7 +177,7 @@ def test_two_demos_each_of_two_real_tasks_are_told_apart(real_data):
     tasks = [lfd.load_demos(p, rate=100)[:2] for p in sorted(real_data.glob("robottasks9/*.npy"))]
     paths = [[demo.position[np.r_[:1000:10, 999]] for demo in repair(task)] for task in tasks]
 
-    assert np.mean([groups(a + b) == [[0, 1], [2, 3]] for a, b in combinations(paths, 2)]) > 0.8
+    assert np.mean([groups(a + b) == [[0, 1], [2, 3]] for a, b in combinations(paths, 2)]) > 0.9
 
 
 def test_a_wrist_that_wobbles_by_a_degree_either_way_is_one_route():
