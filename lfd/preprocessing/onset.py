@@ -95,13 +95,13 @@ def find_moving_channels(curves: Array, layout: Layout) -> tuple[Indices, Array,
         ranges[list(rotation.columns)] = own[list(rotation.columns)].max()
     noise = _roughness(curves, 1).mean(axis=(0, 2)) / 0.8
     real = own > np.maximum(1e-12 * np.abs(curves[..., 0]).max(axis=0), 1e-6 * ranges)
-    clear = real & ~_only_noise(curves[:50], own, noise)
+    clear = real & ~_only_noise(curves[:50], own)
     clear[clear] = ~_drifting(curves[:50, clear], ranges[clear], noise[clear])
     columns = np.flatnonzero(clear if clear.any() else real)
     return columns, ranges[columns], noise[columns] / ranges[columns]
 
 
-def _only_noise(curves: Array, ranges: Array, noise: Array) -> Mask:
+def _only_noise(curves: Array, ranges: Array) -> Mask:
     """The channels of still sensors. Units are unknown, so size cannot tell; behaviour does."""
     n_steps = curves.shape[2]
     if n_steps < FEWEST:
@@ -109,15 +109,12 @@ def _only_noise(curves: Array, ranges: Array, noise: Array) -> Mask:
     centred = curves - curves.mean(axis=2, keepdims=True)
     steps, power = np.abs(np.diff(curves)), (centred**2).mean(axis=(0, 2))
     hiss = (steps**2).mean(axis=(0, 2)) > power
-    # A random walk is twice as rough at four times the lag, and a smooth motion hundreds of times.
-    slower = typical_roughness(curves, 4)
-    drift = (1.4 * noise < slower) & (slower < 3 * noise) & (ranges < 4 * n_steps**0.5 * slower)
     # Vibration goes to and fro from the first sample to the last, in no phase that demos share.
     speed, edge = steps.mean(axis=0), 1 + n_steps // 20
     at_ends = np.minimum(speed[:, :edge].mean(axis=1), speed[:, -edge:].mean(axis=1))
     restless = (at_ends > speed.mean(axis=1) / 3) & (speed.sum(axis=1) > 2.5 * ranges)
     unshared = centred[..., [0, -1]].var(axis=0).mean(axis=1) > power / 10
-    return np.asarray(hiss | drift | (restless & unshared))
+    return np.asarray(hiss | (restless & unshared))
 
 
 def _drifting(curves: Array, ranges: Array, noise: Array) -> Mask:
