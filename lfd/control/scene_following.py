@@ -147,15 +147,14 @@ class SceneFollower:
         yield False
         self._wanted = self._tracker.update(phase, scene, measured)
         self.lost = self._tracker.lost
-        if self._adapting or playing.paused or self.lost is not None:
+        if self._adapting or playing.paused or playing.is_off_path or self.lost is not None:
             return
         size = self._size((self._wanted - self._applied)[self._basis.span(np.array([phase]))[0] :])
         if size <= ARRIVED:
             self._refused_since = np.inf
         if size > (ARRIVED if phase == 1 else _DEADBAND):
             self._adapting = self._adapt(self._wanted, size)
-        else:
-            playing.speed_up()
+        playing.speed_up()
 
     def _adapt(self, wanted: Array, size: float) -> Stages:
         """Find an allowed path for a displacement, and join it."""
@@ -218,6 +217,7 @@ class SceneFollower:
             if (
                 changed
                 or playing.is_searching
+                or playing.is_off_path
                 or playing.paused
                 or playing.tick < self._suspended_until
             ):

@@ -1,5 +1,6 @@
 """The Player beside one step of the peer's DMP, and its recovery from pushes.
 
+Single calls are timed in the process's CPU time, so that its being descheduled does not count.
 The pushes are round the letters of ``helloworld``, in the folder that ``LFD_REAL_DATA`` names.
 """
 
@@ -61,9 +62,9 @@ def replans(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarr
             for _ in range(100):
                 player.step()
             moved = goal + rng.normal(0, 0.02, 7)
-            start = time.perf_counter()
+            start = time.process_time()
             player.replan(goal=moved)
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
     return np.array(times)
 
 
@@ -74,9 +75,9 @@ def pauses(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarra
         player = lfd.Player(skill, limits=limits)
         for change in range(16):
             for tick in range(rng.integers(500, 700)):
-                start = time.perf_counter()
+                start = time.process_time()
                 player.step() if tick else setattr(player, "speed", 1 - change % 2)
-                times += [time.perf_counter() - start] * (tick <= 100)
+                times += [time.process_time() - start] * (tick <= 100)
     return np.array(times)
 
 
@@ -91,9 +92,9 @@ def following(skill: lfd.MovementPrimitive, **request: object) -> np.ndarray:
             measured = dict(zip(player.channels, point.position.tolist(), strict=True))
             places = {"cube": world.cube, "tray": world.tray}
             scene = {name: lfd.Frame(rng.normal(place, 1e-3)) for name, place in places.items()}
-            start = time.perf_counter()
+            start = time.process_time()
             point = player.step(measured, frames=scene)
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
             world.act(point.time, point.position[:3], point["gripper"])
         if player.status != "done":
             raise RuntimeError(player.reason)

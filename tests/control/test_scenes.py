@@ -154,3 +154,12 @@ def test_slow_work_runs_only_in_the_time_that_it_is_given():
     while not job.advance(1e-3):
         pass
     assert job.future.result() == "result"
+
+
+def test_an_arm_that_is_pushed_away_under_a_noisy_camera_is_led_back(skill):
+    world = World(camera=UntidyCamera(np.random.default_rng(0)))
+
+    player, _ = play(skill, world, disturb=held(3.0, 5.0, [0.45, 0.0, 0.6]), limits=LIMITS)
+
+    assert player.status == "done"
+    assert world.miss < 0.015
