@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from statistics import median
 from typing import TYPE_CHECKING, Any, Self
 
 from lfd import preprocessing
-from lfd.arrays import Array, Indices, count
-from lfd.errors import LfdError, Option, listed, warn
+from lfd.arrays import Array, count
+from lfd.errors import LfdError, warn
 from lfd.kinematics.tree import SerialChain
-from lfd.learning import tool_demos
+from lfd.learning import checks, tool_demos
 from lfd.learning.commands import Commands, attach_lead, read_commands
 from lfd.learning.demo_frames import Frames, Scenes, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
@@ -23,16 +22,12 @@ from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, u
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
 from lfd.preprocessing.cycle_alignment import align_cycles, cycle_keypoints
 from lfd.preprocessing.cycles import find_cycles, may_be_tries
-from lfd.preprocessing.screening import Paths, find_fallback, find_misfits
-from lfd.preprocessing.splitting import find_long_take
+from lfd.preprocessing.screening import Paths, find_misfits
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
 if TYPE_CHECKING:
     from lfd.kinematics.solver import Robot
-
-_LONG_REST = 1.5  # seconds; reaching for the stop button takes less
-_KEEP_ALL = Option("keep_all", True)
 
 
 @dataclass(frozen=True)
@@ -101,7 +96,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     demos, robot = tool_demos.read_robot(Demonstrations(demos), options.robot)
     # All together, so that each hole has every donor, whichever mode it ends up in.
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
-    demos, layout = _drop_derivatives(demos, layout)
+    demos, layout = checks.drop_derivatives(demos, layout)
     n_modes = _n_modes(options.modes, len(demos))
     raw, (demos, cycle, n_cycles, members) = demos, _find_cycle(demos, layout, options)
     warp = options.align and not cycle
@@ -122,10 +117,10 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     paths = Paths.of(demos, layout)
     if not cycle or may_be_tries(demos, layout, cycle):
-        _report_long_take(demos, paths, "cycles" if cycle else "one motion")
+        checks.report_long_take(demos, paths, "cycles" if cycle else "one motion")
     misfits = {} if options.keep_all else _find_misfits(demos, layout, paths, scenes, members)
     for index, reason in misfits.items():
-        warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", _KEEP_ALL, ".")
+        warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", checks.KEEP_ALL, ".")
     kept = [index for index in range(len(demos)) if index not in misfits]
 
     def align(members: Sequence[int]) -> Route:
@@ -148,9 +143,12 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         routes = [align([kept[row] for row in group]) for group in groups]
     for index, route in enumerate(routes):
         insisted = options.keep_all or n_modes is not None or not options.align or bool(scenes)
-        typical = _check_mean(route, paths.columns, insisted)
+        if route.framing and route.framing.manipulations:
+            continue  # it keeps to its typical demo already
+        typical = checks.check_mean(route.demos, layout, route.members, paths.columns, insisted)
         routes[index] = route if typical is None else align([typical])
-    _report_final_rest(demos, routes)
+    ends = (zip(r.members, r.times[:, -1], strict=True) for r in routes if r.times is not None)
+    checks.report_final_rest([demos[index].duration - end for each in ends for index, end in each])
     return [
         replace(r, keypoints=override_keypoints(r.keypoints, wanted), chain=chain, choices=choices)
         for r in routes
@@ -181,22 +179,6 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
             mode = repeat(replace(mode, cycle=cycle, timing=timing), route.n_cycles, inner=True)
         modes.append(mode)
     return learner(tuple(modes))
-
-
-def _drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrations, Layout]:
-    """A velocity that is learned as a position is wrong at any other duration or goal."""
-    names = [layout.names[column] for column in layout.derivatives]
-    if not names:
-        return demos, layout
-    warn(
-        f"{listed(names)}: derivatives of other channels are left out, as a motion has its own. ",
-        "To learn one as it is, give ",
-        Option("kinds", {names[0]: "plain"}),
-        ".",
-    )
-    kept = [name for name in layout.names if name not in names]
-    demos = Demonstrations(demo.with_kinds(layout.kinds).select(kept) for demo in demos)
-    return demos, find_layout(demos)
 
 
 def _find_cycle(
@@ -258,57 +240,6 @@ def _align_route(
     return Route(
         members, own, layout, found.keypoints, found.times, slack, measured, framing, recorded
     )
-
-
-def _check_mean(route: Route, columns: Indices, insisted: bool) -> int | None:
-    """The demo to learn from alone, if the mean of a route resembles none of its demos."""
-    if route.framing and route.framing.manipulations:  # it keeps to its typical demo already
-        return None
-    row = find_fallback(route.demos, route.layout, columns)
-    if row is None:
-        return None
-    problem = f"The mean of demos {listed(route.members)} resembles none of them"
-    if insisted:
-        warn(f"{problem}. Look at a plot of the skill before you run it.")
-        return None
-    name = route.demos[row].source or f"demo {route.members[row]}"
-    warn(
-        f"{problem}, so only the most typical one, {name}, is learned. If they show different "
-        "routes, give their number with ",
-        Option("modes"),
-        "; to average them even so, give ",
-        _KEEP_ALL,
-        ".",
-    )
-    return route.members[row]
-
-
-def _report_long_take(demos: Demonstrations, paths: Paths, learned: str) -> None:
-    if found := find_long_take(demos, paths):
-        index, n_repetitions = found
-        warn(
-            f"{demos.name(index)} looks like {n_repetitions} demos in one take, and is learned "
-            f"as {learned}. To cut it into them, use ",
-            Option("split", True, python="lfd.split(demos)"),
-            ".",
-        )
-
-
-def _report_final_rest(demos: Demonstrations, routes: list[Route]) -> None:
-    """A rest at the end of every demo may be meant, as when glue has to set."""
-    rests = [
-        demos[member].duration - times[-1]
-        for route in routes
-        if route.times is not None
-        for member, times in zip(route.members, route.times, strict=True)
-    ]
-    if rests and min(rests) > _LONG_REST:
-        warn(
-            f"Every demo rests at its end; {median(rests):.1f} s of that are trimmed. To keep the "
-            "rest, give ",
-            Option("align", False),
-            ".",
-        )
 
 
 def _n_modes(modes: int | str, n_demos: int) -> int | None:

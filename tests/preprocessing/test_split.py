@@ -125,6 +125,8 @@ def test_between_slices_by_seconds():
 def test_real_reaches_that_drift_and_speed_up(real_data):
     take = lfd.load_demos(real_data / "qualisys/recording.tsv", channels="hand_top*")
 
+    with pytest.warns(lfd.LfdWarning, match="looks like 21 demos"):
+        lfd.fit(take)
     reaches = lfd.split(take)
 
     assert len(reaches) == 21  # counted on a plot, by a model
