@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,8 +165,13 @@ class Interpolator:
             self.follow(self.reference, PiecewiseQuintic.line(0.0, np.array([self.tau]), speed))
         elif speed != speed_of(self.scaling):
             self._aim = speed, span
-            self._search = self._find_ramp(0)
-            self._advance_search()
+            # A change of pace comes in a tick that has done its share already, and is not urgent.
+            later = "pace" in factors and self.rate > ALL_AT_ONCE
+            self._search = self._find_ramp(_NOTICE // 4 * later)
+            if later:
+                self._search = chain([None], self._search)
+            else:
+                self._advance_search()
 
     def settle(self) -> None:
         """Finish the search for a ramp now, if one is under way."""

@@ -36,7 +36,7 @@ def speed_of(scaling: PiecewiseQuintic) -> float:
     return float(scaling.states[1, 0, -1])
 
 
-def time_at(scaling: PiecewiseQuintic, now: float, tau: Array) -> Array:
+def time_at(scaling: PiecewiseQuintic, now: float, tau: Array, n_steps: int = 2) -> Array:
     """When a time scaling reaches these nominal times; infinite for those that it never will."""
     last, speed = scaling.final[:2, 0]
     time = scaling.end + (tau - last) / speed if speed else np.full(len(tau), np.inf)
@@ -44,7 +44,7 @@ def time_at(scaling: PiecewiseQuintic, now: float, tau: Array) -> Array:
     if within.any() and scaling.end > now:
         table = np.append(now, scaling.subdivided(max(128 // len(scaling.time), 4), now))
         guess = np.interp(tau[within], scaling.at(table, 0)[0, 0], table)
-        for _ in range(2):  # Newton's method
+        for _ in range(n_steps):  # of Newton's method
             reached, rate = scaling.at(guess, 1)[:, 0]
             guess -= (reached - tau[within]) / np.maximum(rate, 0.02)
         time[within] = guess
@@ -89,8 +89,10 @@ class SpeedScaling:
         settled = scaling.value(max(now, scaling.end))
         if scaling.end > now:
             corners = self._corners(reference, scaling.value(now), settled)[1:-1]
-            edges = np.concatenate([[now], scaling.subdivided(8, now)])
-            edges = np.sort(np.concatenate([edges, time_at(scaling, now, corners)]))
+            edges = np.concatenate(
+                [[now], scaling.subdivided(max(16 // len(scaling.time), 2), now)]
+            )
+            edges = np.sort(np.concatenate([edges, time_at(scaling, now, corners, 1)]))
             states = scaling.at(_probes(edges))[:, 0]
             nominal = self._derivatives(reference, reference.stencil(states[0]))
             if self._peaks(chain_rule(nominal, states[1:])).max() > 1 + TOLERANCE:

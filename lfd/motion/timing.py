@@ -136,9 +136,9 @@ class PiecewiseQuintic:
 
     def subdivided(self, n: int, after: float) -> Array:
         """Times that cut each piece in ``n``, from ``after`` on."""
-        knots = np.arange(len(self.time))
-        time = np.interp(np.arange(n * knots[-1] + 1) / n, knots, self.time)
-        return time[time > after] if len(knots) > 1 else time[:0]
+        steps = (self.time[1:] - self.time[:-1])[:, None] * (np.arange(n) / n)
+        time = np.concatenate([(self.time[:-1, None] + steps).ravel(), self.time[-1:]])
+        return time[time > after] if len(self.time) > 1 else time[:0]
 
     @cached_property
     def _starts(self) -> Array:
