@@ -23,6 +23,7 @@ from lfd.model import Mode
 from lfd.motion.timing import TimeLaw
 
 MOST_RETRIES = 2
+_SPEEDS = (1.0, 0.7, 0.5)  # of each try; one that repeated the last would fail as that did
 
 _SLOWEST = 0.05  # of the planned pace
 
@@ -114,6 +115,12 @@ class Supervisor:
             and self._error.miss <= 1 + self._error.slack
         )
 
+    @property
+    def _n_tries(self) -> int:
+        """How many tries have failed, since the last phase that was gone back to."""
+        gone_back = [phase for phase in self._retries if phase <= self._playing.phase]
+        return self._retries[max(gone_back)] if gone_back else 0
+
     def update(self) -> None:
         """React to the latest tracking error and scene."""
         playing = self._playing
@@ -182,7 +189,8 @@ class Supervisor:
             if error.lag <= LAGGING:
                 self._on_track = playing.phase, error.measured
             if error.lag <= 1:
-                self._override(0.5 if error.lag > LAGGING else 1.0)
+                speed = _SPEEDS[min(self._n_tries, MOST_RETRIES)]
+                self._override(0.5 if error.lag > LAGGING else speed)
             yield
 
     def _is_due(self, gate: Gate) -> bool:

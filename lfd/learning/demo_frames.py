@@ -11,8 +11,10 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.constraints.via_points import keypoint_names
 from lfd.errors import LfdError, Option, listed
+from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Frame, Layout, Trajectory, find_layout
 from lfd.motion.pose_channels import PoseChannels, matching
+from lfd.motion.resampling import linear
 from lfd.preprocessing.alignment import align_demos
 
 Frames: TypeAlias = (
@@ -22,6 +24,7 @@ Frames: TypeAlias = (
 MAX_FRAMES = 32
 _ENDS = {"start": 0, "goal": -1}
 _AT_THE_START = 0.05  # of the path's size: a grasp this near the start is the start's frame
+_RATCHETED = 0.25  # of its range: what an object must advance by over the cycles
 _FORMS = (
     "frames takes 'ends', 'grasps', one dict of name: Frame for each demo, or one dict that "
     "gives each frame's channels, such as {'cup': 'cup_*'}"
@@ -82,6 +85,26 @@ def read_scenes(
     poses = np.array([[frame.transform for frame in each] for each in table]).swapaxes(0, 1)
     channels.check(poses)
     return demos, Scenes(tuple(columns), channels, poses, ends, recordings)
+
+
+def is_ratcheted(demos: Sequence[Trajectory], frames: Frames, cycle: Cycle) -> bool:
+    """Whether each cycle takes a recorded object further, so that no two of them are alike."""
+    if not isinstance(frames, Mapping):
+        return False
+    sources = [
+        s for s in frames.values() if isinstance(s, Sequence) and s and s not in tuple(_ENDS)
+    ]
+    names = [name for source in sources for name in matching(source, demos[0].channels)]
+    laps = np.linspace(cycle.begin, cycle.end, max(cycle.count, 2) + 1)
+    shares = []
+    for demo in (demo.select(names) for demo in demos if names):
+        steps = np.diff(linear(demo.time, demo.position, laps * demo.duration), axis=0)
+        shares.append(
+            np.linalg.norm(np.median(steps, axis=0))
+            * len(steps)
+            / (np.linalg.norm(np.ptp(demo.position, axis=0)) or 1.0)
+        )
+    return bool(shares and np.median(shares) > _RATCHETED)
 
 
 def _tool_channels(

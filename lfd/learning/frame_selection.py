@@ -28,6 +28,7 @@ _DECISIVE = 6.0  # the log-likelihood that admits any other frame
 _SLIP = 0.08  # how much further than in any demo an object may be from the tool
 _SHORT = 0.03  # how much further than the demos' scatter it may end from its place
 _PUSHED = 2.0  # times that, for one that is not carried
+_EARLY = 0.6  # of the first step's way: what reaching its end along the straight line counts as
 _N_SAMPLES = 33  # of what is kept of a manipulation
 _LAG = 5  # of those samples, by which a robot may be early or late
 
@@ -75,8 +76,21 @@ class FrameSelection:
 
     def prior(self, way: Array) -> Array:
         """The weights that the anchors alone give, shape (n_steps, n_attachments)."""
-        anchors = [(self._shown.way[step], index) for step, index in sorted(self.anchors)]
-        return prior_weights(anchors, way, len(self._chosen))
+        shown, anchors = self._shown, sorted(self.anchors)
+        # The first step hands over as it nears its end, however long it then hovers there.
+        first = next((step for step, index in anchors if index != anchors[0][1]), 0)
+        points = transforms.origin(shown.tool[:, : first + 1] - shown.tool[:, :1])
+        along = np.einsum("dsi,di->s", points, points[:, -1])
+        nearness = np.maximum.accumulate(along) / max(
+            along[-1], (_VISIT * shown.size) ** 2 * len(points)
+        )
+        way = np.maximum(
+            way,
+            np.interp(way, shown.way[: first + 1], _EARLY * nearness.clip(0, 1) * shown.way[first]),
+        )
+        return prior_weights(
+            [(shown.way[step], index) for step, index in anchors], way, len(self._chosen)
+        )
 
     def manipulations(self) -> Iterator[Manipulation]:
         """What a player must know of each, to steer its object and to notice its loss."""
@@ -90,8 +104,10 @@ class FrameSelection:
             )
             end = np.array([stretch.end])
             left = transforms.inverse(self._base(self._chosen[target], end))
-            left = left @ shown.resting(stretch.frame, index, end)
-            scatter = transforms.origin(left[:, 0] - left[:, 0].mean(axis=0))
+            rest = shown.resting(stretch.frame, index, end)
+            settling = transforms.origin(rest - shown.moving(stretch.frame, end))[:, 0]
+            left = left @ rest
+            scatter = np.vstack([transforms.origin(left[:, 0] - left[:, 0].mean(axis=0)), settling])
             tolerance = np.linalg.norm(scatter, axis=1).max() + _SHORT * shown.size
             before = max([step for step, _ in self.anchors if step < stretch.grasp], default=0)
             halfway = shown.way.searchsorted(shown.way[[before, stretch.begin]].mean())

@@ -12,7 +12,8 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.motion.spline import Basis
 
-_HOLD, _ARRIVED = 0.1, 0.6  # the shares of a step's way between which its frames hand over
+# The shares of a step's way between which its frames hand over. Nothing holds the start.
+_HANDOVER, _FIRST_HANDOVER = (0.2, 0.85), (0.0, 0.6)
 _PRIOR = 4.0  # the precision of a weight's prior
 _SIGNIFICANT = 4.0  # χ² below which the demos do not overrule the prior; an axis needs its square
 _TRACE = 1e-3  # of the precision is the same on all axes, which keeps rotated products well posed
@@ -31,8 +32,8 @@ def prior_weights(anchors: Sequence[tuple[float, int]], way: Array, n_attachment
     weights[:, anchors[0][1]] = 1.0
     for (start, _), (end, reached) in pairwise(anchors):
         done = (way - start) / max(end - start, 1e-9 * way[-1] + 1e-300)
-        hold = _HOLD * (start > 0)
-        u = np.clip((done - hold) / (_ARRIVED - (_HOLD - hold)), 0.0, 1.0)[:, None]
+        first, last = _HANDOVER if start > 0 else _FIRST_HANDOVER
+        u = np.clip((done - first) / (last - first), 0.0, 1.0)[:, None]
         weights += u * u * (3 - 2 * u) * (np.eye(n_attachments)[reached] - weights)
     return weights
 

@@ -98,7 +98,7 @@ def find_runs(
         hops = {i: tracks[i].time[tracks[i].hops[kept[i][number]]] for i in complete}
         touching = np.array(
             [
-                _distances(tracks[i], tools[i])[tracks[i].hops[kept[i][number]]].min()
+                np.median(_distances(tracks[i], tools[i])[tracks[i].hops[kept[i][number]]])
                 for i in complete
             ]
         )
@@ -134,20 +134,21 @@ def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[I
     for group in np.split(numbers, np.flatnonzero(np.diff(track.time[hops[1:]]) > rest) + 1):
         near = np.flatnonzero(distance[hops[group]] < min(distance.min() + _REACH, 1.0))
         group = group[near[0] : near[-1] + 1] if near.size else near
-        if not group.size or along[group].mean() < _ALONG:
-            continue
-        # A tool that drives an object comes no nearer and goes no further than that moves.
-        if (
-            np.ptp(distance[hops[group]])
-            > np.linalg.norm(dragged[group], axis=1).sum() / size + _MOST_HOP
-        ):
+        if not group.size:
             continue
         if runs:
             first, last = hops[runs[-1][-1]], hops[group[0]]
             stayed = distance[first : last + 1].max() < distance[[first, last]].max() + _LEAVING
-            regrasped = np.diff(grips.searchsorted(track.time[[first, last]]))[0] > 1
-            group = np.append(runs.pop(), group) if stayed and not regrasped else group
-        runs.append(group)
+            if stayed and np.diff(grips.searchsorted(track.time[[first, last]]))[0] < 2:
+                runs[-1] = np.append(runs[-1], group)
+                continue
+        # A tool that drives an object comes no nearer and goes no further than that moves.
+        way = np.linalg.norm(dragged[group], axis=1).sum() / size
+        only_now = len(group) == len(numbers) and track.time[hops[1]] > rest
+        if (only_now or along[group].mean() >= _ALONG) and np.ptp(
+            distance[hops[group]]
+        ) < way + _MOST_HOP:
+            runs.append(group)
     return [run for run in runs if len(run) >= _FEWEST_HOPS or _is_long(track, run, size)]
 
 

@@ -12,7 +12,7 @@ from lfd.errors import LfdError, warn
 from lfd.kinematics.tree import SerialChain
 from lfd.learning import checks, tool_demos
 from lfd.learning.commands import Commands, attach_lead, read_commands
-from lfd.learning.demo_frames import Frames, Scenes, read_scenes
+from lfd.learning.demo_frames import Frames, Scenes, is_ratcheted, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
 from lfd.learning.task_frames import attach_frames, carry_to_mean_scene
 from lfd.model.cycle import Cycle
@@ -190,6 +190,8 @@ def _find_cycle(
     if not tracks or (options.keep_all and len(tracks) < len(demos)):
         return demos, None, 0, range(len(demos))
     aligned, cycle, typical = align_cycles(demos, layout, tracks, apart=apart)
+    if is_ratcheted(aligned, options.frames, cycle):
+        return demos, None, 0, range(len(demos))
     new = dict(zip(tracks, aligned, strict=True))
     return (
         Demonstrations(new.get(i, demo) for i, demo in enumerate(demos)),

@@ -17,7 +17,7 @@ from lfd.learning.frame_selection import FrameSelection
 from lfd.learning.frame_weights import at_phases, regress_weights
 from lfd.learning.object_motion import Track, find_runs
 from lfd.learning.symmetries import PARALLEL, PRECISE
-from lfd.learning.typical_demo import agreement, match_to_typical, recentre
+from lfd.learning.typical_demo import match_to_typical, recentre
 from lfd.model import Mode
 from lfd.model.attachments import WORLD, find_bases
 from lfd.model.task_parameters import (
@@ -99,11 +99,10 @@ def carry_to_mean_scene(
     carried = _on_own_clocks(found, channels, measured or demos)
     alignment, typical = match_to_typical(found.alignment, carried, channels, runs, size)
     found = learn(alignment)
-    sent, felt = found.demos, found.measured
-    weights = agreement(sent, channels, typical, size)
-    return found._replace(
-        demos=recentre(sent, channels, weights), measured=felt and recentre(felt, channels, weights)
+    sent, felt = (
+        each and recentre(each, found.demos, channels, typical, size) for each in found[:2]
     )
+    return found._replace(demos=sent or found.demos, measured=felt)
 
 
 def attach_frames(mode: Mode, framing: TaskParameters) -> Mode:

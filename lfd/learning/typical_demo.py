@@ -29,7 +29,7 @@ _PACE_WINDOW, _AGREEMENT_WINDOW = 0.02, 0.05  # of phase
 _RANGE = 0.3  # what a gripper's or a force's range, or an object's whole way, counts as
 _PENALTY = 0.02  # what a step off the diagonal costs
 _MOVING = 0.03  # this far from its first or last pose, a demo is under way
-_AGREEING = 0.03  # a demo this near to the typical one is in step with it
+_NEAR, _IN_STEP = 0.08, 0.03  # to the typical demo
 
 
 def match_to_typical(
@@ -71,21 +71,30 @@ def match_to_typical(
     ), typical
 
 
-def agreement(demos: Demonstrations, channels: PoseChannels, typical: int, size: float) -> Array:
-    """Weights (n_demos, n_steps) of aligned demos, which fall as one parts from the typical one."""
-    points = np.array([demo.position[:, channels.position] for demo in demos]) / size
-    squares = np.square(points - points[typical]).sum(axis=2).T
-    phase = np.linspace(0.0, 1.0, len(squares))
-    weights = np.exp(-blur(squares, _AGREEMENT_WINDOW, phase).T / (2 * _AGREEING**2))
-    return np.asarray(weights / weights.sum(axis=0))
+def recentre(
+    demos: Demonstrations, guide: Demonstrations, channels: PoseChannels, typical: int, size: float
+) -> Demonstrations:
+    """Aligned demos, all shifted so that their mean keeps to the typical one. Their spread stays.
 
+    A demo counts in that mean while it is near the typical one, and in its quick movements only
+    while it is very near. All take the typical one's switches, whose timing they have.
 
-def recentre(demos: Demonstrations, channels: PoseChannels, weights: Array) -> Demonstrations:
-    """Aligned demos, all shifted so that their mean is the weighted one. Their spread stays."""
-    layout, columns = channels.layout, list(channels.layout.plain)
+    Args:
+        guide: The demos by which nearness is judged.
+    """
+    layout, plain, switches = (
+        channels.layout,
+        list(channels.layout.plain),
+        list(channels.layout.switches),
+    )
+    points = np.array([demo.position[:, channels.position] for demo in guide]) / size
+    squares = blur(np.square(points - points[typical]).sum(axis=2).T, _AGREEMENT_WINDOW).T
     values = np.array([demo.position for demo in demos])
-    plain = values[..., columns]
-    values[..., columns] += ((weights[..., None] - 1 / len(demos)) * (plain - plain[0])).sum(axis=0)
+    apart = values[..., plain] - values[typical][:, plain]
+    weights = np.exp(-squares / (2 * np.array([_NEAR, _IN_STEP])[:, None, None] ** 2))
+    near, in_step = np.einsum("kds,dsc->ksc", weights / weights.sum(axis=1, keepdims=True), apart)
+    values[..., plain] += in_step + blur(near - in_step, _AGREEMENT_WINDOW) - apart.mean(axis=0)
+    values[..., switches] = values[typical][:, switches]
     return Demonstrations(
         with_samples(d, layout, d.time, v) for d, v in zip(demos, values, strict=True)
     )
