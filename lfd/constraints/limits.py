@@ -105,6 +105,8 @@ class Limits:
             moving: The channels that move, for which limits from files must have an entry.
             grippers: Channels that, like declared switches, move at their own pace.
         """
+        if layout is self.layout and not (grippers or layout.switches):
+            return self
         names = layout.names
         exempt = [*layout.exempt_switches, *(c for c, n in enumerate(names) if n in grippers)]
         unnamed = [column for column in layout.switches if UNNAMED.fullmatch(names[column])]
@@ -232,11 +234,15 @@ class Limits:
     def _with_table(self, table: Array) -> Limits:
         names = self.layout.names
         rows = (dict(zip(names, row, strict=True)) for row in table.tolist())
-        return self._with(**dict(zip(_FIELDS, rows, strict=True)), _optional=frozenset(names))
+        tables = dict(zip(_FIELDS, rows, strict=True))
+        return self._with(**tables, _optional=frozenset(names), low=table[0], high=table[1])
 
     def _row(self, limit: str, channels: tuple[str, ...], skipped: Collection[int] = ()) -> Array:
         """One limit for each channel. A number for all channels leaves out the skipped ones."""
-        entries, tightest = _entries(vars(self)[limit]), max if limit == "lower" else min
+        entries, tightest = (
+            _entries(vars(self)[limit]),
+            np.maximum if limit == "lower" else np.minimum,
+        )
         none = -np.inf if limit == "lower" else np.inf
         for key in entries.keys() - {ALL, *channels, *self._optional}:
             if isinstance(key, str):
@@ -246,8 +252,12 @@ class Limits:
                 f"The {limit} limit has {n} values for the {len(channels)} channels "
                 f"{listed(channels)}. Give one for each, or a dict that names some."
             )
-        keys = ((c, name, None if c in skipped else ALL) for c, name in enumerate(channels))
-        return np.array([tightest(entries.get(key, none) for key in each) for each in keys])  # type: ignore[arg-type]
+        row = np.array([entries.get(name, none) for name in channels], dtype=float)
+        if n:
+            row = tightest(row, [entries[column] for column in range(n)])
+        if ALL in entries:
+            row = tightest(row, [none if c in skipped else entries[ALL] for c in range(len(row))])
+        return row
 
     def _check_cover(self, moving: Iterable[str]) -> None:
         """A number for all channels is no cover: it would hide names that do not match."""

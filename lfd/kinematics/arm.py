@@ -114,8 +114,8 @@ class Arm:
     def movable(self) -> Mask:
         """Which of ``joints`` may give way: all but grippers."""
         grippers = set(self.robot.description.grippers) - set(self.robot.joints)
-        plain = np.isin(self.columns, self.layout.plain)
-        return np.asarray(plain & [name not in grippers for name in self.joints])
+        plain = {self.layout.names[column] for column in self.layout.plain}
+        return np.array([name in plain and name not in grippers for name in self.joints])
 
     @cached_property
     def coordinates(self) -> Indices:
@@ -148,8 +148,8 @@ class Arm:
 
     def linearise(self, postures: Array, link: Indices, tip: Array) -> tuple[Array, Array]:
         """A frame's transform in each posture, and its Jacobian, shape (n, 6, n_movable)."""
-        tree, whole = self.robot.description.tree, np.tile(self.rest, (len(postures), 1))
-        whole[:, self.slots] = postures
+        tree, whole = self.robot.description.tree, np.empty((len(postures), len(self.rest)))
+        whole[:], whole[:, self.slots] = self.rest, postures
         moved = tree.displacements(whole)
         poses, twists = moved[link, np.arange(len(link))] @ tip, tree.twists(moved)
         twists[..., :3] += cross(twists[..., 3:], poses[:, :3, 3])

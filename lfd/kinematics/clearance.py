@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,11 +142,20 @@ class Clearance:
         one, other = self.shapes.name[[self.first[pair], self.second[pair]]]
         return f"{one} would hit {other}"
 
-    def measure(self, postures: Array, sample: Indices, pair: Indices, within: Array) -> Measured:
+    def measure(
+        self,
+        postures: Array,
+        sample: Indices,
+        pair: Indices,
+        within: Array,
+        *,
+        points: bool = False,
+    ) -> Measured:
         """The distance of each pair in its posture; exact if it may be less than ``within``.
 
         Args:
             sample: For each of ``pair``, a row of ``postures``.
+            points: Whether to find the nearest points too, for ``gradients``.
         """
         tree, shapes, moving = self.tree, self.shapes, self._moving
         whole = np.empty((len(postures), len(self._rest)))
@@ -171,7 +181,7 @@ class Clearance:
             extent = np.abs(way @ flat[one[near], :, :3])[:, 0] * shapes.reach[first[near]]
             distance[near] = np.maximum(distance[near], gap[near] - extent @ _ONES)
         exact = np.flatnonzero(distance < within)
-        witness = np.zeros((len(exact), 6))
+        witness = np.zeros((len(exact) * points, 6))
         if exact.size:
             with _LOCK:
                 distance[exact] = self._query(frames, sample[exact], pair[exact], witness)
@@ -200,7 +210,9 @@ class Clearance:
         axes[:, moving - span.start] = frames[:, self._moving, :, :3]
         distances, last, measure = [], -1, mujoco.mj_geomDistance
         ones, others = self._geoms[:, pair].tolist()
-        for row, one, other, points in zip(sample.tolist(), ones, others, witness, strict=True):
+        for row, one, other, points in zip(
+            sample.tolist(), ones, others, witness if witness.size else repeat(None), strict=False
+        ):
             if row != last:
                 xpos[:], xmat[:], last = origins[row], axes[row], row
             distances.append(measure(model, data, one, other, _FARTHEST, points))

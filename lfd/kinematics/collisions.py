@@ -66,14 +66,16 @@ class Sweep:
         inner = np.interp(even[1:-1], travel, np.arange(len(travel)))
         return np.concatenate([[0.0], inner, [len(travel) - 1.0]])
 
-    def measure(self, place: Array, sample: Indices, pair: Indices, within: Array) -> Measured:
+    def measure(
+        self, place: Array, sample: Indices, pair: Indices, within: Array, *, points: bool = False
+    ) -> Measured:
         """As ``Clearance.measure``. An object is at no distance from anything until it is held."""
         if self._carrying is None:
-            return self.clearance.measure(self.at(place)[0], sample, pair, within)
+            return self.clearance.measure(self.at(place)[0], sample, pair, within, points=points)
         empty = ~self._carrying[place.astype(np.intp)][sample]
         absent = empty & (self.clearance.kind[pair] == CARRIED)
         measured = self.clearance.measure(
-            self.at(place)[0], sample, pair, np.where(absent, -np.inf, within)
+            self.at(place)[0], sample, pair, np.where(absent, -np.inf, within), points=points
         )
         measured.distance[absent] = np.maximum(measured.distance, within)[absent]
         return measured

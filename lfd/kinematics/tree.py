@@ -20,6 +20,7 @@ POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 
 _LONGEST_STEP = 0.25  # radians of one Newton step, within which a linearisation is fair
 _DAMPING = 1e-9  # keeps a step finite at a singularity
+_IDENTITY = np.eye(4)
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
@@ -60,10 +61,9 @@ class KinematicTree:
         terms[..., 1] = np.where(self.slides[:, None], angle, np.sin(angle))
         terms[..., 2] -= np.cos(angle)
         moved = np.empty((len(angle) + 1, len(postures), 4, 4))
-        moved[:-1], moved[-1] = (terms @ self._powers).reshape(*angle.shape, 4, 4), np.eye(4)
+        own, moved[-1] = (terms @ self._powers).reshape(*angle.shape, 4, 4), _IDENTITY
         for link, parent in enumerate(self.parents.tolist()):
-            if parent >= 0:
-                moved[link] = moved[parent] @ moved[link]
+            np.matmul(moved[parent], own[link], out=moved[link])
         return moved
 
     def twists(self, displacements: Array) -> Array:
@@ -165,7 +165,7 @@ def pose_error(goals: Array, poses: Array) -> Array:
     axis = turn[:, _LAST, _NEXT] - turn[:, _NEXT, _LAST] + 1e-14  # which gives half a turn an axis
     sine = np.sqrt((axis * axis).sum(axis=1))
     angle = np.arctan2(sine, np.einsum("nii->n", turn) - 1)
-    return np.hstack([goals[:, :3, 3] - poses[:, :3, 3], axis * (angle / sine)[:, None]])
+    return np.concatenate([(goals - poses)[:, :3, 3], axis * (angle / sine)[:, None]], axis=1)
 
 
 def displace(poses: Array, by: Array) -> Array:

@@ -148,7 +148,8 @@ def _attempt(prior: Mode, request: Request) -> Plan:
         limits = request.limits.match(prior.space.layout)
         check_trimming(prior.path.position(prior.basis.grid), limits)
         tool = robot.resolve(prior, request.wanted, limits, hold_ends=request.hold_ends)
-        request = replace(request, wanted=tool.wanted)
+        matched = request.limits if request.limits.files else limits  # files must cover what moves
+        request = replace(request, wanted=tool.wanted, limits=matched)
 
     def posterior(wanted: Sequence[ResolvedViaPoint]) -> Conditioned:
         return condition_modes(MovementPrimitive((prior,)), wanted, hold_ends=request.hold_ends)[0]

@@ -159,38 +159,35 @@ def _nearest_phase(arm: Arm, mode: Mode, asked: _Asked) -> float:
 
 def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array, Array]:
     """The postures at the poses' phases, by Gauss–Newton steps on ``z``; their poses; Jacobians."""
-    arm, poses = spread.arm, spread.poses
-    design, first = (
-        spread.start.space.basis.matrix(poses.phase),
-        arm.postures(spread.start, poses.phase),
-    )
-    low, high = (
-        each[arm.columns[arm.movable]] for each in (limits.low + _INSIDE, limits.high - _INSIDE)
-    )
-    start, postures, x = first[:, arm.movable], first.copy(), np.zeros(spread.n_variables)
+    arm, poses, root = spread.arm, spread.poses, spread.root
+    flat = root.reshape(-1, root.shape[2])
+    if len(flat) < flat.shape[1]:  # only the part of z that moves these postures matters
+        flat = np.linalg.qr(flat.T, "r").T
+        root = flat.reshape(*root.shape[:2], -1)
+    postures, columns = arm.postures(spread.start, poses.phase), arm.columns[arm.movable]
+    low, high = limits.low[columns] + _INSIDE, limits.high[columns] - _INSIDE
+    start = now = postures[:, arm.movable]
+    x, n = np.zeros(flat.shape[1] + spread.noise.shape[1]), flat.shape[1]
     bounded = np.zeros((2, *start.shape), dtype=bool)
     for count in range(_MOST_STEPS):
-        equal, errors, reached, jacobian = spread.pose_rows(x, postures, design)
-        now = postures[:, arm.movable]
-        bounded |= (broken := np.array([now < low - MET, now > high + MET]))
-        if np.abs(errors).max(initial=0.0) < MET and not broken.any():
+        equal, errors, reached, jacobian = spread.pose_rows(x, postures, root)
+        broken, miss = np.array([now < low - MET, now > high + MET]), np.abs(errors).max(initial=0)
+        if miss < MET and not broken.any():
             return postures, reached, jacobian
-        origin = x * (count > _SETTLING or np.abs(errors).max(initial=0.0) < 1e-3)
-        equalities = Equalities(equal)
+        origin, equalities = x * (count > _SETTLING or miss < 1e-3), Equalities(equal)
         target = origin + equalities.nearest(errors + equal @ (x - origin))
-        if bounded.any():
+        if (bounded := bounded | broken).any():
             side, row, joint = np.nonzero(bounded)
             sign = 1.0 - 2 * side
-            rows = spread.rows(design[row], np.eye(len(low))[joint] * sign[:, None])
+            rows = np.pad(root[row, joint] * sign[:, None], [(0, 0), (0, len(x) - n)])
             least = sign * (np.array([low, high])[side, joint] - start[row, joint])
             rows, least = equalities.restrict(rows), least - rows @ target
             step = least_norm(rows[~immovable(rows)], least[~immovable(rows)])
             target += 0.0 if step is None else step
-        longest = np.abs(design @ spread.shift(target - x)).max()
-        if longest < MET / 100:
+        if (longest := np.abs(flat @ (target - x)[:n]).max()) < MET / 100:
             break
         x += (target - x) * min(1.0, LONGEST_STEP / longest)
-        postures[:, arm.movable] = start + design @ spread.shift(x)
+        postures[:, arm.movable] = now = start + root @ x[:n]
     postures[:, arm.movable] = postures[:, arm.movable].clip(low - MET, high + MET)
     return postures, *arm.linearise(postures, poses.link, poses.tip)
 

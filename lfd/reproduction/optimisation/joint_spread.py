@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,9 @@ class JointSpread:
         scale = mode.scale[arm.coordinates]
         self._scale = np.maximum(scale, _STIFFEST * scale.max()) if scale.any() else scale + 1.0
         self._named = np.isfinite(poses.std)
-        self._std = poses.std[self._named]
-        self.n_variables = self._factor.n_latent + int((self._std > 0).sum())
+        std = poses.std[self._named]
+        self.noise = np.diag(std)[:, std > 0] if std.any() else np.empty((len(std), 0))
+        self.n_variables = self._factor.n_latent + self.noise.shape[1]
 
     def held_rows(self, phase: Array) -> Array:
         """How each movable joint at each of the phases depends on the variables."""
@@ -77,17 +79,22 @@ class JointSpread:
         rows[:, : factor.blocks[:, 0].size] += own.reshape(len(design), factor.blocks[:, 0].size)
         return rows
 
-    def pose_rows(self, x: Array, postures: Array, design: Array) -> PoseRows:
+    def pose_rows(self, x: Array, postures: Array, root: Array) -> PoseRows:
         """The poses, linearised about a path.
 
         Args:
-            postures: At the poses' phases, as is ``design``.
+            postures: At the poses' phases.
+            root: How those depend on ``z``, shape (n_poses, n_movable, n_latent). The variables
+                ``x`` begin with that ``z``.
         """
         now, jacobian = self.arm.linearise(postures, self.poses.link, self.poses.tip)
-        rows = self.rows(design[np.nonzero(self._named)[0]], jacobian[self._named])
-        soft, errors = np.flatnonzero(self._std), pose_error(self.poses.goal, now)[self._named]
-        if soft.size:
-            slack = self._factor.n_latent + np.arange(len(soft))
-            rows[soft, slack] = self._std[soft]
-            errors[soft] -= self._std[soft] * x[slack]
+        rows, errors = (jacobian @ root)[self._named], pose_error(self.poses.goal, now)[self._named]
+        if self.noise.size:
+            rows, errors = np.hstack([rows, self.noise]), errors - self.noise @ x[root.shape[2] :]
         return PoseRows(rows, errors, now, jacobian)
+
+    @cached_property
+    def root(self) -> Array:
+        """How the postures at the poses' phases depend on ``z``, as ``pose_rows`` takes it."""
+        shape = len(self.poses.phase), len(self._scale), self._factor.n_latent
+        return self.held_rows(self.poses.phase)[:, : shape[2]].reshape(shape)

@@ -1,7 +1,6 @@
 """The shortest ``z`` that meets linear rows: the quadratic programme behind every detour."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from lfd.arrays import Array, Mask
 from lfd.stats.qp import solve_qp
@@ -56,5 +55,5 @@ def least_norm(rows: Array, least: Array) -> Array | None:
     root = np.linalg.cholesky(gram)
     if (y := solve_qp(root, least / unit, tolerance=1e-11)) is None:
         return None
-    weights = solve_triangular(root, y, trans=1, lower=True, check_finite=False)
+    weights = np.linalg.solve(root.T, y)
     return None if ridge * np.abs(weights).max() > _CHEATED else unit * weights @ rows

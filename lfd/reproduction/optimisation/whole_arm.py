@@ -30,6 +30,7 @@ from lfd.reproduction.optimisation.programme import Equalities, immovable, least
 
 _BAND = 0.02  # metres beyond its margin within which a pair becomes a row
 _SPACING = 0.2  # metres that a link may travel between the first samples
+_SURPLUS = 0.15  # of the way out of a collision: a step aims further, as linearising falls short
 _MOST_STEPS = 30
 _MOST_NEW_SAMPLES = 12
 _N_DETOURS, _MOST_WAYS = 120, 6  # that are drawn where the gradients fail, and that are refined
@@ -173,9 +174,7 @@ class _Problem:
     def _equalities(self, x: Array, postures: Array) -> tuple[Equalities, Array]:
         """The rows that keep the poses, and the joints at an end without one; and their errors."""
         phase = self.spread.poses.phase
-        rows, errors = self.spread.pose_rows(
-            x, postures[self.posed], self.mode.basis.matrix(phase)
-        )[:2]
+        rows, errors = self.spread.pose_rows(x, postures[self.posed], self.spread.root)[:2]
         ends = self.spread.held_rows(np.array([end for end in (0.0, 1.0) if end not in phase]))
         return Equalities(np.vstack([rows, ends])), np.append(errors, np.zeros(len(ends)))
 
@@ -251,7 +250,7 @@ class _Problem:
         sample, pair = np.nonzero(((samples.distance < within) & samples.watched) | samples.active)
         active = samples.active[sample, pair]
         measured = sweep.measure(
-            samples.place, sample, pair, np.where(active, np.inf, within[pair])
+            samples.place, sample, pair, np.where(active, np.inf, within[pair]), points=True
         )
         samples.distance[sample, pair] = measured.distance
         samples.active[sample, pair] |= measured.distance < margins.least[pair]
@@ -275,7 +274,7 @@ class _Problem:
         # What is accepted already need not be improved, which may be impossible near a pin.
         aim = np.where(
             distance < margins.least[pair],
-            margins.aim[pair],
+            margins.aim[pair] + _SURPLUS * (margins.aim[pair] - distance),
             np.minimum(distance, margins.aim[pair]),
         )
         return rows, aim - distance + rows @ x
