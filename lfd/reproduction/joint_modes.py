@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -23,7 +24,7 @@ from lfd.reproduction.smooth_prior import RANK, smooth_mode
 
 _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
 _MOST_HALVINGS = 9  # of a span near a singularity; what is still off then is a jump
-_MOST_BRANCHES = 4
+_MOST_BRANCHES = 8
 _STRIDES = 0.15, 0.005  # metres between poses solved in turn; long ones can skip a singularity
 _TILT = np.radians(2.0)  # that an arm with too few joints may be off without a warning
 
@@ -104,30 +105,33 @@ class PoseFollower:
         """
         phase = self._path.space.basis.subdivided(8)
         goals, failure, found = self.goals(phase), None, False
-        for postures in islice(self._guesses(phase, goals), 4 * _MOST_BRANCHES):
-            try:
-                self._check_reach(phase, goals, postures, timing)
-                path = self._fit(phase, postures, timing, basis)
-            except InfeasibleError as error:
-                failure = failure or error
-                continue
-            found = True
-            yield path
-            if self._has_branch:  # another branch would be a surprise
-                return
+        for guesses in islice(self._guesses(phase, goals), _MOST_BRANCHES):
+            for postures in guesses:
+                try:
+                    self._check_reach(phase, goals, postures, timing)
+                    path = self._fit(phase, postures, timing, basis)
+                except InfeasibleError as error:
+                    failure = failure or error
+                    continue
+                found = True
+                yield path
+                if self._has_branch:  # another branch would be a surprise
+                    return
+                break
         if not found:
             raise failure or self._out_of_reach(0.0, goals[0], timing)
 
-    def _guesses(self, phase: Array, goals: Array) -> Iterator[Array]:
+    def _guesses(self, phase: Array, goals: Array) -> Iterator[Iterable[Array]]:
+        """For each branch, ever more careful attempts to follow it."""
         chain, weights = self._chain, self._weights
         if self._shown:
-            yield chain.reach(goals, self._path.position(phase)[:, self._shown], weights)
+            yield [chain.reach(goals, self._path.position(phase)[:, self._shown], weights)]
         firsts = self._arm.robot.solutions(goals[0], self._near, weights)
         if not self._has_branch:
             firsts = iter(sorted(firsts, key=self._rank))
         for first in firsts:
             start = chain.reach(goals[:1], first[None], weights)[0]
-            yield from (follow(chain, goals, start, weights, stride) for stride in _STRIDES)
+            yield map(partial(follow, chain, goals, start, weights), _STRIDES)
 
     def _rank(self, posture: Array) -> float:
         """Elbow up, and then near home."""

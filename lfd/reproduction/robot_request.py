@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
 from lfd.reproduction.cycles import in_each_cycle
 from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout
-from lfd.reproduction.optimisation.path_search import held_phases
+from lfd.reproduction.optimisation.path_search import bend, held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
 from lfd.reproduction.tool_targets import ToolTargets, pose_channels, resolve
 
@@ -182,10 +183,11 @@ class RobotRequest:
         """A path in poses as joints, with the arm clear: their mode, their path, and its cost."""
         follower = PoseFollower(self.arm, path, limits, self._first_posture(met.mode))
         pins, failure = _pins(met, wanted), None
-        for joints in follower.branches(timing, self.basis):
+        for joints in islice(follower.branches(timing, self.basis), 3):
             mode = follower_mode(self.arm, met.mode, joints, timing)
             poses = follower.poses(sorted({0.0, 1.0, *pins}), joints)
             try:
+                joints = bend(mode, joints, limits, (), [*pins])[0]  # a spline may overshoot a stop
                 return met._replace(mode=mode), *bend_arm(
                     self.arm, mode, joints, limits, poses, pins
                 )

@@ -162,7 +162,7 @@ def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array, A
     arm, poses, root = spread.arm, spread.poses, spread.root
     flat = root.reshape(-1, root.shape[2])
     if len(flat) < flat.shape[1]:  # only the part of z that moves these postures matters
-        flat = np.linalg.qr(flat.T, "r").T
+        flat = np.asarray(np.linalg.qr(flat.T, "r")).T
         root = flat.reshape(*root.shape[:2], -1)
     postures, columns = arm.postures(spread.start, poses.phase), arm.columns[arm.movable]
     low, high = limits.low[columns] + _INSIDE, limits.high[columns] - _INSIDE

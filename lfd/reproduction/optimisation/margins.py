@@ -39,6 +39,11 @@ class Margins(NamedTuple):
     slack: Array
     floor: Mask
 
+    def lowered(self) -> Margins:
+        """With each link free to go down to the plane z = 0, on which robots are mounted."""
+        drop = np.where(self.floor, np.maximum(self.least - _DATUM, 0.0), 0.0)
+        return self._replace(aim=self.aim - drop, least=self.least - drop)
+
     def describe(self, clearance: Clearance, pair: int) -> str:
         """A broken margin in words."""
         if self.floor[pair]:

@@ -91,7 +91,9 @@ def _bend_in_groups(
         factor = mode.factor.selected(group)
         # The other coordinates' entries of z act through the shared columns, so few will do.
         n_own = factor.blocks[:, 0].size
-        right = np.hstack([factor.right[:, :n_own], np.linalg.qr(factor.right[:, n_own:].T, "r").T])
+        right = np.hstack(
+            [factor.right[:, :n_own], np.asarray(np.linalg.qr(factor.right[:, n_own:].T, "r")).T]
+        )
         factor = Factor(factor.blocks, factor.left, right, np.zeros(right.shape[1]))
         scale, noise = mode.scale[group], mode.noise[group]
         few = Mode(space, coefficients[:, group], scale, factor, noise, mode.timing, mode.keypoints)

@@ -39,7 +39,7 @@ _N_STEPS = 400  # at least, of the polyline that stands for the spline; it is of
 
 
 class _BlockedError(Exception):
-    """A pair that was too close when an attempt failed, and whether nothing can move it."""
+    """The pair that was last too close when an attempt failed, or -1; whether it lies at a pin."""
 
     def __init__(self, place: float, pair: int, *, fixed: bool = False) -> None:
         self.place, self.pair, self.fixed = place, pair, fixed
@@ -67,17 +67,12 @@ def bend_arm(
         return problem.search(margins)
     except _BlockedError as error:
         blocked = error
-    if not blocked.fixed or margins.aim[blocked.pair] > 0:
-        margins = problem.margins(usual, share=0.2)
-        try:
-            if arm.obstacles and not blocked.fixed:
-                unbounded = np.where(margins.floor, -np.inf, [margins.aim, margins.least])
-                found = problem.search(margins._replace(aim=unbounded[0], least=unbounded[1]))
-                problem.report_sinking(found[0], margins)
-                return found
-            return problem.search(margins)
-        except _BlockedError as error:
-            blocked = error
+    if not blocked.fixed:
+        narrow = problem.margins(usual, share=0.2)
+        with suppress(_BlockedError):
+            found = problem.search(narrow.lowered() if arm.obstacles else narrow)
+            problem.report_sinking(found[0], margins)
+            return found
     raise problem.explain(blocked, margins)
 
 
@@ -143,8 +138,11 @@ class _Problem:
                 break
             except _BlockedError as error:
                 blocked = error
+                blocked.fixed |= (
+                    blocked.place in self.pinned or blocked.pair < 0
+                )  # no detour helps at a pin
         else:
-            seeds = self._ways_round(margins, self.clearance.second[blocked.pair])
+            seeds = self._ways_round(margins, blocked.pair)
             for seed in islice(seeds, 0 if blocked.fixed else _MOST_WAYS):
                 with suppress(_BlockedError):
                     found.append(self._descend(seed, margins, rigid))
@@ -195,7 +193,7 @@ class _Problem:
     ) -> Array:
         samples, settled = self._samples(margins), not x.any()
         bounded: set[tuple[int, int, int]] = set()
-        worst, sweep = (0.0, 0), None
+        worst, sweep = (0.0, -1), None
         if x.any():  # what the detour avoids must not be forgotten on the way back
             self._measure(samples, self.first, margins)
         for _ in range(_MOST_STEPS):
@@ -319,14 +317,18 @@ class _Problem:
         added = self.spread.rows(self._hulls.design(point), weights)
         return np.vstack([rows, added]), np.append(least, np.minimum(MET - room, 0.0))
 
-    def _ways_round(self, margins: Margins, shape: int) -> Iterator[Array]:
+    def _ways_round(self, margins: Margins, pair: int) -> Iterator[Array]:
         """Random detours at the middle of a collision: the likeliest that clear it, then the rest.
 
         A link that goes straight through an obstacle is pushed back as it enters and on as it
         leaves, so the distances' own gradients lead nowhere.
         """
         spread, place = self.spread, self.first.places(_SPACING / 2)
-        least = np.where((self.clearance.second == shape) | margins.floor, margins.least, -np.inf)
+        least = np.where(
+            (self.clearance.second == self.clearance.second[pair]) | margins.floor,
+            margins.least,
+            -np.inf,
+        )
 
         def depth(x: Array) -> Array:
             short = least - np.maximum(self._sweep(x)[0].distances(place, least), -1.0)
@@ -362,6 +364,10 @@ class _Problem:
 
     def explain(self, blocked: _BlockedError, margins: Margins) -> InfeasibleError:
         """The error that names the link, what it meets, and the moment."""
+        if blocked.pair < 0:
+            return InfeasibleError(
+                f"No smooth path keeps {self.arm.robot.tool} at its targets within the limits."
+            )
         phase = float(np.interp(blocked.place, np.arange(len(self.phase)), self.phase))
         what, timing = margins.describe(self.clearance, blocked.pair), self.mode.timing
         when = f"at {timing.time_at(phase).item():.2f} s" if timing.duration else "in the lead-in"
