@@ -19,6 +19,7 @@ _REST = 0.1  # a time without a hop that ends a motion
 _REACH = 0.25  # beyond its closest approach, the tool may still be touching an object
 _ALONG = 0.6  # the share of an object's hops that must go the tool's way
 _ALIKE = 0.05  # how much the tool's distance from an object that it touches varies between demos
+_ALONE = 0.25  # the share of its hops from which an object moves by itself
 _LEAVING = 0.35  # how far the tool backs away between two manipulations of one object
 
 
@@ -90,25 +91,28 @@ def find_runs(
     n_runs = sorted(map(len, found))[len(found) // 2]
     kept = [sorted(sorted(each, key=len)[::-1][:n_runs], key=min) for each in found]
     complete = [index for index, each in enumerate(kept) if len(each) == n_runs]
-    driven = sum(len(run) for each in found for run in each)
-    if not all(found) and 2 * driven < sum(len(track.hops) - 1 for track in tracks):
-        return []  # it wanders, and now and then the tool happens to go the same way
+    if not n_runs or _wanders(tracks, tools, found, size):
+        return []
     runs = []
     for number in range(n_runs):
         hops = {i: tracks[i].time[tracks[i].hops[kept[i][number]]] for i in complete}
-        touching = np.array(
-            [
-                np.median(_distances(tracks[i], tools[i])[tracks[i].hops[kept[i][number]]])
-                for i in complete
-            ]
-        )
-        if np.median(np.abs(touching - np.median(touching))) > _ALIKE * size:
-            continue
         typical = np.median([hops[i][[0, -1]] / tracks[i].time[-1] for i in complete], axis=0)
         times = [hops.get(i, typical * track.time[-1]) for i, track in enumerate(tracks)]
         moving = np.mean([_was_moving(tracks[i], kept[i][number][0]) for i in complete]) > 0.5
         runs.append(Run(frame, np.array([each[[0, -1]] for each in times]), times, bool(moving)))
     return runs
+
+
+def _wanders(
+    tracks: Sequence[Track], tools: Sequence[Array], found: Sequence[list[Indices]], size: float
+) -> bool:
+    """Whether an object moves by itself, and the tool only happens to go the same way at times."""
+    alone, touching = 0, []
+    for track, tool, runs in zip(tracks, tools, found, strict=True):
+        alone += runs[0][0] - 1 if runs else len(track.hops) - 1
+        touching += [_distances(track, tool)[track.hops[run]].min() for run in runs[:1]]
+    alike = all(found) and np.std(touching) < _ALIKE * size
+    return not alike and alone > _ALONE * sum(len(track.hops) - 1 for track in tracks)
 
 
 def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[Indices]:
