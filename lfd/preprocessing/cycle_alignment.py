@@ -290,16 +290,19 @@ def _lead(
     whole = cut_retries(Demonstrations(pieces), layout)
     events = [_STEPS / 3 * step if side else each.duration - _STEPS / 3 * step for each in whole]
     found = align_demos(whole, layout, np.array(events).clip(0)[:, None])
-    grid = np.linspace(0.0, 1.0, found.times.shape[1])
-    seam = float(
-        np.median([np.interp(*each, grid) for each in zip(events, found.times, strict=True)])
+    # On the demos' typical clock: that of the alignment hurries through a slow corner.
+    clock = np.append(0.0, (np.median(np.diff(found.times), axis=0) + 1e-12).cumsum())
+    seams = [np.interp(*each, clock) for each in zip(events, found.times, strict=True)]
+    seam = float(np.clip(np.median(seams), 0.01 * clock[-1], 0.99 * clock[-1]))
+    low, high = (seam, clock[-1]) if side else (0.0, seam)
+    share = np.linspace(0.0, 1.0, max(round((high - low) / step), _SEAM) + 1)
+    moments = (np.interp(low + (high - low) * share, clock, each) for each in found.times)
+    curves = np.array(
+        [values_at(d, layout, at, smooth=True) for d, at in zip(whole, moments, strict=True)]
     )
-    low, high = (min(seam, 0.99), 1.0) if side else (0.0, max(seam, 0.01))
-    share = np.linspace(0.0, 1.0, max(round((high - low) * found.duration / step), _SEAM) + 1)
-    at = (low + (high - low) * share) * found.duration
-    curves = np.array([values_at(demo, layout, at, smooth=True) for demo in found.demos])
-    grips = [each for each in found.keypoints if each.channels and low < each.middle < high]
-    held = [(1 - each.phase if side else each.until) / (high - low) for each in grips]
+    grips = [each.phase if side else each.until for each in found.keypoints if each.channels]
+    held = (np.interp(grips, np.linspace(0.0, 1.0, len(clock)), clock) - low) / (high - low)
+    held = [1 - each if side else each for each in held.tolist() if 0 < each < 1]
     if side:  # a retreat is an approach, backwards
         curves, middles = curves[:, ::-1], middles[:, ::-1]
     smooth = ~np.isin(np.arange(curves.shape[2]), list(layout.switches))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 import numpy as np
@@ -10,20 +10,27 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Layout, Trajectory
-from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
-from lfd.preprocessing.recurrence import Arc, Recurrence, find_recurrence
+from lfd.preprocessing.grippers import find_transitions
+from lfd.preprocessing.lap_tracking import Track, track_laps
+from lfd.preprocessing.recurrence import Arc, Recurrence, find_recurrences
 from lfd.preprocessing.rests import SLOW
 from lfd.preprocessing.screening import Paths
 
 _FEWEST = 16  # samples of a demo
-_ONCE, _TWICE = 0.75, 1.75  # laps that count as such
-_SCATTERED = 0.85  # the mean resultant length under which places on the loop differ
-# By the number of laps, since more of them are surer evidence; both in the loop's size:
-_LAPS = (2.0, 3.0, 5.0)
-_MISS = (0.07, 0.12, 0.2)  # the RMS distance from the loop
-_DRIFT = (0.25, 0.5, 2.0)  # in a lap; the letter w is two laps that drift by their own size
+_ONCE, _OVERLAP, _TWICE = 0.75, 1.15, 1.75  # laps that count as such
+_SCATTERED = 0.9  # the mean resultant length under which places on the loop differ
+_LAPS = (2.0, 3.0, 4.5)  # more of them are surer evidence
+_LIMITS = (
+    (0.65, 0.6, 0.5),  # the least share of the demos that go round
+    (0.05, 0.1, 0.2),  # the most ``Track.miss``
+    (0.1, 0.2, 0.5),  # ``Track.uneven``
+    (0.15, 0.6, 2.0),  # ``Track.drift``; the letter w is two laps that drift by their own size
+)
+_MOST = 0.75  # of the time: a loop that covers this much needs no rival, or has beaten it
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
 _LEAP = 8.0  # times the mean speed: no arm goes a quarter of its way so fast
+_CHATTER, _SMALL = 0.25, 3.0  # quicker laps, in seconds, after a way of so many times their size
+_STOP = 3.0  # times as slow as usual
 _PAUSE = 0.2  # of a lap's time, spent at one place
 
 
@@ -41,27 +48,49 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     ):
         return {}
     arcs = _arcs(demos, layout, columns, per_second=40, fewest=400)
-    found = [find_recurrence(arc) for arc in arcs]
+    retraced, closed = zip(*map(find_recurrences, arcs), strict=True)
     if apart:
-        pairs = zip(arcs, found, strict=True)
+        pairs = zip(arcs, retraced, strict=True)
         tracks = [track_laps([arc], [own], 0)[0] if own else None for arc, own in pairs]
-        tracks = [each and each._replace(laps=each.laps - each.laps[0]) for each in tracks]
-    elif (reference := _most_typical(found)) is None:
-        return {}
-    else:
-        tracks = track_laps(arcs, found, reference)
+        tracks = [each and _on_its_own(each) for each in tracks]
+        return _judge(demos, layout, tracks)
+    stays: dict[int, Track] = {}
+    # A curl in a single lap looks like two laps that drift. What explains more of the demos wins.
+    for found in (retraced, closed):
+        covered = sum(np.ptp(each.time) for each in stays.values())
+        if covered < _MOST * sum(demo.duration for demo in demos) and any(found):
+            new = _judge(demos, layout, track_laps(arcs, found, _most_typical(found)))
+            stays = new if _MOST * sum(np.ptp(t.time) for t in new.values()) > covered else stays
+            if median([each.n_laps for each in stays.values()] or [0]) > _LAPS[1]:
+                break
+    return stays
+
+
+def _on_its_own(track: Track) -> Track:
+    """Its laps count from its entry. A loop that is fitted to one demo fits twice as well."""
+    return track._replace(laps=track.laps - track.laps[0], miss=2 * track.miss)
+
+
+def _judge(
+    demos: Demonstrations, layout: Layout, tracks: Sequence[Track | None]
+) -> dict[int, Track]:
+    """The tracks that show a cycle, or none."""
     stays = {index: each for index, each in enumerate(tracks) if each and _goes_round(each)}
     if not stays:
         return {}
-    miss = np.interp(n_laps := median(each.n_laps for each in stays.values()), _LAPS, _MISS)
-    stays = {index: each for index, each in stays.items() if each.miss < 2 * miss}
+    counts = [each.n_laps for each in stays.values()]
+    # Demos that agree on the count are learned well as they are, so they need more evidence.
+    differ = np.ptp([[t.n_laps, t.n_laps + t.outside.sum()] for t in stays.values()], axis=0)
+    evidence = median(counts) + 2 * (differ.min() > _ONCE and len(stays) == len(demos))
+    share, *limits = (float(np.interp(evidence, _LAPS, each)) for each in _LIMITS)
+    stays = {index: each for index, each in stays.items() if each.miss < 2 * limits[0]}
     shown = list(stays.values())
     if (
-        2 * len(stays) < len(demos) + (len(demos) == 2)
-        or median(each.miss for each in shown) > miss
-        or median(each.drift for each in shown) > np.interp(n_laps, _LAPS, _DRIFT)
-        or not (n_laps >= _TWICE or _join_one_loop(shown))
-        or 2 * sum(_is_long_take(demos[i], layout, each) for i, each in stays.items()) > len(stays)
+        len(stays) < max(share * len(demos), min(len(demos), 2))
+        or (np.median([(t.miss, t.uneven, t.drift) for t in shown], axis=0) > limits).any()
+        or not (median(counts) >= _TWICE or _join_one_loop(shown))
+        or 2 * sum(map(_pauses, shown)) > len(stays)
+        or _grasps(demos, layout, stays)
     ):
         return {}
     return stays
@@ -91,20 +120,20 @@ def _arm_columns(demo: Trajectory, layout: Layout) -> Indices:
 
 
 def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool:
-    """A quick look at the longest demo and the median one, which is all that most fits pay."""
-    order = sorted(demos, key=lambda demo: demo.duration)
-    some = Demonstrations(order[index] for index in {len(order) - 1, (len(order) - 1) // 2})
+    """The vote of up to three demos, seen coarsely, which is all that most fits pay."""
     # Single laps show a cycle only if their starts differ by more than their centres.
     rows = [demo.position[:: 1 + len(demo) // 32, columns] for demo in demos[:20]]
     starts, centres = np.var([[each[0], each.mean(axis=0)] for each in rows], axis=0).sum(axis=1)
     once = starts > max(2 * centres, _APART**2 * rows[0].var(axis=0).sum())
-    for arc in _arcs(some, layout, columns, per_second=12, fewest=100):
-        own = (
-            find_recurrence(arc) if arc.turning[-1] > (_ONCE if once else 2 * _ONCE - 0.2) else None
-        )
-        if own and (once or own.n_laps >= 1.5):
-            return True
-    return False
+    order, votes = sorted(demos, key=lambda demo: -demo.duration), []
+    for demo in order[:: 1 + len(order) // 5][:3]:
+        (arc,) = _arcs(Demonstrations(demo), layout, columns, per_second=12, fewest=100)
+        turns = arc.turning[-1] > (_ONCE if once else _TWICE - 0.45)  # strokes lack half a turn
+        retraced, closed = find_recurrences(arc) if turns else (None, None)
+        votes.append(bool(retraced or (once and closed)))
+        if votes == 2 * votes[:1]:
+            break
+    return 2 * sum(votes) >= len(votes)
 
 
 def _arcs(
@@ -116,35 +145,49 @@ def _arcs(
     return [Arc.of(demo.duration, path.T) for demo, path in zip(demos, paths, strict=True)]
 
 
-def _most_typical(found: Sequence[Recurrence | None]) -> int | None:
+def _most_typical(found: Sequence[Recurrence | None]) -> int:
     """The demo whose lap has the median length; of single laps, among those that close best."""
     loops = {index: each for index, each in enumerate(found) if each}
-    chosen = [index for index, each in loops.items() if each.n_laps >= 1.5]
+    chosen = [index for index, each in loops.items() if each.n_laps > 1.4]
     chosen = chosen or sorted(loops, key=lambda index: loops[index].gap)[: len(loops) // 2 + 1]
-    return sorted(chosen, key=lambda index: loops[index].lap)[len(chosen) // 2] if chosen else None
+    return sorted(chosen, key=lambda index: loops[index].lap)[(len(chosen) - 1) // 2]
 
 
 def _goes_round(track: Track) -> bool:
-    """Whether it does at least once, and as an arm would: not in leaps."""
+    """Whether it does at least once, and as one would teach it: not in leaps, nor as a chatter."""
     seconds = np.diff(track.time)
+    if seconds.sum() < _CHATTER * track.n_laps and track.away.max() > _SMALL:
+        return False
     return bool(track.n_laps >= _ONCE and _LEAP * np.quantile(seconds, 0.25) > seconds.mean())
 
 
 def _join_one_loop(tracks: Sequence[Track]) -> bool:
-    """Whether demos that go round about once enter and leave a closed curve at different places."""
+    """Whether demos that go round about once enter and leave a closed curve at different places.
+
+    Going on past the entry counts for one of the two.
+    """
     entries, exits = np.array([each.laps[[0, -1]] for each in tracks]).T
     starts = np.array([each.ends[0] for each in tracks])
     spread = float(np.linalg.norm(starts.std(axis=0)))
-    return is_scattered(entries) and is_scattered(exits) and spread > _APART
+    overlap = float(np.median(exits - entries)) > _OVERLAP
+    return spread > _APART and is_scattered(entries) + is_scattered(exits) + overlap >= 2
 
 
-def _is_long_take(demo: Trajectory, layout: Layout, track: Track) -> bool:
-    """Whether most laps have a pause, or a stop at which a gripper acts: each is a whole task."""
-    period = np.ptp(track.time) / track.n_laps
-    seconds = np.diff(track.time)
-    stops = seconds > max(_PAUSE * period, 0.3)
-    changes = np.diff(demo.position[:, list(layout.switches)], axis=0).any(axis=1)
-    at = track.time.searchsorted(demo.time[1:][changes]) - 1
-    at = at[(at >= 0) & (at < len(seconds))]
-    stops[at] |= seconds[at] > max(6 * np.median(seconds), 4 * period / N_STATES)
+def _pauses(track: Track) -> bool:
+    """Whether most laps have a pause, which makes each of them a whole try of a long take."""
+    stops = np.diff(track.time) > max(_PAUSE * np.ptp(track.time) / track.n_laps, 0.3)
     return bool(stops.sum() >= 0.7 * (track.n_laps - 1) > 0.5)
+
+
+def _grasps(demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track]) -> bool:
+    """Whether the arm stops on the loop for a gripper, as it does to pick several things."""
+    for transitions in find_transitions(demos, layout):
+        n_stops = 0
+        for index, track in tracks.items():
+            seconds = np.diff(track.time)
+            at = track.time.searchsorted(transitions.demos[index][:, :2].mean(axis=1)) - 1
+            slow = np.convolve(seconds, np.ones(3) / 3, "same") > _STOP * np.median(seconds)
+            n_stops += int(slow[at[(at >= 0) & (at < len(seconds))]].sum())
+        if n_stops >= 0.5 * sum(each.n_laps for each in tracks.values()):
+            return True
+    return False

@@ -17,6 +17,7 @@ N_STATES = 48
 _REACH = 0.3  # of the loop's size: a point this far from it counts as little as one elsewhere
 _SLIPS = np.array([0.4, 0.0, 0.2, 0.6])  # the cost of advancing by 0, 1, 2 and 3 states
 _ON_LOOP = 2.5  # times a demo's median distance from the loop, within which it has arrived
+_MOST_ROUNDS = 6
 _PRECISION = 0.015  # of the loop's size: the least such distance
 
 
@@ -26,8 +27,9 @@ class Track(NamedTuple):
     Args:
         laps: The place on the loop, counted on from lap to lap.
         miss: The RMS distance from the loop.
+        uneven: The spread in length between its half laps, as a share of that.
         drift: How far the loop moves in a lap.
-        ends: The demo's first and last position, from the loop's centre there.
+        ends: The demo's first and last position.
         away: How far from the loop the demo gets before its stay, and after it.
         outside: The arc length of both parts, in laps.
     """
@@ -35,6 +37,7 @@ class Track(NamedTuple):
     time: Array
     laps: Array
     miss: float
+    uneven: float
     drift: float
     ends: Array
     away: Array
@@ -49,7 +52,7 @@ class Track(NamedTuple):
 def track_laps(
     arcs: Sequence[Arc], found: Sequence[Recurrence | None], reference: int
 ) -> list[Track | None]:
-    """Each demo's stay on the loop that one of them shows; ``None`` for less than half a lap."""
+    """Each demo's stay on the loop that one of them shows; ``None`` for much less than a lap."""
     own = found[reference]
     assert own
     step = own.lap / N_STATES
@@ -64,11 +67,12 @@ def track_laps(
     loop = loop - home
     centres = [
         _centres(path, round(each.begin / step), round(each.end / step), each.n_laps)
-        if each and each.n_laps >= 1.5 and 0.5 < each.lap / own.lap < 1.7
+        if each and each.n_laps > 1.4 and 0.4 < each.lap / own.lap < 2.5
         else home + 0 * path
         for path, each in zip(paths, found, strict=True)
     ]
-    for _ in range(2):
+    covered = 0
+    for _ in range(_MOST_ROUNDS):  # a loop that drifts is followed a little further in each
         size = float(np.linalg.norm(loop - loop[:, None], axis=2).max()) + 1e-12
         offsets = [(path - centre) / size for path, centre in zip(paths, centres, strict=True)]
         stays = _decode(
@@ -92,6 +96,9 @@ def track_laps(
             np.add.at(sums, states % N_STATES, seen[rows])
             np.add.at(counts, states % N_STATES, 1.0)
         loop, headings = np.split(sums / counts, 2, axis=1)
+        before, covered = covered, sum(len(states) for _, states in stays)
+        if covered < before + N_STATES / 4:
+            break
     return [
         _track(time, (path - centre) / size, centre / size, loop / size, *stay)
         for time, path, centre, stay in zip(times, paths, centres, stays, strict=True)
@@ -172,19 +179,24 @@ def _track(
     paused = np.flatnonzero(seconds > 6 * np.quantile(seconds, 0.9))
     low = max(low, int(paused[paused < low + N_STATES // 8].max(initial=-2)) + 1)
     high = min(high, int(paused[paused > high - N_STATES // 8].min(initial=high)))
-    if states[high] - states[low] < N_STATES / 2:
+    if states[high] - states[low] < 0.6 * N_STATES:
         return None
     stay, begin, end = slice(low, high + 1), first + low, first + high
     laps = smooth_ramp((states + ahead)[stay] / N_STATES, 1)
     distance = _distances(offsets, loop).min(axis=1) - np.sqrt(squares.max()) / 2
     away = np.array([distance[: begin + 1].max(), distance[end:].max()])
     moves = np.linalg.norm(centres[end] - centres[begin]) / np.ptp(laps)
+    # Along a stroke, every point lies on the loop; only its length tells strokes apart.
+    marks = np.arange(laps[0], laps[-1], 1 / N_STATES)
+    passed = np.interp(marks, laps, np.arange(len(laps)))
+    halves = passed[N_STATES // 2 - 2 :] - passed[: 2 - N_STATES // 2]
     return Track(
         time[begin : end + 1],
         laps,
         float(np.sqrt(np.square(misses[stay]).mean())),
+        float(halves.std() / halves.mean()),
         float(moves),
-        offsets[[0, -1]],
+        (offsets + centres)[[0, -1]],
         np.where(away > limit, away, 0.0),
         np.array([begin, len(time) - 1 - end]) / N_STATES,
     )

@@ -17,8 +17,9 @@ from lfd.motion.resampling import linear
 _FINEST = 0.01  # of a path's extent: smaller moves add nothing to its length
 _PER_TURN = 20  # samples for each full turn of the tangent
 _LAGS = np.arange(6, 400)  # samples that a lap may have
-_PARALLEL = 0.4  # the cosine between tangents a lap apart, less the gap's share of that lap
-_FUNDAMENTAL = 0.8  # of the best score: a shorter lap that is this good is the true one
+_EDGES = np.unique(np.geomspace(6, 400, 40).astype(np.intp)) - 6  # of bands of those, 11% wide
+_PARALLEL = 0.5  # the cosine between tangents a lap apart, less the gap's share of that lap
+_FUNDAMENTAL = 0.65  # of the best score: a shorter lap that is this good is the true one
 _GAP = 0.2  # of a lap: a path that comes this near to closing is a loop
 
 
@@ -85,8 +86,8 @@ class Recurrence(NamedTuple):
         return (self.end - self.begin) / self.lap
 
 
-def find_recurrence(arc: Arc) -> Recurrence | None:
-    """The longest stretch that retraces itself for half a lap or more; else one closed lap."""
+def find_recurrences(arc: Arc) -> tuple[Recurrence | None, Recurrence | None]:
+    """The longest stretch that retraces itself for half a lap or more, and the best closed lap."""
     # The loop may be small beside the way to it, so the length of a typical turn sets the step.
     passed = np.interp(np.arange(0.5, arc.turning[-1], 0.25), arc.turning, arc.length[:-1])
     turns = np.sort(np.append(passed[4:] - passed[:-4], arc.length[-1]))
@@ -103,20 +104,39 @@ def find_recurrence(arc: Arc) -> Recurrence | None:
     gaps = np.sqrt(np.abs(apart)) / (lags * step)
     cosines = (tangents[:, None] @ later(tangents, 0))[:, 0]
     scores = cosines - gaps - _PARALLEL
-    # The best run on each diagonal, by Kadane's algorithm.
-    totals = np.vstack([0 * lags, scores.clip(-3.0).cumsum(axis=0)])
+    return _retraced(scores, gaps, step), _closed(cosines, gaps, step)
+
+
+def _retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None:
+    lags = _LAGS[: scores.shape[1]]
+    # Laps differ in length, so each band of lags counts with its best one at every step.
+    edges = _EDGES[len(lags) > _EDGES]
+    pooled = np.maximum.reduceat(scores, edges, axis=1)
+    pooled = np.maximum(np.maximum(pooled[:, :-2], pooled[:, 1:-1]), pooled[:, 2:]).clip(-1.0)
+    # The best run in each band, by Kadane's algorithm.
+    totals = np.vstack([0 * pooled[:1], pooled.cumsum(axis=0)])
     gains = totals - np.minimum.accumulate(totals)
-    ends, gain = gains.argmax(axis=0), gains.max(axis=0)
-    gain[gain < 0.2 * lags] = 0.0
-    if gain.any():
-        lag = int((gain >= _FUNDAMENTAL * gain.max()).argmax())
-        lag += int(gain[lag : lag + lags[lag] // 3].argmax())
-        first, last = int(totals[: ends[lag], lag].argmin()), int(ends[lag])
-        if last - first >= lags[lag] / 2:
-            middle = np.arange(first + (last - first) // 4, last - (last - first) // 4)
-            best = middle[(scores[middle, lag] + 0.01 * cosines[middle, lag]).argmax()]
-            places = np.array([first, last - 1 + lags[lag], lags[lag], best]) * step
-            return Recurrence(*places.tolist(), float(gaps[best, lag]))  # type: ignore[call-arg]
+    gain = gains.max(axis=0)
+    gain[gain < 0.2 * lags[edges[1:-1]]] = 0.0
+    if not gain.any():
+        return None
+    band = int((gain >= _FUNDAMENTAL * gain.max()).argmax())
+    band += int(gain[band : band + 3].argmax())
+    last = int(gains[:, band].argmax())
+    steps = np.arange(totals[:last, band].argmin(), last)
+    own = edges[band] + scores[steps, edges[band] : [*edges, None][band + 3]].argmax(axis=1)
+    lap, closing = float(np.median(lags[own])), gaps[steps, own]
+    # The further a loop moves, the more of it has to be retraced.
+    if len(steps) >= lap * (0.5 + 1.5 * np.median(closing)):
+        odd = np.abs(lags[own] / lap - 1) + np.abs(np.linspace(-0.3, 0.3, len(steps)))
+        best = int((scores[steps, own] - odd).argmax())
+        marks = [steps[0], steps[-1] + lags[own[-1]], lags[own[best]], steps[best]]
+        return Recurrence(*(float(each * step) for each in marks), float(closing[best]))  # type: ignore[call-arg]
+    return None
+
+
+def _closed(cosines: Array, gaps: Array, step: float) -> Recurrence | None:
+    lags, n_steps = _LAGS[: gaps.shape[1]], len(gaps)
     # Where a figure of eight crosses itself, it has closed only half a lap.
     misses = gaps + 0.05 * (1 - cosines) - 0.1 * lags / n_steps + (lags < 0.3 * n_steps)
     best, lag = np.unravel_index(misses.argmin(), misses.shape)
