@@ -1,12 +1,14 @@
 """The Player beside one step of the peer's DMP, and its recovery from pushes.
 
-Single calls are timed in the process's CPU time, so that its being descheduled does not count.
-The pushes are round the letters of ``helloworld``, in the folder that ``LFD_REAL_DATA`` names.
+Single calls, and the peer, are timed in the process's CPU time, so that its being
+descheduled does not count. The pushes are round the letters of ``helloworld``, in the folder that
+``LFD_REAL_DATA`` names.
 """
 
 import itertools
 import os
 import time
+import timeit
 import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +18,7 @@ from movement_primitives.dmp import DMP
 from scipy.spatial import KDTree
 
 import lfd
-from scripts.benchmarks.harness import ARM, Row, best_times, demos, positions
+from scripts.benchmarks.harness import ARM, Row, demos, positions
 from tests.control.plants import World, held, picks_among_objects
 from tests.control.plants import run as run_on_arm
 
@@ -39,7 +41,7 @@ def peer_step() -> float:
         for _ in range(1000):
             state = dmp.step(*state)
 
-    return best_times(steps)[0] / 1000
+    return min(timeit.repeat(steps, timer=time.process_time, number=1, repeat=15)) / 1000
 
 
 def latencies(skill: lfd.MovementPrimitive, n_ticks: int) -> np.ndarray:
