@@ -1,8 +1,6 @@
 """The player: set-points tick by tick, with replanning and speed scaling."""
 
-from lfd.control.approach import lead_in
-from lfd.control.interpolator import SetPoint
-from lfd.control.player import Player
-from lfd.control.supervisor import Status
+import lazy_loader
 
-__all__ = ["Player", "SetPoint", "Status", "lead_in"]
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,6 @@
 """Fitting, modes, frames and evaluation."""
 
-from lfd.learning.evaluation import Scores, evaluate
-from lfd.learning.fitting import fit
-from lfd.learning.model_selection import compare
+import lazy_loader
 
-__all__ = ["Scores", "compare", "evaluate", "fit"]
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

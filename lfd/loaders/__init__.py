@@ -1,7 +1,6 @@
 """Recordings in, one format a file, and the writers of our own formats."""
 
-from lfd.loaders.discovery import find_files
-from lfd.loaders.load import load_demos
-from lfd.loaders.writers import save_demos
+import lazy_loader
 
-__all__ = ["find_files", "load_demos", "save_demos"]
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

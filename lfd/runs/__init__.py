@@ -1,7 +1,6 @@
 """From a YAML config to a run folder."""
 
-from lfd.runs.config import Config, load_config
-from lfd.runs.sweeping import Sweep, sweep
-from lfd.runs.training import Run, train
+import lazy_loader
 
-__all__ = ["Config", "Run", "Sweep", "load_config", "sweep", "train"]
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,6 @@
 """Textbook Gaussian models on plain arrays."""
 
-from lfd.stats.discriminant import GaussianDiscriminant
-from lfd.stats.gaussian import Gaussian
-from lfd.stats.mixture import GaussianMixture
-from lfd.stats.process import GaussianProcess
+import lazy_loader
 
-__all__ = ["Gaussian", "GaussianDiscriminant", "GaussianMixture", "GaussianProcess"]
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
