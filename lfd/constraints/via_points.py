@@ -96,7 +96,7 @@ class ResolvedViaPoint(NamedTuple):
     @property
     def moves(self) -> bool:
         """Whether it asks for a velocity other than rest."""
-        return bool(np.nansum(np.abs(self.velocity)))
+        return bool((np.abs(self.velocity) > 0).any())
 
 
 def targets(

@@ -98,7 +98,7 @@ class Replanner:
         self.pending, self.joint = pending, 0
         self.displacement: Array | float = 0.0
         self._still = np.flatnonzero(np.ptp(prior.mean, axis=0) == 0)
-        self._unit, self._keypoints = transitions.unit, prior.held_rows()
+        self._unit, self._keypoints = transitions.unit, prior.held_rows
         self._free = free = _free_spans(prior, pending.pins)
         self._response = prior.response(1.0)
         if len(free) < prior.basis.n_spans:  # a minimum-jerk step between the keypoints

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array, Deferrable, Indices, read_only
 from lfd.motion.spline import Basis
+from lfd.stats.threads import one_thread
 
 _NEGLIGIBLE = 1e-9  # a spread below this, in units of a coordinate's scale, counts as none
 _PAIRS = np.array(np.triu_indices(4))
@@ -48,8 +49,11 @@ class Factor(Deferrable):
     left: Array
     right: Array
     demos: Array
+    # Of a posterior: its prior's ``_bands``, and the few columns whose covariance it has lost.
+    _change: tuple[Array, Array] | None = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "_change", None)
         for name in ("blocks", "left", "right", "demos"):
             object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name))))
 
@@ -136,7 +140,7 @@ class Factor(Deferrable):
         """The posterior after seeing ``residual = rows @ z + e``, with ``e ~ N(0, diag(std²))``.
 
         Exact observations that repeat or contradict each other are met in the least-squares
-        sense; the caller checks what is left.
+        sense; the caller checks what is left. The factor is worked out when it is first used.
         """
         rows, residual, std, log_rest = _compress(rows, residual, std)
         design = np.hstack([rows, np.diag(std)[:, std > 0]]) if std.any() else rows
@@ -145,17 +149,24 @@ class Factor(Deferrable):
         informative = singular > _NEGLIGIBLE
         surprise = (u[informative] @ (residual / size)) / singular[informative]
         seen, blurred = v[: self.n_latent, informative], v[self.n_latent :, informative]
-        # z loses the covariance seen @ seen.T; for that, F has to lose lost @ seen.T.
+        square = float(surprise @ surprise)
+        volume = np.log(singular[informative]).sum() + np.log(size).sum()
+        evidence = -0.5 * (square + len(surprise) * np.log(2 * np.pi)) - volume
+        factor = Factor.deferred(partial(self._without, seen, blurred))
+        return Update(seen @ surprise, factor, float(evidence) + log_rest, square**0.5)
+
+    @one_thread
+    def _without(self, seen: Array, blurred: Array) -> Factor:
+        """After ``z`` lost the covariance ``seen seenᵀ``; ``blurred`` is the noise's share in it."""
         lost = gain = self.apply(seen)
         if blurred.size:
             _, kept, axes = np.linalg.svd(blurred, full_matrices=False)
             lost = gain - gain @ (axes.T * (kept / (1 + kept)) @ axes)
         left = np.concatenate([self.left, -lost], axis=2)
-        volume = np.log(singular[informative]).sum() + np.log(size).sum()
-        evidence = -0.5 * (surprise @ surprise + len(surprise) * np.log(2 * np.pi)) - volume
         factor = Factor(self.blocks, left, np.concatenate([self.right, seen.T]), self.demos)
-        distance = float(np.sqrt(surprise @ surprise))
-        return Update(seen @ surprise, factor, float(evidence) + log_rest, distance)
+        if "_bands" in vars(self):
+            object.__setattr__(factor, "_change", (self._bands, gain))
+        return factor
 
     def solve(self, rows: Array, residual: Array, std: Array, coupling: float) -> Array:
         """``observe``'s mean of ``z``, were the shared entries' standard deviation ``coupling``."""
@@ -223,17 +234,22 @@ class Factor(Deferrable):
     @cached_property
     def _bands(self) -> Array:
         """Covariances among each span's four coefficients, shape (n_coordinates, 10, n_spans)."""
+        if self._change:
+            before, gain = self._change
+            return before - _span_products(gain, gain)
         x = np.concatenate([self.blocks, self.left, self._partner], axis=2)
         y = np.concatenate([self.blocks, self._partner, self.left], axis=2)
-        size, (i, j) = x.shape[1], _PAIRS[:, :, None]
-        bands = np.zeros((len(x), 4, size))
-        for lag in range(4):
-            bands[:, lag, lag:] = (x[:, : size - lag, None] @ y[:, lag:, :, None])[..., 0, 0]
-        bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
-        spans: Array = bands.reshape(len(x), -1).take(
-            (j - i) * size + j + np.arange(size - 3), axis=1
-        )
-        return spans
+        return _span_products(x, y)
+
+
+def _span_products(x: Array, y: Array) -> Array:
+    """The entries of a symmetric ``x yᵀ`` among each span's four coefficients."""
+    size, (i, j) = x.shape[1], _PAIRS[:, :, None]
+    bands = np.zeros((len(x), 4, size))
+    for lag in range(4):
+        np.einsum("dnk,dnk->dn", x[:, : size - lag], y[:, lag:], out=bands[:, lag, lag:])
+    bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
+    return bands.reshape(len(x), -1).take((j - i) * size + j + np.arange(size - 3), axis=1)
 
 
 def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:

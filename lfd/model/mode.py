@@ -16,7 +16,7 @@ from lfd.model.cycle import Cycle
 from lfd.model.factor import Factor
 from lfd.model.observations import Observations
 from lfd.model.prediction import Prediction as Prediction
-from lfd.model.sampling import draw_latents
+from lfd.model.sampling import Sampler
 from lfd.model.spline_path import SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.model.task_parameters import TaskParameters
@@ -142,8 +142,12 @@ class Mode:
 
     def draw(self, n: int, generator: np.random.Generator) -> Array:
         """``z`` for random motions that vary as the demos do, shape (n, n_latent)."""
+        return self._sampler.draw(n, generator)
+
+    @cached_property
+    def _sampler(self) -> Sampler:
         mean = self.mean / np.where(self.scale > 0, self.scale, np.inf)
-        return draw_latents(self.factor, self.basis, mean, n, generator)
+        return Sampler(self.factor, self.basis, mean)
 
     def predict(self, phase: ArrayLike) -> Prediction:
         """The mean and the spread of the next demonstration, at one phase or several."""
@@ -237,6 +241,7 @@ class Mode:
             stations.append((min(low, keypoint.phase), max(high, keypoint.until)))
         return stations
 
+    @cached_property
     def held_rows(self) -> Observations:
         """Rows that keep the arm where the mean has it at each grasp, release and contact."""
         phases = [keypoint.middle for keypoint in self.keypoints if keypoint.holds]
@@ -246,7 +251,7 @@ class Mode:
 
     def holding(self) -> Mode:
         """The mode with no spread at its grasps, releases and contacts, for bending the rest."""
-        held = self.held_rows()
+        held = self.held_rows
         if not held.phase.size:
             return self
         return replace(self, factor=self.factor.observe(self.rows(held)[0], held.std, held.std)[1])

@@ -29,14 +29,14 @@ class Prediction:
     def std(self) -> Array:
         """Shape (n_steps, n_channels). A rotation's spread is linearised about its mean."""
         space, layout = self._path.space, self._path.space.layout
-        variance = np.zeros((len(self.phase), len(layout.names)))
+        variance = np.zeros((len(layout.names), len(self.phase)))
         own = self._factor.variance(space.basis, self.phase) * self._scale**2
-        variance[:, list(layout.plain)] = own[:, : len(layout.plain)]
+        variance[list(layout.plain)] = own.T[: len(layout.plain)]
         for index, rotation in enumerate(layout.rotations):
             tangent = np.arange(len(self._scale))[space.tangent(index)]
             covariance = self._between(tangent, list(rotation.columns))
-            variance[:, rotation.columns] = np.diagonal(covariance, axis1=1, axis2=2)
-        return np.sqrt(np.maximum(variance, 0.0))
+            variance[list(rotation.columns)] = np.diagonal(covariance.T).T.clip(min=0.0)
+        return np.sqrt(variance).T
 
     @cached_property
     def covariance(self) -> Array:

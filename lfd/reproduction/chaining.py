@@ -138,7 +138,7 @@ def _with_transit(before: Mode, after: Mode) -> list[Mode]:
 
 def _start_gain(mode: Mode) -> Array:
     """How each coordinate follows its start while its goal, via-points and keypoints hold."""
-    held = np.unique(mode.held_rows().phase)
+    held = np.unique(mode.held_rows.phase)
     return mode.response(0.0, np.append(held[~mode.concerned(_START, held)[0]], 1.0))
 
 

@@ -108,9 +108,9 @@ def _meet(
         seen = Observations.joined([seen, _unnamed_ends(prior, seen)])
     labels = {row: placed[index][0].label for row, index in enumerate(owner.tolist()) if index >= 0}
     mode, log_evidence = posterior(prior, seen, labels)
-    return mode, _lenient_evidence(
-        prior, seen
-    ) if prior.weight < 1 and not prior.textbook else log_evidence
+    if prior.weight < 1 and not prior.textbook:
+        log_evidence = _lenient_evidence(prior, seen)
+    return mode, log_evidence
 
 
 def _unnamed_ends(mode: Mode, seen: Observations) -> Observations:

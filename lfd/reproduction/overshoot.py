@@ -29,9 +29,8 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
     basis = prior.basis
     steps = np.linspace(0, len(band) - 1, min(len(band), _MOST_STEPS)).round().astype(np.intp)
     phase, band = basis.grid[steps], band[steps]
-    design = basis.matrix(phase)
     unit = np.where(prior.scale > 0, prior.scale, np.inf)
-    shift = design @ (posterior.mean - prior.mean) / unit
+    shift = basis.on_grid(posterior.mean - prior.mean)[steps] / unit
     row, coordinate = np.nonzero(seen.weights)
     asked = seen.select(row)._replace(weights=np.eye(len(unit))[coordinate])
     offset = (posterior.expected(asked) - prior.expected(asked)) / unit[coordinate]
@@ -44,7 +43,7 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
             # Holding it back in one place must not make it rebound in another.
             low = np.maximum(low, np.minimum(moved, 0.0) - margin / 2)
             high = np.minimum(high, np.maximum(moved, 0.0) + margin / 2)
-            root = posterior.factor.root(index)
+            root, design = posterior.factor.root(index), basis.matrix(phase)
             mean[:, index] += unit[index] * _least_change(root, design, low - moved, high - moved)
     return replace(posterior, mean=mean)
 

@@ -152,11 +152,10 @@ def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) ->
     """
     if not prior.stations or prior.textbook:
         return known or prior.observe(rows)
-    held = prior.held_rows()
-    anchors = np.append(np.unique(held.phase), [0.0, 1.0])
+    anchors = np.array([*(each.middle for each in prior.keypoints if each.holds), 0.0, 1.0])
     named = prior.concerned(rows.phase, anchors) & (rows.derivative == 0)[:, None]
     moving, moved, distance = named.any(axis=1), prior, 0.0
-    if np.isin(rows.phase, anchors).all() and moving.all():
+    if moving.all() and np.isin(rows.phase, anchors).all():
         return known or prior.observe(rows)
     if moving.any():
         # A row beside a keypoint moves all of it, as it would at the keypoint itself.
@@ -165,6 +164,7 @@ def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) ->
         offset = near.value - prior.expected(near)
         first, _, distance = prior.observe(near._replace(phase=anchors[nearest]), offset)
         moved = replace(prior, mean=first.mean)
+    held = prior.held_rows
     same = prior.concerned(rows.phase[moving], held.phase)
     taken = (same * (np.abs(rows.weights[moving]) @ held.weights.T)).any(axis=0)
     left = rows._replace(value=np.where(moving & (rows.std > 0), moved.expected(rows), rows.value))
