@@ -157,7 +157,7 @@ class Factor(Deferrable):
 
     @one_thread
     def _without(self, seen: Array, blurred: Array) -> Factor:
-        """After ``z`` lost the covariance ``seen seenᵀ``; ``blurred`` is the noise's share in it."""
+        """After ``z`` lost the covariance ``seen seenᵀ``; ``blurred`` is the part of the noise."""
         lost = gain = self.apply(seen)
         if blurred.size:
             _, kept, axes = np.linalg.svd(blurred, full_matrices=False)

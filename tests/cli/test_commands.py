@@ -31,6 +31,18 @@ def test_help_imports_no_heavy_library():
     assert not {"numpy", "pydantic", "yaml", "matplotlib"} & set(shown)
 
 
+def test_fitting_and_reproducing_import_no_library_that_they_do_not_use(tmp_path):
+    fit = ["fit", str(DEMOS), "-o", "skill.h5"]
+    reproduce = ["reproduce", "skill.h5", "-o", "motion.csv", "--goal", "z=0.3"]
+    code = f"import sys, lfd.cli as c; print(c.main({fit}) + c.main({reproduce}), *sys.modules)"
+
+    shown = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
+
+    failed, *modules = shown.splitlines()[-1].split()
+    assert failed == "0"
+    assert not {"scipy", "pandas", "matplotlib", "mujoco", "lfd.control.player"} & set(modules)
+
+
 @pytest.mark.parametrize("command", cli.COMMANDS)
 def test_every_command_has_help_and_is_in_the_manual(run, command):
     assert f"Usage: lfd {command}" in run(f"{command} --help")
