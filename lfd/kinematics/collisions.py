@@ -14,8 +14,9 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.constraints.obstacles import Region
 from lfd.errors import LfdError, listed
-from lfd.kinematics.clearance import CARRIED, SELF, Clearance, Measured, has_moving_shapes
+from lfd.kinematics.clearance import CARRIED, SELF, Clearance, Measured
 from lfd.kinematics.description import Description
+from lfd.kinematics.shapes import has_moving_shapes
 from lfd.kinematics.tree import POSE
 from lfd.motion import Trajectory
 from lfd.primitives import MovementPrimitive

@@ -24,13 +24,11 @@ from lfd.constraints.mjcf import (
 from lfd.constraints.mjcf import mujoco as mujoco
 from lfd.errors import LfdError, listed, unknown, warn
 from lfd.files import PathLike, as_path
+from lfd.kinematics.servos import compile_with_servos
 from lfd.kinematics.tree import KinematicTree, SerialChain
 from lfd.kinematics.urdf import read_urdf
 
 OWN_ARM = Path(__file__).with_name("arm.xml")
-TIMESTEP = 0.002
-BANDWIDTH = 150.0
-"""Of the critically damped servos, in rad/s: they lag by ``acceleration / BANDWIDTH²``."""
 ASSUMED_VELOCITY = 1.0
 """Of a joint, in rad/s or m/s, where an MJCF gives none."""
 N_SPARE = 256
@@ -178,15 +176,8 @@ class Description:
     @cached_property
     def model(self) -> Any:
         """A ``mujoco.MjModel`` to simulate, with a position servo on every driven joint."""
-        spec = self.spec.copy()
         with _reading(self.path):
-            _add_servos(spec, self.joints)
-            spec.option.timestep = TIMESTEP
-            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-            _ignore_overlaps(spec, self.home)
-            model = spec.compile()
-        _tune_servos(model, self)
-        return model
+            return compile_with_servos(self.spec.copy(), self.joints, self.home, self.bounds)
 
     @cached_property
     def _coupling(self) -> Array:
@@ -258,27 +249,6 @@ def _follow_leaders(model: Any, qpos: Array) -> Array:
     return qpos
 
 
-def _add_servos(spec: Any, joints: tuple[str, ...]) -> None:
-    """Replace the model's actuators, and cancel gravity as an arm's own controller does."""
-    for actuator in list(spec.actuators):
-        spec.delete(actuator)
-    for sensor in list(spec.sensors):  # they may read the actuators
-        spec.delete(sensor)
-    for key in spec.keys:
-        key.ctrl, key.act = [], []
-    for tie in spec.equalities:
-        if tie.type == mujoco.mjtEq.mjEQ_JOINT:  # a mimic is geared: stiff, and with no own stops
-            tie.solref, tie.solimp[:3] = [2.5 * TIMESTEP, 1.0], [0.99, 0.999, 0.001]
-            spec.joint(tie.name1).limited = mujoco.mjtLimited.mjLIMITED_FALSE
-    for joint in map(spec.joint, joints):
-        servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        servo.gaintype, servo.biastype = mujoco.mjtGain.mjGAIN_FIXED, mujoco.mjtBias.mjBIAS_AFFINE
-        servo.dyntype, servo.gear[0], servo.inheritrange = mujoco.mjtDyn.mjDYN_NONE, 1.0, 0.0
-        servo.ctrllimited = servo.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
-        for body in (joint.parent, *joint.parent.find_all("body")):
-            body.gravcomp = 1.0
-
-
 def _home(model: Any) -> Array:
     """The first keyframe, or else zero, but mid-range for joints that zero leaves near a stop."""
     if model.nkey:
@@ -288,35 +258,3 @@ def _home(model: Any) -> Array:
         if abs(home[joint.qposadr[0]] - joint.range.mean()) > 0.45 * np.ptp(joint.range):
             home[joint.qposadr[0]] = joint.range.mean()
     return home
-
-
-def _ignore_overlaps(spec: Any, home: Array) -> None:
-    """Links whose hulls overlap at home, as a base and its first link do, must not jam."""
-    model = spec.compile()
-    data = mujoco.MjData(model)
-    data.qpos[:] = home
-    mujoco.mj_forward(model, data)
-    pairs = {tuple(sorted(pair)) for pair in model.geom_bodyid[data.contact.geom].tolist()}
-    for first, second in (map(model.body, pair) for pair in pairs):
-        if first.rootid == second.rootid and first.name and second.name:
-            spec.add_exclude(bodyname1=first.name, bodyname2=second.name)
-
-
-def _tune_servos(model: Any, description: Description) -> None:
-    """Set each joint's gains by the largest inertia that it feels in a spread of postures."""
-    data = mujoco.MjData(model)
-    dofs = model.jnt_dofadr[description.ids]
-    inertia = np.zeros(len(dofs))
-    moments = np.empty(model.nv)
-    postures = np.random.default_rng(0).uniform(-np.pi, np.pi, (20, len(dofs)))
-    data.qpos[:] = description.home
-    for posture in postures.clip(*description.bounds):
-        data.qpos[description.slots] = posture
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_makeM(model, data)
-        for index, dof in enumerate(dofs):
-            mujoco.mj_mulM(model, data, moments, np.eye(model.nv)[dof])
-            inertia[index] = max(inertia[index], moments[dof])
-    model.actuator_gainprm[:, 0] = inertia * BANDWIDTH**2
-    model.actuator_biasprm[:, :3] = -np.outer(inertia, [0.0, BANDWIDTH**2, 2 * BANDWIDTH])

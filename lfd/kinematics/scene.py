@@ -40,9 +40,9 @@ class SceneFile(Obstacle):
     @cached_property
     def _regions(self) -> list[Region]:
         from lfd.constraints.mjcf import mujoco
-        from lfd.kinematics.clearance import Shapes, collision_geoms
         from lfd.kinematics.collisions import check_shapes
         from lfd.kinematics.description import load_description
+        from lfd.kinematics.shapes import Shapes, collision_geoms
 
         description = load_description(self.path, driven=False)
         check_shapes(description)

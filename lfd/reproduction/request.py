@@ -42,22 +42,6 @@ class Request:
     period: float | None = None
 
     @classmethod
-    def of(
-        cls,
-        skill: MovementPrimitive,
-        wanted: Sequence[ResolvedViaPoint],
-        duration: float | None = None,
-        limits: Limits | None = None,
-        obstacles: Obstacles = (),
-        *,
-        hold_ends: bool = True,
-    ) -> Request:
-        """Check a caller's arguments."""
-        duration = None if duration is None else positive(duration, "duration")
-        limits = Limits() if limits is None else as_limits(limits)
-        return cls(wanted, duration, limits, regions(obstacles, skill.layout), hold_ends)
-
-    @classmethod
     def parse(
         cls,
         skill: MovementPrimitive,
@@ -73,19 +57,20 @@ class Request:
         hold_ends: bool = True,
     ) -> Request:
         """Check the arguments of ``reproduce``. Only with a robot does ``current`` matter."""
+        duration = None if duration is None else positive(duration, "duration")
+        limits = Limits() if limits is None else as_limits(limits)
         if robot is None:
             wanted = targets_without_robot(skill, via, start, goal)
-            return cls.of(skill, wanted, duration, limits, obstacles, hold_ends=hold_ends)
+            return cls(wanted, duration, limits, regions(obstacles, skill.layout), hold_ends)
         from lfd.reproduction.robot_request import RobotRequest
 
-        request = cls.of(skill, (), duration, limits, hold_ends=hold_ends)
         own = RobotRequest.of(skill, robot, obstacles, current)
-        own, limits = own.match_limits(skill, request.limits)
+        own, limits = own.match_limits(skill, limits)
         if own.in_poses:
             wanted = targets(skill.channels, via, start, goal)
         else:
             own, wanted = own.parse(via, start, goal)
-        return cls(wanted, request.duration, limits, (), hold_ends, own)
+        return cls(wanted, duration, limits, (), hold_ends, own)
 
     @property
     def timed(self) -> list[ResolvedViaPoint]:

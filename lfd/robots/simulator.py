@@ -13,7 +13,8 @@ from lfd.arrays import Array, finite
 from lfd.constraints.obstacles import Obstacles
 from lfd.errors import LfdError, listed, unknown
 from lfd.files import PathLike
-from lfd.kinematics.description import BANDWIDTH, TIMESTEP, Description, load_description, mujoco
+from lfd.kinematics.description import Description, load_description, mujoco
+from lfd.kinematics.servos import BANDWIDTH, TIMESTEP
 from lfd.motion import Trajectory, quaternions
 from lfd.motion.values import Values, by_channel
 from lfd.robots.readings import pose_channels

@@ -11,9 +11,10 @@ import numpy as np
 from lfd.arrays import Array, Mask
 from lfd.constraints.obstacles import WORLD, Box, Region
 from lfd.kinematics.arm import Arm
-from lfd.kinematics.clearance import CARRIED, OBSTACLE, SELF, Clearance, arm_links
+from lfd.kinematics.clearance import CARRIED, OBSTACLE, SELF, Clearance
 from lfd.kinematics.collisions import DEPTH, RESOLUTION, Sweep
 from lfd.kinematics.description import Description
+from lfd.kinematics.shapes import arm_links
 
 MARGIN = 0.01
 """Metres that a detour keeps from obstacles, unless the request itself comes closer."""

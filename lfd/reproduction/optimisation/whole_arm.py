@@ -9,37 +9,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from lfd.arrays import Array, Indices, Mask
+from lfd.arrays import Array, Mask
 from lfd.constraints import Limits
 from lfd.errors import InfeasibleError, warn
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.clearance import SELF, Measured
-from lfd.kinematics.collisions import Contacts, Sweep
+from lfd.kinematics.collisions import Sweep
 from lfd.kinematics.tree import pose_error
 from lfd.model import Mode, SplinePath
 from lfd.motion import Keypoint
-from lfd.reproduction.optimisation.hulls import BezierHulls
+from lfd.reproduction.optimisation.inequalities import BrokenLimits, NearPairs
 from lfd.reproduction.optimisation.joint_spread import LONGEST_STEP, MET, JointSpread
 from lfd.reproduction.optimisation.margins import Margins, clearance_of, find_margins
 from lfd.reproduction.optimisation.programme import Equalities, immovable, least_norm
 
-_BAND = 0.02  # metres beyond its margin within which a pair becomes a row
 _SPACING = 0.2  # metres that a link may travel between the first samples
-_SURPLUS = 0.15  # of the way out of a collision: a step aims further, as linearising falls short
 _MOST_STEPS = 30
-_MOST_NEW_SAMPLES = 12
 _N_DETOURS, _MOST_WAYS = 120, 6  # that are drawn where the gradients fail, and that are refined
 _WIDEST = 2.0  # radians that a detour may take a joint from its path
 _N_STEPS = 400  # at least, of the polyline that stands for the spline; it is off by microns
 
 
 class _BlockedError(Exception):
-    """The pair that was last too close when an attempt failed, or -1; whether it lies at a pin."""
+    """The pair that was last too close when an attempt failed, or -1; whether no detour helps."""
 
     def __init__(self, place: float, pair: int, *, fixed: bool = False) -> None:
         self.place, self.pair, self.fixed = place, pair, fixed
@@ -76,30 +71,9 @@ def bend_arm(
     raise problem.explain(blocked, margins)
 
 
-@dataclass(eq=False)
-class _Samples:
-    """Places on the path, and for each pair there a lower bound on its distance.
-
-    Args:
-        active: What has been too close, and stays a row so that the path cannot spring back.
-        watched: The pairs that are measured at each step; the others only by the sweep.
-    """
-
-    place: Array
-    postures: Array
-    distance: Array
-    active: Mask
-    watched: Mask
-
-    def add(self, place: Array, sweep: Sweep) -> None:
-        merged, index = np.unique(np.append(self.place, place), return_index=True)
-        fresh = (len(place), len(self.watched))
-        self.place, self.postures = merged, np.vstack([self.postures, sweep.at(place)[0]])[index]
-        self.distance = np.vstack([self.distance, np.full(fresh, -np.inf)])[index]
-        self.active = np.vstack([self.active, np.zeros(fresh, dtype=bool)])[index]
-
-
 class _Problem:
+    """A path as a fine polyline, whose rows are the places at which it is sampled."""
+
     def __init__(
         self,
         arm: Arm,
@@ -113,16 +87,11 @@ class _Problem:
         self.spread, self.clearance = JointSpread(arm, mode, path, poses), clearance_of(arm)
         even = basis.subdivided(max(8, _N_STEPS // basis.n_spans))
         self.phase = np.union1d(even, [*pins, *poses.phase])
-        self.postures, self.carrying = (
-            arm.postures(path, self.phase),
-            find_carrying(arm, mode.keypoints, self.phase),
-        )
+        self.postures, self.limits = arm.postures(path, self.phase), limits
+        self.carrying = find_carrying(arm, mode.keypoints, self.phase)
         self.first = Sweep(self.clearance, self.postures, self.carrying)
         self.pinned = self.phase.searchsorted(list(pins))
         self.posed = self.phase.searchsorted(poses.phase)
-        plain = list(limits.layout.plain)
-        self.low, self.high = limits.low[plain], limits.high[plain]
-        self._hulls: BezierHulls | None = None
 
     def margins(self, usual: Sequence[Array], share: float = 1.0) -> Margins:
         pins, known = self.pinned.astype(float), usual or [self.postures]
@@ -138,9 +107,7 @@ class _Problem:
                 break
             except _BlockedError as error:
                 blocked = error
-                blocked.fixed |= (
-                    blocked.place in self.pinned or blocked.pair < 0
-                )  # no detour helps at a pin
+                blocked.fixed |= blocked.place in self.pinned or blocked.pair < 0
         else:
             seeds = self._ways_round(margins, blocked.pair)
             for seed in islice(seeds, 0 if blocked.fixed else _MOST_WAYS):
@@ -176,146 +143,48 @@ class _Problem:
         ends = self.spread.held_rows(np.array([end for end in (0.0, 1.0) if end not in phase]))
         return Equalities(np.vstack([rows, ends])), np.append(errors, np.zeros(len(ends)))
 
-    def _design(self, place: Array) -> Array:
-        return self.mode.basis.matrix(np.interp(place, np.arange(len(self.phase)), self.phase))
+    def _descend(self, x: Array, margins: Margins, fixed: Equalities | None) -> Array:
+        """The variables of a clear path, from a first guess.
 
-    def _samples(self, margins: Margins) -> _Samples:
-        place = np.union1d(self.first.places(_SPACING), self.pinned)
-        distance = np.full((len(place), len(margins.aim)), -np.inf)
-        watched = (self.clearance.kind != SELF) & np.isfinite(margins.aim)
-        return _Samples(place, self.first.at(place)[0], distance, distance > 0, watched)
-
-    def _descend(
-        self,
-        x: Array,
-        margins: Margins,
-        fixed: Equalities | None,
-    ) -> Array:
-        samples, settled = self._samples(margins), not x.any()
-        bounded: set[tuple[int, int, int]] = set()
-        worst, sweep = (0.0, -1), None
-        if x.any():  # what the detour avoids must not be forgotten on the way back
-            self._measure(samples, self.first, margins)
+        Args:
+            fixed: Rows that hold the postures, in place of those that only hold the poses.
+        """
+        spread, settled, worst = self.spread, not x.any(), (0.0, -1)
+        near = NearPairs(self.first, np.union1d(self.first.places(_SPACING), self.pinned), margins)
+        limits = BrokenLimits(spread, self.mode, [*self.pins], self.limits)
+        if x.any():  # what a detour avoids must not be forgotten on the way back
+            near.measure(self.first)
         for _ in range(_MOST_STEPS):
-            if sweep is None:
-                sweep, postures = self._sweep(x)
-                equalities, errors = (
-                    (fixed, np.zeros(len(fixed.rows))) if fixed else self._equalities(x, postures)
-                )
-                broken = self._broken_limits(x)
-                bounded |= broken
-            measured, sample, pair = self._measure(samples, sweep, margins)
-            short = np.maximum(margins.least[pair] - measured.distance, 0.0)
-            colliding = bool((short > 0).any())
-            if colliding:
-                worst = samples.place[sample[short.argmax()]], int(pair[short.argmax()])
-            clear = not (colliding or broken or (np.abs(errors) > MET).any())
-            if clear and settled:
-                contacts = sweep.contacts(
-                    margins.least, margins.slack, samples.place, samples.distance
-                )
-                if not contacts.pair.size:
+            sweep, postures = self._sweep(x)
+            equalities, errors = (fixed, 0.0) if fixed else self._equalities(x, postures)
+            unmet = (x.any() and limits.breaks(x)) or np.abs(errors).max() > MET
+            near.measure(sweep)
+            if settled and not (unmet or near.short.any()):
+                if near.prove_clear():
                     return x
-                self._sample_at(contacts, samples, sweep, margins)
-                continue
-            rows, least = self._rows(x, samples, measured, sample, pair, margins)
-            rows, least = self._with_limits(rows, least, bounded)
-            # Once the path has settled, only what is still unmet is mended, by the shortest step.
-            origin = x * (settled and not colliding)
+                near.measure(sweep)
+            if near.short.any():
+                worst = near.place[near.short.argmax()], int(near.pair[near.short.argmax()])
+            gradients, growth = near.linearise()
+            phase = np.interp(near.place, np.arange(len(self.phase)), self.phase)
+            rows = spread.rows(self.mode.basis.matrix(phase), gradients[:, self.arm.movable])
+            rows, least = limits.append_to(rows, growth + rows @ x)
+            # Once the path is clear, what is still unmet is mended by the shortest step.
+            origin = x * (settled and not near.short.any())
             met = origin + equalities.nearest(errors + equalities.rows @ (x - origin))
             rows, least = equalities.restrict(rows), least - rows @ met
-            stuck, near = immovable(rows), measured.exact
-            if (hopeless := short[near] * stuck[: len(near)]).max(initial=0.0) > 0:
-                index = near[hopeless.argmax()]
-                raise _BlockedError(samples.place[sample[index]], int(pair[index]), fixed=True)
+            stuck = immovable(rows)
+            if (hopeless := near.short * stuck[: len(near.short)]).any():
+                index = hopeless.argmax()
+                raise _BlockedError(near.place[index], int(near.pair[index]), fixed=True)
             if (step := least_norm(rows[~stuck], least[~stuck])) is None:
                 break
-            target = met + step
-            longest = np.abs(self.spread.shift(target - x)).max()
-            settled = bool(longest < LONGEST_STEP)
-            x, sweep = x + (target - x) * min(1.0, LONGEST_STEP / max(longest, MET)), None
-            if np.abs(self.spread.shift(x)).max() > _WIDEST:
+            longest = float(np.abs(spread.shift(met + step - x)).max())
+            settled = longest < LONGEST_STEP
+            x = x + (met + step - x) * min(1.0, LONGEST_STEP / max(longest, MET))
+            if np.abs(spread.shift(x)).max() > _WIDEST:
                 break
         raise _BlockedError(*worst)
-
-    def _measure(
-        self, samples: _Samples, sweep: Sweep, margins: Margins
-    ) -> tuple[Measured, Indices, Indices]:
-        """The watched pairs that may be near, given how far the joints have moved since."""
-        postures = sweep.at(samples.place)[0]
-        samples.distance -= np.abs(postures - samples.postures) @ self.clearance.lever.T
-        samples.postures, within = postures, margins.aim + _BAND * ~margins.floor
-        sample, pair = np.nonzero(((samples.distance < within) & samples.watched) | samples.active)
-        active = samples.active[sample, pair]
-        measured = sweep.measure(
-            samples.place, sample, pair, np.where(active, np.inf, within[pair]), points=True
-        )
-        samples.distance[sample, pair] = measured.distance
-        samples.active[sample, pair] |= measured.distance < margins.least[pair]
-        near = (measured.distance < within[pair]) | active
-        return measured.only(near), sample, pair
-
-    def _rows(
-        self,
-        x: Array,
-        samples: _Samples,
-        measured: Measured,
-        sample: Indices,
-        pair: Indices,
-        margins: Margins,
-    ) -> tuple[Array, Array]:
-        """``rows @ x ≥ least``, which keeps the near pairs at their margins to first order."""
-        near = measured.exact
-        gradients = self.clearance.gradients(measured, sample, pair)[:, self.arm.movable]
-        rows = self.spread.rows(self._design(samples.place[sample[near]]), gradients)
-        distance, pair = measured.distance[near], pair[near]
-        # What is accepted already need not be improved, which may be impossible near a pin.
-        aim = np.where(
-            distance < margins.least[pair],
-            margins.aim[pair] + _SURPLUS * (margins.aim[pair] - distance),
-            np.minimum(distance, margins.aim[pair]),
-        )
-        return rows, aim - distance + rows @ x
-
-    def _sample_at(
-        self, contacts: Contacts, samples: _Samples, sweep: Sweep, margins: Margins
-    ) -> None:
-        """Add the worst contact between each two samples, and watch the pairs that met."""
-        order = np.argsort(contacts.distance - margins.least[contacts.pair])
-        worst = np.unique(samples.place.searchsorted(contacts.place[order]), return_index=True)[1]
-        samples.watched[contacts.pair] = True
-        samples.add(contacts.place[order[np.sort(worst)[:_MOST_NEW_SAMPLES]]], sweep)
-
-    def _broken_limits(self, x: Array) -> set[tuple[int, int, int]]:
-        """The side, Bézier point and coordinate of each position limit that a path breaks."""
-        if not x.any():
-            return set()
-        path = self.spread.path(x)
-        plain = path.coefficients[:, : len(self.low)]
-        if ((plain >= self.low) & (plain <= self.high)).all():
-            return set()
-        if self._hulls is None:
-            self._hulls = BezierHulls(
-                self.mode, self.spread.start, [*self.pins], self.low, self.high
-            )
-        return set(
-            zip(
-                *(each.tolist() for each in self._hulls.beyond(self._hulls.points(path))),
-                strict=True,
-            )
-        )
-
-    def _with_limits(
-        self, rows: Array, least: Array, bounded: set[tuple[int, int, int]]
-    ) -> tuple[Array, Array]:
-        if not bounded or self._hulls is None:
-            return rows, least
-        side, point, coordinate = np.array(sorted(bounded)).T
-        sign, start = 1.0 - 2 * side, self._hulls.start.points[point, coordinate]
-        weights = (coordinate[:, None] == self.arm.coordinates) * sign[:, None]
-        room = sign * (start - np.array([self.low, self.high])[side, coordinate])
-        added = self.spread.rows(self._hulls.design(point), weights)
-        return np.vstack([rows, added]), np.append(least, np.minimum(MET - room, 0.0))
 
     def _ways_round(self, margins: Margins, pair: int) -> Iterator[Array]:
         """Random detours at the middle of a collision: the likeliest that clear it, then the rest.
