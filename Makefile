@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test test-drivers lint wheels bench
+.PHONY: demo test test-drivers lint wheels bench tasks
 .PRECIOUS: $(VENV)/has-%
 
 demo: $(VENV)/has-lfd  ## learn from demos_data/pick_place; results go to runs/
@@ -29,6 +29,19 @@ wheels: $(VENV)/has-lint  ## the required dependencies have wheels on every plat
 
 bench: $(VENV)/has-bench
 	$(BIN)/python -m scripts.benchmarks $(ARGS)
+
+# Each simulator pins its own MuJoCo, and so has an environment of its own.
+metaworld := metaworld==3.1.2 mujoco==3.3.0 gymnasium==1.4.0
+robosuite := robosuite==1.5.1 mujoco==3.5.0
+
+tasks: $(VENV)-metaworld/has-simulator $(VENV)-robosuite/has-simulator  ## the table of docs/tasks.md
+	$(ONE_THREAD) $(PYTHON) scripts/benchmarks/tasks/table.py $(ARGS) \
+		--metaworld $(VENV)-metaworld/bin/python --robosuite $(VENV)-robosuite/bin/python
+
+$(VENV)-%/has-simulator: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable . $($*)
+	touch $@
 
 # pip comes last, so an environment that failed halfway is made again.
 $(BIN)/pip:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,9 +44,11 @@ class Track(NamedTuple):
         signal = np.hstack([points / size, 2 * LEVER * rotations])
         parts = np.array_split(signal, min(round(1 / _REST), len(signal)))
         noise = min(np.linalg.norm(part - part.mean(axis=0), axis=1).max() for part in parts)
-        least, hops = np.clip(2.5 * noise, _LEAST_HOP, _MOST_HOP) ** 2, [0]
-        while (far := np.square(signal[hops[-1] :] - signal[hops[-1]]).sum(axis=1) > least).any():
-            hops.append(hops[-1] + int(far.argmax()))
+        least, hops = np.clip(2.5 * noise, _LEAST_HOP, _MOST_HOP), [0]
+        rows = signal.tolist()
+        for step, row in enumerate(rows):
+            if math.dist(row, rows[hops[-1]]) > least:
+                hops.append(step)
         values = np.hstack([points, rotations])
         means = np.add.reduceat(values, hops) / np.diff([*hops, len(values)])[:, None]
         return cls(time, values, np.array(hops), _to_transforms(means))

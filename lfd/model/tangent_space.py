@@ -86,7 +86,10 @@ class TangentSpace:
 
     def from_tangent(self, rotation: int, tangent: Array, phase: Array) -> Array:
         """From coordinates (..., n_steps, 3) to quaternions (..., n_steps, 4)."""
-        return quaternions.multiply(quaternions.exp(tangent), self.reference(rotation, phase))
+        reference = self.reference(rotation, phase)
+        if tangent.ndim == 2 and not tangent.any():  # as for the mean of a placed skill
+            return reference
+        return quaternions.multiply(quaternions.exp(tangent), reference)
 
     def encode(self, values: Array, phase: Array) -> Array:
         """From channels (n_steps, n_channels) to coordinates (n_steps, n_coordinates)."""

@@ -229,7 +229,9 @@ def weighted_rotation(rotations: Array, weights: Array) -> Array:
     chord = (weights[..., None] * rotations).sum(axis=0)
     chord /= np.sqrt(quaternions.dot(chord, chord))
     # A step in the tangent space makes the angle, not the chord, follow the weights.
-    apart = quaternions.multiply(rotations, quaternions.inverse(chord))
-    sine = np.sqrt(quaternions.dot(apart[..., :3], apart[..., :3])) + 1e-150
-    rotvec = apart[..., :3] * (2 * np.arctan2(sine, apart[..., 3:]) / sine)
-    return quaternions.multiply(quaternions.exp((weights[..., None] * rotvec).sum(axis=0)), chord)
+    cosine = quaternions.dot(rotations, chord)
+    apart = rotations - cosine * chord
+    sine = np.sqrt(quaternions.dot(apart, apart)) + 1e-150
+    step = (apart * (weights[..., None] * np.arctan2(sine, cosine) / sine)).sum(axis=0)
+    angle = np.sqrt(quaternions.dot(step, step)) + 1e-150
+    return np.asarray(np.cos(angle) * chord + np.sin(angle) / angle * step)

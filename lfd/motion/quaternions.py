@@ -8,6 +8,7 @@ from lfd.arrays import Array
 _PART = [[3, 2, 1, 0], [2, 3, 0, 1], [1, 0, 3, 2], [0, 1, 2, 3]]
 _SIGN = [[1, 1, -1, -1], [-1, 1, 1, -1], [1, -1, 1, -1], [1, 1, 1, 1]]
 _PRODUCT = (np.eye(4)[:, _PART] * _SIGN).reshape(4, 16)
+_IDENTITY = np.eye(4)
 
 
 def multiply(a: Array, b: Array) -> Array:
@@ -54,28 +55,22 @@ def mean(q: Array) -> Array:
     return np.where(dot(average, q[0]) < 0, -average, average)
 
 
+# A rotation matrix is linear in q qᵀ: its columns are the axes v, turned as q ⊗ v ⊗ q⁻¹.
+_SANDWICH = multiply(multiply(_IDENTITY[:, None, None], _IDENTITY[:3]), inverse(_IDENTITY)[:, None])
+_QUADRATIC = (_SANDWICH + _SANDWICH.swapaxes(0, 1))[..., :3].swapaxes(2, 3).reshape(16, 9) / 2
+
+
 def to_matrix(q: Array) -> Array:
     """Rotation matrices, shape (..., 3, 3)."""
-    x, y, z, w = np.moveaxis(q, -1, 0)
-    entries = [
-        *(1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)),
-        *(2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)),
-        *(2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)),
-    ]
-    return np.stack(entries, axis=-1).reshape(*q.shape[:-1], 3, 3)
+    outer = (q[..., :, None] * q[..., None, :]).reshape(*q.shape[:-1], 16)
+    matrix: Array = (outer @ _QUADRATIC).reshape(*q.shape[:-1], 3, 3)
+    return matrix
 
 
 def from_matrix(matrix: Array) -> Array:
     """The quaternion of each rotation matrix, with w ≥ 0."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = np.moveaxis(matrix, (-2, -1), (0, 1))
-    entries = [
-        *(1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
-        *(xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
-        *(xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
-        *(zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
-    ]
     # These are 4 q qᵀ. Every row is a multiple of q, and the longest is the most accurate.
-    outer = np.stack(entries, axis=-1).reshape(*matrix.shape[:-2], 4, 4)
-    q = np.take_along_axis(outer, dot(outer, outer).argmax(axis=-2)[..., None], axis=-2)[..., 0, :]
-    unit: Array = q / np.copysign(np.sqrt(dot(q, q)), q[..., 3:])
-    return unit
+    outer = (matrix.reshape(-1, 9) @ _QUADRATIC.T).reshape(-1, 4, 4) + _IDENTITY
+    q = outer[np.arange(len(outer)), outer.diagonal(axis1=1, axis2=2).argmax(axis=1)]
+    unit: Array = q / np.copysign(np.sqrt(dot(q, q)), q[:, 3:])
+    return unit.reshape(*matrix.shape[:-2], 4)
