@@ -7,6 +7,7 @@ import numpy as np
 import lfd
 from lfd.learning.modes import find_modes
 from lfd.motion import find_layout
+from lfd.runs.example import synthetic_demos
 from scripts.benchmarks.harness import ARM, LARGE, SMALL, Row, Size, compare, demos
 from tests.scenes import arrival, reaches, scene
 from tests.synthetic import T
@@ -20,6 +21,7 @@ def run() -> Iterator[Row]:
         yield mode_search(size)
     for n_dims in (2, 3):
         yield from placing(n_dims)
+    yield moving_frames()
 
 
 def mode_search(size: Size) -> Row:
@@ -32,16 +34,30 @@ def mode_search(size: Size) -> Row:
 
 
 def placing(n_dims: int) -> Iterator[Row]:
-    """Six reaches between two frames, in 3-D with orientation."""
-    shown, scenes = reaches(n_dims, oriented=n_dims == 3)
+    """The mean at 101 phases in a new scene, from six reaches between two frames."""
+    shown, scenes = reaches(n_dims)
     skill, textbook = lfd.fit(shown, frames=scenes), tp_gmm(shown, scenes)
     frames, size = scene(np.random.default_rng(0), n_dims, far=5), f"6 reaches in {n_dims}-D"
-    place = lambda: lfd.place(skill, frames)  # noqa: E731
-    yield compare("place", size, place, "fit without frames", lambda: lfd.fit(shown), 1.0)
+    place = lambda: lfd.place(skill, frames).predict(T).mean  # noqa: E731
     ours, theirs = accuracy(n_dims, placed), accuracy(n_dims, tp_gmm)
-    row = compare("place", size, place, "textbook TP-GMM", lambda: textbook(frames), None)
+    row = compare("place", size, place, "textbook TP-GMM", lambda: textbook(frames), 1.0)
     note = f"five deviations out, median (worst): {summary(ours)}; TP-GMM {summary(theirs)}"
     yield row._replace(note=note, valid=bool((ours.max(axis=0) < [0.02, 5.0]).all()))
+    if n_dims == 3:
+        posed = lfd.fit(reaches(3, oriented=True)[0], frames=scenes)
+        ours = lambda: lfd.place(posed, frames).predict(T).mean  # noqa: E731
+        peer = "textbook TP-GMM, position only"
+        yield compare("place with orientation", size, ours, peer, lambda: textbook(frames), None)
+
+
+def moving_frames() -> Row:
+    """A ratio of 1/3 means that following the objects through the demos triples a fit."""
+    shown, frames = synthetic_demos("move_cube"), {"cube": "cube_*", "tray": "tray_*"}
+    framing = lfd.fit(shown, frames=frames).likeliest.framing
+    scenes = [framing.read(dict(zip(d.channels, d.position[0], strict=True))) for d in shown]
+    tools = [demo.select(framing.channels.layout.names) for demo in shown]
+    moving, still = lambda: lfd.fit(shown, frames=frames), lambda: lfd.fit(tools, frames=scenes)
+    return compare("fit, moving frames", "5 picks", moving, "with still frames", still, 1 / 3)
 
 
 def accuracy(n_dims: int, learn: Callable) -> np.ndarray:
