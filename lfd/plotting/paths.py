@@ -12,6 +12,7 @@ from lfd.arrays import Array
 from lfd.constraints.obstacles import Region
 from lfd.errors import LfdError, Option, listed
 from lfd.model import Prediction
+from lfd.motion import Trajectory
 from lfd.plotting import style
 from lfd.plotting.figure_data import Scene
 from lfd.plotting.style import Axes
@@ -67,7 +68,7 @@ def plot_path(
     return ax
 
 
-def spatial_channels(skill: MovementPrimitive) -> list[str]:
+def spatial_channels(skill: MovementPrimitive | Trajectory) -> list[str]:
     """``x y z`` or ``x y`` with a shared prefix; else the plain channels, if two or three."""
     plain = [skill.channels[column] for column in skill.layout.plain]
     for name in plain:

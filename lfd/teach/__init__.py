@@ -7,5 +7,6 @@ with needs_extra("teach", "Teaching in the browser"):
 
     from lfd.teach.page import Page
     from lfd.teach.session import Session
+    from lfd.teach.storage import Opened
 
-__all__ = ["Page", "Session"]
+__all__ = ["Opened", "Page", "Session"]

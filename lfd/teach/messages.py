@@ -2,67 +2,84 @@
 
 import html
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import viser
 
 from lfd.errors import listed
 from lfd.teach import view
 from lfd.teach.model_state import ModelState
-from lfd.teach.spaces import Cartesian
 
-_TINTS = {"note": "70,170,255", "warning": "230,159,0", "error": "255,80,70"}
-_OVERLAY = (
-    "position:fixed;left:0;top:.8em;width:21em;max-height:70vh;overflow-y:auto;font-size:.9em"
-)
-_LONGEST = 700
+_COLORS = {"step": "blue", "note": "blue", "success": "green", "warning": "yellow", "error": "red"}
+_LONGEST, _MOST = 700, 6
 
 
 class Message(NamedTuple):
     """One message."""
 
-    kind: Literal["note", "warning", "error"]
+    kind: Literal["step", "note", "success", "warning", "error"]
     text: str
+    title: str = ""
 
 
-def render(messages: Iterable[Message]) -> str:
-    """Messages as HTML, errors first. They lie over the view, however the panel is scrolled."""
-    ranked = sorted(dict.fromkeys(messages), key=lambda message: message.kind != "error")
-    boxes = (
-        f'<div role="{"alert" if kind == "error" else "status"}" style="padding:.4em .6em;'
-        f"margin-bottom:.3em;border-left:3px solid rgb({_TINTS[kind]});border-radius:3px;"
-        f'background:color-mix(in srgb,rgb({_TINTS[kind]}) 14%,#181818)">{_plain(text)}</div>'
-        for kind, text in ranked
-    )
-    return _block("".join(boxes), _OVERLAY)
+class MessageBoard:
+    """Messages as viser's notifications, which stack with its own and outlast a folded panel."""
+
+    def __init__(self, server: viser.ViserServer) -> None:
+        self._server = server
+        self._shown: dict[int, list[Any]] = {}
+
+    def show(self, messages: Iterable[Message]) -> None:
+        """In every tab, in place of the earlier ones."""
+        wanted, clients = list(dict.fromkeys(messages))[:_MOST], self._server.get_clients()
+        self._shown = {number: self._shown.get(number, []) for number in clients}
+        for number, shown in self._shown.items():
+            while len(shown) > len(wanted):
+                shown.pop().remove()
+            for index, (kind, text, title) in enumerate(wanted):
+                props: dict[str, Any] = {
+                    "title": title,
+                    "body": plain(text),
+                    "color": _COLORS[kind],
+                }
+                if index == len(shown):
+                    shown.append(clients[number].add_notification(**props, with_close_button=False))
+                for name, value in props.items():
+                    setattr(shown[index], name, value)
 
 
-def summary(model_state: ModelState | None) -> str:
-    """What is open, and what the colours mean."""
-    if not model_state:
+def summary(model: ModelState | None) -> str:
+    """What is open, and what the colours mean, as HTML."""
+    if not model:
         return _block("No demos yet.")
-    n_demos, n_modes, space = (
-        len(model_state.demos),
-        len(model_state.skill.modes),
-        model_state.space,
-    )
-    text = f"{n_demos} demo{'s' * (n_demos > 1)} of {listed(model_state.recorded.channels, 9)}"
-    text += f"; {model_state.skill.duration:.1f} s" + f"; {n_modes} modes" * (n_modes > 1) + "."
-    if isinstance(space, Cartesian) and space.moved:
+    n_demos, n_modes, space = len(model.demos), len(model.skill.modes), model.space
+    text = f"{n_demos} demo{'s' * (n_demos > 1)} of {listed(model.skill.channels, 9)}"
+    text += f"; {model.skill.duration:.1f} s" + f"; {n_modes} modes" * (n_modes > 1) + "."
+    if model.frame_names:
+        text += f" Follows the {' and the '.join(model.frame_names)}."
+    if space.moved:
         text += (
             f" Placed on the table, where 10 cm stand for {0.1 / space.scale:.3g} of your units."
         )
     keys = {"demos": view.DEMO, "mean, 95% band": view.LEARNED, "motion": view.MOTION}
     legend = (f'<b style="color:rgb{color}">&#9679;</b> {name}' for name, color in keys.items())
-    return _block(f"{_plain(text)}<br>{' &nbsp; '.join(legend)}")
+    return _block(f"{html.escape(plain(text))}<br>{' &nbsp; '.join(legend)}")
 
 
-def _block(content: str, style: str = "") -> str:
-    return (
-        '<div style="margin:.2em .9em .6em;font-size:.8em;line-height:1.4;white-space:pre-line;'
-        f'overflow-wrap:anywhere;{style}">{content}</div>'
+def legend() -> str:
+    """How things are dragged, as HTML."""
+    return _block(
+        "Drag a ball across the view, or an arrow along its axis: red is x, green y, blue up. "
+        "Click the orange path for a via-point, or one of its ends to move the start or the goal."
     )
 
 
-def _plain(text: str) -> str:
-    """ASCII, since a file's name may hold bytes that are no UTF-8, and viser sends only that."""
+def plain(text: str) -> str:
+    """Cut short, and without a file name's bytes that are no UTF-8, since viser sends only that."""
     short = text if len(text) <= _LONGEST else f"{text[: _LONGEST - 200]} … {text[-200:]}"
-    return html.escape(short).encode("ascii", "xmlcharrefreplace").decode()
+    return short.encode("utf-8", "replace").decode()
+
+
+def _block(content: str) -> str:
+    style = "margin:.2em .9em .6em;font-size:.8em;line-height:1.4;overflow-wrap:anywhere"
+    return f'<div style="{style}">{content}</div>'

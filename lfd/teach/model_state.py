@@ -1,28 +1,29 @@
-"""Demos, the skill that was learned from them, and its answer to via-points and an obstacle."""
+"""Demos, and the skill that was learned from them."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-import lfd
 from lfd.arrays import Array
-from lfd.motion import Demonstrations, Trajectory
+from lfd.errors import LfdError, LfdWarning
+from lfd.motion import Demonstrations, Frame, Trajectory
 from lfd.primitives import MovementPrimitive
-from lfd.robots import Kinematics
-from lfd.runs.request import RequestConfig
-from lfd.safe_yaml import Keys
-from lfd.teach.spaces import Ball, Cartesian, Joints, Pin, Space, space_of, tool_space
-
-MAX_POINTS = 200
-"""Of one line in the view."""
+from lfd.runs.model import Model
+from lfd.runs.schema import Section, dotted
+from lfd.teach.spaces import MAX_POINTS, OBJECTS, Space, without_objects
+from lfd.teach.workcell import HALF_CUBE, Point, Workcell
 
 PHASE = np.linspace(0.0, 1.0, MAX_POINTS + 1)
+
+_GRASP_FRAMES = {"cube": "grasp", "target": "release"}  # what frames="grasps" calls them
+
+Kind = TypeVar("Kind", bound=Section)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,100 +31,97 @@ class ModelState:
     """What was shown and what was learned.
 
     Args:
-        recorded: The demos as they were opened or recorded.
-        demos: What the skill was fitted to: the same, or with the tool's pose in place of joints.
+        section: The ``model`` section of a config that learns the skill from the demos.
     """
 
-    recorded: Demonstrations
     demos: Demonstrations
+    section: dict[str, Any]
     skill: MovementPrimitive
     space: Space
+    cell: Workcell
 
     @classmethod
-    def learn(
-        cls,
-        recorded: Demonstrations,
-        method: str,
-        kinematics: Kinematics,
-        *,
-        by_pose: bool = False,
-        space: Space | None = None,
-    ) -> ModelState:
-        """Fit a skill. Without a ``space``, one is chosen for the demos."""
-        demos = Demonstrations(map(kinematics.to_poses, recorded)) if by_pose else recorded
-        skill = lfd.fit(demos, method)
-        space = tool_space() if by_pose else space or space_of(skill, demos, kinematics)
-        return cls(recorded, demos, skill, space)
+    def learn(cls, demos: Demonstrations, method: str, space: Space, cell: Workcell) -> ModelState:
+        """Fit a skill. It follows the cube if the demos moved it, or grasp something as low."""
+        section = {"method": method} | (robot_keys(cell) if space.joints else {})
+
+        def fit(demos: Demonstrations, **more: Any) -> ModelState:
+            skill = check(Model, section | more).fit(demos)
+            return cls(demos, section | more, skill, space, cell)
+
+        if space.on_arm and _moves_cube(demos):
+            return fit(demos, frames={"start": "start"} | {name: f"{name}_*" for name in OBJECTS})
+        plain = fit(without_objects(demos))
+        if not (space.on_arm and plain._picks_from_table()):
+            return plain
+        # The warnings have been given. Demos that do not all grasp have no such frames.
+        with warnings.catch_warnings(action="ignore", category=LfdWarning), suppress(LfdError):
+            return fit(plain.demos, frames="grasps")
+        return plain
 
     @property
-    def by_pose(self) -> bool:
-        """Whether joint demos were learned as poses of the tool."""
-        return self.demos is not self.recorded
+    def frame_names(self) -> dict[str, str]:
+        """The skill's frame for each of the cube and the target that it follows."""
+        framing = self.skill.likeliest.framing
+        names = _GRASP_FRAMES if self.section.get("frames") == "grasps" else {n: n for n in OBJECTS}
+        return {key: name for key, name in names.items() if framing and name in framing.names}
 
-    @property
-    def of_joints(self) -> bool:
-        """Whether the demos show the arm's joints."""
-        return self.by_pose or isinstance(self.space, Joints)
+    @cached_property
+    def is_above_table(self) -> bool:
+        """Whether the tool stays above the robot's base, where the page's table is."""
+        return all(self.line(demo)[:, 2].min() > 0 for demo in self.demos)
+
+    def usual_places(self) -> dict[str, Point]:
+        """Where the objects that it follows stood in the demos, on average."""
+        frames = self.frames({})
+        return {key: self.cell.on_table(frames[n].origin) for key, n in self.frame_names.items()}
+
+    def frames(self, places: dict[str, Point]) -> dict[str, Frame]:
+        """The skill's scene, with objects at these places. A grasp keeps its height above one."""
+        framing = self.skill.likeliest.framing
+        frames = framing.frames if framing else {}
+        for key, name in self.frame_names.items():
+            if key in places:
+                raised = 0.0 if name == key else frames[name].origin[2] - HALF_CUBE
+                frames[name] = Frame(np.add(places[key], [0.0, 0.0, raised]))
+        return frames
 
     def line(self, motion: Trajectory) -> Array:
         """A motion's path in the view, shape (n_points, 3)."""
-        steps = np.linspace(0, len(motion) - 1, min(len(motion), MAX_POINTS)).round().astype(int)
-        return self.points(motion.position[steps])
-
-    def points(self, position: Array) -> Array:
-        """Rows of all channels as places in the view."""
-        return self.space.points(position[:, self._columns])
+        return self.space.line(motion, self.cell)
 
     def bands(self) -> list[tuple[Array, Array]]:
         """Each mode's mean in the view, (n, 3), and its covariance there, (n, 3, 3)."""
-        bands, nudge = [], 1e-3
+        bands, nudge = [], 1e-4 / self.space.scale
         for mode in self.skill.modes:
-            learned, columns = mode.predict(PHASE), self._columns
-            mean = self.points(learned.mean)
-            # Linearised along each principal axis, which is exact for all but joints.
-            variances, axes = np.linalg.eigh(learned.covariance[:, columns][..., columns])
-            roots = (axes * np.sqrt(variances.clip(min=0.0))[:, None]).transpose(2, 0, 1)
-            nudged = [self.space.points(learned.mean[:, columns] + nudge * root) for root in roots]
-            moves = (np.array(nudged) - mean) / nudge
-            bands.append((mean, np.einsum("kni,knj->nij", moves, moves)))
+            learned = mode.predict(PHASE)
+            mean, steps = self._points(learned.mean), nudge * np.eye(len(self.skill.channels))
+            jacobian = np.stack([self._points(learned.mean + s) - mean for s in steps], 2) / nudge
+            bands.append((mean, jacobian @ learned.covariance @ jacobian.swapaxes(1, 2)))
         return bands
 
-    def request(self, pins: Iterable[Pin], obstacle: Ball | None) -> dict[str, Any]:
-        """The entry under a config's ``reproductions`` that asks for these."""
-        space = self.space
-        decimals = 4 + math.ceil(math.log10(space.scale))  # 0.1 mm in the view: short to read
+    def _points(self, position: Array) -> Array:
+        return self.space.points(self.skill.channels, position, self.cell)
 
-        def tidy(values: dict[str, float]) -> dict[str, float]:
-            return {name: round(value, decimals) for name, value in values.items()}
-
-        request: dict[str, Any] = {
-            "via": [
-                {"phase": pin.phase, "position": tidy(space.via(pin, self.skill))} for pin in pins
-            ]
-        }
-        if obstacle and isinstance(space, Cartesian):
-            size = tidy({"radius": obstacle.radius / space.scale})
-            request["obstacles"] = [{"center": tidy(space.values(obstacle.place)), **size}]
-        return request
-
-    def reproduce(self, request: dict[str, Any]) -> Trajectory:
-        """The motion, by way of the config's own schema so that the two cannot differ."""
-        return lfd.reproduce(self.skill, **_arguments(request))
-
-    def phases(self, request: dict[str, Any], motion: Trajectory) -> Array:
-        """The phase of each step of the request's motion."""
-        timing = lfd.condition(self.skill, _arguments(request)["via"]).likeliest.timing
-        phases: Array = timing.lasting(motion.duration).at(motion.time)[0]
-        return phases
-
-    @cached_property
-    def _columns(self) -> list[int]:
-        return [self.skill.channels.index(name) for name in self.space.channels]
+    def _picks_from_table(self) -> bool:
+        grasps = [each.middle for each in self.skill.keypoints if each.kind == "grasp"]
+        if len(grasps) != 1 or self.cell.gripper.channel not in self.skill.channels:
+            return False
+        place = self._points(self.skill.predict(grasps).mean)[0]
+        return bool(np.linalg.norm(place - self.cell.grip_point(self.cell.on_table(place))) < 0.025)
 
 
-def _arguments(request: dict[str, Any]) -> dict[str, Any]:
-    def place(keys: Keys) -> str:
-        return "The request"
+def robot_keys(cell: Workcell) -> dict[str, Any]:
+    """The robot, as a config names it."""
+    return {"robot": str(cell.kinematics.description.path), "tool": cell.kinematics.tool}
 
-    arguments = RequestConfig.checked(request, place).arguments()
-    return {name: arguments[name] for name in request}
+
+def check(kind: type[Kind], data: dict[str, Any]) -> Kind:
+    """A section of a config. The page works through these, so that a saved one gives the same."""
+    return kind.checked(data, lambda keys: dotted(keys) or "The page")
+
+
+def _moves_cube(demos: Demonstrations) -> bool:
+    if not {*OBJECTS["cube"], *OBJECTS["target"]} <= set(demos.channels):
+        return False
+    return any(np.ptp(d.position, axis=0).max() > HALF_CUBE for d in demos.select(OBJECTS["cube"]))

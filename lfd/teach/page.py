@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import time
 import warnings
@@ -12,25 +13,21 @@ from functools import partial
 import viser
 
 from lfd.errors import LfdError, LfdWarning
-from lfd.motion import Demonstrations
 from lfd.runs.config import overridden
 from lfd.runs.schema import dotted
 from lfd.runs.sources import Source
-from lfd.teach.arm import TICK, Film, bodies
 from lfd.teach.events import EventQueue
-from lfd.teach.messages import Message
+from lfd.teach.guide import next_step
+from lfd.teach.messages import Message, MessageBoard
 from lfd.teach.model_state import ModelState
 from lfd.teach.panel import Panel
 from lfd.teach.server import LocalServer
 from lfd.teach.session import Session
-from lfd.teach.spaces import Point
+from lfd.teach.storage import Demo, Opened
 from lfd.teach.view import View
 
 _FRAME, _IDLE = 1 / 40, 0.25  # seconds between two steps, while the arm moves and while not
-_LONGEST_STEP = 1.0  # seconds; a computer that slept does not make up for it
-_LAST_FRAME = 1.0  # seconds for which a film's end stays in view
-_BEGIN = "Press Record a take, then drag the green ball on the gripper. G closes and opens it."
-_ADAPT = "Click the orange path to add a via-point, and drag it. More takes make a better skill."
+_LONGEST_STEP = 0.25  # seconds; a computer that cannot keep up slows the arm, and still answers
 
 
 class Page:
@@ -42,26 +39,27 @@ class Page:
 
     def __init__(self, session: Session, port: int = 0) -> None:
         self.session, self.events, self.server = session, EventQueue(), LocalServer(port)
-        self._view, self._panel = View(self.server, session.arm.sim.model), Panel(self)
+        self._view, self._panel = View(self.server, session.cell), Panel(self)
+        self._board = MessageBoard(self.server)
         self._said: list[Message] = []
         self._problems: list[Message] = []
         self._drawn: tuple[ModelState | None, object] = (None, None)
-        self._film: tuple[Film, float] | None = None
+        self._picked: Demo | None = None
+        self._is_feasible = False
         self._then = time.monotonic()
         self.server.scene.on_click()(self._clicked)
-        self._view.face(session.model_state)
-        self._panel.refresh_choices()
+        self._view.face(session.state.model)
         self.step(0.0)
 
     def run(self, until: Callable[[], bool] = lambda: False) -> None:
         """Serve until Ctrl-C, or until the function says so."""
         while not until():
-            self.step(_FRAME if self._film or self.session.busy else _IDLE)
+            self.step(_FRAME if self.session.busy else _IDLE)
 
     def step(self, timeout: float) -> None:
         """Wait so long for the browser, act, and draw once however many events have come."""
         actions, now = self.events.take(timeout), time.monotonic()
-        if actions:
+        if any(action != self.session.end_drag for action in actions):
             self._said = []
         if self.session.busy:
             with _reported(self._said):
@@ -71,8 +69,6 @@ class Page:
             with _reported(self._said):
                 action()
         with self.server.atomic():
-            if actions:
-                self._panel.refresh_choices()
             self._draw()
         self.server.flush()
 
@@ -84,127 +80,100 @@ class Page:
             self.server.stop()
 
     def open(self, path: str, options: str = "") -> None:
-        """Open demos; ``options`` are arguments of ``load_demos``, such as ``rate=100``."""
+        """Open demos or a skill; ``options`` are those of ``load_demos``, such as ``rate=100``."""
         if not (path := path.strip().strip("\"'")):
             raise LfdError("Type the path of a file, a folder or a glob first.")
         try:
             data = overridden({}, shlex.split(options)) | {"source": path}
         except (ValueError, LfdError) as error:
             raise LfdError(f"Options read like rate=100 channels=x,y,z, not {options}.") from error
-        self.show(Source.checked(data, lambda keys: dotted(keys) or "Options").load())
+        self.show(Opened.read(Source.checked(data, lambda keys: dotted(keys) or "Options")))
 
-    def show(self, demos: Demonstrations | None) -> None:
-        """Start again from these demos."""
-        self.session.open(demos)
-        self._view.face(self.session.model_state)
-        self._film = None
+    def show(self, opened: Opened) -> None:
+        """Start again, from these demos or from none."""
+        had_demos = bool(self.session.state.demos)
+        self.session.open(opened)
+        self._view.face(self.session.state.model)
+        self._pick(None)
+        if had_demos:
+            self._say("Undo brings back what was open, with its via-points and obstacles.")
 
-    def start_afresh(self) -> None:
-        """Start again with no demos."""
-        self.show(None)
+    def pick_out(self, index: int) -> None:
+        """Draw one demo in a colour of its own, or no longer."""
+        for demo in self.session.state.demos[index : index + 1]:
+            is_shown = self._picked and self._picked.trajectory is demo.trajectory
+            self._pick(None if is_shown else demo)
+            if not is_shown:
+                self._say(f"The pink line is {demo.name}, of {demo.trajectory.duration:.1f} s.")
 
     def toggle_take(self) -> None:
         """Start a take, or finish it."""
-        self._film = None
+        self._pick(None)
         if not self.session.take:
             self.session.start_take()
         else:
             self._say(f"The take is kept as {self.session.finish_take()}.")
 
-    def toggle_gripper(self) -> None:
-        """Close the gripper, or open it."""
-        self.session.arm.closed = not self.session.arm.closed
-
-    def guide(self, place: Point) -> None:
-        """Have the gripper follow the mouse."""
-        self.session.arm.aim(place)
-
-    def leave_out(self) -> None:
-        """Learn without the last demo."""
-        kept = self.session.leave_out_last()
-        self._say(f"The take is kept as {kept}." if kept else "Its file is left as it is.")
-
-    def add_via(self) -> None:
-        """Add a via-point where the path is freest."""
-        self.session.add_via()
-
-    def toggle_obstacle(self) -> None:
-        """Add the obstacle, or remove it."""
-        (self.session.remove_obstacle if self.session.obstacle else self.session.add_obstacle)()
-
-    def toggle_film(self) -> None:
-        """Play the motion on the arm, or stop."""
-        if self._film:
-            self._film = None
-            return
-        film = self.session.play()
-        self._film = film, time.monotonic()
-        if film.trouble:
-            raise LfdError(film.trouble)
-        self._say(f"The simulated arm tracks it within {1000 * film.tracking_error:.1f} mrad.")
-
     def save(self) -> None:
         """Save to a new folder, and say how to use it."""
         config = shlex.quote(str(self.session.save() / "config.yaml"))
-        self._say(f"Saved the demos, the model and the motion. To repeat it:\nlfd train {config}")
+        self._say(f"Saved the demos, the model and the motion. To repeat it: lfd train {config}")
 
     def _clicked(self, event: viser.SceneClickEvent) -> None:
-        self.events.put(partial(self._pin_under, event.ray_origin, event.ray_direction))
+        self.events.put(partial(self.session.click, event.ray_origin, event.ray_direction))
 
-    def _pin_under(self, origin: Point, direction: Point) -> None:
-        if self.session.model_state and not self.session.take and not self._infeasible:
-            phase = self.session.phase_under(origin, direction)
-            if phase is not None:
-                self.session.add_via(phase)
-
-    @property
-    def _infeasible(self) -> bool:
-        return any(message.kind == "error" for message in self._problems)
+    def _pick(self, demo: Demo | None) -> None:
+        self._picked, space = demo, self.session.state.space
+        self._view.show_demo(space.line(demo.trajectory, self.session.cell) if demo else None)
 
     def _say(self, text: str) -> None:
         self._said.append(Message("note", text))
 
     def _draw(self) -> None:
-        session = self.session
-        model_state, request = session.model_state, (tuple(session.pins.values()), session.obstacle)
-        if model_state is not self._drawn[0]:
+        session, model = self.session, self.session.state.model
+        if model is not self._drawn[0]:
             with _reported(self._said):
-                self._view.show_model_state(model_state)
-        if (model_state, request) != self._drawn:
-            self._drawn, self._problems, line = (model_state, request), [], None
-            with _reported(self._problems):
-                line = model_state.line(session.motion()) if model_state else None
-            self._view.show_motion(line)
-        self._draw_arm()
-        feasible = bool(model_state) and not self._infeasible
-        self._panel.refresh(self._messages(), playing=bool(self._film), feasible=feasible)
+                self._view.show_model(model)
+        if (model, session.state.setup) != self._drawn:
+            self._drawn, self._problems, motion = (model, session.state.setup), [], None
+            with _reported(self._problems, "No motion can do this"):
+                motion = session.motion() if model else None
+            self._view.show_motion(motion)
+            self._is_feasible = bool(motion)
+        self._view.show_arm(session.cell.bodies())
+        self._view.show_trail(session.take.trail if session.take else [])
+        self._panel.refresh(feasible=self._is_feasible)
+        self._board.show([next_step(session), *self._outcome(), *self._problems, *self._said])
 
-    def _draw_arm(self) -> None:
-        poses = bodies(self.session.arm.sim)
-        if self._film:
-            frames, elapsed = self._film[0].frames, time.monotonic() - self._film[1]
-            poses = frames[min(int(elapsed / TICK), len(frames) - 1)]
-            if elapsed > TICK * len(frames) + _LAST_FRAME:
-                self._film = None
-        self._view.show_arm(poses)
-        self._view.show_trail(self.session.take.trail if self.session.take else [])
-
-    def _messages(self) -> list[Message]:
-        messages = [*self._said, *self._problems]
-        if take := self.session.take:
-            messages.append(Message("note", f"Recording: {take.duration:.0f} s. Drag the gripper."))
-        return messages or [Message("note", _ADAPT if self.session.model_state else _BEGIN)]
+    def _outcome(self) -> list[Message]:
+        if not (outcome := self.session.outcome):
+            return []
+        if outcome.success:
+            return [Message("success", outcome.text, "It worked")]
+        return [Message("error", outcome.text, "It did not work")]
 
 
 @contextmanager
-def _reported(messages: list[Message]) -> Iterator[None]:
+def _reported(messages: list[Message], title: str = "") -> Iterator[None]:
     """Errors and warnings go to the page, and the session lives on."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", LfdWarning)
         try:
             yield
         except (LfdError, OSError) as error:
-            messages.append(Message("error", str(error)))
+            messages.append(Message("error", str(error), title))
         except Exception as error:
             messages.append(Message("error", f"A fault in lfd, worth reporting: {error!r}"))
-    messages += [Message("warning", str(w.message)) for w in caught if w.category is LfdWarning]
+    messages += [
+        Message("warning", _without_advice(each.message))
+        for each in caught
+        if isinstance(each.message, LfdWarning)
+    ]
+
+
+def _without_advice(warning: LfdWarning) -> str:
+    """Without the sentences that name an option which the page's Options field does not take."""
+    foreign = [str(hint) for hint in warning.hints if hint.name not in Source.model_fields]
+    sentences = re.split(r"(?<=\.) ", str(warning))
+    kept = [each for each in sentences[1:] if not any(hint in each for hint in foreign)]
+    return " ".join([sentences[0], *kept])

@@ -1,24 +1,28 @@
-"""The buttons and fields. Each one only leaves an action in the event queue."""
+"""The buttons, fields and handles. Each one only leaves an action in the event queue."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import viser
 
 from lfd.primitives.backends import BACKENDS
 from lfd.teach import messages, view
 from lfd.teach.events import EventQueue
+from lfd.teach.guide import gripper_label
+from lfd.teach.handles import BallHandle, Drag, Handle
+from lfd.teach.playback import TARGET_RADIUS
 from lfd.teach.server import LocalServer
-from lfd.teach.session import RADIUS, Session
-from lfd.teach.spaces import Point
-from lfd.teach.view import Handle
+from lfd.teach.session import Session
+from lfd.teach.storage import Opened
+from lfd.teach.workcell import HALF_CUBE, as_point
 
 Icon = viser.Icon
 _QUIET = (62, 66, 74)
 _METHODS = {learner.__name__: method for method, learner in BACKENDS.items()}
+_N_ROWS = 8  # demos that are listed at once
 
 
 class Actions(Protocol):
@@ -29,149 +33,192 @@ class Actions(Protocol):
     session: Session
 
     def open(self, path: str, options: str = "") -> None: ...
-    def guide(self, place: Point) -> None: ...
-    def add_via(self) -> None: ...
-    def leave_out(self) -> None: ...
+    def pick_out(self, index: int) -> None: ...
     def save(self) -> None: ...
-    def start_afresh(self) -> None: ...
-    def toggle_film(self) -> None: ...
-    def toggle_gripper(self) -> None: ...
-    def toggle_obstacle(self) -> None: ...
+    def show(self, opened: Opened) -> None: ...
     def toggle_take(self) -> None: ...
+
+
+class Item(NamedTuple):
+    """The widgets of a via-point or an obstacle."""
+
+    handle: BallHandle
+    slider: Any
+    button: Any
 
 
 class Panel:
     """The widgets, and the handles in the view, kept in step with the session."""
 
     def __init__(self, page: Actions) -> None:
-        self._page, self._session, self._gui = page, page.session, page.server.gui
+        self._page, self._session = page, page.session
+        self._gui, self._scene = page.server.gui, page.server.scene
         self._gui.main_panel.dock_right()
         self._gui.main_panel.set_width(340)
-        self._message_box = self._gui.add_html("")
+        self._undo = self._button("Undo", Icon.ARROW_BACK_UP, page.session.undo, color=_QUIET)
         with self._gui.add_folder("1  Show"):
             self._add_showing()
         with self._gui.add_folder("2  Learn"):
-            self._add_learning()
-        with self._gui.add_folder("3  Adapt") as self._adapting:
-            self._add_adapting()
-        with self._gui.add_folder("4  Use"):
-            self._play = self._button("Play on the arm", Icon.PLAYER_PLAY, page.toggle_film)
+            # Buttons, since a drop-down list would keep the focus, and with it the key G.
+            self._method = self._gui.add_button_group("", list(_METHODS))
+            self._method.on_click(self._posting(self._choose))
+            self._summary = self._gui.add_html("")
+        with self._gui.add_folder("3  Use"):
+            self._play = self._button("Play on the arm", Icon.PLAYER_PLAY, self._toggle_playback)
             self._save = self._button("Save", Icon.DEVICE_FLOPPY, page.save)
-        self._vias: dict[int, tuple[Handle, Any, Any, Any]] = {}
-        self._ball: Handle | None = None
-        self._grip = self._handle(
-            "gripper", self._session.arm.target, page.guide, color=view.GRIP, radius=0.023
-        )
+        with self._gui.add_folder("4  Adapt") as self._adapting:
+            self._gui.add_html(messages.legend())
+            self._add_via = self._button("Add a via-point", Icon.MAP_PIN, page.session.add_via)
+            self._add_ball = self._button("Add an obstacle", Icon.SPHERE, page.session.add_obstacle)
+        self._items: dict[str, list[Item]] = {"vias": [], "obstacles": []}
+        self._flat, self._listed = False, list[tuple[int, str, bool]]()
+        self._add_handles()
 
-    def refresh(self, shown: list[messages.Message], *, playing: bool, feasible: bool) -> None:
+    def refresh(self, *, feasible: bool) -> None:
         """Show the session as it is. viser sends only what has changed."""
-        session, model_state = self._session, self._session.model_state
-        recording = bool(session.take)
-        self._message_box.content = messages.render(shown)
-        self._summary.content = messages.summary(model_state)
+        session, state = self._session, self._session.state
+        recording, playing = bool(session.take), bool(session.playback)
+        self._method.label = f"Backend: {BACKENDS[state.method].__name__}"
+        self._summary.content = messages.summary(state.model)
         self._record.label = "Finish the take" if recording else "Record a take"
         self._record.color = "red" if recording else None
-        self._close.label = "Open the gripper" if session.arm.closed else "Close the gripper"
+        self._close.label = (
+            "Open the gripper (G)" if session.arm.closed else "Close the gripper (G)"
+        )
         self._play.label = "Stop" if playing else "Play on the arm"
         self._play.icon = Icon.PLAYER_STOP if playing else Icon.PLAYER_PLAY
-        self._obstacle.label = "Remove the obstacle" if session.obstacle else "Add an obstacle"
-        self._poses.visible = bool(model_state and model_state.of_joints)
-        self._radius.visible = bool(session.obstacle)
-        self._leave.disabled = self._afresh.disabled = recording or not model_state
-        self._obstacle.disabled, self._add.disabled = not model_state, not feasible
-        self._save.disabled = not feasible
+        self._undo.disabled = recording or not session.history
+        self._afresh.disabled = recording or not state.demos
+        self._add_via.disabled = self._add_ball.disabled = self._save.disabled = not feasible
         self._play.disabled = not playing and (recording or not feasible)
-        self._grip.show(session.arm.target, visible=not playing)
-        self._refresh_vias()
-        self._refresh_obstacle()
+        self._refresh_demos()
+        self._refresh_handles()
+        self._refresh_items()
 
-    def refresh_choices(self) -> None:
-        """Put back a choice that failed, or that the session has made itself."""
-        model_state = self._session.model_state
-        self._method.value = BACKENDS[self._session.method].__name__
-        self._poses.value = bool(model_state and model_state.by_pose)
+    def _choose(self) -> None:
+        self._session.choose(_METHODS[self._method.value])
 
     def _add_showing(self) -> None:
-        page, gui = self._page, self._gui
+        page, gui, toggle_gripper = self._page, self._gui, self._session.toggle_gripper
         self._record = self._button("Record a take", Icon.PLAYER_RECORD, page.toggle_take)
-        self._close = self._button(
-            "Close the gripper", Icon.HAND_GRAB, page.toggle_gripper, color=_QUIET
-        )
-        gui.add_command("Close or open the gripper", hotkey="G").on_trigger(
-            self._posting(page.toggle_gripper)
-        )
-        self._leave = self._button(
-            "Leave out the last demo", Icon.ARROW_BACK_UP, page.leave_out, color=_QUIET
-        )
-        with gui.add_folder("Open other demos", expand_by_default=False):
-            path = gui.add_text("Path", "", hint="A file, a folder or a glob")
+        self._close = self._button("", Icon.HAND_GRAB, toggle_gripper, color=_QUIET)
+        command = gui.add_command("Close or open the gripper", hotkey="G")
+        command.on_trigger(self._posting(toggle_gripper))
+        with gui.add_folder(None) as self._list:
+            self._first: Any = gui.add_number("List from", 1, min=1, step=1, visible=False)
+        self._watch(self._first, lambda _: None)
+        self._rows: list[Any] = []
+        with gui.add_form("Open other demos", expand_by_default=False) as form:
+            path = gui.add_text("Path", "", hint="Recordings, takes, or a saved skill")
             options = gui.add_text("Options", "", hint="Such as: rate=100 channels=x,y,z")
-            self._button("Open", Icon.FOLDER_OPEN, lambda: page.open(path.value, options.value))
-            self._afresh = self._button("Start afresh", Icon.FILE, page.start_afresh, color=_QUIET)
 
-    def _add_learning(self) -> None:
-        session = self._session
-        self._method: Any = self._gui.add_dropdown("Backend", list(_METHODS))
-        self._poses: Any = self._gui.add_checkbox(
-            "Tool pose", False, hint="Learn it in place of joints"
+            def open_path() -> None:
+                page.open(path.value, options.value)
+
+            form.on_submit(self._posting(open_path))
+            self._button("Open", Icon.FOLDER_OPEN, open_path)
+            afresh = partial(page.show, Opened())
+            self._afresh = self._button("Start afresh", Icon.FILE, afresh, color=_QUIET)
+
+    def _toggle_playback(self) -> None:
+        (self._session.stop if self._session.playback else self._session.play)()
+
+    def _refresh_demos(self) -> None:
+        demos = self._session.state.demos
+        self._first.visible = len(demos) > _N_ROWS
+        first = max(min(int(self._first.value or 1) - 1, len(demos) - _N_ROWS), 0)
+        listed = [(n, d.name, d.used) for n, d in enumerate(demos[first:][:_N_ROWS], first)]
+        if listed == self._listed:
+            return
+        for row in self._rows:
+            row.remove()
+        with self._list:
+            self._rows, self._listed = [self._add_row(*each) for each in listed], listed
+
+    def _add_row(self, index: int, name: str, used: bool) -> Any:
+        """A double click repeats its row's action, which changes nothing more."""
+        label = messages.plain(name) + ("" if used else " (left out)")
+        row = self._gui.add_button_group(label, ["Show", "Leave out" if used else "Put back"])
+
+        async def post(_: object) -> None:
+            show = partial(self._page.pick_out, index)
+            use = partial(self._session.use_demo, index, not used)
+            self._page.events.put(show if row.value == "Show" else use)
+
+        row.on_click(post)
+        return row
+
+    def _add_handles(self) -> None:
+        scene, session = self._scene, self._session
+        guide = self._dragging("gripper", lambda drag: session.guide(drag.place, drag.sight))
+        self._grip = BallHandle(
+            scene, "/gripper", guide, color=view.GRIP, radius=0.034, opacity=0.45
         )
-        self._summary = self._gui.add_html("")
-        self._watch(self._method, lambda name: session.choose(_METHODS[name]))
-        self._watch(self._poses, session.learn_poses)
-
-    def _add_adapting(self) -> None:
-        page, session = self._page, self._session
-        self._add = self._button("Add a via-point", Icon.MAP_PIN, page.add_via)
-        self._obstacle = self._button("Add an obstacle", Icon.SPHERE, page.toggle_obstacle)
-        self._radius: Any = self._gui.add_slider("Radius (m)", 0.01, 0.2, 0.005, RADIUS, marks=())
-        self._watch(self._radius, lambda radius: session.move_obstacle(radius=radius), "radius")
-
-    def _refresh_vias(self) -> None:
-        pins = self._session.pins
-        for number in self._vias.keys() - pins.keys():
-            for part in reversed(self._vias.pop(number)):  # the label before its handle
-                part.remove()
-        for shown, (number, pin) in enumerate(pins.items(), 1):  # as errors count them
-            if number not in self._vias:
-                self._vias[number] = self._via_widgets(number)
-            handle, label, slider, button = self._vias[number]
-            handle.show(pin.place)
-            label.text, slider.label = str(shown), f"Phase of {shown}"
-            button.label = f"Remove via-point {shown}"
-
-    def _via_widgets(self, number: int) -> tuple[Handle, Any, Any, Any]:
-        session, name = self._session, f"via{number}"
-        pin, move = session.pins[number], partial(session.move_via, number)
-        handle = self._handle(name, pin.place, move, color=view.VIA, radius=0.017)
-        label = self._page.server.scene.add_label(
-            f"/{name}/label", "", position=(0.0, -0.025, 0.0), anchor="bottom-right"
+        self._objects = {}
+        for name in ("cube", "target"):
+            move = self._dragging(name, partial(self._move_object, name))
+            self._objects[name] = Handle(scene, f"/{name}", move, level=True)
+        around = [2.3 * HALF_CUBE] * 3
+        self._objects["cube"].add_shape(
+            scene.add_box, dimensions=around, color=view.DEMO, opacity=0.1
         )
+        self._objects["target"].add_shape(
+            scene.add_cylinder, radius=TARGET_RADIUS + HALF_CUBE, height=0.002, color=view.TARGET,
+            opacity=0.6, position=(0.0, 0.0, 0.001 - HALF_CUBE),
+        )  # fmt: skip
+
+    def _move_object(self, name: str, drag: Drag) -> None:
+        self._session.move_object(name, drag.place)
+
+    def _refresh_handles(self) -> None:
+        session, cell = self._session, self._session.cell
+        self._grip.ball.color = view.VIA if cell.holding else view.GRIP
+        self._grip.show(session.arm.target, gripper_label(session), visible=not session.playback)
+        is_free = not (session.take or cell.holding or (cell.at_cube and not session.playback))
+        self._objects["cube"].show(as_point(cell.cube), visible=session.can_grip and is_free)
+        self._objects["target"].show(session.state.setup.target, visible=session.can_grip)
+
+    def _refresh_items(self) -> None:
+        state = self._session.state
+        for kind, items in self._items.items():
+            wanted = getattr(state.setup, kind) if state.model else ()
+            while len(items) > (len(wanted) if state.space.flat == self._flat else 0):
+                for part in items.pop():
+                    part.remove()
+            items += [self._add_item(kind, index) for index in range(len(items), len(wanted))]
+            for number, ((handle, slider, _), each) in enumerate(
+                zip(items, wanted, strict=True), 1
+            ):
+                if kind == "obstacles":
+                    handle.ball.radius = each.radius
+                slider.value = each.phase if kind == "vias" else each.radius
+                handle.show(each.place, f"{number}" if kind == "vias" else f"obstacle {number}")
+        self._flat = state.space.flat
+
+    def _add_item(self, kind: str, index: int) -> Item:
+        session, name, number = self._session, f"{kind}{index + 1}", index + 1
+        edit = partial(session.edit, kind, index)
+        if kind == "vias":
+            noun, field, color, span = "via-point", "phase", view.VIA, (0.0, 1.0, 0.001)
+        else:
+            noun, field, color, span = "obstacle", "radius", view.OBSTACLE, (0.01, 0.2, 0.005)
+        move = self._dragging(name, lambda drag: edit(place=drag.place))
+        level = session.state.space.flat
+        handle = BallHandle(self._scene, f"/{name}", move, level=level, color=color, radius=0.017)
         with self._adapting:
-            slider = self._gui.add_slider("", 0.0, 1.0, 0.01, pin.phase, marks=())
-            remove = partial(session.remove_via, number)
-            button = self._button("", Icon.X, remove, color=_QUIET)
-        self._watch(slider, lambda phase: move(phase=phase), (name, "phase"))
-        return handle, label, slider, button
+            slider = self._gui.add_slider(f"{field.title()} of {number}", *span, span[0], marks=())
+            remove = partial(session.remove, kind, index)
+            button = self._button(f"Remove {noun} {number}", Icon.X, remove, color=_QUIET)
+        self._watch(slider, lambda value: edit(**{field: float(value)}), (name, field))
+        return Item(handle, slider, button)
 
-    def _refresh_obstacle(self) -> None:
-        ball = self._session.obstacle
-        if ball and not self._ball:
-            look = {"color": view.OBSTACLE, "radius": ball.radius}
-            self._ball = self._handle("obstacle", ball.place, self._session.move_obstacle, **look)
-            self._radius.value = ball.radius
-        elif ball and self._ball:
-            self._ball.show(ball.place, radius=ball.radius)
-        elif self._ball:
-            self._ball.remove()
-            self._ball = None
+    def _dragging(self, key: str, move: Callable[[Drag], object]) -> Callable[[Drag], None]:
+        def post(drag: Drag) -> None:
+            self._page.events.put(partial(move, drag), key)
+            if drag.ended:
+                self._page.events.put(self._session.end_drag)
 
-    def _handle(self, name: str, place: Any, move: Callable[[Any], object], **look: Any) -> Handle:
-        def moved(to: Any) -> None:
-            self._page.events.put(partial(move, to), name)
-
-        model_state = self._session.model_state
-        flat = bool(model_state and model_state.space.flat) and name != "gripper"
-        return Handle(self._page.server, f"/{name}", place, moved, flat=flat, **look)
+        return post
 
     def _button(self, label: str, icon: Any, action: Callable[[], object], **look: Any) -> Any:
         button = self._gui.add_button(label, icon=icon, **look)

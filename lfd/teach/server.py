@@ -12,6 +12,14 @@ from lfd.arrays import count
 
 LOOPBACK = "127.0.0.1"
 
+# viser has no setting for the tab's title, its hotkeys are dead while a field has the focus, and
+# it dims the text of a notification.
+_SCRIPT = """<img hidden src="data:," onerror="
+document.title = 'lfd teach';
+addEventListener(
+    'pointerdown', e => e.target.matches('canvas') && document.activeElement.blur(), true)">
+<style>.mantine-Notification-description { color: inherit !important }</style>"""
+
 
 class LocalServer(viser.ViserServer):
     """On loopback, with no share button and no tunnel.
@@ -28,6 +36,7 @@ class LocalServer(viser.ViserServer):
         self.gui.configure_theme(
             dark_mode=True, show_share_button=False, show_logo=False, brand_color=(20, 90, 160)
         )
+        self.gui.add_html(_SCRIPT)
 
     @property
     def url(self) -> str:

@@ -2,293 +2,359 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import count
+from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lfd.arrays import Array
 from lfd.errors import InfeasibleError, LfdError, warn
 from lfd.files import PathLike
-from lfd.motion import Demonstrations, Trajectory, find_layout
 from lfd.primitives import backend
-from lfd.teach.arm import Film, GuidedArm
-from lfd.teach.model_state import ModelState
-from lfd.teach.spaces import (
-    AXES,
-    GRIPPER,
-    OPEN,
-    Ball,
-    Cartesian,
-    Joints,
-    Pin,
-    Point,
-    as_point,
-    tool_space,
-)
-from lfd.teach.storage import Storage
-from lfd.teach.take import Take
+from lfd.teach.arm import GuidedArm
+from lfd.teach.playback import Outcome, Playback
+from lfd.teach.request import Ball, Motion, Via, angles_from
+from lfd.teach.state import State
+from lfd.teach.storage import Demo, Opened, Storage, arrange
+from lfd.teach.take import TICK, Take
+from lfd.teach.workcell import Point, Workcell, as_point
 
-RADIUS = 0.05
+RADIUS = 0.04
 """Of a new obstacle, in metres."""
 
-_READY, _ASIDE = (0.45, 0.0, 0.28), (0.3, -0.12, 0.55)  # before any demo, and clear of the paths
-_SETTLING = 0.4  # seconds for the arm to catch up with the mouse
-_ROOM = 0.005  # metres between a new via-point and the obstacle
+_ASIDE = np.array([0.3, 0.15, 0.45])  # where the gripper waits, clear of the paths
 _NEAR = 0.012  # radians between a click and what it means
-_END = 0.01  # metres; a via-point this near an end is put on it
+_SNAP = 0.04  # metres between the line of sight and a place that the gripper then snaps to
+_N_UNDO = 100
 
 
 class Session:
-    """Demos, a skill, via-points and an obstacle. An operation that fails changes none of them.
+    """Demos, a skill and its setup, and the arm. An operation that fails changes none of them.
 
     Args:
         folder: Where takes and saved skills go; it is made when it is first needed.
+        robot: A URDF or MJCF; by default the built-in arm.
 
     Attributes:
-        model_state: ``None`` until there is a demo.
         take: The one that is being recorded, if any.
-        pins: The via-points, each under a number that is never used again.
+        outcome: Of the last playback, until something changes.
     """
 
-    def __init__(self, folder: PathLike, method: str = "promp") -> None:
-        self.method, self.storage, self.arm = backend(method).method, Storage(folder), GuidedArm()
-        self.model_state: ModelState | None = None
-        self.pins: dict[int, Pin] = {}
-        self.obstacle: Ball | None = None
-        self._numbers = count(1)
+    def __init__(
+        self,
+        folder: PathLike,
+        method: str = "promp",
+        robot: PathLike | None = None,
+        tool: str | None = None,
+    ) -> None:
+        method, self.storage = backend(method).method, Storage(folder)
+        self.cell = Workcell(robot, tool)
+        self.arm = GuidedArm(self.cell)
+        self.state = State.open(Opened(), method, self.cell)
         self.take: Take | None = None
-        self._take_files: list[Path] = []
-        self._answer: tuple[object, Trajectory] | None = None
+        self.playback: Playback | None = None
+        self.outcome: Outcome | None = None
+        self.has_succeeded = False
+        self.history: deque[State] = deque(maxlen=_N_UNDO)
+        self._answer: tuple[object, Motion | InfeasibleError] | None = None
+        self._dragged: Hashable = None
+        self._owed = 0.0
         self._park()
 
     # Demos
 
-    def open(self, demos: Demonstrations | None) -> None:
+    def open(self, opened: Opened) -> None:
         """Start again, from these demos or from none. Earlier takes stay on disk."""
         self._not_recording()
-        self.model_state = (
-            ModelState.learn(demos, self.method, self.arm.kinematics) if demos else None
-        )
-        self.pins, self.obstacle, self._take_files = {}, None, []
-        self.storage.new_set()
+        self._change(State.open(opened, self.state.method, self.cell))
+        self.has_succeeded = False
         self._park()
+
+    def use_demo(self, index: int, used: bool) -> None:
+        """Leave a demo out, or put it back. A take's file moves accordingly."""
+        self._not_recording()
+        demos = self.state.demos
+        if index < len(demos) and demos[index].used != used:
+            demos = _replaced(demos, index, demos[index]._replace(used=used))
+            self._change(replace(self.state, demos=demos).learn(self.cell))
+
+    def choose(self, method: str) -> None:
+        """Learn with another backend. The setup stays."""
+        self._change(replace(self.state, method=backend(method).method).learn(self.cell))
+
+    def undo(self) -> None:
+        """Go back one step. A take that this goes back beyond is left out, and never lost."""
+        self._not_recording()
+        if self.history:
+            self._enter(self.history.pop().keep_takes(self.state))
+            self._dragged = None
+            self._put_cube()
+
+    # Recording
 
     def start_take(self) -> None:
         """Record from now on: where the last demo began, unless the gripper has been dragged."""
         self._not_recording()
-        self.take = Take(self.arm, self.model_state, self.storage)
-        if self.model_state and self.arm.target == self._parked:
-            last = self.model_state.demos[-1]
-            if GRIPPER in last.channels:
-                self.arm.closed = bool(last.select(GRIPPER).position[0, 0] < OPEN / 2)
-            self.arm.jump(as_point(self.model_state.line(last)[0]))
-        self.arm.reset(self.arm.posture)
-        self.take.sample()
-
-    @property
-    def busy(self) -> bool:
-        """Whether time has to pass."""
-        return bool(self.take) or not self.arm.resting
-
-    def advance(self, seconds: float) -> None:
-        """Let the arm follow its target for so long."""
-        for _ in self.arm.ticks(seconds):
-            if self.take:
-                try:
-                    self.take.sample()
-                except LfdError:
-                    self.close()  # a take that cannot be written must not seem to go on
-                    raise
+        self.stop()
+        state, cell = self.state, self.cell
+        take = Take(cell, state.space, state.demos[0].trajectory if state.demos else None)
+        path = self.storage.new_take(state.folder)
+        self.state, self.outcome = replace(state, folder=path.parent), None
+        self._catch_up()
+        if state.model and self.arm.target == self._left_at and not cell.holding:
+            self._jump(as_point(state.model.line(state.model.demos[-1])[0]))
+        self._put_cube()
+        take.begin(path)
+        take.sample(state.setup.target, resting=True)
+        self.take = take
 
     def finish_take(self) -> Path:
         """Learn again with the take, and move the arm out of the way."""
-        if not (take := self.take):
+        if not self.take:
             raise LfdError("No take is being recorded.")
-        self.advance(_SETTLING)
-        self.close()
-        try:
-            self._learn([*(self.model_state.recorded if self.model_state else ()), take.demo()])
-        except LfdError as error:
-            aside = self.storage.set_aside(take.path)
-            raise LfdError(f"{error} The take is left out, and kept as {aside}.") from error
-        self._take_files.append(take.path)
+        self._catch_up()
+        path, flaw, n_demos = self.take.path, self.take.flaw, len(self.state.demos)
+        self._end_take(used=False)
         self._park()
-        return take.path
-
-    def leave_out_last(self) -> Path | None:
-        """Learn without the last demo. If it is a take, this returns where it is now kept."""
-        self._not_recording()
-        self._learn(list(self._model_state().recorded)[:-1])
-        return self.storage.set_aside(self._take_files.pop()) if self._take_files else None
+        try:
+            if flaw:
+                raise LfdError(flaw)
+            self.use_demo(n_demos, used=True)
+        except LfdError as error:
+            raise LfdError(error, f" {path.stem} is left out.") from error
+        self._park()
+        return path
 
     def close(self) -> None:
         """Put the take that is being recorded, if any, safely on disk."""
-        take, self.take = self.take, None
-        if take:
-            take.close()
+        if self.take:
+            self._end_take(used=not self.take.flaw)
 
-    # The skill
+    def guide(self, place: Point, sight: tuple[Point, Point] | None = None) -> None:
+        """Send the gripper to a place. In a free drag, which has a ``sight``, it stays high.
 
-    def choose(self, method: str) -> None:
-        """Learn with another backend. Via-points and the obstacle stay."""
-        if self.model_state:
-            self._learn(self.model_state.recorded, method=method)
-        self.method = backend(method).method
+        There, it snaps down to the cube that is under the pointer, or with the cube to the target.
+        """
+        if self.playback:
+            return
+        if sight is None:
+            self.arm.aim(place)
+            return
+        eye, pointer = sight
+        place = (place[0], place[1], max(place[2], self.arm.hover))
+        goal = self.state.setup.target if self.arm.closed else as_point(self.cell.cube)
+        angle = angles_from(eye, as_point(np.subtract(pointer, eye)), np.array(goal))[0]
+        is_over = angle * np.linalg.norm(np.subtract(goal, eye)) < _SNAP
+        if is_over and self.can_grip and (not self.arm.closed or self._may_hold()):
+            place = self.cell.grip_point(self.cell.on_table(goal))
+        self.arm.aim(place, over=True)
 
-    def learn_poses(self, wanted: bool) -> None:
-        """Learn joint demos as poses of the tool, or as joints, which removes the obstacle."""
-        if (model_state := self._model_state()).of_joints:
-            self.model_state = ModelState.learn(
-                model_state.recorded, self.method, self.arm.kinematics, by_pose=wanted
+    @property
+    def can_grip(self) -> bool:
+        """Whether a take would keep what the gripper does."""
+        demos = self.state.demos
+        return not demos or self.cell.gripper.channel in demos[0].trajectory.channels
+
+    def toggle_gripper(self) -> None:
+        """Close the gripper, or open it."""
+        if not self.can_grip:
+            raise LfdError(
+                f"The open demos have no channel {self.cell.gripper.channel}, so a take cannot "
+                "keep a grasp. Start afresh to teach one."
             )
-            self.obstacle = self.obstacle if wanted else None
+        if not self.playback:
+            self.arm.grip(not self.arm.closed)
 
-    # The request
+    # The setup
 
-    def add_via(self, phase: float | None = None) -> int:
-        """Pin the path where it is now, by default in its longest free stretch."""
-        phase = self._free_phase() if phase is None else phase
-        if any(abs(pin.phase - phase) < 0.005 for pin in self.pins.values()):
+    def move_object(self, name: str, place: Point) -> None:
+        """Set the cube or the target down elsewhere. A motion that is playing follows it."""
+        if self.take:
+            raise LfdError("Move the cube and the target between takes.")
+        if name != "cube" or not self.cell.holding:
+            self._set_up(name, **{name: self.cell.on_table(place)})
+            if name == "cube":
+                self._put_cube()
+
+    def add_via(self, phase: float | None = None) -> None:
+        """Hold the path where it is now, by default in its longest free stretch."""
+        motion, setup = self.motion(), self.state.setup
+        phase = motion.free_phase() if phase is None else phase
+        if any(abs(via.phase - phase) < 0.002 for via in setup.vias):
             raise LfdError(f"There is a via-point at phase {phase:g} already. Drag that one.")
-        place, number = np.array(self._place_at(phase)), next(self._numbers)
-        if ball := self.obstacle:  # a via-point on its very surface leaves the path no room
+        place = np.array(motion.place_at(phase))
+        for ball in setup.obstacles:  # a via-point on its very surface leaves the path no room
             away = place - ball.place
-            place = ball.place + away * max((ball.radius + _ROOM) / np.linalg.norm(away), 1.0)
-        self.pins[number] = Pin(phase, as_point(place))
-        return number
+            place = ball.place + away * max((ball.radius + 0.005) / np.linalg.norm(away), 1.0)
+        self._set_up(None, vias=(*setup.vias, Via(phase, as_point(place))))
 
-    def phase_under(self, origin: Point, direction: Point) -> float | None:
-        """Where a ray from the eye meets the path, unless it misses it or meets a via-point."""
-
-        def angles(places: Array) -> Array:
-            rays = places - origin
-            aside = np.linalg.norm(np.cross(rays, direction), axis=1)
-            return np.asarray(np.arctan2(aside, rays @ direction))
-
-        phases, points = self._path()
-        step = int(angles(points).argmin())
-        pinned = np.reshape([pin.place for pin in self.pins.values()], (-1, 3))
-        if angles(points)[step] > _NEAR or (angles(pinned) < 2 * _NEAR).any():
-            return None
-        for end, place in ((0.0, points[0]), (1.0, points[-1])):
-            if np.linalg.norm(points[step] - place) < _END and abs(phases[step] - end) < 0.25:
-                return end
-        return round(float(phases[step]), 2)
-
-    def move_via(self, number: int, place: Point | None = None, phase: float | None = None) -> None:
-        """Move a via-point in space or in phase; a drag may outlive it, and then does nothing."""
-        if pin := self.pins.get(number):
-            phase = pin.phase if phase is None else float(phase)
-            self.pins[number] = Pin(phase, self.in_space(place or pin.place))
-
-    def remove_via(self, number: int) -> None:
-        """Free the path of a via-point."""
-        self.pins.pop(number, None)
+    def click(self, eye: Point, direction: Point) -> None:
+        """Add a via-point where a line of sight meets the path, unless it meets one already."""
+        places = np.array([via.place for via in self.state.setup.vias])
+        if self.take or (angles_from(eye, direction, places) < 2 * _NEAR).any():
+            return
+        if (motion := self.possible_motion()) and (
+            phase := motion.phase_under(eye, direction, _NEAR)
+        ) is not None:
+            self.add_via(phase)
 
     def add_obstacle(self) -> None:
-        """Put a ball in the path's way. Joint demos are from then on learned as poses."""
-        if isinstance(self._model_state().space, Joints):
-            self.learn_poses(True)
-            warn("An obstacle stands in space, so the skill now learns the tool's pose.")
+        """Put a ball in the path's way, or beside it if the hand has no room there."""
+        motion = self.motion()
         # Off centre, so that there is a nearer way round: over the top, or else behind.
-        aside = [0.5, 0.0, 0.0] if self._model_state().space.flat else [0.0, 0.0, -0.5]
-        place = self._place_at(self._free_phase()) + RADIUS * np.array(aside)
-        self.obstacle = Ball(as_point(place), RADIUS)
+        aside = np.array([0.5, 0.0, 0.0] if self.state.space.flat else [0.0, 0.0, -0.5])
+        on_path, drag = np.array(motion.place_at(motion.free_phase())), object()
+        for ahead in (0.0, 2.0, 4.0):
+            ball = Ball(as_point(on_path + RADIUS * np.add(aside, [ahead, 0.0, 0.0])), RADIUS)
+            self._set_up(drag, obstacles=(*motion.setup.obstacles, ball))
+            if self.possible_motion():
+                break
 
-    def move_obstacle(self, place: Point | None = None, radius: float | None = None) -> None:
-        """Move or resize the obstacle, if there is one."""
-        if ball := self.obstacle:
-            self.obstacle = Ball(self.in_space(place or ball.place), radius or ball.radius)
+    def edit(self, kind: str, index: int, **changes: Any) -> None:
+        """Change one of the ``vias`` or ``obstacles``; a drag may outlive it, and does nothing."""
+        items, space = getattr(self.state.setup, kind), self.state.space
+        if "place" in changes and space.flat:
+            changes["place"] = as_point((*changes["place"][:2], space.origin[2]))
+        if index < len(items):
+            changed = _replaced(items, index, items[index]._replace(**changes))
+            self._set_up((kind, index, *changes), **{kind: changed})
 
-    def remove_obstacle(self) -> None:
-        """Free the path of the obstacle."""
-        self.obstacle = None
+    def remove(self, kind: str, index: int) -> None:
+        """Remove one of the ``vias`` or ``obstacles``."""
+        self._set_up(None, **{kind: _replaced(getattr(self.state.setup, kind), index)})
 
-    def in_space(self, place: Point) -> Point:
-        """The nearest place that the demos' channels can name."""
-        if (
-            self.model_state
-            and isinstance(space := self.model_state.space, Cartesian)
-            and space.flat
-        ):
-            return as_point((*place[:2], space.origin[2]))
-        return as_point(place)
+    def end_drag(self) -> None:
+        """Make the next change a step of its own for Undo."""
+        self._dragged = None
 
     # The motion
 
-    def request(self) -> dict[str, Any]:
-        """The via-points and the obstacle as a config has them."""
-        return self._model_state().request(self.pins.values(), self.obstacle)
-
-    def motion(self) -> Trajectory:
-        """The motion that meets the request; an ``InfeasibleError`` if none does."""
-        question = self.model_state, tuple(self.pins.values()), self.obstacle
+    def motion(self) -> Motion:
+        """The motion that meets the setup; an ``InfeasibleError`` if none does."""
+        model, setup = question = self.state.model, self.state.setup
+        if not model:
+            raise InfeasibleError("There are no demos yet. Record a take, or open some.")
         if not self._answer or self._answer[0] != question:
-            self._answer = question, self._model_state().reproduce(self.request())
-        return self._answer[1]
+            try:
+                self._answer = question, Motion.find(model, setup)
+            except InfeasibleError as error:
+                self._answer = question, error
+        if isinstance(answer := self._answer[1], InfeasibleError):
+            raise answer.with_traceback(None)
+        return answer
 
-    def play(self) -> Film:
-        """What the simulated arm does with the motion."""
+    def possible_motion(self) -> Motion | None:
+        """The motion, if there is one."""
+        with suppress(InfeasibleError):
+            return self.motion()
+        return None
+
+    def play(self) -> None:
+        """Have the arm make the motion as time passes."""
         self._not_recording()
-        motion = self._model_state().space.for_arm(self.motion())
-        try:
-            return self.arm.film(motion)
-        except InfeasibleError:
-            if not find_layout(motion).rotations:
-                raise
-        # Poses from another robot may well be beyond this one's wrist.
-        film = self.arm.film(motion.select([c for c in motion.channels if c in (*AXES, GRIPPER)]))
-        warn("This arm cannot turn its tool as the motion does, so it keeps it pointing down.")
-        return film
+        self.playback, self.outcome = Playback(self.motion(), self.cell), None
+
+    def stop(self) -> None:
+        """End a playback, and leave the arm and the cube where they are."""
+        if self.playback:
+            self.playback = None
+            self.arm.take_over()
+            self._left_at = self.arm.target
 
     def save(self) -> Path:
         """Write the demos, the model, the motion and its config to a new folder."""
-        return self.storage.save(self._model_state(), self.request(), self.motion())
+        return self.storage.save(self.motion())
 
-    def _model_state(self) -> ModelState:
-        if not self.model_state:
-            raise LfdError("There are no demos yet. Record a take, or open some.")
-        return self.model_state
+    # Time
+
+    @property
+    def busy(self) -> bool:
+        """Whether anything would change if time went on."""
+        is_moving = np.abs(self.cell.sim.data.qvel).max() > 5e-3
+        return bool(self.take or self.playback or not self.arm.arrived or is_moving)
+
+    def advance(self, seconds: float) -> None:
+        """Let so much time pass."""
+        n_ticks, self._owed = divmod(self._owed + seconds + 1e-9, TICK)
+        try:
+            for _ in range(int(n_ticks)):
+                for _ in range(round(TICK * self.cell.sim.rate)):
+                    self._step()
+                if self.take:
+                    self.take.sample(self.state.setup.target, resting=self.arm.arrived)
+        except Exception:  # a take that cannot be written, say, must not seem to go on
+            self.stop()
+            self.close()
+            raise
+
+    def _step(self) -> None:
+        if not self.playback:
+            self.arm.step()
+        elif outcome := self.playback.step(self.state.setup):
+            self.outcome = outcome
+            self.has_succeeded |= outcome.success
+            self.stop()
+
+    def _catch_up(self) -> None:
+        """Let the arm do all that it has been told."""
+        self.advance(TICK)
+        while not self.arm.arrived:
+            self.advance(TICK)
+
+    def _end_take(self, used: bool) -> None:
+        take, self.take = self.take, None
+        if take and (shown := take.close()):
+            demo = Demo(take.path.stem, shown, used, take.path)
+            self._enter(replace(self.state, demos=(*self.state.demos, demo)))
+
+    def _may_hold(self) -> bool:
+        return self.cell.holding or not self.cell.closed  # its fingers may be yet to close
 
     def _park(self) -> None:
-        self.arm.closed = False
-        self.arm.jump(_ASIDE if self.model_state else _READY)
-        self._parked = self.arm.target
+        self.stop()
+        self.cell.closed = False
+        self.cell.reset(self.cell.ready, self.state.setup.cube)
+        if self.state.model:
+            self._jump(as_point(self.cell.size * _ASIDE))
+        self.arm.take_over()
+        self._left_at = self.arm.target
+
+    def _jump(self, place: Point) -> None:
+        with suppress(InfeasibleError):
+            self.cell.reset(self.arm.solve(place, self.cell.ready), self.state.setup.cube)
+        self.arm.take_over()
+
+    def _put_cube(self) -> None:
+        if not self.cell.holding:
+            self.cell.sim.put(self.state.setup.cube)
 
     def _not_recording(self) -> None:
         if self.take:
             raise LfdError("A take is being recorded. Finish it first.")
 
-    def _learn(self, demos: Sequence[Trajectory], method: str | None = None) -> None:
-        if not demos:
-            self.model_state, self.pins, self.obstacle = None, {}, None
-            return
-        old = self.model_state
-        self.model_state = ModelState.learn(
-            Demonstrations(demos),
-            method or self.method,
-            self.arm.kinematics,
-            by_pose=bool(old and old.by_pose),
-            space=old.space if old else tool_space(),
-        )
+    def _set_up(self, dragged: Hashable, **changes: Any) -> None:
+        self._change(replace(self.state, setup=self.state.setup._replace(**changes)), dragged)
 
-    def _path(self) -> tuple[Array, Array]:
-        """The phase and the place of each step of the motion."""
-        model_state, motion = self._model_state(), self.motion()
-        return model_state.phases(self.request(), motion), model_state.points(motion.position)
+    def _change(self, state: State, dragged: Hashable = None) -> None:
+        """One step for Undo, unless it continues a drag."""
+        before = self.state
+        self._enter(state)
+        if dragged is None or dragged != self._dragged:
+            self.history.append(before)
+        self._dragged = dragged
 
-    def _place_at(self, phase: float) -> Point:
-        phases, points = self._path()
-        return as_point(np.array([np.interp(phase, phases, values) for values in points.T]))
+    def _enter(self, state: State) -> None:
+        """A player follows the objects, but was planned for all the rest."""
+        if state.demos is not self.state.demos:
+            arrange(state.demos)
+        if self.playback and state.request != self.state.request:
+            self.stop()
+            warn("The arm has stopped, since the motion has changed. Press Play again.")
+        self.state, self.outcome = state, None
 
-    def _free_phase(self) -> float:
-        """Halfway along the longest stretch of the path that no via-point holds."""
-        phases, points = self._path()
-        along = np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
-        fixed = (*self.pins.values(), *self._model_state().skill.keypoints)
-        held = np.interp(sorted([0, 1, *(each.phase for each in fixed)]), phases, along)
-        longest = np.diff(held).argmax()
-        return round(float(np.interp(held[longest : longest + 2].mean(), along, phases)), 2)
+
+def _replaced(items: tuple[Any, ...], index: int, *new: Any) -> tuple[Any, ...]:
+    return (*items[:index], *new, *items[index + 1 :])

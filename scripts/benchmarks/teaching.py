@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,17 +17,18 @@ import zstandard
 from websockets.sync.client import ClientConnection, connect
 
 import lfd
-from lfd.teach import Session
+from lfd.teach import Opened, Session
 from scripts.benchmarks.harness import Row
 from tests.teach.browser import serving
+from tests.teach.gestures import record_pick_and_place
 
 BUDGET, N_DRAGS = 0.05, 60
 DATA = Path(__file__).parents[2] / "demos_data"
 CAMERA = {
     "type": "ViewerCameraMessage",
     "wxyz": (1, 0, 0, 0),
-    "position": (1, 0, 1),
-    "look_at": (0, 0, 0),
+    "position": (1.55, 0.3, 0.8),
+    "look_at": (0.38, 0, 0.26),
     "up_direction": (0, 0, 1),
     "fov": 1.0,
     "near": 0.1,
@@ -34,36 +36,52 @@ CAMERA = {
     "image_height": 600,
     "image_width": 800,
 }
+DRAG = {
+    "type": "SceneNodeDragMessage",
+    "instance_index": None,
+    "start_screen_pos": (0.5, 0.5),
+    "end_screen_pos": (0.5, 0.5),
+    "button": "left",
+    "modifier": None,
+    "owner": "",
+}
 
 
 def run() -> Iterator[Row]:
     """Each row is the 95th percentile of a drag that goes once round a circle."""
-    yield drag("letter", 1)
-    yield drag("pick_place", 1)
-    yield drag("pick_place", 8)
-    yield drag("arm_pick_place", 3)
-    yield drag("pick_place", 1, obstacle=True)
-    yield drag("pick_place", 1, obstacle=True, handle="obstacle")
-    yield drag("arm_pick_place", 1, obstacle=True, handle="obstacle")
+    yield drag("letter", "vias1", n_vias=1)
+    yield drag("pick_place", "vias1", n_vias=1)
+    yield drag("pick_place", "vias1", n_vias=8)
+    yield drag("arm_pick_place", "vias1", n_vias=1, n_obstacles=1)
+    yield drag("arm_pick_place", "obstacles1", n_obstacles=1)
+    yield drag("a take", "cube", n_obstacles=1)
+    yield drag("a take", "obstacles1", n_obstacles=3)
 
 
-def drag(demos: str, n_vias: int, *, obstacle: bool = False, handle: str = "via1") -> Row:
+def drag(demos: str, handle: str, *, n_vias: int = 0, n_obstacles: int = 0) -> Row:
     """Move one handle, twenty times a second as viser's page does."""
     with tempfile.TemporaryDirectory() as folder:
         session = Session(folder)
-        session.open(lfd.load_demos(DATA / demos))
+        if demos == "a take":
+            record_pick_and_place(session)
+        else:
+            session.open(Opened.of(lfd.load_demos(DATA / demos)))
         for _ in range(n_vias):
             session.add_via()
-        if obstacle:
-            session.learn_poses(True)
+        for index in range(n_obstacles):  # one in the path's way, and the others near the arm
             session.add_obstacle()
-        start = (session.obstacle if handle == "obstacle" else session.pins[1]).place
+            if index:
+                session.edit("obstacles", index, place=(0.2, 0.3 * (-1) ** index, 0.3))
+        setup = session.state.setup
+        start = setup.cube if handle == "cube" else getattr(setup, handle[:-1])[0].place
         turn = np.linspace(0.0, 2 * np.pi, N_DRAGS + 1)[1:]
-        places = start + 0.02 * np.column_stack([np.sin(turn), 1 - np.cos(turn), np.sin(turn)])
+        places = start + 0.02 * np.column_stack([0 * turn, 1 - np.cos(turn), np.sin(turn)])
         with serving(session) as page, closing(visit(page.server.url)) as socket:
-            times = [redraw(socket, handle, place) for place in places.tolist()]
-    what = "an obstacle" if handle == "obstacle" else "a via-point"
-    size = f"{demos}, {n_vias} via" + ", obstacle" * obstacle
+            redraw(socket, handle, "start", start, np.add(start, 0.001).tolist())
+            times = [redraw(socket, handle, "update", start, place) for place in places.tolist()]
+        session.motion()  # a refusal would be no redraw
+    what = {"vias1": "a via-point", "obstacles1": "an obstacle", "cube": "the cube"}[handle]
+    size = f"{demos}, {n_vias} via, {n_obstacles} obstacles"
     note = f"median {1e3 * np.median(times):.1f} ms, worst {1e3 * max(times):.1f} ms"
     return Row(f"drag {what}", size, np.percentile(times, 95), "the budget", BUDGET, 1.0, note)
 
@@ -77,12 +95,12 @@ def visit(url: str) -> ClientConnection:
     return socket
 
 
-def redraw(socket: ClientConnection, handle: str, place: list[float]) -> float:
+def redraw(socket: ClientConnection, handle: str, phase: str, start: Any, place: Any) -> float:
     """Seconds until the motion's new points arrive."""
-    event = {"type": "TransformControlsUpdateMessage", "name": f"/{handle}", "owner": ""}
+    event = DRAG | {"name": f"/{handle}/shape", "phase": phase}
     time.sleep(0.05)
     began = time.perf_counter()
-    socket.send(msgspec.msgpack.encode(event | {"wxyz": (1, 0, 0, 0), "position": place}))
+    socket.send(msgspec.msgpack.encode(event | {"start_position": start, "end_position": place}))
     wait_for(socket, "name", "/motion")
     return time.perf_counter() - began
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import lfd
-from lfd.teach import Session
+from lfd.teach import Opened, Session
 
 DATA = Path(__file__).parents[2] / "demos_data"
 
@@ -23,5 +23,5 @@ def session(tmp_path):
 
 @pytest.fixture
 def reaching(session, examples):
-    session.open(examples["pick_place"])
+    session.open(Opened.of(examples["pick_place"]))
     return session

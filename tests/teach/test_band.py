@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import lfd
+from lfd.teach import Opened
 from lfd.teach.band import band
 
 
@@ -22,8 +23,8 @@ def test_a_path_that_stands_still_with_no_spread_is_a_speck():
 
 
 def test_the_spread_of_joints_is_that_of_the_tool(session, examples):
-    session.open(examples["arm_pick_place"])
-    model_state = session.model_state
+    session.open(Opened.of(examples["arm_pick_place"].select([f"joint{n}" for n in range(1, 8)])))
+    model_state = session.state.model
     learned = model_state.skill.predict(0.5)
     postures = np.random.default_rng(0).multivariate_normal(
         learned.mean[0], learned.covariance[0] / 100, 1000
@@ -32,5 +33,5 @@ def test_the_spread_of_joints_is_that_of_the_tool(session, examples):
         lfd.Trajectory(range(1000), postures, model_state.skill.channels)
     )
 
-    drawn = model_state.bands()[0][1][100].diagonal() ** 0.5
+    drawn = model_state.bands()[0][1][200].diagonal() ** 0.5
     assert drawn == pytest.approx(10 * tool.position[:, :3].std(axis=0), rel=0.1)

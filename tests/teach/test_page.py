@@ -12,8 +12,10 @@ from websockets.sync.client import connect
 
 import lfd
 from lfd.cli import main
+from lfd.teach import Opened
 from lfd.teach.events import EventQueue
-from lfd.teach.messages import Message, render
+from lfd.teach.handles import BESIDE
+from lfd.teach.messages import plain
 from tests.teach.browser import CHROMIUM, serving, until, visiting
 
 MARKUP = "<b id=bold>*a*</b> {1+1}"
@@ -31,7 +33,7 @@ def test_a_drag_keeps_only_its_latest_position_but_never_passes_a_click():
 
 
 def test_a_file_name_that_is_no_utf8_can_be_shown():
-    assert b"&lt;i&gt;" in render([Message("error", "<i>\udcff.csv")]).encode()
+    assert plain("\udcff.csv").encode() == b"?.csv"
 
 
 def test_only_the_page_itself_is_served_and_nothing_is_shared(session):
@@ -64,47 +66,94 @@ def test_the_command_serves_until_ctrl_c(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("words", ["nowhere", "--port 70000", "-m spline", "--rate 100"])
+@pytest.mark.parametrize(
+    "words", ["nowhere", "--port 70000", "-m spline", "--rate 100", "--robot no.urdf"]
+)
 def test_a_mistake_ends_the_command_before_it_serves(words, capsys):
     assert main(["teach", "--no-browser", *words.split()]) == 2
     assert capsys.readouterr().err.startswith("error: ")
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-def test_a_visitor_adapts_records_and_saves_with_the_mouse(session, examples):
-    session.open(examples["letter"].rename({"x": MARKUP}))
+needs_browser = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+
+
+@needs_browser
+def test_a_newcomer_teaches_pick_and_place_moves_the_cube_and_sees_it_work(session):
+    def set_up():
+        return session.state.setup
+
     with serving(session) as page, visiting(page) as visitor:
         tab = visitor.tab
-        tab.get_by_text(f"3 demos of {MARKUP}, y").wait_for()
-        page.events.put(partial(page.open, MARKUP))
-        tab.get_by_role("alert").filter(has_text=MARKUP).wait_for()
-        assert tab.locator("#bold, .tabler-icon-share").count() == 0
-
-        page.events.put(partial(page.show, examples["pick_place"]))
-        tab.get_by_text("3 demos of x, y, z").wait_for()
-        visitor.drawn()
-        middle = session.model_state.skill.predict(0.5).mean[0]
-        tab.mouse.click(*visitor.pixel(middle))
-        tab.get_by_text("Remove via-point 1").wait_for()
-        visitor.drawn()
-        visitor.drag(middle, np.add(middle, [0, 0, 0.12]))
-        until(lambda: session.pins[1].place[2] > middle[2] + 0.08)
-
+        visitor.sees("Step 1 of 8")
+        assert tab.title() == "lfd teach"
         visitor.press("Record a take")
-        tab.get_by_text("Recording:").wait_for()
-        visitor.drawn()
-        start = np.array(session.arm.target)
-        visitor.drag(start, np.add(start, [0, 0.2, 0.1]))
-        until(lambda: session.arm.target[1] > start[1] + 0.15)
+        visitor.sees("Step 2 of 8")
+        visitor.drag(session.arm.target, set_up().cube)
+        visitor.sees("Step 3 of 8")
         tab.keyboard.press("g")
-        until(lambda: session.arm.closed)
+        visitor.sees("The gripper holds the cube")
+        visitor.drag(session.arm.target, set_up().target)
+        visitor.sees("Step 5 of 8")
+        tab.keyboard.press("g")
+        visitor.sees("Step 6 of 8")
+        arrow = np.add(session.arm.target, [0.0, 0.034 + BESIDE, 0.045])
+        visitor.drag(arrow, np.add(arrow, [0.0, 0.05, 0.1]))
+        assert session.arm.target == pytest.approx((0.5, 0.2, 0.12), abs=0.015)
         visitor.press("Finish the take")
-        visitor.press("Save")
-        tab.get_by_text("lfd train").wait_for()
+        visitor.sees("Step 7 of 8")
 
-    folder = session.storage.folder
-    assert len(lfd.load_demos(folder / "skill-1/demos.h5")) == 4
-    assert lfd.load_demos(folder / "takes-1")[0].position[-1, 1] > start[1] + 0.15
-    motion = lfd.load_demos(folder / "skill-1/motion.csv")[0]
-    assert np.linalg.norm(motion.position - session.pins[1].place, axis=1).min() < 0.01
+        visitor.drag(set_up().cube, (0.6, -0.15, 0.02))
+        assert set_up().cube == pytest.approx((0.6, -0.15, 0.02), abs=0.015)
+        visitor.press("Play on the arm")
+        until(lambda: session.cell.holding)
+        with visitor.time_stopped():
+            visitor.drag(np.multiply(set_up().target, [1, 1, 0]), (0.42, 0.12, 0.0))
+        visitor.sees("It worked")
+        visitor.press("Save")
+        visitor.sees("lfd train")
+        until(lambda: not session.busy)
+
+    assert session.cell.cube == pytest.approx((0.42, 0.12, 0.02), abs=0.015)
+    assert lfd.load_demos(session.storage.folder / "skill-1/motion.csv").channels[:3] == (*"xyz",)
     assert all(url.removeprefix("blob:").startswith(page.server.url) for url in visitor.requests)
+
+
+@needs_browser
+def test_a_visitor_opens_adapts_errs_and_undoes(session, examples, tmp_path):
+    session.open(Opened.of(examples["letter"].rename({"x": MARKUP})))
+    lfd.save_demos(examples["pick_place"], tmp_path / "reaches.h5")
+    with serving(session) as page, visiting(page) as visitor:
+        tab = visitor.tab
+        visitor.sees(f"3 demos of {MARKUP}, y")
+        tab.get_by_text("Open other demos").click()
+        for path, answer in ((MARKUP, "There is no file"), ("reaches.h5", "3 demos of x, y, z")):
+            tab.locator("form input").first.fill(f"{tmp_path}/{path}")
+            tab.keyboard.press("Enter")
+            visitor.sees(answer)
+            assert tab.locator("#bold, .tabler-icon-share").count() == 0
+
+        tab.get_by_role("button", name="Leave out").first.click()
+        visitor.sees("2 demos of x, y, z")
+        visitor.press("DMP")
+        visitor.sees("Backend: DMP")
+        tab.keyboard.press("g")
+        visitor.sees("cannot keep a grasp")
+
+        middle = np.array(session.motion().place_at(0.5))
+        visitor.click(middle)
+        visitor.sees("Remove via-point 1")
+        visitor.drag(middle, middle - [0.0, 0.0, 0.5])
+        visitor.sees("Via-point 1 is under the table")
+        visitor.press("Undo")
+        visitor.press("Add an obstacle")
+        visitor.sees("Remove obstacle 1")
+        ball = np.array(session.state.setup.obstacles[0].place)
+        visitor.drag(ball, np.add(ball, [0.0, 0.0, 0.1]))
+        assert session.state.setup.obstacles[0].place[2] > ball[2] + 0.06
+        visitor.press("Start afresh")
+        visitor.sees("No demos yet")
+        visitor.press("Undo")
+        visitor.sees("Remove obstacle 1")
+
+    assert session.state.model.skill.method == "dmp"
+    assert session.state.setup.vias[0].place == pytest.approx(middle, abs=0.01)

@@ -1,160 +1,134 @@
+"""Via-points, obstacles and Undo."""
+
 import numpy as np
 import pytest
 
 import lfd
-from lfd.cli import main
-from lfd.robots import Kinematics
+from lfd.constraints.obstacles import WORLD
+from lfd.kinematics.collisions import find_collision
+from lfd.teach import Opened
+from tests.teach.gestures import distance, drag_a_new_via, path_of, play, record
 
 KINDS = ["pick_place", "letter", "millimetres", "arm_pick_place"]
 
 
-def path_of(session):
-    return session.model_state.points(session.motion().position)
-
-
-def distance(session, place):
-    return np.linalg.norm(path_of(session) - place, axis=1).min()
-
-
-def drag_a_new_via(session, by=(0.03, 0.02, 0.04)):
-    number = session.add_via()
-    session.move_via(number, tuple(np.add(session.pins[number].place, by)))
-    return number
-
-
-def glide(session, *places, seconds=0.6):
-    for place in places:
-        for step in np.linspace(session.arm.target, place, 9)[1:]:
-            session.arm.aim(tuple(step))
-            session.advance(seconds / 8)
-    session.advance(0.3)
-
-
-def show(session, *places):
-    session.start_take()
-    glide(session, *places)
-    return session.finish_take()
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_path_follows_a_via_point_and_returns_when_it_is_removed(session, examples, kind):
-    session.open(examples[kind])
+    session.open(Opened.of(examples[kind]))
     free = path_of(session)
 
-    number = drag_a_new_via(session)
-    assert distance(session, session.pins[number].place) < 0.004
+    via = drag_a_new_via(session)
+    assert distance(session, via.place) < 0.002
     assert np.abs(path_of(session) - free).max() > 0.02
 
-    session.remove_via(number)
-    session.move_via(number, (0.0, 0.0, 0.0))  # the end of a drag, arriving late
+    session.remove("vias", 0)
+    session.edit("vias", 0, place=(0.0, 0.0, 0.0))  # the end of a drag, arriving late
     assert path_of(session) == pytest.approx(free)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.filterwarnings("ignore:An obstacle stands in space")
-def test_training_on_the_saved_config_gives_the_motion_on_the_page(session, examples, kind):
-    session.open(examples[kind])
-    session.choose(["promp", "gmr", "gp", "dmp"][KINDS.index(kind)])
-    drag_a_new_via(session)
-    session.add_obstacle()
-    assert distance(session, session.obstacle.place) > 0.05 - 1e-4  # the config has 0.1 mm
-
-    folder = session.save()
-    moved = folder.rename(folder.with_name("somewhere else"))
-    assert main(["train", str(moved / "config.yaml"), "--set", "plots=false"]) == 0
-
-    for file in ("motion.csv", "run/motion.csv"):
-        motion = lfd.load_demos(moved / file)[0]
-        assert motion.position == pytest.approx(session.motion().position, abs=1e-9)
-    assert lfd.load_primitive(moved / "model.h5").method == session.method
-
-
-def test_joint_demos_are_saved_as_joints_with_the_tool_at_the_via_point(session, examples):
-    session.open(examples["arm_pick_place"])
-    pin = session.pins[drag_a_new_via(session)]
-
-    folder = session.save()
-    assert main(["train", str(folder / "config.yaml"), "--set", "plots=false"]) == 0
-
-    motion = lfd.load_demos(folder / "run/motion.csv")[0]
-    assert motion.channels == examples["arm_pick_place"].channels
-    tool = Kinematics().to_poses(motion).position[:, :3]
-    assert np.linalg.norm(tool - pin.place, axis=1).min() < 0.004
-
-
 def test_via_points_outlast_a_change_of_backend(reaching, method):
-    pin = reaching.pins[drag_a_new_via(reaching)]
+    via = drag_a_new_via(reaching)
     reaching.choose(method)
 
-    assert reaching.model_state.skill.method == method
-    assert distance(reaching, pin.place) < 0.004
+    assert reaching.state.model.skill.method == method
+    assert distance(reaching, via.place) < 0.002
 
 
-def test_a_click_means_the_phase_under_it(reaching):
-    down = (0.0, 0.0, -1.0)
-    middle = reaching.model_state.skill.predict(0.5).mean[0]
-    eye = np.add(middle, [0, 0, 1])
+def test_a_click_on_a_long_path_lands_where_it_was_made(session):
+    time = np.linspace(0.0, 33.0, 1651)
+    dash = 0.25 * np.tanh(3 * (time - 16.2))
+    path = np.c_[0.45 + 0.05 * np.sin(time / 3), dash, 0.2 + time / 300]
+    session.open(Opened.of(lfd.Demonstrations([lfd.Trajectory(time, path, [*"xyz"])])))
 
-    assert reaching.phase_under(eye, down) == pytest.approx(0.5, abs=0.011)
-    assert reaching.phase_under(np.add(eye, [0.2, 0, 0]), down) is None
-    assert reaching.phase_under(np.add(path_of(reaching)[-1], [1, 0, 0]), (-1, 0, 0)) == 1.0
-    reaching.add_via(0.5)
-    assert reaching.phase_under(eye, down) is None
+    for place in (path[806], np.add(path[806], [0, 0, 0.1]), path[806], path_of(session)[-1]):
+        session.click(tuple(np.add(place, [1, 0, 0])), (-1.0, 0.0, 0.0))
+
+    on_the_dash, goal = session.state.setup.vias
+    assert on_the_dash.place == pytest.approx(path[806], abs=0.004)
+    assert goal.phase == 1.0
 
 
-def test_a_via_point_can_be_added_where_the_path_grazes_the_obstacle(session, examples):
-    session.open(examples["pick_place"])
+def test_several_obstacles_count_for_the_whole_arm(session, examples):
+    session.open(Opened.of(examples["arm_pick_place"]))
+    over_the_path = session.motion().place_at(0.5)
     session.add_obstacle()
-    session.move_obstacle(radius=0.1)
-    for phase in np.linspace(0.4, 0.6, 11).tolist():
-        number = session.add_via(phase)
-        assert distance(session, session.obstacle.place) > 0.1 - 1e-4
-        session.remove_via(number)
+    session.add_obstacle()
+    session.edit("obstacles", 1, place=tuple(over_the_path + np.array([0.06, 0.0, 0.17])))
+
+    joints = lfd.load_demos(session.save() / "motion.csv")[0]
+    balls = [lfd.Sphere(ball.place, ball.radius - 1e-3) for ball in session.state.setup.obstacles]
+    solids = [ball.regions(WORLD)[0].solid() for ball in balls]
+    description, shown = session.cell.kinematics.description, examples["arm_pick_place"][0]
+    assert find_collision(description, shown.channels, shown.position, solids[1:])
+    assert not find_collision(description, joints.channels, joints.position, solids)
 
 
-def test_an_impossible_request_is_neither_played_nor_saved(reaching):
-    pin = reaching.pins[reaching.add_via()]
-    reaching.add_obstacle()
-    reaching.move_obstacle(pin.place)
+def _second_via_just_before(session):
+    session.edit("vias", 0, phase=0.5)
+    session.add_via(0.49)
+    session.edit("vias", 1, place=(0.45, 0.25, 0.4))
 
-    for use in (reaching.play, reaching.save):
-        with pytest.raises(lfd.InfeasibleError):
-            use()
-    assert not reaching.storage.folder.exists()
+
+def _obstacle_on_the_goal(session):
+    session.remove("vias", 0)
+    goal = session.motion().place_at(1.0)
+    session.add_obstacle()
+    session.edit("obstacles", 0, place=goal)
+
+
+@pytest.mark.parametrize("kind", ["pick_place", "millimetres"])
+def test_an_impossible_request_is_explained_at_once_and_is_never_played_or_saved(
+    session, examples, kind
+):
+    session.open(Opened.of(examples[kind]))
+    session.add_via()
+    sound = session.state
+    for spoil, cause in [
+        (lambda s: s.edit("vias", 0, place=(0.5, 0.0, -0.08)), "the table"),
+        (lambda s: s.edit("vias", 0, place=(1.4, 0.0, 0.3)), "reach"),
+        (_second_via_just_before, "via-point 1"),
+        (_obstacle_on_the_goal, "bstacle 1"),
+    ]:
+        session.state = sound
+        spoil(session)
+        for use in (session.motion, session.play, session.save):
+            with pytest.raises(lfd.InfeasibleError, match=cause) as error:
+                use()
+        assert not any(word in str(error.value) for word in ("{", "ViaPoint", "std", "scale"))
+    assert not session.storage.folder.exists()
+
+
+def test_undo_takes_back_one_drag_or_one_opening_at_a_time(reaching, examples):
+    first = drag_a_new_via(reaching)
+    reaching.end_drag()
+    for height in (0.3, 0.32):
+        reaching.edit("vias", 0, place=(0.5, 0.0, height))
+    reaching.open(Opened.of(examples["letter"]))
+    reaching.open(Opened())
+
+    reaching.undo()
+    reaching.undo()
+    assert distance(reaching, (0.5, 0.0, 0.32)) < 0.002
+    reaching.undo()
+    assert reaching.state.setup.vias == (first,)
 
 
 def test_demos_with_no_path_are_refused_and_change_nothing(reaching, examples):
-    before = reaching.model_state
+    before, five = reaching.state, [f"joint{n}" for n in range(1, 6)]
     with pytest.raises(lfd.LfdError, match="channels="):
-        reaching.open(examples["arm_pick_place"].select([f"joint{n}" for n in range(1, 6)]))
-    assert reaching.model_state is before
-
-
-def test_a_skill_shown_by_dragging_carries_the_cube(session):
-    above, over = np.array([0.5, -0.2, 0.15]), np.array([0.5, 0.1, 0.15])
-    session.start_take()
-    glide(session, above, (0.5, -0.2, 0.02))
-    session.arm.closed = True
-    glide(session, (0.5, -0.2, 0.02), above, over, (0.5, 0.1, 0.025))
-    session.arm.closed = False
-    glide(session, (0.5, 0.1, 0.025), over)
-    take = lfd.load_demos(session.finish_take())[0]
-
-    assert take.channels == ("x", "y", "z", "gripper")
-    assert take.position[-1] == pytest.approx([*over, 0.08], abs=0.002)
-    cube = session.play().frames[-1][session.arm.sim.model.body("cube").id, :3]
-    assert cube == pytest.approx([0.5, 0.1, 0.02], abs=0.02)
+        reaching.open(Opened.of(examples["arm_pick_place"].select(five)))
+    assert reaching.state is before
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.filterwarnings("ignore::lfd.LfdWarning")  # the take is unlike the others
 def test_a_take_joins_open_demos_in_their_units_from_where_they_begin(session, examples, kind):
-    demos = examples[kind]
-    session.open(demos)
-    show(session, (0.45, 0.1, 0.2))
+    session.open(Opened.of(examples[kind]))
+    record(session, (0.45, 0.1, 0.2))
 
-    assert len(session.model_state.demos) == len(demos) + 1
-    starts = [session.model_state.line(demo)[0] for demo in session.model_state.demos[-2:]]
-    assert starts[1] == pytest.approx(starts[0], abs=0.002)
+    model = session.state.model
+    assert len(model.demos) == len(examples[kind]) + 1
+    assert model.line(model.demos[-1])[0] == pytest.approx(model.line(model.demos[-2])[0], abs=2e-3)
 
 
 def test_a_take_is_refused_where_the_gripper_cannot_show_a_channel(session, examples):
@@ -162,62 +136,24 @@ def test_a_take_is_refused_where_the_gripper_cannot_show_a_channel(session, exam
         lfd.Trajectory(demo.time, np.c_[demo.position, demo.time], [*"xyz", "force"])
         for demo in examples["pick_place"]
     ]
-    session.open(lfd.Demonstrations(forceful))
+    session.open(Opened.of(lfd.Demonstrations(forceful)))
     with pytest.raises(lfd.LfdError, match="force"):
         session.start_take()
     assert not session.take
 
 
-def test_no_take_is_ever_lost(session):
-    kept = show(session, (0.5, 0.1, 0.2))
-    show(session, (0.5, 0.12, 0.2))
-    left_out = session.leave_out_last()
-    assert len(lfd.load_demos(kept.parent)) == len(session.model_state.demos) == 1
+def test_a_letter_is_acted_out_above_the_table(session, examples):
+    session.open(Opened.of(examples["letter"]))
 
-    session.start_take()
-    with pytest.raises(lfd.LfdError, match="did not move"):
-        session.finish_take()
-    session.open(None)
-    session.start_take()
-    glide(session, (0.4, -0.1, 0.3))
-    unfinished = session.take.path
-    session.close()
-
-    for path, y in ((kept, 0.1), (left_out, 0.12), (unfinished, -0.1)):
-        assert lfd.load_demos(path)[0].position[-1, 1] == pytest.approx(y, abs=0.003)
-
-
-def test_files_that_are_there_are_never_touched(reaching):
-    folder = reaching.storage.folder
-    theirs = [folder / name for name in ("skill-1/config.yaml", "skill-2", "takes-1/take-01.csv")]
-    for file in theirs:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("mine")
-
-    assert [reaching.save().name, reaching.save().name] == ["skill-3", "skill-4"]
-    assert show(reaching, (0.5, 0.1, 0.2)).parent.name == "takes-2"
-    assert {file.read_text() for file in theirs} == {"mine"}
-
-
-def test_a_folder_that_cannot_be_written_is_found_before_the_take(session):
-    session.storage.folder.write_text("a file")
-    with pytest.raises(lfd.LfdError, match="Cannot write"):
-        session.start_take()
-    assert not session.take
-
-
-def test_the_gripper_stays_within_reach_and_above_the_table(session):
-    session.arm.aim((0.5, 0.0, -0.3))
-    with pytest.raises(lfd.InfeasibleError):
-        session.arm.aim((2.0, 0.0, 0.3))
-    assert session.arm.target == pytest.approx((0.5, 0.0, 0.015))
+    assert play(session).success
+    assert session.cell.tool == pytest.approx(path_of(session)[-1], abs=0.002)
 
 
 def test_real_poses_of_another_robot_play_with_the_gripper_down(session, real_data):
     names = ["x", "y", "z", "qx", "qy", "qz", "qw"]
     with pytest.warns(lfd.LfdWarning) as said:  # noqa: PT031
-        session.open(lfd.load_demos(real_data / "ur5e-h5", channels="*pos_rot_data", names=names))
-        film = session.play()
+        demos = lfd.load_demos(real_data / "ur5e-h5", channels="*pos_rot_data", names=names)
+        session.open(Opened.of(demos[:3]))
 
-    assert "pointing down" in str(said[-1].message)
-    assert film.tracking_error < 0.005
+    assert any("pointing down" in str(each.message) for each in said)
+    assert play(session).success
