@@ -11,7 +11,8 @@ _GRIPPER = re.compile(
     r"|\bopening\b"
 )
 _TOOL = re.compile(
-    r"suction|vacuum|valve|switch|button|digital|magnet|trigger|\b(pen|hand|open|closed?)\b"
+    r"suction|vacuum|valve|switch|button|digital|magnet|trigger|relay|pump|laser|spray|weld|gpio"
+    r"|\b(pen|hand|tool|open|closed?|d?io|do|out(put)?)\b"
 )
 _POSE_PART = re.compile(r"\b([pqrw]?[xyz]|qw|w|roll|pitch|yaw|pose|quat|rot|orientation)\b")
 _FORCE = re.compile(r"\b(forces?|torques?|efforts?|wrench|tau|ft|f ext|f ?[xyz]|nm)\b")

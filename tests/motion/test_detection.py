@@ -245,3 +245,42 @@ def test_a_real_task_gives_the_same_rotations_in_every_form(names, form):
 
     wanted = learn("qx qy qz qw", Rotation.as_quat, Rotation.from_quat)
     assert np.degrees((learn(names, *form) * wanted.inv()).magnitude()).max() < 2
+
+
+@pytest.mark.parametrize("form", [ROTVEC, euler("ZYZ"), euler("ZYZ", degrees=True)])
+@pytest.mark.parametrize(
+    "names", ["u1 u2 u3 x y z", "hand x0 x1 x2 u1 u2 u3", "p q x y z u1 u2 u3"]
+)
+def test_a_rotation_is_found_wherever_its_pose_stands(names, form):
+    (write, read), names = form, names.split()
+    first = names.index("u1")
+    others = {"hand": T > 0.5, "p": M, "q": M**2, **dict(zip("xyz", PATH.T, strict=True))}
+    demos = []
+    for rotation in pointing_down(crossing=False):
+        table = np.column_stack([others.get(name, 0.1 * M) for name in names])
+        table[:, first : first + 3] = write(rotation)
+        demos.append(Trajectory(T, table, names))
+
+    got = read(lfd.fit(demos).predict(T).mean[:, first : first + 3].copy())
+
+    assert np.degrees(np.arccos(-got.as_matrix()[:, 2, 2])).max() < 2
+
+
+@pytest.mark.parametrize("seam", [0.001, 0.998])
+@pytest.mark.parametrize("period", [1000, 4096])
+def test_a_wrap_nearly_at_rest_is_unwrapped_or_asked_about(period, seam):
+    ticks = np.floor(period * (1 + (M - seam) / 6)) % period
+    demo = Trajectory(T, np.c_[ticks, M], ["motor", "lift"])
+    try:
+        skill = lfd.fit([demo])
+    except LfdError as error:
+        skill = lfd.fit([demo.with_kinds(error.hints[0].value)])
+
+    assert np.ptp(skill.predict(T).mean[:, 0]) == pytest.approx(period / 6, rel=0.02)
+
+
+def test_roll_pitch_and_yaw_of_a_few_degrees_are_no_rotation_vector():
+    for frequencies in np.random.default_rng(0).uniform(1, 8, (30, 3)):
+        demos = poses([5.5 * np.sin(np.outer(T, frequencies))] * 2, "roll pitch yaw")
+
+        assert "rotvec" not in [each.form for each in find_layout(demos).rotations]

@@ -11,7 +11,7 @@ from lfd.motion.channel_names import find_forces, find_named_quaternions, find_v
 from lfd.motion.detection.derivatives import find_derivatives
 from lfd.motion.detection.samples import Samples
 from lfd.motion.detection.three_angles import find_three_angles, in_degrees, unit_in_doubt
-from lfd.motion.detection.wrapping import find_period
+from lfd.motion.detection.wrapping import doubt_period, find_period
 from lfd.motion.kinds import UNORDERED, Kind
 from lfd.motion.layout import PERIODS, Layout
 from lfd.motion.rotations import ROLES, Form, RotationChannels
@@ -56,12 +56,13 @@ def detect_kinds(samples: Samples, kinds: Mapping[str, str]) -> Detection:
     free = _without(free, list(periods), *(rotation.columns for rotation in rotations))
     periods |= {column: period for column in free if (period := find_period(samples, column))}
     free = _without(free, list(periods))
+    doubts |= {column: doubt for column in free if (doubt := doubt_period(samples, column))}
     switches = _switches(samples, free)
     grippers = [column for column in free if is_gripper(names[column], column in switches)]
     for column, kind in single.items():
         if kind.form == "angle":
             periods[column] = _declared_period(kind, samples, column)
-        if kind.form == "switch" or (kind.form == "gripper" and _is_two_valued(samples, column)):
+        if kind.form == "switch" or (kind.form == "gripper" and samples.is_two_valued(column)):
             switches.append(column)
         if kind.form in ("switch", "gripper") and not kind.role:
             grippers.append(column)
@@ -166,7 +167,7 @@ def _unnamed_quaternions(samples: Samples, free: list[int]) -> Iterator[Rotation
 
 
 def _switches(samples: Samples, free: list[int]) -> list[int]:
-    two_valued = [column for column in free if _is_two_valued(samples, column)]
+    two_valued = [column for column in free if samples.is_two_valued(column)]
     others = set(range(len(samples.names))) - set(two_valued)
     # Steps with no motion beside them are the motion, and must not be exempt from rate limits.
     beside_motion = bool(two_valued) and any(samples.high[c] > samples.low[c] for c in others)
@@ -180,12 +181,6 @@ def _switches(samples: Samples, free: list[int]) -> list[int]:
         if flips and (gripper or (held and beside_motion and not one_count)):
             switches.append(column)
     return switches
-
-
-def _is_two_valued(samples: Samples, column: int) -> bool:
-    low, high = samples.low[column], samples.high[column]
-    rows = (table[column] for table in (samples.few, samples.rows))
-    return bool(low < high) and all(((row == low) | (row == high)).all() for row in rows)
 
 
 def _levels(samples: Samples, column: int) -> tuple[float, float]:

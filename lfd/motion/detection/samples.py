@@ -63,6 +63,12 @@ class Samples:
         # A jump there and back between two of these samples leaves its mark on the range.
         return np.asarray((steps.max(axis=1) > 0.3 * span) | (np.ptp(some, axis=1) < 0.7 * span))
 
+    def is_two_valued(self, column: int) -> bool:
+        """Whether a channel takes exactly two values."""
+        low, high = self.low[column], self.high[column]
+        rows = (table[column] for table in (self.few, self.rows))
+        return bool(low < high) and all(((row == low) | (row == high)).all() for row in rows)
+
     def steps(self, columns: int | list[int]) -> Array:
         """Changes from sample to sample along the last axis, zero from one demo to the next."""
         steps = np.diff(self.rows[columns])

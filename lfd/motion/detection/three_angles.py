@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.errors import LfdError, Option
 from lfd.motion import quaternions
-from lfd.motion.channel_names import NamedAngles, find_named_angles, is_joint, words
+from lfd.motion.channel_names import NamedAngles, find_named_angles, is_gripper, is_joint, words
 from lfd.motion.detection.samples import Samples
 from lfd.motion.kinds import Kind
 from lfd.motion.rotations import TURN, RotationChannels, wrapped
@@ -53,7 +53,7 @@ def find_three_angles(samples: Samples, free: list[int]) -> Iterator[Reading]:
         NamedAngles((first, first + 1, first + 2))
         for first in sorted(usable)
         if usable.issuperset((first + 1, first + 2))
-        and (span[first : first + 3].max() > _FAR or _follows_position(samples, first))
+        and (span[first : first + 3].max() > _FAR or _is_in_pose(samples, first))
     ]
     readings = [_Triple(samples, window).read() for window in windows]
     for reading in sorted(readings, key=lambda r: (not r.rotation, r.cost, r.columns[0] != 3)):
@@ -76,11 +76,19 @@ def unit_in_doubt(samples: Samples, columns: tuple[int, ...]) -> bool:
     return bool(pitch > np.pi or (tilts.std(axis=0).max(axis=0) > _SCATTER).all())
 
 
-def _follows_position(samples: Samples, first: int) -> bool:
+def _is_in_pose(samples: Samples, first: int) -> bool:
     """Whether three columns stand where one or two arms' poses have their orientation."""
     n_channels = len(samples.names)
     one_arm = n_channels // 2 if n_channels in (12, 14) else n_channels
-    return one_arm >= 6 and first % one_arm == 3
+    gripper_first = is_gripper(samples.names[0], two_state=False) or samples.is_two_valued(0)
+    in_place = one_arm >= 6 and first % one_arm == 3 + (one_arm > 6 and gripper_first)
+    return in_place or _beside_named_position(samples, first)
+
+
+def _beside_named_position(samples: Samples, first: int) -> bool:
+    """Whether x, y and z come right before three columns, or right after."""
+    sides = (samples.names[max(first - 3, 0) : first], samples.names[first + 3 : first + 6])
+    return any([words(name)[-1:] for name in side] == ["x", "y", "z"] for side in sides)
 
 
 class _Triple:
@@ -94,7 +102,7 @@ class _Triple:
         self.unit = np.pi / 180 if self.degrees else 1.0
         self.low, self.high = (self.unit * end[self.columns] for end in (samples.low, samples.high))
         self.grid = self.unit * samples.grid[..., self.columns]
-        self.is_pose = bool(named.forms) or _follows_position(samples, self.columns[0])
+        self.is_pose = bool(named.forms) or _is_in_pose(samples, self.columns[0])
 
     def read(self) -> Reading:
         nothing = Reading(self.named.columns)
@@ -107,6 +115,8 @@ class _Triple:
             return None
         euler, euler_cost = self._best_euler()
         rotvec_cost, wrap_cost = self._cost(_ROTVEC), self._cost(None)
+        if self.named.forms == ("euler",) and not len(self._jumps) and not self._fits(_ROTVEC):
+            rotvec_cost = np.inf  # a few degrees, read as radians, come full circle by chance
         rival_cost = min(euler_cost, wrap_cost)
         if min(rotvec_cost, rival_cost) == np.inf:
             return None
@@ -123,7 +133,7 @@ class _Triple:
             self.named.forms or (self.is_pose and (folds or self._is_placed))
         ):
             return self._claim(euler, euler_cost)
-        if wrap_cost == np.inf or not self.is_pose or not self._fits(_EULER):
+        if np.inf in (wrap_cost, euler_cost) or not self.is_pose:
             return None
         wraps = np.compress(self.high - self.low > 0.8 * TURN, self.columns).tolist()
         period = 360.0 if self.degrees else TURN
@@ -197,10 +207,10 @@ class _Triple:
 
     @property
     def _is_placed(self) -> bool:
-        """Whether the three columns before are a position, so that these are no arm's joints."""
-        before = slice(max(self.columns[0] - 3, 0), self.columns[0])
-        is_named = [words(name)[-1:] for name in self.samples.names[before]] == ["x", "y", "z"]
-        return is_named or bool(self.unit * self.samples.size[before].max(initial=0) > 1.02 * TURN)
+        """Whether the three columns beside are a position, so that these are no arm's joints."""
+        first = self.columns[0]
+        size = self.unit * self.samples.size[max(first - 3, 0) : first].max(initial=0)
+        return _beside_named_position(self.samples, first) or bool(size > 1.02 * TURN)
 
     @cached_property
     def _jumps(self) -> Array:
@@ -225,11 +235,7 @@ class _Triple:
         across = np.stack([self.grid[some], self.grid[others]], axis=-2)
         along = np.stack([self.grid[:, :-1], self.grid[:, 1:]], axis=-2)
         far = np.linalg.norm(across[..., 0, :] - across[..., 1, :], axis=-1) > 1.5 * _FAR
-        swings = (np.abs(wrapped(np.diff(self.grid, axis=1)))[..., [0, 2]] > _SWING / 2).all(
-            axis=-1
-        )
-        swings &= (np.abs(np.sin(2 * along[..., 1])) < 0.7).all(axis=-1)
-        return np.concatenate([across[far], along[swings]])
+        return np.concatenate([across[far | _swings(across)], along[_swings(along)]])
 
     def _cost(self, reading: RotationChannels | None) -> float:
         """Radians of break that a reading leaves; infinite if it does not explain most of them.
@@ -247,7 +253,7 @@ class _Triple:
         left = np.linalg.norm(_differences(self._apart, reading)[:, 0], axis=-1)
         recorded = np.linalg.norm(self._apart[:, 0] - self._apart[:, 1], axis=-1)
         is_explained = (left < np.minimum(recorded / 3, _SWING)).mean() >= 0.6
-        return float(np.median(left) + _NOISE) if is_explained else np.inf
+        return float(left.mean() + _NOISE) if is_explained else np.inf
 
     def _wrapping_tilts(self) -> bool:
         """Whether unwrapping each column on its own would spoil a rotation vector."""
@@ -264,6 +270,12 @@ class _Triple:
 
 _ROTVEC, _EULER = RotationChannels((), "rotvec"), RotationChannels((), "euler")
 _OTHER_EULER = (replace(_EULER, axes="intrinsic"), replace(_EULER, axes="zyz"))
+
+
+def _swings(pairs: Array) -> Mask:
+    """Whether the outer angles differ widely near gimbal lock, in pairs of shape (..., 2, 3)."""
+    outer = np.abs(wrapped(pairs[..., 0, ::2] - pairs[..., 1, ::2])) > _SWING / 2
+    return np.asarray((outer & (np.abs(np.sin(2 * pairs[..., 1])) < 0.7)).all(axis=-1))
 
 
 def _differences(values: Array, reading: RotationChannels | None) -> Array:

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.errors import LfdError, Option
 from lfd.motion.channel_names import is_gripper, words
 from lfd.motion.detection.samples import Samples
 from lfd.motion.rotations import TURN, wrapped
 
 _FEWEST_TICKS = 1024  # in an encoder's turn; a byte that steps from 0 to 255 is a command
 _SEAM = 0.02  # of a period: how near both its ends the values come, if they lie on either side
+_TRAVEL = 0.02  # of a period: a channel that moves less between its jumps only steps
 
 
 def find_period(samples: Samples, column: int) -> float | None:
@@ -32,10 +34,34 @@ def find_period(samples: Samples, column: int) -> float | None:
     return _measured_period(samples, column) if may_jump else None
 
 
+def doubt_period(samples: Samples, column: int) -> LfdError | None:
+    """The question about a channel that may have wrapped while nearly at rest, or else stepped.
+
+    Its only jumps span its whole range, it moves on from there, and it never visits the middle.
+    """
+    name, span = samples.names[column], samples.high[column] - samples.low[column]
+    if not samples.may_jump[column] or is_gripper(name, two_state=True):
+        return None
+    steps = samples.steps(column)
+    jumps = np.abs(steps) > span / 8
+    if not 0 < jumps.mean() < 0.1 or np.abs(steps[jumps]).min() < (1 - _SEAM) * span:
+        return None
+    gap = np.diff(np.sort(samples.rows[column])).max()
+    step = np.abs(steps[~jumps]).max()
+    if words(name) in ("x", "y", "z") or not span / 4 < gap < span - max(_TRAVEL * span, 8 * step):
+        return None
+    period = _roundest(np.array([span]), max(span - np.abs(steps[jumps]).min(), step / 2))
+    return LfdError(
+        f"{name} jumps across its whole range. If it is an angle that wraps, declare it with ",
+        Option("kinds", {name: f"angle period {period:g}"}),
+        "; if the jump is meant, as 'plain'.",
+    )
+
+
 def _usual_periods(samples: Samples, column: int) -> list[float]:
     """2π, 360 and, for whole numbers, the power of two that they span."""
     low, high = samples.low[column], samples.high[column]
-    ticks = 2.0 ** math.ceil(math.log2(high - low + 1))
+    ticks = 2.0 ** math.ceil(math.log2(max(high - low, 1)))
     is_encoder = ticks >= _FEWEST_TICKS and not (samples.few[column] % 1).any()
     return [TURN, 360.0, ticks] if is_encoder and _is_within(low, high, ticks) else [TURN, 360.0]
 
@@ -53,7 +79,7 @@ def _jumps_by(samples: Samples, column: int, period: float) -> bool:
     around = np.max([rest[jumps + offset] for offset in (0, 1, 3, 4)], axis=0)
     dense = around < period / 8
     smooth = rest[jumps + 2] < 3 * around + period / 200
-    commanded_step = (around == 0) & (samples.low[column] == 0)
+    commanded_step = (around == 0) & (samples.low[column] == 0) & (rest.sum() < _TRAVEL * period)
     return bool((dense & smooth & ~commanded_step).any())
 
 
