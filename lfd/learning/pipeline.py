@@ -115,7 +115,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
         layout = scenes.channels.layout
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
-    paths = Paths.of(demos, layout)
+    paths = Paths.of_poses(demos, layout)
     if not cycle or may_be_tries(demos, layout, cycle):
         checks.report_long_take(demos, paths, "cycles" if cycle else "one motion")
     misfits = {} if options.keep_all else _find_misfits(demos, layout, paths, scenes, members)

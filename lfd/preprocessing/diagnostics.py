@@ -88,7 +88,7 @@ def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
 
 def _misfits(demos: Demonstrations, layout: Layout) -> Container[int]:
     try:
-        return find_misfits(demos, layout, Paths.of(demos, layout))
+        return find_misfits(demos, layout, Paths.of_poses(demos, layout))
     except LfdError:  # no majority tells which of them do not belong
         return range(len(demos))
 

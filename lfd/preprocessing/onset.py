@@ -55,15 +55,17 @@ def find_activity(demos: Demonstrations, layout: Layout) -> Activity:
 
 
 def gripper_columns(demos: Demonstrations, layout: Layout) -> tuple[int, ...]:
-    """The layout's grippers or, if it has none, an arm's last channel if that acts like one.
+    """The layout's grippers or, if it has none, a channel that acts like one.
 
-    That is: it stays level but for brief changes, during which the arm all but stops.
+    It is an arm's last, or the only one that is not named as a part of the arm. It stays level
+    but for brief changes, during which the arm all but stops.
     """
     n_channels = len(layout.names)
     if layout.grippers or layout.switches or n_channels < 4 or len(demos[0]) < 4 * FEWEST:
         return layout.grippers
     last = [6, 13] if n_channels == 14 else [n_channels - 1]  # two arms of seven
-    last = [c for c in last if c in layout.plain and not _OF_THE_ARM.search(words(layout.names[c]))]
+    others = [c for c in layout.plain if not _OF_THE_ARM.search(words(layout.names[c]))]
+    last = others if len(others) == 1 else [c for c in last if c in others]
     if not last or layout.forces:
         return ()
     position = demos[0].position
@@ -158,11 +160,15 @@ def _onset(curves: Array, noise: Array) -> Array:
     first = _first_motion(away, level, noise)
     # However small a motion is, it is meant if every demo makes it: the last millimetre of an
     # insertion, say.
-    lost = curves[np.arange(len(curves)), :, first] - curves[..., 0]
-    size = np.abs(lost.mean(axis=0))
-    meant = size > np.maximum(3 * lost.std(axis=0), np.maximum(6 * noise, _STILL / 10))
-    if meant.any():
-        first = _first_motion(away, np.where(meant, np.maximum(size / 50, 4 * noise), level), noise)
+    # One as large as the level is lost in some demos only, and at twice the level in all.
+    for cut in (first, _first_motion(away, 2 * level, noise)):
+        lost = curves[np.arange(len(curves)), :, cut] - curves[..., 0]
+        size = np.abs(lost.mean(axis=0))
+        meant = size > np.maximum(3 * lost.std(axis=0), np.maximum(6 * noise, _STILL / 10))
+        if meant.any():
+            finer = np.where(meant, np.maximum(size / 50, 4 * noise), level)
+            first = _first_motion(away, finer, noise)
+            break
     return np.asarray(first / (curves.shape[2] - 1))
 
 

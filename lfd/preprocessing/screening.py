@@ -7,6 +7,7 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Demonstrations, Layout
+from lfd.motion.branches import to_quaternions
 from lfd.preprocessing.grippers import Transitions, find_transitions, stops_short
 from lfd.preprocessing.onset import FEWEST, find_moving_channels, gripper_columns, sample_evenly
 from lfd.preprocessing.warping import by_arc_length
@@ -14,6 +15,7 @@ from lfd.preprocessing.warping import by_arc_length
 _STEPS = 101
 _OTHER_UNIT = 8.0  # times larger or smaller than the others; centimetres for millimetres are 10
 _CLEAR = 5.0  # times as far from the typical demo as any sound one
+_UNDER_WAY = 0.5  # of its mean speed: a demo that ends faster than this was cut off
 # Shares of the typical demo's size:
 _ON_PATH = 0.15  # this near to its path, a demo follows it
 _LEFT_OUT = 0.25  # so much of it a demo may leave out
@@ -59,6 +61,11 @@ class Paths(NamedTuple):
         units[plain] = ranges[len(ranges) // 2] or 1.0
         return cls(values[:, columns] / units[columns, None], columns, units[columns])
 
+    @classmethod
+    def of_poses(cls, demos: Demonstrations, layout: Layout) -> "Paths":
+        """With each rotation as a quaternion: Euler angles part widely near gimbal lock."""
+        return cls.of(*to_quaternions(demos, layout))
+
 
 def find_misfits(
     demos: Demonstrations, layout: Layout, arm: Paths, origins: Array | None = None
@@ -83,9 +90,14 @@ def find_misfits(
 
 
 def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> int | None:
-    """The medoid of demos on a common phase, if their mean resembles none of them."""
+    """The medoid of demos on a common phase, if their mean resembles none of them.
+
+    Args:
+        columns: Those of ``Paths.of_poses``.
+    """
     if len(demos) < 2 or not columns.size:
         return None
+    demos, layout = to_quaternions(demos, layout)
     paths = Paths.of(demos, layout, columns).values
     paths = np.concatenate([paths.mean(axis=0, keepdims=True), paths])
     room = min(_A_CHANNEL * max(len(layout.names) - 3, 0), 0.55)
@@ -160,6 +172,8 @@ def _wrong_size(demos: Demonstrations, paths: Array) -> dict[int, str]:
 
 def _incomplete(paths: Array, origins: Array | None) -> dict[int, str]:
     """The demos that show only a part of the typical path, or that alone end far from it."""
+    steps = np.linalg.norm(np.diff(paths), axis=1)
+    last_speed = steps[:, -1] / (steps.mean(axis=1) + 1e-300)
     paths = by_arc_length(paths)
     medoid = np.abs(paths - np.median(paths, axis=0)).sum(axis=(1, 2)).argmin()
     size = np.linalg.norm(np.ptp(paths[medoid], axis=1)) or 1.0
@@ -169,7 +183,10 @@ def _incomplete(paths: Array, origins: Array | None) -> dict[int, str]:
     off_path, missed = (np.sqrt(squares.min(axis=axis).max(axis=1).clip(0)) for axis in (2, 1))
     start, end = np.linalg.norm(paths[..., [0, -1]] - typical[:, [0, -1]], axis=1).T
     missed = np.max([missed, start, end], axis=0)
-    partial = (off_path < _ON_PATH) & (missed > _LEFT_OUT)
+    # To stop in mid-motion, where most come to rest, is evidence in itself.
+    cut_off = (off_path < _ON_PATH) & (end > _ON_PATH) & (last_speed > _UNDER_WAY)
+    cut_off &= last_speed > 2 * np.median(last_speed)
+    partial = cut_off | ((off_path < _ON_PATH) & (missed > _LEFT_OUT))
     suspects = partial | (end > _ELSEWHERE)
     if not suspects.any() or 2 * suspects.sum() >= len(paths):
         return {}
@@ -179,9 +196,11 @@ def _incomplete(paths: Array, origins: Array | None) -> dict[int, str]:
     for index in np.flatnonzero(suspects).tolist():
         measure = end if end[index] > _LEFT_OUT else missed
         apart = np.linalg.norm(paths - paths[index], axis=1).max(axis=1)
-        has_company = (apart < _ON_PATH).sum() > 1  # a route of their own
+        has_company = (apart[~cut_off] < _ON_PATH).sum() > 1  # a route of their own
         moved = 0 if origins is None else np.abs(origins[index] - origins[medoid]).max() / size
-        if measure[index] > max(clear * measure[~suspects].max(), 3 * moved) and not has_company:
+        is_clear = measure[index] > clear * measure[~suspects].max() and not has_company
+        is_clear |= cut_off[index] and end[index] > 2 * end[~suspects].max()
+        if is_clear and measure[index] > 3 * moved:
             reasons[index] = (
                 "it shows only a part of what the others do"
                 if partial[index]

@@ -53,6 +53,18 @@ def test_a_slow_insertion_is_no_idle_end(method):
     assert motion.duration > 5.5
 
 
+@pytest.mark.parametrize("depth", [0.0019, 0.002, 0.0021])
+def test_an_insertion_as_small_as_the_idle_threshold_is_kept(depth):
+    rng, demos = np.random.default_rng(0), []
+    for _ in range(5):
+        time = np.arange(0, 5.5, 0.01) * rng.uniform(0.9, 1.1)
+        position = np.outer(reach(time, 0, 2), [0.4, 0.3, -0.4 + depth])
+        position[:, 2] -= depth * reach(time, 2.5, 1.5)
+        demos.append(lfd.Trajectory(time, position + rng.normal(0, 1e-4, position.shape), XYZ))
+
+    assert lfd.fit(demos).predict(1.0).mean[0, 2] == pytest.approx(-0.4, abs=2e-4)
+
+
 def test_fit_says_how_much_of_a_final_rest_it_trims(method):
     time = np.arange(701) / 100
     demos = [lfd.Trajectory(time, gain * reach(time, 0, 2)) for gain in (0.9, 1.0, 1.1)]

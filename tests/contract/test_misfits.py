@@ -68,6 +68,18 @@ def test_an_option_keeps_it(name):
     assert sorted(member for mode in skill.modes for member in mode.members) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(("n_demos", "n_cut"), [(3, 1), (10, 3)])
+def test_takes_that_were_cut_off_in_motion_are_left_out(n_demos, n_cut):
+    ends = 1 + 0.03 * np.sin(2.0 * np.arange(n_demos))
+    demos = [lfd.Trajectory(T, np.c_[end * M, 0.2 * np.sin(np.pi * M)]) for end in ends]
+    demos[:n_cut] = [demo.between(0, 0.6) for demo in demos[:n_cut]]
+
+    with pytest.warns(lfd.LfdWarning, match="only a part"):
+        skill = lfd.fit(demos)
+
+    assert [mode.members for mode in skill.modes] == [tuple(range(n_cut, n_demos))]
+
+
 def test_two_demos_in_different_units_are_refused():
     with pytest.raises(lfd.LfdError, match="factor of 1000"):
         lfd.fit([lfd.Trajectory(T, M), lfd.Trajectory(T, 1000 * M)])

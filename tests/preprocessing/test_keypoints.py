@@ -71,6 +71,14 @@ def test_an_unnamed_gripper_is_known_by_what_it_does():
     assert_pick_and_place(lfd.fit(takes([PICK_AND_PLACE] * 4, gripper="analogue", names=names)))
 
 
+def test_a_gripper_under_another_name_may_stand_first():
+    demos = takes([PICK_AND_PLACE] * 4, gripper="analogue", names=["x", "y", "z", "effector"])
+
+    skill = lfd.fit([demo.select(["effector", "x", "y", "z"]) for demo in demos])
+
+    assert [each.kind for each in skill.keypoints if each.holds] == ["grasp", "release"]
+
+
 def test_the_fingers_of_a_hand_are_one_gripper():
     demos = [
         Trajectory(
