@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from typing import NamedTuple
+from warnings import catch_warnings
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints import ViaPoint
-from lfd.errors import InfeasibleError
+from lfd.errors import InfeasibleError, LfdWarning
 from lfd.model import Mode
 from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import values_at
@@ -66,7 +67,8 @@ class Metrics:
         """How well the skill predicts a demo, before and after it is given three of its points."""
         truth = self._sample(demo)
         adapted = nearest = min(skill.modes, key=lambda mode: self._error(_residual(mode, truth)))
-        with suppress(InfeasibleError):  # a model that refuses the points is scored without them
+        # A model that refuses the points is scored without them, and a swing shows in its error.
+        with suppress(InfeasibleError), catch_warnings(action="ignore", category=LfdWarning):
             adapted = condition(skill, self._via_points(truth)).likeliest
         free, given = _residual(nearest, truth), _residual(adapted, truth)
         scores = [

@@ -18,8 +18,8 @@ from lfd.reproduction.interpolation import interpolate, roughness
 from lfd.reproduction.overshoot import clamp_overshoot
 
 _EXACT = 1e-7  # of a coordinate's range
-_SWING = 3.0  # the most that a path may leave its band, over the largest offset asked for
-_DETAIL = 0.003  # likewise: what the Gaussian leaves to interpolation, where rows are dense
+_SWING = 0.5  # of the span of the offsets asked for: how far a path may pass them and its band
+_DETAIL = 0.003  # of that range: what the Gaussian leaves to interpolation, where rows are dense
 _ROUGHER = 10.0  # the most that this may multiply the peak acceleration by
 _UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
 
@@ -90,11 +90,9 @@ def _smooth_posterior(
     unit = np.where(mode.scale > 0, mode.scale, np.inf)
     band = min(TRUSTED, MAGNIFICATION * best.distance) * prior.std + 1e-6
 
-    def beyond_band(met: Mode) -> Array:
-        return np.asarray((np.abs(met.basis.on_grid(met.mean - prior.mean)) / unit - band).max(0))
-
     met, first = best.mode, len(rows.phase) - len(seen.phase)
-    if (unusual := (beyond_band(met) > 0).any()) and not mode.textbook:
+    unusual = (np.abs(met.basis.on_grid(met.mean - prior.mean)) / unit > band).any()
+    if unusual and not mode.textbook:
         met = clamp_overshoot(prior, met, rows, band)
     if (unmet := _unmet(met, rows)).any():
         culprits, names = _blame(mode, rows, unmet, first, labels)
@@ -104,11 +102,8 @@ def _smooth_posterior(
             "Drop one, move it in time, or soften it with std."
         )
     if unusual:
-        size = np.abs(rows.weights) @ mode.scale
-        asked = np.abs(rows.value - prior.expected(rows)) / np.where(size > 0, size, np.inf)
-        asked *= 0.25**rows.derivative
-        swing = beyond_band(met)
-        if swing.max() > _SWING * asked.max() + _UNSEEN:
+        swing = _excess_swing(prior, met, rows, band)
+        if swing.max() > _UNSEEN:
             culprits, names = _blame(
                 mode, rows, rows.weights[:, swing.argmax()] != 0, first, labels
             )
@@ -122,6 +117,25 @@ def _smooth_posterior(
             warn(message)
     origin = Prior(prior.mean, len(prior.factor.right), n_before, (met.mean, gaussian.mode.factor))
     return replace(gaussian.mode, mean=met.mean, prior=origin), gaussian.log_evidence
+
+
+def _excess_swing(prior: Mode, met: Mode, rows: Observations, band: Array) -> Array:
+    """How much further each coordinate passes its own rows than allowed, in its range.
+
+    One that no row weighs may follow as far as any other is asked to go.
+    """
+    unit, size = np.where(met.scale > 0, met.scale, np.inf), np.abs(rows.weights) @ met.scale
+    offset = (rows.value - prior.expected(rows)) / np.where(size > 0, size, np.inf)
+    offset *= 0.25**rows.derivative
+    weighed = rows.weights != 0
+    direct = (rows.weights == 1) & ((rows.derivative == 0) & (weighed.sum(axis=1) == 1))[:, None]
+    own = np.where(direct, offset[:, None], 0.0)
+    either_way = np.abs(offset[:, None] * ((weighed & ~direct) | ~direct.any(axis=0))).max(axis=0)
+    low = np.minimum(own.min(axis=0), -either_way)
+    high = np.maximum(own.max(axis=0), either_way)
+    shift = met.basis.on_grid(met.mean - prior.mean) / unit
+    beyond = (np.maximum(shift - high, low - shift) - band).max(axis=0)
+    return np.asarray(beyond - _SWING * (high - low))
 
 
 def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mode:

@@ -36,6 +36,19 @@ def test_a_request_leaves_the_grasp_and_the_release_that_it_does_not_name(method
         assert np.ptp(motion.position[:, 3]) == pytest.approx(0.05 if analogue else 1, abs=0.003)
 
 
+def test_a_far_request_in_one_channel_excuses_no_swing_in_another():
+    skill = pick_and_place("promp")
+    phases = between(skill) + np.array([0.0, 0.01])
+    wanted = skill.predict(phases).mean[:, :3] + [[0.3, 0, 0.05], [0.3, 0, -0.05]]
+    via = [
+        ViaPoint(phase=phase, position=dict(zip(XYZ, point, strict=True)))
+        for phase, point in zip(phases, wanted, strict=True)
+    ]
+
+    with pytest.raises(InfeasibleError, match="would swing z"):
+        lfd.reproduce(skill, via)
+
+
 def test_a_release_at_the_goal_moves_with_it(method):
     motion = lfd.reproduce(pick_and_place(method, retreat=False), goal={"y": 0.5})
 
