@@ -98,14 +98,18 @@ def _unit_advice(position: Array, limits: Limits) -> list[Part]:
     columns = np.flatnonzero(largest > 2 * limit.max(axis=0))
     if not columns.size:
         return []
-    names = [limits.layout.names[column] for column in columns]
-    lengths = all(name[-1].lower() in "xyz" for name in names)
+    layout = limits.layout
+    lengths = all(layout.names[column][-1].lower() in "xyz" for column in columns)
+    # Those that happen to stay within their limits are in that unit too.
+    arm = {*layout.plain} - {*layout.grippers, *layout.forces}
+    alike = {column for column in arm if (layout.names[column][-1].lower() in "xyz") == lengths}
+    names = [layout.names[column] for column in sorted(alike.union(columns))]
     for found, wanted, factor in _LENGTH_UNITS if lengths else _ANGLE_UNITS:
         if (factor * largest < 2 * limit.max(axis=0))[columns].all():
             return [
-                f"The motion seems to be in {found} and the limits in {wanted}. Convert each "
-                "such channel when the demos are read, as with ",
-                Option("scale", {names[0]: factor}, command="fit"),
+                f"The motion seems to be in {found} and the limits in {wanted}. Convert it "
+                "when the demos are read, with ",
+                Option("scale", dict.fromkeys(names, factor), command="fit"),
                 ".",
             ]
     return []

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lfd.errors import LfdError, Option
-from lfd.motion.channel_names import find_named_angles, is_gripper
+from lfd.motion.channel_names import find_named_angles, is_gripper, is_joint
 from lfd.motion.kinds import UNORDERED, Kind
 from lfd.motion.rotations import ROLES, TURN, RotationChannels
 
@@ -176,10 +176,16 @@ class Layout:
 
 
 def _named_grippers(data: Mapping[str, Any]) -> list[int]:
+    """Version 1 does not say which switches were declared, so all count but those of joints."""
     taken = {c for c, _ in data["periods"]} | {c for r in data["rotations"] for c in r["columns"]}
     switches = {column for column, *_ in data["switches"]}
     names = enumerate(data["names"])
-    return [c for c, name in names if c not in taken and is_gripper(name, c in switches)]
+    return [
+        column
+        for column, name in names
+        if column not in taken
+        and (is_gripper(name, column in switches) or (column in switches and not is_joint(name)))
+    ]
 
 
 def _angle(period: float) -> Kind:

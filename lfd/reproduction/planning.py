@@ -14,9 +14,11 @@ from lfd.arrays import Array
 from lfd.constraints.limit_checks import check_trimming
 from lfd.constraints.limits import Limits
 from lfd.constraints.via_points import ResolvedViaPoint
-from lfd.errors import InfeasibleError, Option, listed
+from lfd.errors import InfeasibleError, Option
 from lfd.model import Mode
 from lfd.model.spline_path import SplinePath
+from lfd.model.switch_ramps import ramp_switches
+from lfd.motion.channel_names import is_joint
 from lfd.motion.timing import TimeLaw
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
@@ -31,6 +33,7 @@ from lfd.reproduction.retiming.utilisation import Curve
 if TYPE_CHECKING:
     from lfd.reproduction.tool_targets import ToolTargets
 
+_ON_OFF = ((0, 1), (-1, 1), (0, 100), (0, 255))  # the levels of a digital output
 _WHIRL = 4.0  # Euler rates exceed the angular speed by this factor 15° from gimbal lock
 
 
@@ -101,13 +104,38 @@ def _plan_modes(
     found: list[Plan] = []
     failures: list[InfeasibleError] = []
     for mode in sorted(skill.modes, key=lambda mode: -mode.weight):
-        for prior in _priors(mode, request):
+        for prior in _priors(_ramp_limited(mode, request), request):
             try:
                 found.append(_attempt(prior, request))
                 break
             except InfeasibleError as error:
                 failures.append(error)
     return found, failures
+
+
+def _ramp_limited(mode: Mode, request: Request) -> Mode:
+    """The mode with a ramp for each two-valued channel that has a derivative limit.
+
+    One that is on or off may be a digital output, unless its name or a limit on it says otherwise.
+    """
+    layout, robot = mode.space.layout, request.robot
+    if len(layout.switches) == len(layout.exempt_switches):
+        return mode
+    limits = robot.tool_limits if robot and robot.in_poses else request.limits
+    limited = layout.switches.keys() - limits.match(layout).layout.switches.keys()
+    for column in limited:
+        name = layout.names[column]
+        named = is_joint(name) or limits.split([name])[0] != Limits()
+        if mode.framing or (layout.switches[column] in _ON_OFF and not named):
+            raise InfeasibleError(
+                f"{name} has two values in the demos and was learned as a step, which breaks its "
+                "limits at any speed. If it is a switch, read the demos with ",
+                Option("kinds", {name: "switch"}, command="fit"),
+                "; if it is a joint, with ",
+                Option("kinds", {name: "plain"}, command="fit"),
+                ".",
+            )
+    return ramp_switches(mode, limited) if limited else mode
 
 
 def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
@@ -238,23 +266,13 @@ def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request
 
 
 def bounds_for(path: SplinePath, limits: Limits) -> Limits:
-    """The limits matched to a path. No time law can slow a switch, so a limit on one is refused."""
+    """The limits matched to a path."""
     layout = path.space.layout
     simple = len(layout.plain) == len(layout.names)
     values = path.coefficients if simple else path.position(path.space.basis.grid)
     moving = np.ptp(values, axis=0) > 1e-12
     moving[list(layout.switches)] = [(flips >= 0).any() for flips in path.space.flips]
-    matched = limits.match(layout, moving)
-    if names := [layout.names[c] for c in layout.switches if c not in matched.layout.switches]:
-        raise InfeasibleError(
-            f"{listed(names)} has two values in the demos and was learned as a step, which breaks "
-            "its limits at any speed. If it is a joint, read the demos with ",
-            Option("kinds", {names[0]: "plain"}, command="fit"),
-            "; if it is a switch, with ",
-            Option("kinds", {names[0]: "switch"}, command="fit"),
-            ".",
-        )
-    return matched
+    return limits.match(layout, moving)
 
 
 def _clip_ends(ends: Array, bounds: Limits) -> list[ResolvedViaPoint]:

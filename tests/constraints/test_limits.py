@@ -212,17 +212,43 @@ def stepping(name, **kinds):
 def test_a_joint_that_steps_once_is_no_switch(velocity):
     with pytest.raises(InfeasibleError, match="velocity limit of elbow"):
         check_limits(stepping("elbow"), Limits(velocity=velocity))
-    with pytest.raises(InfeasibleError, match="elbow"):
-        lfd.reproduce(lfd.fit([stepping("elbow")]), limits=Limits(velocity=velocity))
 
 
-def test_the_advice_for_a_joint_that_steps_once_works():
-    skill = lfd.fit([stepping("elbow", elbow="plain")])
+@pytest.mark.parametrize("velocity", [1, {"rail": 1}])
+@pytest.mark.parametrize("kinds", [{}, {"rail": "plain"}])
+def test_a_joint_that_steps_once_moves_within_its_limit(kinds, velocity):
+    skill = lfd.fit([stepping("rail", **kinds).select(["rail", "a"])])
+    skill = lfd.condition(skill, lfd.ViaPoint(phase=0.8, position={"a": 1.0}))
+    request = {"limits": Limits(velocity=velocity), "goal": {"a": 1.2}}
 
-    motion = lfd.reproduce(skill, limits=Limits(velocity={"elbow": 1}))
+    for motion in (lfd.reproduce(skill, **request), *lfd.sample(skill, 1, rng=0, **request)):
+        assert np.abs(np.diff(motion.position[:, 0])).max() <= 0.01
+        assert motion.position[-1] == pytest.approx([1.57, 1.2], abs=0.01)
 
-    assert np.abs(np.diff(motion.position[:, 1])).max() <= 0.01
-    assert motion.position[-1, 1] == pytest.approx(1.57, abs=0.01)
+
+def test_an_on_off_signal_is_ramped_only_by_a_limit_that_names_it():
+    skill = lfd.fit([Trajectory(T, np.column_stack([M, T > 0.5]), ["a", "b"])])
+
+    with pytest.raises(InfeasibleError, match="'b': 'switch'"):
+        lfd.reproduce(skill, limits=Limits(velocity=1))
+    motion = lfd.reproduce(skill, limits=Limits(velocity={"b": 1}))
+    assert np.diff(motion.position[:, 1]).max() <= 0.01
+
+
+def test_a_switch_of_a_version_1_file_stays_exempt_unless_it_is_a_joint():
+    stored = {"names": ["a", "out", "elbow"], "rotations": [], "periods": []}
+
+    layout = lfd.motion.Layout.from_dict(stored | {"switches": [[1, 0, 1], [2, 0, 1.57]]})
+
+    assert layout.exempt_switches == (1,)
+
+
+def test_the_advice_on_units_converts_every_joint():
+    demo = Trajectory(T, np.outer(M, [90, 3, 1]), ["j1", "j2", "gripper"])
+
+    with pytest.raises(InfeasibleError, match="degrees") as error:
+        check_limits(demo, Limits(lower=-3, upper=3))
+    assert list(error.value.hints[0].value) == ["j1", "j2"]
 
 
 @pytest.mark.parametrize("motion", [stepping("gripper"), stepping("out", out="switch")])
