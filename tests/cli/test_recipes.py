@@ -107,5 +107,7 @@ def test_a_lerobot_dataset_ranks_all_backends(follow):
     follow("lerobot-v2")
 
     rows = list(csv.DictReader(found("compare.csv").read_text().splitlines()))
-    assert sorted(row["method"] for row in rows) == ["dmp", "gmr", "gp", "promp"]
-    assert all(0.85 < float(row["coverage"]) <= 1 for row in rows)
+    coverage = {row["method"]: float(row["coverage"]) for row in rows}
+    methods = ["dmp", "gmr", "gp", "promp"]
+    assert sorted(coverage) == sorted([*methods, *(f"{name} textbook" for name in methods)])
+    assert all(0.85 < coverage[name] <= 1 for name in methods)
