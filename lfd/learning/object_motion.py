@@ -17,6 +17,7 @@ LEVER = 0.1  # the length that one radian counts as
 _LEAST_HOP, _MOST_HOP = 0.01, 0.05  # a displacement that is no noise, for a good and a bad sensor
 _FEWEST_HOPS = 3  # in a motion
 _REST = 0.1  # a time without a hop that ends a motion
+_PASSING = 0.03  # a rest that is shorter than this is none
 _REACH = 0.25  # beyond its closest approach, the tool may still be touching an object
 _ALONG = 0.6  # the share of an object's hops that must go the tool's way
 _ALIKE = 0.05  # how much the tool's distance from an object that it touches varies between demos
@@ -58,8 +59,14 @@ class Track(NamedTuple):
         return _to_transforms(linear(self.time, self.values, time))
 
     def resting(self, time: Array) -> Array:
-        """The pose without the sensor's noise, and just before any hop at that very time."""
-        return self.rests[self.time[self.hops[1:]].searchsorted(time)]
+        """The pose just before any hop at that very time; at rest, without the sensor's noise."""
+        edges = np.append(self.time[self.hops], self.time[-1])
+        index = edges[1:-1].searchsorted(time)
+        poses: Array = self.rests[index]
+        passing = (np.diff(edges) < _PASSING * edges[-1])[index]
+        if passing.any():
+            poses[passing] = self.at(time[passing])
+        return poses
 
 
 class Run(NamedTuple):
