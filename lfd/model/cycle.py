@@ -11,6 +11,9 @@ from lfd.arrays import Array, Indices
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 
+FEW = 5
+"""Cycles that stand for any number: the first, the last, and a middle far from both."""
+
 _SPANS = (16, 24, 32, 48)  # that a cycle may have
 _RAMP = 0.1  # of a cycle, or of an approach: the way over which the pace changes
 
@@ -173,7 +176,8 @@ class Recount(NamedTuple):
         middle = below + (cycles % 1).reshape(shape) * (own[np.minimum(lower + lap, old)] - below)
         after = values[first + old + 1 :]
         if drift is not None:
-            total = (own[lap:] - own[:-lap]).mean(axis=0) * (old / lap)
+            even = own[lap:-lap] if old >= 4 * lap else own  # a new start may bend the first cycle
+            total = (even[-lap:] - even[:lap]).sum(axis=0) * old / (lap * (len(even) - lap))
             have = (place + lap * cycles) / old
             middle += (drift * (steps / new).reshape(shape) - have.reshape(shape)) * total
             # The retreat makes up for a drift that is left out, and ends where it did.

@@ -64,6 +64,7 @@ class Mode:
         lead: The command less the measured motion, if it was learned with commands; like ``mean``.
         lead_std: The demos' scatter about that, shape (n_coordinates,).
         cycle: Its repeating step, if it has one. The mode holds every cycle of that.
+        recounted: The mode with fewer cycles that it was made from, and the mean that this gave.
     """
 
     space: TangentSpace
@@ -83,6 +84,7 @@ class Mode:
     lead: Array | None = None
     lead_std: Array | None = None
     cycle: Cycle | None = None
+    recounted: tuple[Mode, Array] | None = None
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.scale, self.noise, *self.parameters.values()):
@@ -128,6 +130,11 @@ class Mode:
             return self
         history, factor = self.observed.select(slice(n_observed)), self.factor.truncated(n_shared)
         return replace(self, mean=mean, factor=factor, history=history, prior=None)
+
+    @property
+    def few_cycles(self) -> Mode | None:
+        """The mode whose cycles were multiplied to give this one, unless it has changed since."""
+        return self.recounted[0] if self.recounted and self.recounted[1] is self.mean else None
 
     @cached_property
     def path(self) -> SplinePath:

@@ -53,10 +53,12 @@ def repeat(
             np.where(each < 0, -1.0, each) for each, _ in map(change.tiled, mode.space.flips)
         ),
     )
+    mean = mapped(mode.mean)
     return replace(
         mode,
         space=space,
-        mean=mapped(mode.mean),
+        mean=mean,
+        recounted=(mode, mean) if count > cycle.count and drift else None,
         factor=Factor.deferred(partial(mode.factor.mapped, columns)),
         timing=timing,
         cycle=change.result,

@@ -9,9 +9,12 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model.cycle import Cycle
-from lfd.motion import Demonstrations, Layout, Trajectory
+from lfd.motion import Demonstrations, Layout
+from lfd.motion.resampling import linear
+from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.lap_tracking import Track, track_laps
+from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
+from lfd.preprocessing.onset import gripper_columns
 from lfd.preprocessing.recurrence import Arc, Recurrence, find_recurrences
 from lfd.preprocessing.rests import SLOW
 from lfd.preprocessing.screening import Paths
@@ -22,7 +25,7 @@ _SCATTERED = 0.9  # the mean resultant length under which places on the loop dif
 _LAPS = (2.0, 3.0, 4.5)  # more of them are surer evidence
 _LIMITS = (
     (0.65, 0.6, 0.5),  # the least share of the demos that go round
-    (0.05, 0.1, 0.2),  # the most ``Track.miss``
+    (0.06, 0.1, 0.2),  # the most ``Track.miss``
     (0.1, 0.2, 0.5),  # ``Track.uneven``
     (0.15, 0.6, 2.0),  # ``Track.drift``; the letter w is two laps that drift by their own size
 )
@@ -30,8 +33,9 @@ _MOST = 0.75  # of the time: a loop that covers this much needs no rival, or has
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
 _LEAP = 8.0  # times the mean speed: no arm goes a quarter of its way so fast
 _CHATTER, _SMALL = 0.25, 3.0  # quicker laps, in seconds, after a way of so many times their size
+_SHARED = 0.15  # of a channel's range: a difference between laps that is meant
 _STOP = 3.0  # times as slow as usual
-_PAUSE = 0.2  # of a lap's time, spent at one place
+_PAUSE = 0.25  # of a lap's time, spent at one place
 
 
 def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -> dict[int, Track]:
@@ -40,7 +44,7 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     Args:
         apart: The demos were made in different scenes, so each one's laps count from its entry.
     """
-    columns = _arm_columns(max(demos, key=len), layout)
+    columns = _arm_columns(demos, layout)
     if (
         min(map(len, demos)) < _FEWEST
         or not columns.size
@@ -84,13 +88,14 @@ def _judge(
     evidence = median(counts) + 2 * (differ.min() > _ONCE and len(stays) == len(demos))
     share, *limits = (float(np.interp(evidence, _LAPS, each)) for each in _LIMITS)
     stays = {index: each for index, each in stays.items() if each.miss < 2 * limits[0]}
-    shown = list(stays.values())
+    shown, sure = list(stays.values()), evidence > _LAPS[-1]
     if (
         len(stays) < max(share * len(demos), min(len(demos), 2))
         or (np.median([(t.miss, t.uneven, t.drift) for t in shown], axis=0) > limits).any()
         or not (median(counts) >= _TWICE or _join_one_loop(shown))
-        or 2 * sum(map(_pauses, shown)) > len(stays)
+        or 2 * sum(_pauses(t) and not (sure and t.away.all()) for t in shown) > len(stays)
         or _grasps(demos, layout, stays)
+        or _laps_differ(demos, stays)
     ):
         return {}
     return stays
@@ -101,9 +106,9 @@ def may_be_tries(demos: Demonstrations, layout: Layout, cycle: Cycle) -> bool:
     if len(demos) > 1 or (cycle.begin > 0 and cycle.end < 1):
         return False
     first, n_steps = (round(each * (len(demos[0]) - 1)) for each in (cycle.begin, cycle.length))
-    lap = demos[0].position[first : first + n_steps, _arm_columns(demos[0], layout)]
+    lap = demos[0].position[first : first + n_steps, _arm_columns(demos, layout)]
     speed = np.linalg.norm(np.diff(lap, axis=0), axis=1)
-    return bool((speed < SLOW * speed.max()).mean() > _PAUSE / 2)
+    return bool((speed < SLOW * speed.max()).mean() > _PAUSE / 3)
 
 
 def is_scattered(places: Array) -> bool:
@@ -111,11 +116,11 @@ def is_scattered(places: Array) -> bool:
     return bool(abs(np.exp(2j * np.pi * places).mean()) < _SCATTERED)
 
 
-def _arm_columns(demo: Trajectory, layout: Layout) -> Indices:
+def _arm_columns(demos: Demonstrations, layout: Layout) -> Indices:
     """Those that place the arm, and change more slowly than a sensor's hiss."""
-    position = demo.position
+    position = max(demos, key=len).position
     smooth = np.square(np.diff(position, axis=0)).mean(axis=0) < position.var(axis=0)
-    smooth[[*layout.switches, *layout.forces, *layout.grippers]] = False
+    smooth[[*layout.switches, *layout.forces, *gripper_columns(demos, layout)]] = False
     return np.flatnonzero(smooth)
 
 
@@ -130,7 +135,7 @@ def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool
         (arc,) = _arcs(Demonstrations(demo), layout, columns, per_second=12, fewest=100)
         turns = arc.turning[-1] > (_ONCE if once else _TWICE - 0.45)  # strokes lack half a turn
         retraced, closed = find_recurrences(arc) if turns else (None, None)
-        votes.append(bool(retraced or (once and closed)))
+        votes.append(bool((once and closed) or (retraced and retraced.n_laps > _TWICE - 0.1)))
         if votes == 2 * votes[:1]:
             break
     return 2 * sum(votes) >= len(votes)
@@ -170,13 +175,37 @@ def _join_one_loop(tracks: Sequence[Track]) -> bool:
     starts = np.array([each.ends[0] for each in tracks])
     spread = float(np.linalg.norm(starts.std(axis=0)))
     overlap = float(np.median(exits - entries)) > _OVERLAP
-    return spread > _APART and is_scattered(entries) + is_scattered(exits) + overlap >= 2
+    outside = median(each.outside.sum() / each.n_laps for each in tracks)
+    if spread < _APART or outside > _ONCE:  # then the loop is only a part of a longer way
+        return False
+    return is_scattered(entries) + is_scattered(exits) + overlap >= 2
+
+
+def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track]) -> bool:
+    """Whether the demos agree on how one lap differs from the next, beyond a drift.
+
+    Each channel counts by its own range, so no unit can hide that the laps are separate steps.
+    """
+    n_laps = min(each.n_laps for each in tracks.values())
+    if len(tracks) < 2 or n_laps < _TWICE:
+        return False
+    laps, values = np.arange(0.0, n_laps, 1 / 16), []
+    for index, each in tracks.items():
+        at = np.interp(each.laps[0] + laps, each.laps, each.time)
+        values.append(linear(demos[index].time, demos[index].position, at))
+    changes = np.array(values)[:, 16:] - np.array(values)[:, :-16]
+    trends = np.linalg.qr(np.vander(laps[16:], 3 if n_laps > _LAPS[-1] else 1))[0]
+    changes -= trends @ (trends.T @ changes)
+    shared, scatter = changes.mean(axis=0).std(axis=0), changes.std(axis=0, ddof=1).mean(axis=0)
+    ranges = np.ptp(demos[next(iter(tracks))].position, axis=0)
+    return bool((shared > np.maximum(_SHARED * ranges + 1e-9 * ranges.max(), 3 * scatter)).any())
 
 
 def _pauses(track: Track) -> bool:
     """Whether most laps have a pause, which makes each of them a whole try of a long take."""
-    stops = np.diff(track.time) > max(_PAUSE * np.ptp(track.time) / track.n_laps, 0.3)
-    return bool(stops.sum() >= 0.7 * (track.n_laps - 1) > 0.5)
+    passed = np.interp(np.arange(*track.laps[[0, -1]], 1 / N_STATES), track.laps, track.time)
+    stays = passed[2:] - passed[:-2] > max(_PAUSE * np.ptp(track.time) / track.n_laps, 0.3)
+    return len(find_runs(stays)) >= 0.7 * (track.n_laps - 1) > 0.5
 
 
 def _grasps(demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track]) -> bool:

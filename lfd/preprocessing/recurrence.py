@@ -20,6 +20,7 @@ _LAGS = np.arange(6, 400)  # samples that a lap may have
 _EDGES = np.unique(np.geomspace(6, 400, 40).astype(np.intp)) - 6  # of bands of those, 11% wide
 _PARALLEL = 0.5  # the cosine between tangents a lap apart, less the gap's share of that lap
 _FUNDAMENTAL = 0.65  # of the best score: a shorter lap that is this good is the true one
+_CLEAR = 8.0  # times the resolution: the shortest lap
 _GAP = 0.2  # of a lap: a path that comes this near to closing is a loop
 
 
@@ -30,23 +31,23 @@ class Arc(NamedTuple):
         length: Up to each vertex.
         turning: The total curvature up to each edge, over 2π. A closed curve has at least 1.
         vertices: Each one's time, then its position; shape (n_vertices, 1 + n_columns).
+        resolution: The least move that stands out from the noise.
     """
 
     length: Array
     turning: Array
     vertices: Array
+    resolution: float
 
     @classmethod
     def of(cls, duration: float, path: Array) -> Arc:
         """From positions at even times, shape (n_steps, n_columns)."""
-        rough = np.sort(np.linalg.norm(np.diff(path, 4, axis=0), axis=1))
-        noise = rough[len(rough) // 6] / 5
-        extent = float(np.linalg.norm(np.ptp(path, axis=0)))
-        least, points, kept = (
-            min(max(_FINEST * extent, 3 * noise), 0.03 * extent),
-            path.tolist(),
-            [0],
-        )
+        rough = np.sort(np.abs(np.diff(path, 4, axis=0)), axis=0)
+        noise = math.hypot(*rough[int(0.3 * len(rough))]) / 3.2  # its quantile for white noise of 1
+        extent = math.hypot(*np.ptp(path, axis=0))
+        resolution = max(_FINEST * extent, 3 * noise)
+        least = min(resolution, 3 * _FINEST * extent)  # coarse samples of a quick loop look noisy
+        points, kept = path.tolist(), [0]
         for step, point in enumerate(points):
             if math.dist(point, points[kept[-1]]) > least:
                 kept.append(step)
@@ -56,7 +57,9 @@ class Arc(NamedTuple):
         cosines = (moves[1:] * moves[:-1]).sum(axis=1) / (steps[1:] * steps[:-1])
         turning = np.append(0.0, np.arccos(cosines.clip(-1.0, 1.0)).cumsum() / (2 * np.pi))
         time = np.array(kept) * duration / (len(points) - 1)
-        return cls(np.append(0.0, steps.cumsum()), turning, np.column_stack([time, path[kept]]))
+        return cls(
+            np.append(0.0, steps.cumsum()), turning, np.column_stack([time, path[kept]]), resolution
+        )
 
     def sample(self, step: float) -> tuple[Array, Array]:
         """The times and the positions at even steps of arc length."""
@@ -102,6 +105,7 @@ def find_recurrences(arc: Arc) -> tuple[Recurrence | None, Recurrence | None]:
 
     apart = squares[:, None] + later(squares, 1e6) - 2 * (points[:, None] @ later(points, 0))[:, 0]
     gaps = np.sqrt(np.abs(apart)) / (lags * step)
+    gaps[:, lags * step < _CLEAR * arc.resolution] = 1.0
     cosines = (tangents[:, None] @ later(tangents, 0))[:, 0]
     scores = cosines - gaps - _PARALLEL
     return _retraced(scores, gaps, step), _closed(cosines, gaps, step)

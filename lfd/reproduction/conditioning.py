@@ -10,6 +10,9 @@ from lfd.arrays import positive
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations
+from lfd.model.cycle import FEW
+from lfd.model.factor import Factor
+from lfd.model.repetition import repeat
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.cycles import place_in_cycles
@@ -69,6 +72,8 @@ def condition_modes(
 
 
 def _condition(prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool) -> Conditioned:
+    if wanted and (found := _condition_few_cycles(prior, wanted, hold_ends)):
+        return found
     n_given = len(wanted)
     prior, wanted = place_in_cycles(_with_timing(prior, wanted), wanted)
     known = {index: phase_of(prior, target) for index, target in enumerate(wanted)}
@@ -82,6 +87,37 @@ def _condition(prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool)
         guesses = {i: likeliest_phase(mode, wanted[i]) for i in known if i not in phases}
         surest = max(guesses, key=lambda index: guesses[index][1])
         phases[surest] = guesses[surest][0]
+
+
+def _condition_few_cycles(
+    prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool
+) -> Conditioned | None:
+    """The posterior of many cycles at the cost of a few, where the targets allow that.
+
+    Those at the ends are met before the cycles are multiplied. If bending those meets all others,
+    their rows change only the covariance, which is worked out when it is first used.
+    """
+    if not prior.cycle or not (few := prior.few_cycles):
+        return None
+    count = prior.cycle.count
+    if count <= 2 * FEW or few.history or prior.weight < 1 or any(t.has_velocity for t in wanted):
+        return None
+    assert few.cycle
+    mode = prior
+    if ends := [each for each in wanted if each.phase in (0, 1) and each.cycle is None]:
+        met = _condition(repeat(few, max(few.cycle.count, FEW)), ends, hold_ends).mode
+        mode = replace(repeat(met, count), timing=prior.timing, recounted=None)
+    mode, placed = place_in_cycles(mode, wanted)
+    phases = [phase for target in placed if (phase := phase_of(mode, target)) is not None]
+    if len(phases) < len(placed):
+        return None
+    if inner := [pair for pair in zip(placed, phases, strict=True) if pair[0].phase not in (0, 1)]:
+        seen, bent = to_observations(mode, inner)[0], mode
+        if (np.abs(seen.value - mode.expected(seen)) > 1e-9 * mode.scale[seen.coordinate]).any():
+            return None
+        factor = Factor.deferred(lambda: bent.observe(seen).mode.factor)
+        mode = replace(mode, factor=factor, history=Observations.joined([mode.observed, seen]))
+    return Conditioned(mode, 0.0, phases[: len(wanted)])
 
 
 def _with_timing(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> Mode:

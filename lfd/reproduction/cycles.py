@@ -13,14 +13,13 @@ from lfd.arrays import Array, count, positive
 from lfd.constraints.via_points import MAX_VIA_POINTS, ResolvedViaPoint
 from lfd.errors import InfeasibleError, LfdError, Option
 from lfd.model import Mode
-from lfd.model.cycle import Cycle
+from lfd.model.cycle import FEW, Cycle
 from lfd.model.factor import Factor
 from lfd.model.repetition import repeat
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_coordinates
 
 MAX_CYCLES = 10_000
-_ENDLESS = 5  # cycles that stand for any number: a player goes round in their middle
 
 _PLACES = 8  # round a cycle, each of which may bend on its own
 _STRETCHES = 6  # of the repeating step, likewise
@@ -56,7 +55,7 @@ def with_cycles(
             raise LfdError("Only a Player or a replay can go on for ever. Give a number of cycles.")
         if duration is not None:
             raise LfdError("Endless cycles have no duration. Give ", Option("period"), " instead.")
-        cycles = _ENDLESS
+        cycles = FEW
     whole = int(cycles) if isinstance(cycles, float) and cycles.is_integer() else cycles
     number = None if whole is None else count(whole, "cycles", 1, MAX_CYCLES)
     period = None if period is None else positive(period, "period")
@@ -139,14 +138,22 @@ def _phases(mode: Mode, target: ResolvedViaPoint) -> Array:
     if share is None:
         if len(target.position) > len(mode.space.layout.names):
             raise LfdError(f"Give {target.label} a phase within the cycle.")
-        low = cycle.begin + cycle.length * numbers[(len(numbers) - 1) // 2]
-        share = (
-            likeliest_phase(mode, target, low, min(low + cycle.length, cycle.end))[0] - low
-        ) / cycle.length
+        share = _likeliest_share(mode, target, (numbers.mean() + 0.5) / cycle.count)
     phases = cycle.begin + cycle.length * (numbers + share)
     if phases[0] > cycle.end + 1e-9:
         raise InfeasibleError(f"The last cycle ends before {target.label}.")
     return np.asarray(phases[phases <= cycle.end + 1e-9].clip(max=cycle.end))
+
+
+def _likeliest_share(mode: Mode, target: ResolvedViaPoint, done: float) -> float:
+    """Where a target is likeliest in the cycle at a share of the repeating step."""
+    few = mode.few_cycles
+    mode = few if few and few.cycle and few.cycle.count > 2 else mode
+    cycle = mode.cycle
+    assert cycle
+    low = cycle.begin + cycle.length * min(int(done * cycle.count), cycle.count - 1)
+    phase = likeliest_phase(mode, target, low, min(low + cycle.length, cycle.end))[0]
+    return (phase - low) / cycle.length
 
 
 def _local_bend(

@@ -8,13 +8,12 @@ from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, SplinePath
-from lfd.model.cycle import Cycle
+from lfd.model.cycle import FEW, Cycle
 from lfd.model.repetition import repeat
 from lfd.motion.timing import TimeLaw
 from lfd.reproduction.retiming.time_law_search import Retiming
 from lfd.reproduction.retiming.utilisation import Curve, utilisation
 
-_FEW = 5  # cycles with which the approach and the retreat are timed, whatever the count
 _ROOM = 1.02  # of the period, so that the search for the rest of the law leaves the cycles alone
 
 
@@ -27,9 +26,9 @@ def even_cycles(mode: Mode, path: SplinePath, limits: Limits) -> TimeLaw:
         period = _ROOM * shortest
     bare = replace(mode, mean=path.coefficients, history=None, framing=None)
     law = repeat(bare, cycle.count, period).timing
-    if cycle.count <= _FEW or utilisation(Curve.of(path), law, limits).share.max() <= 1 + TOLERANCE:
+    if cycle.count <= FEW or utilisation(Curve.of(path), law, limits).share.max() <= 1 + TOLERANCE:
         return law
-    short = repeat(bare, _FEW, period)
+    short = repeat(bare, FEW, period)
     assert short.cycle
     slowed = Retiming(
         Curve.of(short.path), short.timing, limits.scaled(np.full((3, 1), 0.99))
