@@ -249,7 +249,8 @@ def _span_products(x: Array, y: Array) -> Array:
     for lag in range(4):
         np.einsum("dnk,dnk->dn", x[:, : size - lag], y[:, lag:], out=bands[:, lag, lag:])
     bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
-    return bands.reshape(len(x), -1).take((j - i) * size + j + np.arange(size - 3), axis=1)
+    places = (j - i) * size + j + np.arange(size - 3)
+    return np.asarray(bands.reshape(len(x), -1).take(places, axis=1))
 
 
 def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:

@@ -140,7 +140,7 @@ def find_forces(names: Sequence[str], columns: Sequence[int]) -> list[int]:
     known = {texts[column] for column in forces}
     moments = [c for c in columns if c not in forces and _MOMENT.sub("f", texts[c]) in known]
     others = [c for c in columns if c not in forces and c not in moments]
-    is_pose = any(find_named_quaternions(names, others))
+    is_pose = moments and any(find_named_quaternions(names, others))
     if is_pose and len(find_vectors(names, others)) < 2:  # the quaternion's x, y and z are one
         moments = [c for c in moments if not re.search(r"\bt ?[xyz]\b", texts[c])]
     return sorted(forces + moments)

@@ -12,7 +12,8 @@ def resample(phase: Array, values: Array, grid: Array) -> Array:
 
     Slopes are limited to three times the secants (Hyman, 1983), so it never overshoots a sample.
     """
-    if len(phase) == len(grid) and np.abs(phase - grid).max() < 1e-3 * np.ptp(grid) / len(grid):
+    step = (phase[-1] - phase[0]) / len(phase)
+    if len(phase) == len(grid) and np.abs(phase - grid).max() < 1e-3 * step:
         return values
     width = np.diff(phase)[:, None]
     secant = np.diff(values, axis=0) / width

@@ -36,19 +36,20 @@ def common_basis(bases: Sequence[Basis]) -> Basis:
 
 def sensor_noise(phases: Sequence[Array], signals: Sequence[Array]) -> Array:
     """The standard deviation of white noise in each column, from fourth divided differences."""
-    squares = []
-    for phase, values in list(zip(phases, signals, strict=True))[:: len(phases) // 4 + 1]:
+    times, values = [], []
+    for phase, signal in list(zip(phases, signals, strict=True))[:: len(phases) // 4 + 1]:
         if len(phase) >= _KEYFRAMES:
-            windows = np.arange(0, len(phase) - 4, len(phase) // 150 + 1)[:, None] + np.arange(5)
-            nodes = phase[windows.T]
-            weights = 1 / (nodes - nodes[:, None] + np.eye(5)[:, :, None]).prod(axis=0)
-            weights /= np.sqrt((weights * weights).sum(axis=0))
-            squares.append(np.einsum("jn,njd->nd", weights, values.take(windows, axis=0)) ** 2)
-    if not squares:
+            windows = np.arange(0, len(phase) - 4, len(phase) // 150 + 1) + np.arange(5)[:, None]
+            times.append(phase[windows])
+            values.append(signal.take(windows, axis=0))
+    if not times:
         return np.zeros(signals[0].shape[1])
-    ranked = np.sort(np.vstack(squares), axis=0)
+    nodes = np.hstack(times)
+    weights = 1 / (nodes - nodes[:, None] + np.eye(5)[:, :, None]).prod(axis=0)
+    weights /= np.sqrt((weights * weights).sum(axis=0))
+    ranked = np.sort(np.einsum("jn,jnd->dn", weights, np.hstack(values)) ** 2)
     # The largest fifth may be corners. Without its own, a Gaussian keeps 0.44 of its variance.
-    noise: Array = np.sqrt(ranked[: int(0.8 * len(ranked))].mean(axis=0) / 0.44)
+    noise: Array = np.sqrt(ranked[:, : int(0.8 * ranked.shape[1])].mean(axis=1) / 0.44)
     return noise
 
 
@@ -113,16 +114,13 @@ def _residual(basis: Basis, values: Array, phase: Array) -> Array:
     """What the least-squares spline leaves of values (n_steps, ...)."""
     flat = values.reshape(len(values), -1)
     coefficients = np.zeros((basis.size, flat.shape[1]))
-    kept = basis == COARSEST and _is_short(basis, len(phase))
-    windows = (
-        [each[0] for each in _kept_spectra(basis, len(phase))]
-        if kept
-        else basis.windows(phase, most=24)
-    )
-    for steps, functions, design, share in windows:
-        coefficients[functions] += share * np.linalg.solve(
-            design.T @ design, design.T @ flat[steps]
-        )
+    if basis == COARSEST and _is_short(basis, len(phase)):  # most fits need no other
+        for (steps, functions, design, share), axes, _ in _kept_spectra(basis, len(phase)):
+            coefficients[functions] += share * (axes @ (axes.T @ (design.T @ flat[steps])))
+    else:
+        for steps, functions, design, share in basis.windows(phase, most=24):
+            gram = design.T @ design
+            coefficients[functions] += share * np.linalg.solve(gram, design.T @ flat[steps])
     return values - basis.evaluate(coefficients, phase).reshape(values.shape)
 
 
@@ -140,7 +138,7 @@ def smooth(basis: Basis, curves: Array, noise: Array) -> Array:
     short = _is_short(basis, n_steps)
     for window, axes, passed in (_kept_spectra if short else _spectra)(basis, n_steps):
         values = curves if len(window.steps) == n_steps else curves[:, window.steps]
-        spectra = axes.T @ (window.design.T @ values)
+        spectra = axes.T @ np.tensordot(window.design, values, (0, 1)).swapaxes(0, 1)
         mean = spectra.mean(axis=0)
         cost = np.outer(3 * passed.sum(axis=1), noise**2)
         kept = mean * passed[((1 - passed) ** 2 @ mean**2 + cost).argmin(axis=0)].T

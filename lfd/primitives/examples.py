@@ -105,15 +105,15 @@ class Examples:
         grippers = [layout.plain.index(c) for c in layout.grippers if c in layout.plain]
         fine[grippers] = tolerance[grippers] = _GRIPPER_DETAIL * scale[grippers]
         marks = [at for keypoint in keypoints for at in (keypoint.phase, keypoint.until)]
-        first, varying = initial_basis(marks, len(grid)), scale > 0
+        first, bounds = initial_basis(marks, len(grid)), np.where(scale, [tolerance, fine], np.inf)
         first = cycle.regular(first) if cycle else first
-        basis, lost = refine_basis(first, values[..., varying], tolerance[varying], fine[varying])
-        brief = lost > np.maximum(_BRIEF * scale, 4 * tolerance)[varying]
+        basis, lost = refine_basis(first, values, *bounds)
+        brief = lost > np.maximum(_BRIEF * scale, 4 * bounds[0])
         if brief.any() and values.size < 2_000_000:
             # A feature of a few samples needs knots as close as those, and steps between them.
             dense = np.linspace(0.0, 1.0, 8 * len(grid) - 7)
             values, grid = np.stack([resample(grid, each, dense) for each in values]), dense
-            basis, _ = refine_basis(basis, values[..., varying], tolerance[varying], fine[varying])
+            basis, _ = refine_basis(basis, values, *bounds)
             mean_noise = np.sqrt(8) * mean_noise
 
         basis = cycle.regular(basis) if cycle else basis
