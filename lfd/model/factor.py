@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -49,11 +49,8 @@ class Factor(Deferrable):
     left: Array
     right: Array
     demos: Array
-    # Of a posterior: its prior's ``_bands``, and the few columns whose covariance it has lost.
-    _change: tuple[Array, Array] | None = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_change", None)
         for name in ("blocks", "left", "right", "demos"):
             object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name))))
 
@@ -163,10 +160,7 @@ class Factor(Deferrable):
             _, kept, axes = np.linalg.svd(blurred, full_matrices=False)
             lost = gain - gain @ (axes.T * (kept / (1 + kept)) @ axes)
         left = np.concatenate([self.left, -lost], axis=2)
-        factor = Factor(self.blocks, left, np.concatenate([self.right, seen.T]), self.demos)
-        if "_bands" in vars(self):
-            object.__setattr__(factor, "_change", (self._bands, gain))
-        return factor
+        return Factor(self.blocks, left, np.concatenate([self.right, seen.T]), self.demos)
 
     def solve(self, rows: Array, residual: Array, std: Array, coupling: float) -> Array:
         """``observe``'s mean of ``z``, were the shared entries' standard deviation ``coupling``."""
@@ -234,23 +228,19 @@ class Factor(Deferrable):
     @cached_property
     def _bands(self) -> Array:
         """Covariances among each span's four coefficients, shape (n_coordinates, 10, n_spans)."""
-        if self._change:
-            before, gain = self._change
-            return before - _span_products(gain, gain)
-        x = np.concatenate([self.blocks, self.left, self._partner], axis=2)
-        y = np.concatenate([self.blocks, self._partner, self.left], axis=2)
-        return _span_products(x, y)
-
-
-def _span_products(x: Array, y: Array) -> Array:
-    """The entries of a symmetric ``x yᵀ`` among each span's four coefficients."""
-    size, (i, j) = x.shape[1], _PAIRS[:, :, None]
-    bands = np.zeros((len(x), 4, size))
-    for lag in range(4):
-        np.einsum("dnk,dnk->dn", x[:, : size - lag], y[:, lag:], out=bands[:, lag, lag:])
-    bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
-    places = (j - i) * size + j + np.arange(size - 3)
-    return np.asarray(bands.reshape(len(x), -1).take(places, axis=1))
+        blocks, left, partner = self.blocks, self.left, self._partner
+        size, (i, j) = blocks.shape[1], _PAIRS[:, :, None]
+        bands = np.zeros((len(blocks), 4, size))
+        for lag in range(4):
+            bands[:, lag, lag:] = sum(
+                np.einsum("dnk,dnk->dn", x[:, : size - lag], y[:, lag:])
+                for x, y in ((blocks, blocks), (left, partner), (partner, left))
+            )
+        bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
+        spans: Array = bands.reshape(len(blocks), -1).take(
+            (j - i) * size + j + np.arange(size - 3), axis=1
+        )
+        return spans
 
 
 def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:
