@@ -113,12 +113,17 @@ def find_rate(recording: Recording, options: ReadOptions, names: list[str], valu
 
 
 def _find_ramp(names: list[str], values: Array) -> str | None:
-    """The first channel that rises steadily from start to end, unless all of them do."""
+    """The first channel that rises steadily from start to end, unless all of them do.
+
+    One that counts the rows comes last.
+    """
     some = values[:: 1 + len(values) // 1000]
     ramp = np.linspace(some[0], some[-1], len(some))
     steady = np.abs(some - ramp).max(axis=0) < 0.05 * (some[-1] - some[0])
     steady &= (np.diff(some, axis=0) > 0).mean(axis=0) > 0.9
-    return names[steady.argmax()] if steady.any() and not steady.all() and len(some) > 4 else None
+    counts = (np.diff(values[:1000], axis=0) == 1).all(axis=0)
+    best = int((steady * (2 - counts)).argmax())
+    return names[best] if steady.any() and not steady.all() and len(some) > 4 else None
 
 
 def _candidates(recording: Recording, beside: str) -> list[str]:

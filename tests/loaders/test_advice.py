@@ -73,6 +73,12 @@ def test_the_first_advice_gives_the_right_demos(tmp_path, name):
         assert_allclose(np.c_[demo.time, demo.position], TIMED, atol=1e-9)
 
 
+def test_a_row_counter_is_not_advised_as_the_time(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.c_[:101, TIMED], delimiter=",")
+
+    assert_allclose(follow_advice(tmp_path / "a.csv")[0].time, T)
+
+
 def test_the_advice_works_as_a_command_shows_it(tmp_path, capsys):
     FILES["rows.csv"](tmp_path / "a.csv")
     words = ["fit", str(tmp_path / "a.csv"), "-o", str(tmp_path / "a.h5")]
