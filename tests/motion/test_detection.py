@@ -284,3 +284,10 @@ def test_roll_pitch_and_yaw_of_a_few_degrees_are_no_rotation_vector():
         demos = poses([5.5 * np.sin(np.outer(T, frequencies))] * 2, "roll pitch yaw")
 
         assert "rotvec" not in [each.form for each in find_layout(demos).rotations]
+
+
+@pytest.mark.parametrize("middle", [-6.2, 0.1])
+def test_an_unnamed_wrist_that_differs_between_demos_is_no_rotation(middle):
+    wrists = [np.c_[first + M, middle + 0.1 * M, 3 - first - 0.2 * M] for first in (-0.5, 0, 0.3)]
+
+    assert not find_layout(poses(wrists, None)).rotations

@@ -20,6 +20,7 @@ from lfd.motion.kinds import Kind
 from lfd.motion.rotations import TURN, RotationChannels, wrapped
 
 _FAR = 2.0  # radians between two samples' values that only a change of branch explains
+_LONGEST = 0.75 * TURN  # of a rotation vector; nearer a turn, any two are close by chance
 _SWING = 1.2  # radians that roll and yaw swing by within a sixteenth of a demo, near gimbal lock
 _DECISIVE = 2.0  # times smaller that one reading must leave the breaks than another
 _NOISE = 1e-3  # radians, within which readings tie
@@ -115,8 +116,8 @@ class _Triple:
             return None
         euler, euler_cost = self._best_euler()
         rotvec_cost, wrap_cost = self._cost(_ROTVEC), self._cost(None)
-        if self.named.forms == ("euler",) and not len(self._jumps) and not self._fits(_ROTVEC):
-            rotvec_cost = np.inf  # a few degrees, read as radians, come full circle by chance
+        if not len(self._jumps) and np.linalg.norm(self.grid, axis=-1).max() > _LONGEST:
+            rotvec_cost = np.inf
         rival_cost = min(euler_cost, wrap_cost)
         if min(rotvec_cost, rival_cost) == np.inf:
             return None
@@ -235,7 +236,9 @@ class _Triple:
         across = np.stack([self.grid[some], self.grid[others]], axis=-2)
         along = np.stack([self.grid[:, :-1], self.grid[:, 1:]], axis=-2)
         far = np.linalg.norm(across[..., 0, :] - across[..., 1, :], axis=-1) > 1.5 * _FAR
-        return np.concatenate([across[far | _swings(across)], along[_swings(along)]])
+        if far.any() or self.named.forms or self._is_placed:  # alone, a wrist's joints do so too
+            far |= _swings(across)
+        return np.concatenate([across[far], along[_swings(along)]])
 
     def _cost(self, reading: RotationChannels | None) -> float:
         """Radians of break that a reading leaves; infinite if it does not explain most of them.
