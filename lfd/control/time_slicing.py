@@ -11,6 +11,8 @@ from concurrent.futures import Future
 from types import FrameType
 from typing import Generic, TypeVar
 
+from lfd.stats.threads import is_any_lock_held
+
 T = TypeVar("T")
 
 _BUDGET = 0.3  # of a tick
@@ -59,14 +61,25 @@ class _Turns:
             self.yielded.set()
 
     def _yield_if_due(self, frame: FrameType, event: str, _: object) -> None:
-        # Only in this package's own code, where it holds no lock that the loop might need.
-        if time.perf_counter() > self._deadline and frame.f_globals.get(
-            "__package__", ""
-        ).startswith("lfd"):
+        if time.perf_counter() > self._deadline and _holds_no_lock(frame):
             self._granted.clear()
             if time.perf_counter() > self._deadline:
                 self.yielded.set()
                 self._granted.wait()
+
+
+def _holds_no_lock(frame: FrameType) -> bool:
+    """Whether a thread can be suspended here, and not deadlock a loop that calls the same code.
+
+    Other libraries' locks are unknown. An import holds one, and in Python 3.11 so does the
+    computation of a ``cached_property``, for all instances at once.
+    """
+    if not (frame.f_globals.get("__package__") or "").startswith("lfd") or is_any_lock_held():
+        return False
+    caller = frame.f_back
+    while caller and caller.f_globals.get("__name__") not in ("functools", "importlib._bootstrap"):
+        caller = caller.f_back
+    return caller is None
 
 
 def in_background(function: Callable[[], T], rate: float) -> Generator[bool, None, T]:

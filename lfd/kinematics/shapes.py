@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,8 +12,9 @@ from lfd.arrays import Array, Indices, Mask
 from lfd.constraints.mjcf import ancestors, mujoco
 from lfd.constraints.obstacles import Region
 from lfd.kinematics.description import N_SPARE, Description, compile_geometry
+from lfd.stats.threads import shared_lock
 
-LOCK = threading.Lock()  # all queries on a description write into one MjData
+LOCK = shared_lock()  # all queries on a description write into one MjData
 FARTHEST = 100.0  # metres up to which MuJoCo measures
 _N_POSTURES, _ALWAYS = 20, 0.9  # hulls that overlap in this share of random postures always do
 

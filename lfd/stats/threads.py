@@ -1,8 +1,10 @@
-"""One BLAS thread while our own linear algebra runs.
+"""The process-wide locks, and one BLAS thread while our own linear algebra runs.
 
-It consists of many small products. More threads gain nothing on those, and on a busy computer each
-product waits for a thread that is not running, which makes a fit several times slower.
+That consists of many small products. More threads gain nothing on those, and on a busy computer
+each product waits for a thread that is not running, which makes a fit several times slower.
 """
+
+from __future__ import annotations
 
 import sys
 import threading
@@ -10,12 +12,25 @@ from contextlib import ContextDecorator
 from functools import cache
 from typing import Any
 
+_LOCKS: list[threading.Lock] = []
+
+
+def shared_lock() -> threading.Lock:
+    """A lock for the life of the process. Background work is never suspended while it is held."""
+    _LOCKS.append(threading.Lock())
+    return _LOCKS[-1]
+
+
+def is_any_lock_held() -> bool:
+    """Whether a thread holds one of the shared locks."""
+    return any(lock.locked() for lock in _LOCKS)
+
 
 class _OneThread(ContextDecorator):
     """The setting is the whole process's, so the last caller to leave restores it."""
 
     def __init__(self) -> None:
-        self._lock, self._depth = threading.Lock(), 0
+        self._lock, self._depth = shared_lock(), 0
         self._before: list[tuple[Any, int]] = []
 
     def __enter__(self) -> None:

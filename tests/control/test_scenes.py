@@ -1,4 +1,6 @@
+import threading
 import time
+from functools import cached_property
 
 import numpy as np
 import pytest
@@ -154,6 +156,35 @@ def test_slow_work_runs_only_in_the_time_that_it_is_given():
     while not job.advance(1e-3):
         pass
     assert job.future.result() == "result"
+
+
+@pytest.mark.parametrize("lock", ["cached property", "collision queries"])
+def test_slow_work_is_not_suspended_with_a_lock_that_the_loop_needs(lock):
+    from lfd.kinematics.shapes import LOCK
+
+    def work():
+        begun.set()
+        time.sleep(0.02)  # past its share of the tick
+        return Frame([0, 0, 0])
+
+    class Lazy:
+        value = cached_property(lambda _: work())  # one lock for all instances, in Python 3.11
+
+    def take_lock():
+        if lock == "cached property":
+            return Lazy().value
+        with LOCK:
+            return work()
+
+    begun = threading.Event()
+    job = TimeSliced(take_lock)
+    while not begun.is_set():
+        job.advance(1e-3)
+    loop = threading.Thread(target=take_lock, daemon=True)
+    loop.start()
+    loop.join(3.0)
+
+    assert not loop.is_alive()
 
 
 def test_an_arm_that_is_pushed_away_under_a_noisy_camera_is_led_back(skill):
