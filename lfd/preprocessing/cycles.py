@@ -129,13 +129,14 @@ def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool
     # Single laps show a cycle only if their starts differ by more than their centres.
     rows = [demo.position[:: 1 + len(demo) // 32, columns] for demo in demos[:20]]
     starts, centres = np.var([[each[0], each.mean(axis=0)] for each in rows], axis=0).sum(axis=1)
-    once = starts > max(2 * centres, _APART**2 * rows[0].var(axis=0).sum())
+    once = starts > max(2 * centres, (2 * _APART) ** 2 * rows[0].var(axis=0).sum())
     order, votes = sorted(demos, key=lambda demo: -demo.duration), []
     for demo in order[:: 1 + len(order) // 5][:3]:
         (arc,) = _arcs(Demonstrations(demo), layout, columns, per_second=12, fewest=100)
         turns = arc.turning[-1] > (_ONCE if once else _TWICE - 0.45)  # strokes lack half a turn
         retraced, closed = find_recurrences(arc) if turns else (None, None)
-        votes.append(bool((once and closed) or (retraced and retraced.n_laps > _TWICE - 0.1)))
+        loop = once and closed and closed.lap * (1 + _ONCE) > arc.length[-1]
+        votes.append(bool(loop or (retraced and retraced.n_laps > _TWICE - 0.1)))
         if votes == 2 * votes[:1]:
             break
     return 2 * sum(votes) >= len(votes)

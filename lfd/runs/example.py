@@ -40,6 +40,8 @@ SHAPES = {
     ],
 }
 
+STROKES = (4, 6, 5, 7, 5, 3)  # in each demo of the wipe
+
 CONFIG = """\
 # Run with: lfd train pick_place.yaml
 demos:
@@ -58,10 +60,12 @@ output: runs/pick_place
 
 
 def synthetic_demos(name: str) -> list[Trajectory]:
-    """Demos of ``TASK`` or of one of ``SHAPES``, each with its own path, pace and noise."""
+    """Demos of ``TASK``, "wipe" or one of ``SHAPES``, each with its own path, pace and noise."""
     rng = np.random.default_rng(3)
     if name == TASK:
         return [_move_cube(rng) for _ in range(5)]
+    if name == "wipe":
+        return [_make_wipe(n_strokes, rng) for n_strokes in STROKES]
     shape = np.array(SHAPES[name])
     points, spread = shape[:, :-1], shape[:, -1:]
     return [_make_demo(rng.normal(points, spread), rng) for _ in range(N_DEMOS)]
@@ -128,6 +132,22 @@ def _move_cube(rng: np.random.Generator) -> Trajectory:
     return Trajectory(time, np.vstack(list(columns.values())).T, " ".join(columns).split())
 
 
+def _make_wipe(n_strokes: int, rng: np.random.Generator) -> Trajectory:
+    """Down to a table, strokes of 0.2 m there and back that advance by 0.15 m in all, and up."""
+    turns = np.arange(2 * n_strokes + 1)
+    table = np.column_stack(
+        [0.4 + 0.15 * turns / turns[-1], 0.2 * (turns % 2) - 0.1, 0 * turns + 0.02]
+    )
+    points = np.vstack([(0.35, 0.0, 0.25), table, (0.5, 0.0, 0.25)])
+    points = rng.normal(points, [0.002, 0.005, 0.0003])
+    seconds = np.r_[1.5, np.full(2 * n_strokes, 0.6), 1.5] * rng.uniform(0.85, 1.15, len(turns) + 1)
+    starts = rng.uniform(0.1, 0.5) + np.append(0.0, seconds.cumsum())
+    time = np.arange(0.0, starts[-1] + 0.3, 1 / RATE)
+    moves = (1 - np.cos(np.pi * np.clip((time[:, None] - starts[:-1]) / seconds, 0, 1))) / 2
+    position = rng.normal(points[0] + moves @ np.diff(points, axis=0), 1e-4)
+    return Trajectory(time, position, ["x", "y", "z"])
+
+
 def _write_new(path: Path, text: str) -> None:
     if not path.exists():
         with atomic(path) as scratch:
@@ -135,5 +155,5 @@ def _write_new(path: Path, text: str) -> None:
 
 
 if __name__ == "__main__":
-    for shape_name in (*SHAPES, TASK):
+    for shape_name in (*SHAPES, TASK, "wipe"):
         write_demos(shape_name, sys.argv[1])
