@@ -15,6 +15,7 @@ from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw
 
 _SHORTEST_BLEND = 0.15  # seconds
+_LEAST_TURN = 1.0  # radians: a tool that hardly turned in the demos is not slow to turn for that
 _N_SAMPLES = 200  # at which a motion's usual speed is measured
 
 
@@ -38,8 +39,10 @@ class Transitions:
         self._duration, limits = reference.law.duration, speed_scaling.limits
         stencil = reference.stencil(np.linspace(0.0, self._duration, _N_SAMPLES))
         arm = reference.path.space.spatial  # grippers and forces take the time that the arm does
-        speeds = np.abs(reference.coordinates(stencil)[1].T) * arm / self.unit
-        self._usual_speed = np.where(arm, self.unit, np.inf) * max(
+        unit, n_plain = self.unit.copy(), len(reference.path.space.layout.plain)
+        unit[n_plain:] = np.maximum(unit[n_plain:], _LEAST_TURN)
+        speeds = np.abs(reference.coordinates(stencil)[1].T) * arm / unit
+        self._usual_speed = np.where(arm, unit, np.inf) * max(
             speeds.max(initial=0.0), 1 / self._duration
         )
         unlimited = np.isinf(limits.derivatives[0])

@@ -51,7 +51,7 @@ def match_to_typical(
         np.median([d.duration / (len(d) - 1) for d in demos]), np.median(lengths) / _MOST_STEPS
     )
     counts = np.clip(np.rint(lengths / period) + 1, 8, 4 * _MOST_STEPS).astype(int)
-    nodes = [np.linspace(*span, count) for span, count in zip(spans, counts, strict=True)]
+    nodes = [np.linspace(a, b, count) for (a, b), count in zip(spans, counts, strict=True)]
     series = [linear(d.time, *each) for d, *each in zip(demos, features, nodes, strict=True)]
     typical = _medoid(series, np.argsort(lengths)[:_N_CANDIDATES].tolist())
     matches = np.array([_match(series[typical], *each) for each in zip(series, nodes, strict=True)])
@@ -135,7 +135,8 @@ def _medoid(series: Sequence[Array], candidates: list[int]) -> int:
     for (row, a), (column, b) in combinations(enumerate(series[each] for each in candidates), 2):
         ours, theirs = warping_paths(a, b[None], _PENALTY**2)[0]
         distances[row, column] = distances[column, row] = np.linalg.norm(a[ours] - b[theirs])
-    return candidates[np.sort(distances)[:, : max(len(candidates) - 1, 2)].sum(axis=1).argmin()]
+    totals = np.sort(distances)[:, : max(len(candidates) - 1, 2)].sum(axis=1)
+    return candidates[int(totals.argmin())]
 
 
 def _match(reference: Array, series: Array, time: Array) -> Array:

@@ -53,6 +53,9 @@ class SceneTracker:
         self._scene, self._bases = self._framing.scene.copy(), self._framing.bases
         self._sighted, self._progress = Sighted({}, {}, {}), dict[int, _Progress]()
         self._followed_after = {each.after for each in self._framing.attachments}
+        # The spin of a round object is of no account, and if it rocks the tool is not to tilt.
+        self._round = {a.frame for a in self._framing.attachments if a.symmetry.free is not None}
+        self._round &= {each.frame for each in self._framing.manipulations}
         self._origin = self._coefficients()  # what projection alone changes is no offset
         self._offset, self._state = read_only(np.zeros_like(mode.mean)), self._snapshot()
         self.lost: float | None = None
@@ -85,7 +88,8 @@ class SceneTracker:
                 seen.transform if isinstance(seen, Frame) else seen,
             )
             if (index := latest.get(frame)) is None:
-                self._scene[frame] = pose
+                columns = slice(3 if frame in self._round else 0, None)
+                self._scene[frame, :, columns] = pose[:, columns]
                 if (drift := framing.drift[frame]).any():
                     self._scene[frame, :3, 3] += _at(drift, phase) - drift[0]
                 continue
