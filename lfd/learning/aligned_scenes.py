@@ -16,6 +16,7 @@ from lfd.motion import Keypoint, transforms
 N_DRIFT_STEPS = 17
 _RIGID = 0.25  # of its travel: an object that shifts less than this against the tool is carried
 _GRASP_AHEAD = 0.6  # of the path's size: a gripper that acts on the move may act this early
+_SETTING_OFF = 0.05  # of the path's size
 _DRIFTING = 3.0  # standard errors by which a frame's mean displacement must differ from none
 
 
@@ -156,6 +157,9 @@ class AlignedScenes:
             )
             if carried:
                 end = release if after else last if before else end
+            if carried and before:  # a first hop is seen late; the carry begins as the arm leaves
+                off = min(self.step(grips[acts.index(before[-1])].until), begin)
+                begin = off if self.way[begin] - self.way[off] < _SETTING_OFF * self.size else begin
             grasp = min([begin, *before[-1:]])
             if self.way[begin] - self.way[grasp] > _GRASP_AHEAD * self.size:
                 grasp = begin

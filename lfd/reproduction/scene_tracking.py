@@ -177,17 +177,15 @@ class SceneTracker:
         poses = self._bases.poses.copy()
         for index, progress in self._progress.items():
             poses[self._framing.manipulations[index].target, :3, 3] += progress.pushed
-        space, (mean, rotations) = (
-            self._mode.space,
-            self._placer.mean(self._bases._replace(poses=poses)),
-        )
-        if (index := self.channels.rotation) is not None and rotations is not None:
+        mean, rotations = self._placer.mean(self._bases._replace(poses=poses))
+        space, rotation = self._mode.space, self.channels.rotation
+        if rotation is not None and rotations is not None:
             # Beyond half a turn, the shortest rotation vector would jump.
             apart = quaternions.multiply(rotations, quaternions.inverse(self._placer.reference))
             apart *= np.copysign(1.0, apart[:, 3].sum())
             sine = np.sqrt(quaternions.dot(apart[:, :3], apart[:, :3])) + 1e-150
             angle = np.minimum(2 * np.arctan2(sine, apart[:, 3:]), 0.9 * TURN)
-            mean[:, space.tangent(index)] = space.basis.project(apart[:, :3] * (angle / sine))
+            mean[:, space.tangent(rotation)] = space.basis.project(apart[:, :3] * (angle / sine))
         return mean
 
 
