@@ -29,10 +29,11 @@ if TYPE_CHECKING:
     from lfd.kinematics.solver import Robot
 
 _CRUISE = 0.6  # of the velocity limit, since nobody has shown the robot this move
+_AIM = 0.99  # of the acceleration and jerk limits, so that rounding cannot break them
 _RISE = (0.4, 0.15)  # the fewest seconds to full speed, and to full acceleration
 _BRISK_RISE = (0.15, 0.06)  # likewise, where no velocity limit tells of a real robot
-_WAY_PIECES = 20  # into which each part of a move round an obstacle is cut
-_STRAY = 5.0  # of a switch's own step; a channel that stands further from it is no switch
+_DETOUR_PIECES = 20  # into which each part of a move round an obstacle is cut
+_SWITCH_REACH = 5.0  # of a switch's own step; a channel that stands further from it is no switch
 _LONGEST_STEP = 0.1  # seconds between the move's samples
 _RUN_UPS = 0.01 * 1.2 ** np.arange(50)  # seconds to try
 
@@ -46,8 +47,8 @@ def straight_move(away: Array, limits: Limits, velocity: Array) -> PiecewiseQuin
     sizes, (own, acceleration, jerk) = limits.sizes(away), limits.derivatives
     cruise = _CRUISE * np.minimum(own, velocity)
     rise = _RISE if np.isfinite(own).any() else _BRISK_RISE
-    acceleration = np.minimum(0.99 * acceleration, cruise / rise[0])
-    jerk = np.minimum(0.99 * jerk, acceleration / rise[1])
+    acceleration = np.minimum(_AIM * acceleration, cruise / rise[0])
+    jerk = np.minimum(_AIM * jerk, acceleration / rise[1])
     # The inverses of the three bounds, for a move of length 1.
     v, a, j = (sizes / [cruise, acceleration, jerk]).max(axis=1)
     # A ramp to the speed 1 / T in R seconds peaks at 1.5 / (T R) and at 6 / (T R²).
@@ -60,15 +61,15 @@ def straight_move(away: Array, limits: Limits, velocity: Array) -> PiecewiseQuin
     return PiecewiseQuintic(time[knots], unit[:, None, knots] * away[:, None])
 
 
-def move_along(way: SplinePath, limits: Limits, velocity: Array) -> PiecewiseQuintic:
+def move_along(detour: SplinePath, limits: Limits, velocity: Array) -> PiecewiseQuintic:
     """Like ``straight_move``, along a path: its offset from its own end, which it reaches at 0."""
-    basis = way.space.basis
-    steepest = np.abs(way.coordinates(basis.grid, 1)).max(axis=0)
+    basis = detour.space.basis
+    steepest = np.abs(detour.coordinates(basis.grid, 1)).max(axis=0)
     line = straight_move(steepest, limits, velocity)
-    time = line.subdivided(_WAY_PIECES, -np.inf)
+    time = line.subdivided(_DETOUR_PIECES, -np.inf)
     left = line.at(time, 2)[:, steepest.argmax()] / steepest.max()
     phase = (1 - left[0]).clip(0.0, 1.0)
-    states = np.array([way.coordinates(phase, order).T for order in range(3)])
+    states = np.array([detour.coordinates(phase, order).T for order in range(3)])
     states[0] -= states[0, :, -1:]
     states[1:] = chain_rule(states[1:], -left[1:])
     move = PiecewiseQuintic(time, states)
@@ -87,8 +88,8 @@ def read_current(current: Values, start: Array, layout: Layout) -> Array:
         if rotation.form == "quaternion" and not here[list(rotation.columns)].any():
             raise LfdError("current holds a quaternion of zeros, which is no rotation.")
     for column, (low, high) in layout.switches.items():
-        strays = abs(here[column] - (low + high) / 2) > _STRAY * (high - low)
-        if strays and column not in layout.grippers:
+        is_far = abs(here[column] - (low + high) / 2) > _SWITCH_REACH * (high - low)
+        if is_far and column not in layout.grippers:
             name = layout.names[column]
             raise LfdError(
                 f"{name} takes only the values {low:g} and {high:g}, so it counts as a switch, and "
@@ -128,9 +129,9 @@ def lead_in(
     path = recorded_path(np.array([0.0, 1.0]), signals[0, [0, 0]], layout, clamped=True)
     away = (path.space.encode(here[None], np.zeros(1)) - path.coefficients[0])[0]
     arrival = state_at(motion, 0, layout) * (not at_rest(motion, limits)[0])
-    offset = _move(away, arrival, limits)
+    offset = _plan_move(away, arrival, limits)
     if robot is not None:
-        offset = _clear(
+        offset = _avoid_collisions(
             offset, signals[0], here, limits, robot, obstacles, moves=bool(arrival.any())
         )
     elif obstacles not in (None, (), []):
@@ -153,11 +154,11 @@ def lead_in(
         acceleration=acceleration,
         kinds=layout.kinds,
     )
-    _check(whole, here, limits)
+    _check_join(whole, here, limits)
     return whole
 
 
-def _move(away: Array, arrival: Array, limits: Limits) -> PiecewiseQuintic:
+def _plan_move(away: Array, arrival: Array, limits: Limits) -> PiecewiseQuintic:
     """The straight move; to a run-up, if it has to arrive with a velocity and an acceleration."""
     needed = limits.sizes(np.vstack([away, arrival]).T).max(axis=1) > 1e-14
     for part in np.flatnonzero(needed & np.isinf(limits.derivatives[0])).tolist():
@@ -172,22 +173,22 @@ def _move(away: Array, arrival: Array, limits: Limits) -> PiecewiseQuintic:
     unbounded = np.full(len(limits.parts), np.inf)
     if not arrival.any():
         return straight_move(away, limits, unbounded)
-    bounds = limits.derivatives.copy()
-    bounds[1] = np.minimum(bounds[1], bounds[0] / _RISE[0] + limits.sizes(arrival[1]))
+    ceilings = limits.derivatives.copy()
+    ceilings[1] = np.minimum(ceilings[1], ceilings[0] / _RISE[0] + limits.sizes(arrival[1]))
     for span in _RUN_UPS:
         start = span * (span * arrival[1] / 12 - arrival[0] / 2)
         states = np.dstack([[start, 0 * start, 0 * start], [0 * start, *arrival]])
         run_up = PiecewiseQuintic(np.array([-span, 0.0]), states)
         derivatives = run_up.at(np.linspace(-span, -1e-12, 200))[1:].swapaxes(0, 1)
-        if (bounds * [[1.0], [1.0], [0.99]] >= limits.sizes(derivatives).max(axis=2).T).all():
+        if (ceilings * [[1.0], [1.0], [_AIM]] >= limits.sizes(derivatives).max(axis=2).T).all():
             move = straight_move(away - start, limits, unbounded)
             move.states[0] += start[:, None]
             states = np.dstack([move.states, states[..., 1]])
             return PiecewiseQuintic(np.append(move.time - span, 0.0), states)
-    raise _too_sudden("no move within the limits joins it")
+    raise _moving_start_error("no move within the limits joins it")
 
 
-def _clear(
+def _avoid_collisions(
     move: PiecewiseQuintic,
     planned: Array,
     here: Array,
@@ -197,30 +198,32 @@ def _clear(
     *,
     moves: bool,
 ) -> PiecewiseQuintic:
-    """The move, or one round what a link would meet on it."""
+    """The move, or a detour if a link would collide on it."""
     from lfd.kinematics.arm import Arm
     from lfd.kinematics.solver import as_kinematics
     from lfd.reproduction.arm_moves import clear_way
 
     if moves:
-        raise _too_sudden("a lead-in that keeps a robot clear ends at rest")
+        raise _moving_start_error("a lead-in that keeps a robot clear ends at rest")
     arm = Arm.of(as_kinematics(robot), limits.layout, obstacles, None)
-    way = clear_way(arm, here, planned, limits)
-    return move_along(way, limits, np.full(len(limits.parts), np.inf)) if way else move
+    detour = clear_way(arm, here, planned, limits)
+    return move_along(detour, limits, np.full(len(limits.parts), np.inf)) if detour else move
 
 
-def _check(whole: Trajectory, here: Array, limits: Limits) -> None:
+def _check_join(whole: Trajectory, here: Array, limits: Limits) -> None:
     """A robot that stands outside its limits may move back in, but no further out."""
     position = whole.position
     low, high = np.minimum(limits.low, here), np.maximum(limits.high, here)
     excess = np.maximum(low - position, position - high).max(axis=0) - rounding(position)
     for column in np.flatnonzero(excess > 0):
-        raise _too_sudden(f"the run-up would take {whole.channels[column]} past a position limit")
+        raise _moving_start_error(
+            f"the run-up would take {whole.channels[column]} past a position limit"
+        )
     if breach := rate_breach(whole, limits):
-        raise _too_sudden(f"joining it fails. {breach}")
+        raise _moving_start_error(f"joining it fails. {breach}")
 
 
-def _too_sudden(reason: str) -> InfeasibleError:
+def _moving_start_error(reason: str) -> InfeasibleError:
     return InfeasibleError(
         f"The trajectory starts in motion, and {reason}. "
         "Let it start at rest, as slow_down(trajectory, limits) does."

@@ -15,6 +15,7 @@ from lfd.motion.timing import PiecewiseQuintic
 from lfd.reproduction.retiming.topp import PhaseGrid
 from lfd.stats.qp import solve_qp
 
+_LEADING = 0.7  # of the largest share of a limit at a probe; a part below this gets no row
 _AIM = 0.99  # of the limits, which leaves room for peaks between the probes
 
 
@@ -71,5 +72,5 @@ def _rows(derivatives: Array, terms: list[Array], limits: Limits) -> tuple[Array
         parts.append(np.einsum("apc,opc->oap", unit(angular), angular) / bound)
     shares = np.concatenate(parts, axis=1)
     size = np.abs(shares)
-    part, probe = np.nonzero((size > 0.7 * size.max(axis=1, keepdims=True)).any(axis=0))
+    part, probe = np.nonzero((size > _LEADING * size.max(axis=1, keepdims=True)).any(axis=0))
     return np.einsum("or,orc->rc", shares[:, part, probe], np.array(terms)[:, probe]), probe

@@ -34,11 +34,11 @@ class Gate(NamedTuple):
     def stop(self, law: TimeLaw, tau: float) -> TimeLaw:
         """The law from a nominal time to rest at this gate."""
         start = max(tau, law.knots[0, 0])
-        phase, rate, change = law.curve.state(start)[:, 0]
+        phase, s_dot, s_ddot = law.curve.state(start)[:, 0]
         if phase >= self.phase - 1e-12:
             return TimeLaw.held(self.phase, start)
-        span = 2 * min(max(self.tau - start, REACTION), (self.phase - phase) / max(rate, 1e-12))
-        return TimeLaw(np.array([[start, phase, rate, change], [start + span, self.phase, 0, 0]]))
+        span = 2 * min(max(self.tau - start, REACTION), (self.phase - phase) / max(s_dot, 1e-12))
+        return TimeLaw(np.array([[start, phase, s_dot, s_ddot], [start + span, self.phase, 0, 0]]))
 
 
 def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[Gate]:
@@ -48,7 +48,7 @@ def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[
     others = [k.phase for k in held if not any(_is_within(k, flip) for flip in flips)]
     gates, reference = [], playing.reference
     for phase in sorted({*flips, *others}):
-        tau, closing = float(reference.law.time_at(phase)), _closing(mode, phase, error)
+        tau, closing = float(reference.law.time_at(phase)), _find_closing(mode, phase, error)
         notice = max(REACTION, playing.speed_scaling.least_span(reference, tau, 1.0))
         # To stop where the demos were on the move does more harm than a small error.
         moving = closing or error.size(error.lead(phase)) > LAGGING
@@ -56,7 +56,7 @@ def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[
     return gates
 
 
-def _closing(mode: Mode, phase: float, error: TrackingError) -> float:
+def _find_closing(mode: Mode, phase: float, error: TrackingError) -> float:
     """When a gripper that closes at a phase meets its object, if the arm has yet to get there."""
     grasps = (k for k in mode.keypoints if k.kind == "grasp" and _is_within(k, phase))
     manipulations = mode.framing.manipulations if mode.framing and any(grasps) else ()
@@ -66,8 +66,8 @@ def _closing(mode: Mode, phase: float, error: TrackingError) -> float:
     if ahead is None or ahead.begin <= phase:
         return 0.0
     at = np.array([phase, ahead.begin])
-    way = np.diff(mode.path.coordinates(at) - [error.lead(each) for each in at], axis=0)
-    return ahead.begin if error.size(way) > LAGGING else 0.0
+    travel = np.diff(mode.path.coordinates(at) - [error.lead(each) for each in at], axis=0)
+    return ahead.begin if error.size(travel) > LAGGING else 0.0
 
 
 def _is_within(keypoint: Keypoint, phase: float) -> bool:

@@ -135,7 +135,9 @@ class InitialMotion(NamedTuple):
         if not turns.any():
             return self, here
         path = SplinePath(space, self.path.coefficients + turns)
-        prior, posterior = (m and replace(m, mean=m.mean + turns) for m in self[3:5])
+        prior, posterior = (
+            m and replace(m, mean=m.mean + turns) for m in (self.prior, self.posterior)
+        )
         return self._replace(path=path, prior=prior, posterior=posterior), here
 
 
@@ -166,9 +168,9 @@ def plan_playback(
         return first
     first = with_robot(first, arm, on_tool.match(Layout(POSE, (RotationChannels((3, 4, 5, 6)),))))
     grid = first.path.space.basis.grid
-    if trouble := first.constraints().obstacle_on(first.path.coordinates(grid), grid):
+    if collision := first.constraints().obstacle_on(first.path.coordinates(grid), grid):
         raise InfeasibleError(
-            f"In the recording, {trouble}. A model that is fitted to it goes round."
+            f"In the recording, {collision}. A model that is fitted to it goes round."
         )
     return first
 
@@ -214,7 +216,7 @@ def place_at(
     """The skill in a scene, whose frames that are a demo's start default to ``current``."""
     framing = skill.likeliest.framing
     if framing is None:
-        raise no_frames()
+        raise no_frames_error()
     frames = framing.read(scene)
     if current is not None and framing.starts:
         first = skill.predict(0.0).mean[0]
@@ -224,13 +226,14 @@ def place_at(
             arm = RobotRequest.of(skill, robot, (), current).arm
             pose = arm.robot.pose(dict(zip(arm.robot.description.joints, arm.rest, strict=True)))
             current = [
-                pose[n] if n in "xyz" else v for n, v in zip(skill.channels, first, strict=True)
+                pose[n] if n in ("x", "y", "z") else v
+                for n, v in zip(skill.channels, first, strict=True)
             ]
         frames = framing.start_frames(read_current(current, first, skill.layout)) | frames
     return place(skill, framing.frames | frames)
 
 
-def no_frames() -> LfdError:
+def no_frames_error() -> LfdError:
     """The error for a scene that is given to what cannot follow one."""
     return LfdError(
         "Only a skill that was fitted with ", Option("frames", command="fit"), " follows a scene."

@@ -15,7 +15,7 @@ from lfd.control.transitions import Transitions
 from lfd.model.cycle import Cycle
 from lfd.motion.timing import PiecewiseQuintic
 
-_LOOKS = 16  # in a cycle, for a moment to jump
+_CHECKS_A_CYCLE = 16  # in a cycle, for a moment to jump
 _MARGIN = 0.25  # of a cycle: nearer to the step's ends, the pace may be changing
 _STEP = 1e-4  # seconds between the samples whose differences give a state
 _FADES = (0.5, 1.0, 2.0)  # cycles over which to take up what two cycles differ by
@@ -52,7 +52,9 @@ class Looper:
     def update(self) -> None:
         """Jump, if it is time to."""
         playing, cycle = self._playing, self._cycle
-        self.due = playing.tick + playing.rate * self._period / _LOOKS / max(playing.requested, 1)
+        self.due = playing.tick + playing.rate * self._period / _CHECKS_A_CYCLE / max(
+            playing.requested, 1
+        )
         done, left = (playing.phase - cycle.begin, cycle.end - playing.phase) / np.array(
             cycle.length
         )

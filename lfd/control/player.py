@@ -15,7 +15,7 @@ from lfd.control.initial_plan import (
     NO_DERATING,
     Derating,
     Scene,
-    no_frames,
+    no_frames_error,
     place_at,
     plan_playback,
     plan_skill,
@@ -94,7 +94,7 @@ class Player:
             refuse_request(
                 {"via": via, **asked, "frames": frames, "obstacles": () if robot else obstacles}
             )
-            first = plan_playback(skill, limits, self.rate, derating, robot, obstacles, current)
+            initial = plan_playback(skill, limits, self.rate, derating, robot, obstacles, current)
         else:
             check_skill(skill, "Player")
             skill = skill if frames is None else place_at(skill, frames, current, robot)
@@ -103,37 +103,41 @@ class Player:
             request = replace(Request.parse(skill, via, **asked), period=period)
             if cycles == np.inf:
                 check_endless(request.wanted)
-            first = plan_skill(skill, request, derating)
-        first, here = first.near(current)
-        reference, mode = Reference.of(first.path, first.law), first.prior
-        self.channels = first.path.space.layout.names
+            initial = plan_skill(skill, request, derating)
+        initial, here = initial.near(current)
+        reference, mode = Reference.of(initial.path, initial.law), initial.prior
+        self.channels = initial.path.space.layout.names
         self._every, self._due = max(round(_SUPERVISION * self.rate), 1), 0
-        self._error = TrackingError(first.path, mode, tolerance, self._every / self.rate)
+        self._error = TrackingError(initial.path, mode, tolerance, self._every / self.rate)
 
-        speed_scaling = SpeedScaling(reference, first.limits, first.tool)
+        speed_scaling = SpeedScaling(reference, initial.limits, initial.tool)
         transitions = Transitions(
-            reference, first.scale, speed_scaling, first.constraints(), derating.lead_in_velocity
+            reference,
+            initial.scale,
+            speed_scaling,
+            initial.constraints(),
+            derating.lead_in_velocity,
         )
-        away = first.path.space.encode(here[None], np.zeros(1))[0] - reference.point(0.0)
+        away = initial.path.space.encode(here[None], np.zeros(1))[0] - reference.point(0.0)
         if np.abs(away).max(initial=0.0) > 1e-12:
             # A robot that is on track in a scene needs no move of its own before the motion.
             on_track = frames is not None and self._error.size(away + self._error.lead(0.0)) <= 1
             reference = transitions.start(reference, away, blend=on_track)
         self._playing = playing = Interpolator(reference, speed_scaling, here, self.rate)
-        if first.tool and (top := speed_scaling.top_speed(reference, 0.0)) < 1 - 1e-3:
+        if initial.tool and (top := speed_scaling.top_speed(reference, 0.0)) < 1 - 1e-3:
             playing.set_speed(pace=top)  # the tool's limits, where the joints' changed the timing
 
         self._replanner = self._scene = None
-        if mode and first.posterior and first.request:
-            pending = PendingViaPoints.of(first.posterior)
-            self._replanner = Replanner(mode, first.request, transitions, pending)
-            if first.source and first.source.framing:
+        if mode and initial.posterior and initial.request:
+            pending = PendingViaPoints.of(initial.posterior)
+            self._replanner = Replanner(mode, initial.request, transitions, pending)
+            if initial.source and initial.source.framing:
                 self._scene = SceneFollower(
-                    first, playing, transitions, self._replanner, self._error
+                    initial, playing, transitions, self._replanner, self._error
                 )
         self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
         self._looper = None
-        if first.source and (cycle := first.source.cycle):
+        if initial.source and (cycle := initial.source.cycle):
             self._looper = Looper(
                 cycle, playing, transitions, self._supervisor, endless=cycles == np.inf
             )
@@ -154,7 +158,7 @@ class Player:
             return self._playing.step()
         playing, self._is_supervised = self._playing, True
         if frames is not None and not self._scene:
-            raise no_frames()
+            raise no_frames_error()
         if measured is not None:
             self._measured, self._measured_at = measured, playing.now
         if is_due := playing.tick >= self._due:
@@ -240,23 +244,24 @@ class Player:
             raise LfdError("A recording is played as it is. To replan, fit a model to it.")
         if self._scene and self._scene.is_active and self._scene.in_poses:
             raise LfdError("A robot that follows a scene takes no replan. Move the frame instead.")
-        wanted = replanner.resolve(self.channels, via, goal)
+        points = replanner.resolve(self.channels, via, goal)
         playing.settle()
         found = Replan(
-            playing.reference, playing.scaling, replanner.pending, replanner.joint, playing.pace
+            playing.reference, playing.scaling, replanner.pending, replanner.junction, playing.pace
         )
-        if len(wanted) > (goal is not None):
-            found = replanner.through(found, playing.now, [*map(self._in_nominal_time, wanted)])
+        if len(points) > (goal is not None):
+            found = replanner.through(found, playing.now, [*map(self._in_nominal_time, points)])
         else:
             if via is not None:
                 found = replanner.drop_via_points(found)
-            if wanted:
+            if points:
                 found = replanner.to_goal(
-                    found, playing.now, wanted[0], self.speed * playing.override
+                    found, playing.now, points[0], self.speed * playing.override
                 )
         playing.ended &= found.reference is playing.reference
         playing.follow(found.reference, found.scaling)
-        replanner.pending, replanner.joint, playing.pace = found[2:]
+        replanner.pending, replanner.junction = found.pending, found.junction
+        playing.pace = found.pace
         playing.goal_shift = found.reference.offset.final[0]
         # A release has to wait for a move that was added to the path.
         self._is_supervised |= self._supervisor.has_gates_ahead and bool(playing.goal_shift.any())

@@ -18,7 +18,7 @@ from lfd.reproduction.smooth_prior import smooth_mode
 
 # At which a transition is checked, where the box around it does not settle that.
 _SAMPLES_A_SECOND, _MOST_SAMPLES = 100, 500
-_WAY_SPANS = 24
+_DETOUR_SPANS = 24
 
 
 class PositionConstraints:
@@ -89,7 +89,7 @@ class PositionConstraints:
         self, path: SplinePath, here: Array, there: Array, phase: float
     ) -> SplinePath | None:
         """A path between coordinates near a path's at a phase, round the obstacles in between."""
-        space, basis = path.space, Basis(_WAY_SPANS)
+        space, basis = path.space, Basis(_DETOUR_SPANS)
         means = tuple(
             mean._replace(
                 coefficients=np.tile(space.reference(k, np.array([phase])), (basis.size, 1))
@@ -102,9 +102,9 @@ class PositionConstraints:
         )
         return bend(smooth_mode(line, TimeLaw.held(0.0)), line, self._limits, self._regions)[0]
 
-    def bend(self, mode: Mode, joint: int, pins: Observations) -> Array | None:
+    def bend(self, mode: Mode, junction: int, pins: Observations) -> Array | None:
         """The mode's mean, bent to fit after a knot and between the pins, if that can be done."""
-        n, phase = len(mode.scale), float(mode.basis.breaks[joint])
+        n, phase = len(mode.scale), float(mode.basis.breaks[junction])
         at, derivative = np.array([[phase, phase, phase, 1.0], [0, 1, 2, 0]])[..., None]
         held = Observations.of_coordinates(n, at, np.arange(n), derivative)
         spread = mode.observe(mode.as_met(Observations.joined([held, pins]))).mode
@@ -112,7 +112,7 @@ class PositionConstraints:
             path = self._bend(spread, [phase, *pins.phase])
         except InfeasibleError:
             return None
-        return np.vstack([mode.mean[: joint + 3], path.coefficients[joint + 3 :]])
+        return np.vstack([mode.mean[: junction + 3], path.coefficients[junction + 3 :]])
 
     def _bend(self, spread: Mode, pins: list[float]) -> SplinePath:
         return bend(spread, spread.path, self._limits, self._regions, pins)[0]

@@ -34,6 +34,7 @@ _HEADROOM = 0.9  # of the top speed, so that the next small change needs no furt
 _SLOWEST = 0.3  # of the player's speed; rather than slow down more, the goal is reached after it
 _CRAWL = 0.05  # likewise, where that would mean going on to the old goal first
 _DETOUR = 0.1  # of the skill's range, each way
+_OVERSHOOT = 3.0  # times the change of path: how far a splice may swing out to meet a via-point
 _MOST_SLOWINGS = 6
 _END = np.ones(1)
 
@@ -62,18 +63,18 @@ class Replan(NamedTuple):
     """All that a replan replaces.
 
     Args:
-        joint: The path up to this knot stays as it is, since the player is still slowing down.
+        junction: The path up to this knot stays as it is, since the player is still slowing down.
         pace: The most of the player's speed at which the spliced path is as gentle as the skill.
     """
 
     reference: Reference
     scaling: PiecewiseQuintic
     pending: PendingViaPoints
-    joint: int = 0
+    junction: int = 0
     pace: float = 1.0
 
 
-class _Target(NamedTuple):
+class _NewPath(NamedTuple):
     """Coefficients to go over to within some spans, and what to meet on the way."""
 
     coefficients: Array
@@ -85,7 +86,7 @@ class Replanner:
     """Replans within one mode of a skill, under that mode's time law.
 
     Attributes:
-        pending: As in the last ``Replan``, like ``joint``.
+        pending: As in the last ``Replan``, like ``junction``.
         displacement: How far the scene has moved the prior's mean.
     """
 
@@ -93,13 +94,13 @@ class Replanner:
         self, prior: Mode, request: Request, transitions: Transitions, pending: PendingViaPoints
     ) -> None:
         self._prior, self._request, self._transitions = prior, request, transitions
-        self._scaling, self._constraints = transitions.speed_scaling, transitions.constraints
+        self._speed_scaling, self._constraints = transitions.speed_scaling, transitions.constraints
         self._knot_times = prior.timing.time_at(prior.basis.breaks)
-        self.pending, self.joint = pending, 0
+        self.pending, self.junction = pending, 0
         self.displacement: Array | float = 0.0
         self._still = np.flatnonzero(np.ptp(prior.mean, axis=0) == 0)
         self._unit, self._keypoints = transitions.unit, prior.held_rows
-        self._free = free = _free_spans(prior, pending.pins)
+        self._free = free = _find_free_spans(prior, pending.pins)
         self._response = prior.response(1.0)
         if len(free) < prior.basis.n_spans:  # a minimum-jerk step between the keypoints
             ends = prior.basis.greville[[free.start + 2, free.stop]]
@@ -112,7 +113,7 @@ class Replanner:
 
     def to_goal(self, active: Replan, now: float, goal: ResolvedViaPoint, speed: float) -> Replan:
         """To a new goal through the same via-points, for a player at some speed."""
-        reference, scaling, pending = active[:3]
+        reference, scaling, pending = active.reference, active.scaling, active.pending
         if self._prior.space.flips:
             to_observations(self._prior, [(goal, 1.0)])  # refuses a switch's other value
         asked = to_coordinates(self._prior, goal, _END, 0 * _END).value[0, 0]
@@ -121,7 +122,7 @@ class Replanner:
         shift = np.where(np.isnan(shift), reference.offset.final[0], shift)
         pace = min(speed_of(scaling) / min(speed, 1.0), active.pace) if speed else active.pace
         if not reference.offset.final.any() and (
-            found := self._steer(active, now, shift, speed, pace)
+            found := self._splice_to_goal(active, now, shift, speed, pace)
         ):
             return found
         duration = self._prior.duration
@@ -130,7 +131,7 @@ class Replanner:
             soonest = pending.last if pending.last > tau else -np.inf
             moved = self._transitions.reach(reference, scaling, now, soonest, shift, pace)
             if moved:
-                self._check_cover(shift)
+                self._check_limits_cover(shift)
                 return active._replace(reference=moved)
         raise self._explain([goal])
 
@@ -152,7 +153,7 @@ class Replanner:
     ) -> list[ResolvedViaPoint]:
         """A replan's arguments, checked. With a robot, they may name its tool's pose."""
         if robot := self._request.robot:
-            return robot.joint_targets(self._prior, via, goal, self._scaling.limits)
+            return robot.joint_targets(self._prior, via, goal, self._speed_scaling.limits)
         return targets(channels, via, goal=goal)
 
     def plan_path(self, path: SplinePath) -> SplinePath:
@@ -161,7 +162,9 @@ class Replanner:
         if self.pending.pins.phase.size:
             mode = mode.observe(mode.as_met(self.pending.pins)).mode
         held = {k.phase: f"the {k.kind}" for k in mode.keypoints if k.holds} | {1.0: "the goal"}
-        request = replace(self._request, wanted=_held(path, held), duration=None, hold_ends=False)
+        request = replace(
+            self._request, wanted=_hold_at(path, held), duration=None, hold_ends=False
+        )
         return plan(MovementPrimitive((replace(mode, history=None, prior=None),)), request).path
 
     def drop_via_points(self, active: Replan) -> Replan:
@@ -176,16 +179,18 @@ class Replanner:
             if reference.offset.state(max(tau, 0.0)).any():
                 raise InfeasibleError("It is too late for via-points: the path has been left.")
             reference = replace(reference, offset=reference.offset.until(0.0))
-        joint = self._joint(active, tau)
-        reached, soonest = prior.basis.breaks.take([joint, joint + _FEWEST_SPANS], mode="clip")
+        junction = self._find_junction(active, tau)
+        reached, soonest = prior.basis.breaks.take(
+            [junction, junction + _FEWEST_SPANS], mode="clip"
+        )
         placed = [
             point._replace(phase=likeliest_phase(prior, point, soonest)[0])
             if phase_of(prior, point) is None
             else point
             for point in via
         ]
-        wanted = [*placed, *_held_ends(reference.path, prior.duration, placed)]
-        mode, _, phases = condition_modes(MovementPrimitive((prior,)), wanted)[0]
+        via_points = [*placed, *_hold_ends(reference.path, prior.duration, placed)]
+        mode, _, phases = condition_modes(MovementPrimitive((prior,)), via_points)[0]
         if mode.basis != prior.basis:
             raise self._explain(via)
         for point, phase in zip(via, phases, strict=False):
@@ -193,12 +198,12 @@ class Replanner:
                 raise InfeasibleError(f"At phase {reached:.2f}, it is too late for {point.label}.")
         active = active._replace(reference=reference, pending=PendingViaPoints.of(mode))
         held = Observations.joined([mode.pins, self._at_keypoints(mode.mean)])
-        target = _Target(mode.mean, range(prior.basis.n_spans), held)
-        if found := self._splice_and_slow(active, now, target, 0.0, np.inf):
+        new_path = _NewPath(mode.mean, range(prior.basis.n_spans), held)
+        if found := self._splice_and_slow(active, now, new_path, 0.0, np.inf):
             return found
         raise self._explain(via)
 
-    def _steer(
+    def _splice_to_goal(
         self, active: Replan, now: float, shift: Array, speed: float, pace: float
     ) -> Replan | None:
         """The path spliced to a shifted goal, if enough of it is left to do that gently."""
@@ -221,9 +226,9 @@ class Replanner:
             self._free.stop if active.pending.last < self._free_until else len(self._knot_times) - 1
         )
         coefficients = reference.path.coefficients + self._response * shift
-        wanted = _Target(coefficients, range(self._free.start, stop), pins)
+        new_path = _NewPath(coefficients, range(self._free.start, stop), pins)
         slowest = speed * (_CRAWL if turning else _SLOWEST)
-        found = self._splice_and_slow(active, now, wanted, slowest, speed * gentle)
+        found = self._splice_and_slow(active, now, new_path, slowest, speed * gentle)
         return found and found._replace(pace=gentle)
 
     def _turns_back(self, active: Replan, now: float, shift: Array) -> bool:
@@ -236,57 +241,63 @@ class Replanner:
         return bool(there + back - direct > 2 * _DETOUR)
 
     def _splice_and_slow(
-        self, active: Replan, now: float, wanted: _Target, slowest: float, fastest: float
+        self, active: Replan, now: float, new_path: _NewPath, slowest: float, fastest: float
     ) -> Replan | None:
         """Splice the path ahead, and slow down for it if need be, to between two speeds."""
-        limited, tau, speed = self._scaling, active.scaling.value(now), speed_of(active.scaling)
-        found, gentle = self._splice(active, wanted, tau), speed <= fastest + 1e-9
-        if found is None or (gentle and limited.allows(found.reference, active.scaling, now)):
+        speed_scaling, tau, speed = (
+            self._speed_scaling,
+            active.scaling.value(now),
+            speed_of(active.scaling),
+        )
+        found, gentle = self._splice(active, new_path, tau), speed <= fastest + 1e-9
+        if found is None or (gentle and speed_scaling.allows(found.reference, active.scaling, now)):
             return found
         for _ in range(_MOST_SLOWINGS if active.pending.timed_until <= max(tau, 0.0) else 0):
-            speed = _HEADROOM * min(limited.top_speed(found.reference, tau), speed, fastest)
+            speed = _HEADROOM * min(speed_scaling.top_speed(found.reference, tau), speed, fastest)
             if speed < slowest:
                 break
             slower = ramp_to(active.scaling, now, now, RAMP, speed) if gentle else None
-            if slower and limited.allows(found.reference, slower, now):
+            if slower and speed_scaling.allows(found.reference, slower, now):
                 return found._replace(scaling=slower)
-            if not (slower := limited.ramp(active.reference, active.scaling, now, speed)):
+            if not (slower := speed_scaling.ramp(active.reference, active.scaling, now, speed)):
                 break
-            if gentle and limited.allows(found.reference, slower, now):
+            if gentle and speed_scaling.allows(found.reference, slower, now):
                 return found._replace(scaling=slower)
             # Slowing is safe on the old path, so that is kept until the speed is down.
-            found = self._splice(active._replace(scaling=slower), wanted, slower.final[0, 0])
-            if found is None or limited.allows(found.reference, slower, now):
+            found = self._splice(active._replace(scaling=slower), new_path, slower.final[0, 0])
+            if found is None or speed_scaling.allows(found.reference, slower, now):
                 return found
         return None
 
-    def _splice(self, active: Replan, target: _Target, tau: float) -> Replan | None:
+    def _splice(self, active: Replan, new_path: _NewPath, tau: float) -> Replan | None:
         """The path kept up to a nominal time, then spliced, and clear of limits and obstacles."""
-        reference, basis, (wanted, spans, pins) = active.reference, self._prior.basis, target
+        reference, basis, (new, spans, pins) = active.reference, self._prior.basis, new_path
         present = reference.path.coefficients
-        joint = max(self._joint(active, tau), spans.start)
-        if joint > spans.stop - _FEWEST_SPANS:
+        junction = max(self._find_junction(active, tau), spans.start)
+        if junction > spans.stop - _FEWEST_SPANS:
             return None
-        pins = pins.select(pins.phase > basis.breaks[joint]) if pins.phase.size else pins
-        spliced = splice(basis, present, wanted, range(joint, spans.stop), pins)
+        pins = pins.select(pins.phase > basis.breaks[junction]) if pins.phase.size else pins
+        spliced = splice(basis, present, new, range(junction, spans.stop), pins)
         if pins.phase.size:
             miss = replace(self._prior, mean=spliced).expected(pins) - pins.value
-            swing = np.abs(spliced - wanted) - 3 * np.abs(present - wanted).max(axis=0)
+            overshoot = np.abs(spliced - new) - _OVERSHOOT * np.abs(present - new).max(axis=0)
             allowed = 1e-7 * 100.0**pins.derivative * (np.abs(pins.weights) @ self._unit)
-            if (np.abs(miss) > allowed).any() or (swing > self._unit).any():
+            if (np.abs(miss) > allowed).any() or (overshoot > self._unit).any():
                 return None
-        if not self._constraints.admits_box(spliced[joint:]):
-            bent = self._constraints.bend(replace(self._prior, mean=spliced).holding(), joint, pins)
+        if not self._constraints.admits_box(spliced[junction:]):
+            bent = self._constraints.bend(
+                replace(self._prior, mean=spliced).holding(), junction, pins
+            )
             if bent is None:
                 return None
             spliced = bent
         if self._still.size:
-            self._check_cover(np.ptp(spliced, axis=0))
+            self._check_limits_cover(np.ptp(spliced, axis=0))
         path = SplinePath(reference.path.space, spliced)
         moved = Reference(path, reference.law, reference.offset)
         if reference.offset.end > max(tau, 0.0) and not self._constraints.admits_offset(moved, tau):
             return None
-        return active._replace(reference=moved, joint=joint)
+        return active._replace(reference=moved, junction=junction)
 
     def _planned_time(self, reference: Reference, tau: float) -> float:
         """The nominal time, but for what has gone by in waiting at a keypoint."""
@@ -295,31 +306,33 @@ class Replanner:
         phase = reference.law.curve.value(tau)
         return float(np.interp(phase, self._prior.basis.breaks, self._knot_times))
 
-    def _joint(self, active: Replan, tau: float) -> int:
+    def _find_junction(self, active: Replan, tau: float) -> int:
         """The first knot that lies ahead, and is not kept for slowing down."""
         planned = self._planned_time(active.reference, tau)
-        kept = active.joint if active.scaling.value(active.scaling.end) > tau else 0
+        kept = active.junction if active.scaling.value(active.scaling.end) > tau else 0
         return max(int(self._knot_times.searchsorted(planned)), kept)
 
     def _at_keypoints(self, coefficients: Array) -> Observations:
         return replace(self._prior, mean=coefficients).as_met(self._keypoints)
 
-    def _check_cover(self, travel: Array) -> None:
+    def _check_limits_cover(self, travel: Array) -> None:
         """Limit files must cover a coordinate that the first plan left still and this one moves."""
         if (np.abs(travel[self._still]) > 1e-12).any():
             moved = self._prior.mean + self._response * travel
             bounds_for(SplinePath(self._prior.space, moved), self._request.limits)
 
-    def _explain(self, wanted: Sequence[ResolvedViaPoint]) -> InfeasibleError:
-        positions = np.array([point.position for point in wanted])
-        replace(self._request, wanted=wanted).check_targets(positions, self._scaling.limits)
+    def _explain(self, via_points: Sequence[ResolvedViaPoint]) -> InfeasibleError:
+        positions = np.array([point.position for point in via_points])
+        replace(self._request, wanted=via_points).check_targets(
+            positions, self._speed_scaling.limits
+        )
         return InfeasibleError(
             f"From here, no motion within the limits and clear of the obstacles meets "
-            f"{listed((point.label for point in wanted), 4)}. The old plan goes on."
+            f"{listed((point.label for point in via_points), 4)}. The old plan goes on."
         )
 
 
-def _held(path: SplinePath, labels: Mapping[float, str]) -> list[ResolvedViaPoint]:
+def _hold_at(path: SplinePath, labels: Mapping[float, str]) -> list[ResolvedViaPoint]:
     """Via-points that keep a path where it is at some phases."""
     values = path.position(np.array(list(labels)))
     values[:, list(path.space.layout.switches)] = np.nan
@@ -328,11 +341,11 @@ def _held(path: SplinePath, labels: Mapping[float, str]) -> list[ResolvedViaPoin
     return [ResolvedViaPoint(label, phase, None, row, free, exact) for (phase, label), row in pairs]
 
 
-def _held_ends(
+def _hold_ends(
     path: SplinePath, duration: float, via: Sequence[ResolvedViaPoint]
 ) -> list[ResolvedViaPoint]:
     """Via-points that hold the start, and each value of the goal that no via-point names."""
-    ends = _held(path, {0.0: "the start", 1.0: "the goal"})
+    ends = _hold_at(path, {0.0: "the start", 1.0: "the goal"})
     goal = ends[1].position
     for point in via:
         if point.phase == 1 or (point.time or 0) >= duration:
@@ -343,7 +356,7 @@ def _held_ends(
     return ends
 
 
-def _free_spans(mode: Mode, pins: Observations) -> range:
+def _find_free_spans(mode: Mode, pins: Observations) -> range:
     """The spans in which a path gives way to a new goal.
 
     They lie between the last grasp, release or contact that stays and the first that follows.
@@ -354,7 +367,9 @@ def _free_spans(mode: Mode, pins: Observations) -> range:
     phases = np.array([*(keypoint.phase for keypoint in held), 1.0])
     moved = SplinePath(mode.space, mode.mean + _DETOUR * mode.scale * mode.space.spatial)
     try:
-        posterior = condition_modes(MovementPrimitive((mode,)), _held(moved, {1.0: "the goal"}))[0]
+        posterior = condition_modes(MovementPrimitive((mode,)), _hold_at(moved, {1.0: "the goal"}))[
+            0
+        ]
         change = mode.basis.evaluate(posterior.mode.mean - mode.mean, phases)[:, mode.space.spatial]
         follows = 2 * np.linalg.norm(change, axis=1) > np.linalg.norm(change[-1])
     except InfeasibleError:  # the goal was conditioned on

@@ -22,7 +22,9 @@ from lfd.model import SplinePath
 from lfd.motion import transforms
 from lfd.reproduction.scene_tracking import SceneTracker
 
-_DOUBT = 0.3  # seconds for which no motion must fit a scene, lest its noise be the cause
+_GRACE_PERIOD = (
+    0.3  # seconds for which no motion fits a scene before that is a failure, and not noise
+)
 _PERIOD = 0.04  # seconds between looks at the scene
 # Changes of the path, in units of the tracking tolerance.
 _DEADBAND = 0.01
@@ -49,20 +51,20 @@ class SceneFollower:
 
     def __init__(
         self,
-        first: InitialMotion,
+        initial: InitialMotion,
         playing: Interpolator,
         transitions: Transitions,
         replanner: Replanner,
         error: TrackingError,
     ) -> None:
-        mode = first.source
+        mode = initial.source
         assert mode
         assert mode.framing
-        self._first, self._framing, self._tracker = first, mode.framing, SceneTracker(mode)
+        self._initial, self._framing, self._tracker = initial, mode.framing, SceneTracker(mode)
         self._playing, self._transitions = playing, transitions
         self._replanner, self._error, self._basis = replanner, error, mode.basis
-        judge = TrackingError(mode.path, mode, None, 1.0) if first.in_poses else error
-        self._size = judge.size
+        pose_error = TrackingError(mode.path, mode, None, 1.0) if initial.in_poses else error
+        self._size = pose_error.size
         self._every, self._staged = (
             max(round(_PERIOD * playing.rate), 1),
             playing.rate > ALL_AT_ONCE,
@@ -72,17 +74,19 @@ class SceneFollower:
             scene,
             self._every / playing.rate,
             ARRIVED
-            * judge.tolerance[mode.space.layout.plain.index(self._tracker.channels.position[0])],
+            * pose_error.tolerance[
+                mode.space.layout.plain.index(self._tracker.channels.position[0])
+            ],
         )
         self._seen: dict[str, Any] = {}
-        self._wanted = self._applied = np.zeros_like(mode.mean)
-        self._looking: Stages | None = None
+        self._required = self._applied = np.zeros_like(mode.mean)
+        self._reading: Stages | None = None
         self._adapting: Stages | None = None
         self._due, self._suspended_until, self._finished = 0, 0, False
-        self._rested = 0  # the tick before which only a change that matters is planned for
+        self._idle_until = 0  # the tick before which only a change that matters is planned for
         self._refused_since = np.inf
-        self._notice = _PERIOD  # seconds that the check of a blend is expected to take
-        self.in_poses = first.in_poses
+        self._check_seconds = _PERIOD  # seconds that the check of a blend is expected to take
+        self.in_poses = initial.in_poses
         self.is_active, self.failure = False, ""
         self.lost: float | None = None
 
@@ -96,9 +100,9 @@ class SceneFollower:
         if not self.is_active:
             return
         if self._playing.tick >= self._due:
-            self._due, self._looking = self._playing.tick + self._every, self._look()
-        if self._looking:
-            self._looking = self._advance(self._looking)
+            self._due, self._reading = self._playing.tick + self._every, self._read_scene()
+        if self._reading:
+            self._reading = self._advance(self._reading)
             if self._staged:
                 return
         if self._adapting:
@@ -111,9 +115,9 @@ class SceneFollower:
 
     def backlog(self, phase: float) -> float:
         """How far the path for the present scene lies from the played one, in tolerances."""
-        if self._wanted is self._applied:
+        if self._required is self._applied:
             return 0.0
-        return self._size(self._basis.evaluate(self._wanted - self._applied, np.array([phase])))
+        return self._size(self._basis.evaluate(self._required - self._applied, np.array([phase])))
 
     def suspend(self) -> None:
         """Begin no blend for a moment."""
@@ -134,58 +138,62 @@ class SceneFollower:
                 return stages
         return None
 
-    def _look(self) -> Stages:
+    def _read_scene(self) -> Stages:
         """Filter what has been seen, and find the path's displacement for it."""
         playing, framing, phase = self._playing, self._framing, self._playing.phase
         given, self._seen = self._seen, {}
         seen = {name: frame.transform for name, frame in framing.read(given).items()}
-        measured, channels = self._first.as_taught(self._error.measured), self._tracker.channels
+        measured, channels = self._initial.as_taught(self._error.measured), self._tracker.channels
         points, rotations = channels.read(measured[None])
         tool = transforms.from_pose(points[0], rotations[0] if channels.oriented else None)
         moved = [framing.names[m.frame] for m in framing.manipulations if m.begin <= phase <= m.end]
         scene = self._filter.update(seen, tool, moved)
         yield False
-        self._wanted = self._tracker.update(phase, scene, measured)
+        self._required = self._tracker.update(phase, scene, measured)
         self.lost = self._tracker.lost
         if self._adapting or playing.paused or playing.is_off_path or self.lost is not None:
             return
-        size = self._size((self._wanted - self._applied)[self._basis.span(np.array([phase]))[0] :])
+        size = self._size(
+            (self._required - self._applied)[self._basis.span(np.array([phase]))[0] :]
+        )
         if size <= ARRIVED:
             self._refused_since = np.inf
         if size > (ARRIVED if phase == 1 else _DEADBAND):
-            self._adapting = self._adapt(self._wanted, size)
+            self._adapting = self._adapt(self._required, size)
         playing.speed_up()
 
-    def _adapt(self, wanted: Array, size: float) -> Stages:
+    def _adapt(self, displacement: Array, size: float) -> Stages:
         """Find an allowed path for a displacement, and join it."""
         playing, constraints = self._playing, self._transitions.constraints
-        path, find = playing.reference.path, partial(self._first.plan_again, wanted)
+        path, find = playing.reference.path, partial(self._initial.plan_again, displacement)
         if not self.in_poses:
-            change = self._replanner.keep_via_points(wanted - self._applied)
+            change = self._replanner.keep_via_points(displacement - self._applied)
             path = SplinePath(path.space, path.coefficients + change)
             if not constraints.is_slow and constraints.admits_path(path, playing.phase):
                 yield False
-                yield from self._blend(path, wanted)
+                yield from self._blend(path, displacement)
                 return
             find = partial(self._replanner.plan_path, path)
         began = playing.tick
-        if size <= (ARRIVED if began < self._rested else _WORTH_PLANNING):
+        if size <= (ARRIVED if began < self._idle_until else _WORTH_PLANNING):
             return
         try:
             path = yield from in_background(find, playing.rate)
         except InfeasibleError as error:
             self._refused_since = min(self._refused_since, playing.now)
-            if playing.now - self._refused_since >= _DOUBT:
+            if playing.now - self._refused_since >= _GRACE_PERIOD:
                 self.failure = f"No motion fits the scene as it is now. {error}"
             return
-        while True:  # a plan is dear, so it is kept for as long as the scene is much the same
-            yield from self._blend(path, wanted)
-            self._rested = 3 * playing.tick - 2 * began  # noise keeps it busy a third of the time
-            if self._applied is wanted or self._size(self._wanted - wanted) > ARRIVED:
+        while True:  # a plan is costly, so it is kept for as long as the scene is much the same
+            yield from self._blend(path, displacement)
+            self._idle_until = (
+                3 * playing.tick - 2 * began
+            )  # noise keeps it busy a third of the time
+            if self._applied is displacement or self._size(self._required - displacement) > ARRIVED:
                 return
             yield from [True] * self._every
 
-    def _blend(self, path: SplinePath, wanted: Array) -> Stages:
+    def _blend(self, path: SplinePath, displacement: Array) -> Stages:
         """Join an allowed path. If only the derivative limits forbid that, slow down first."""
         playing, transitions, clear = self._playing, self._transitions, False
         if self._staged and transitions.speed_scaling.is_limited:
@@ -200,7 +208,7 @@ class SceneFollower:
             )
             # The blend begins at the tick by which its checks will be through.
             tick = playing.tick + (
-                round(self._notice * playing.rate) if slow else _STAGES * self._staged
+                round(self._check_seconds * playing.rate) if slow else _STAGES * self._staged
             )
             now = playing.now + (tick - playing.tick) / playing.rate
             blended = transitions.blend(reference, path, scaling.value(now), stretch)
@@ -209,7 +217,9 @@ class SceneFollower:
             admitted = (yield from in_background(check, playing.rate)) if slow else check()
             yield False
             allowed = admitted and transitions.speed_scaling.allows(blended, scaling, now)
-            self._notice = max(self._notice * (0.95 if playing.tick <= tick else 1.6), _PERIOD)
+            self._check_seconds = max(
+                self._check_seconds * (0.95 if playing.tick <= tick else 1.6), _PERIOD
+            )
             while allowed and playing.tick < tick:
                 self._due = max(self._due, playing.tick + 2)  # that tick must not go to looking
                 yield True
@@ -225,8 +235,8 @@ class SceneFollower:
             if allowed:
                 if playing.tick == tick:
                     playing.follow(blended, scaling)
-                    self._applied, self._refused_since = wanted, np.inf
-                    self._replanner.displacement = 0.0 if self.in_poses else wanted
+                    self._applied, self._refused_since = displacement, np.inf
+                    self._replanner.displacement = 0.0 if self.in_poses else displacement
                 return
             clear |= admitted
         if clear:

@@ -55,12 +55,14 @@ def ramp_to(
     scaling: PiecewiseQuintic, now: float, start: float, span: float, speed: float
 ) -> PiecewiseQuintic | None:
     """The time scaling with a smooth step in its speed, unless it would run backwards."""
-    tau, present, change = scaling.state(start)
-    arrival = tau + span * ((present + speed) / 2 + span * change / 12)
+    tau, present, tau_ddot = scaling.state(start)
+    arrival = tau + span * ((present + speed) / 2 + span * tau_ddot / 12)
     ramp = scaling.continued(now, start, span, arrival, speed)
     # The speed is a cubic Bézier curve, and only its second control point can be negative.
-    u = np.linspace(0.0, 1.0, 33)[:-1] if 3 * present + span * change < 0 else 0.0
-    lowest = (1 - u) ** 2 * (present * (1 + 2 * u) + span * change * u) + speed * u**2 * (3 - 2 * u)
+    u = np.linspace(0.0, 1.0, 33)[:-1] if 3 * present + span * tau_ddot < 0 else 0.0
+    lowest = (1 - u) ** 2 * (present * (1 + 2 * u) + span * tau_ddot * u) + speed * u**2 * (
+        3 - 2 * u
+    )
     return ramp if np.min(lowest) >= -1e-12 else None
 
 
@@ -138,19 +140,19 @@ class SpeedScaling:
     def _ramps(
         self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
     ) -> Iterator[PiecewiseQuintic | None]:
-        tau, present, change = scaling.state(now)[:, 0]
+        tau, present, tau_ddot = scaling.state(now)[:, 0]
         shortest = max(self.least_span(reference, tau, abs(speed - present)), span)
-        if change * (speed - present) > 0:  # a ramp under way lands without passing the new speed
-            yield ramp_to(scaling, now, now, min(3 * (speed - present) / change, shortest), speed)
+        if tau_ddot * (speed - present) > 0:  # a ramp under way lands without passing the new speed
+            yield ramp_to(scaling, now, now, min(3 * (speed - present) / tau_ddot, shortest), speed)
         yield ramp_to(scaling, now, now, shortest, speed)
         if speed < _HARD * present and self.is_limited:
-            yield from self._brakings(reference, scaling, now, speed, shortest)
+            yield from self._find_braking(reference, scaling, now, speed, shortest)
         spans = (shortest * _LONGER).tolist()
         tries = {(max(at, now), s) for s in spans for at in (now, now + s / 2, scaling.end)}
         for start, longer in sorted(tries, key=sum):
             yield ramp_to(scaling, now, start, longer, speed)
 
-    def _brakings(
+    def _find_braking(
         self, reference: Reference, scaling: PiecewiseQuintic, now: float, speed: float, span: float
     ) -> Iterator[PiecewiseQuintic | None]:
         """As hard as the limits allow. Near a standstill a plain ramp finds room again."""

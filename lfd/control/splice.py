@@ -10,18 +10,23 @@ from lfd.model import Observations
 from lfd.motion.spline import Basis
 
 
-def splice(basis: Basis, present: Array, wanted: Array, spans: range, pins: Observations) -> Array:
-    """Coefficients that go over from ``present`` to ``wanted`` within some spans, meeting the pins.
+def splice(basis: Basis, present: Array, new: Array, spans: range, pins: Observations) -> Array:
+    """Coefficients that go over from ``present`` to ``new`` within some spans, meeting the pins.
 
-    They differ from ``wanted`` by a minimum-jerk curve: a quintic, plus a truncated power at each
+    They differ from ``new`` by a minimum-jerk curve: a quintic, plus a truncated power at each
     pin. Any spline is continuous to its second derivative, and so is the result.
     """
-    joint, first, stop, joins = spans.start, spans.start + 3, spans.stop + 3, _joins(basis, spans)
-    spliced = wanted.copy()
-    spliced[first:stop] += joins[3:, :3] @ (present - wanted)[joint:first]
+    junction, first, stop, joins = (
+        spans.start,
+        spans.start + 3,
+        spans.stop + 3,
+        _joins(basis, spans),
+    )
+    spliced = new.copy()
+    spliced[first:stop] += joins[3:, :3] @ (present - new)[junction:first]
     spliced[:first] = present[:first]
     if (
-        ahead := (pins.phase > basis.breaks[joint]) & (pins.phase < basis.breaks[spans.stop])
+        ahead := (pins.phase > basis.breaks[junction]) & (pins.phase < basis.breaks[spans.stop])
     ).any():
         pins = pins.select(ahead)
         phase, order = pins.phase, pins.derivative

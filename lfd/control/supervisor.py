@@ -25,6 +25,7 @@ from lfd.motion.timing import TimeLaw
 MOST_RETRIES = 2
 _SPEEDS = (1.0, 0.7, 0.5)  # of each try; one that repeated the last would fail as that did
 
+_WHILE_LAGGING = 0.5  # of the planned pace
 _SLOWEST = 0.05  # of the planned pace
 
 # Tracking errors, in units of the tolerance.
@@ -33,6 +34,7 @@ _CONTACT = 2.0  # a steady one below this is taken for contact, in a skill that 
 
 # Seconds.
 _SETTLING = 0.25  # for which an error must be steady; and for the scene to be seen after the end
+_CONTACT_SETTLING = 4  # times as long, before an error is put down to contact
 _RAMPS = REACTION * 2.0 ** np.arange(6)  # to try, in going on from rest
 
 
@@ -190,7 +192,7 @@ class Supervisor:
                 self._on_track = playing.phase, error.measured
             if error.lag <= 1:
                 speed = _SPEEDS[min(self._n_tries, MOST_RETRIES)]
-                self._override(0.5 if error.lag > LAGGING else speed)
+                self._override(_WHILE_LAGGING if error.lag > LAGGING else speed)
             yield
 
     def _is_due(self, gate: Gate) -> bool:
@@ -238,7 +240,7 @@ class Supervisor:
                 least, since = remaining, self._playing.now
             waited = (self._playing.now - since) / _SETTLING
             if (remaining <= LAGGING and waited >= 1) or (
-                self._in_contact(remaining) and waited >= 4
+                self._in_contact(remaining) and waited >= _CONTACT_SETTLING
             ):
                 break
             self._begin_waiting()
@@ -263,7 +265,7 @@ class Supervisor:
             self._next -= 1
             held_until = np.inf
             playing.hold_switches(
-                position=self._opened(np.nextafter(self._gates[self._next].phase, 0))
+                position=self._with_gripper_open(np.nextafter(self._gates[self._next].phase, 0))
             )
         while error.lag > 1 or (fetched and not playing.paused):
             self._begin_waiting()
@@ -318,11 +320,13 @@ class Supervisor:
         self._next = sum(gate.phase <= phase for gate in self._gates)
         self._error.allowance = np.abs(self._error.lead(playing.phase))  # it may still be pressing
         yield from self._rejoin(phase)
-        playing.hold_switches(float(playing.reference.law.knots[0, 0]), self._opened(phase))
+        playing.hold_switches(
+            float(playing.reference.law.knots[0, 0]), self._with_gripper_open(phase)
+        )
         if self._scene:
             self._scene.rewind()
 
-    def _opened(self, phase: float) -> Array:
+    def _with_gripper_open(self, phase: float) -> Array:
         """The channels at a phase, with a switch opened further if it stood so at the start."""
         path = self._playing.reference.path
         position = path.position(np.array([phase]))[0]
@@ -336,14 +340,16 @@ class Supervisor:
         if self.has_gates_ahead and self._gates[self._next].phase == phase:
             yield from self._move_to(TimeLaw.held(phase, self._gates[self._next].tau))
         else:
-            path, limited = self._playing.reference.path, self._playing.speed_scaling
+            path, speed_scaling = self._playing.reference.path, self._playing.speed_scaling
             top = min(
-                limited.top_speed(Reference.of(path, self._law), self._law.time_at(phase).item()),
+                speed_scaling.top_speed(
+                    Reference.of(path, self._law), self._law.time_at(phase).item()
+                ),
                 1.0,
             )
             for ramp in _RAMPS[1:].tolist():  # the shortest that does not slow all that follows
                 law = self._law.resumed(phase, ramp)
-                if limited.top_speed(Reference.of(path, law), law.knots[0, 0]) >= 0.95 * top:
+                if speed_scaling.top_speed(Reference.of(path, law), law.knots[0, 0]) >= 0.95 * top:
                     break
                 yield
             yield from self._move_to(law)
@@ -424,9 +430,9 @@ class Supervisor:
         """Whether the robot has left a place, and not for its set-point as one that lags does."""
         space, at = self._playing.reference.path.space, np.full(3, self._playing.phase)
         positions = np.array([stood, self._error.measured, self._playing.last.position])
-        then, now, wanted = space.encode(positions, at)
+        then, now, set_point = space.encode(positions, at)
         size = self._error.size
-        return size(now - then) > 1 and size(now - wanted) > size(then - wanted)
+        return size(now - then) > 1 and size(now - set_point) > size(then - set_point)
 
 
 class _Steadiness:
