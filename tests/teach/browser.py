@@ -22,6 +22,22 @@ FLAGS = [
 ]
 PATIENCE = 120  # seconds, which only a failure uses up
 
+PIXEL = """place => {
+    const {camera, canvas, nodeRefFromName} = __viserMutable, box = canvas.getBoundingClientRect();
+    const {x, y} = nodeRefFromName[""].localToWorld(camera.position.clone().set(...place))
+        .project(camera);
+    return [box.x + box.width * (1 + x) / 2, box.y + box.height * (1 - y) / 2];
+}"""
+IS_SHOWN = """([name, place]) => {
+    const node = __viserMutable.nodeRefFromName[name], root = __viserMutable.nodeRefFromName[""];
+    if (!node?.children.length) return false;
+    for (let each = node; each; each = each.parent) if (!each.visible) return false;
+    const at = root.worldToLocal(node.getWorldPosition(node.position.clone()));
+    return at.distanceTo(at.clone().set(...place)) < 0.003;
+}"""
+# In so small a window, messages reach over the scene, and how far depends on the fonts.
+STYLE = ".mantine-Notification-root { pointer-events: none !important }"
+
 
 def until(condition):
     deadline = time.monotonic() + PATIENCE
@@ -56,42 +72,29 @@ class Visitor:
         self.tab.get_by_text(text).first.wait_for()
 
     def pixel(self, place):
-        """Where a place in the scene is on the screen, through a pinhole at the camera."""
-        (client,) = self.page.server.get_clients().values()
-        camera, box = client.camera, self.tab.locator("canvas").first.bounding_box()
-        ahead = camera.look_at - camera.position
-        right = np.cross(ahead, [0, 0, 1])
-        axes = np.array([right, np.cross(ahead, right), ahead])
-        x, y, depth = axes / np.linalg.norm(axes, axis=1)[:, None] @ (place - camera.position)
-        focal = box["height"] / 2 / np.tan(camera.fov / 2) / depth
-        return box["x"] + box["width"] / 2 + focal * x, box["y"] + box["height"] / 2 + focal * y
+        """Where a place in the scene is on the screen, by the browser's own camera."""
+        return self.tab.evaluate(PIXEL, [*map(float, place)])
 
     def click(self, place):
         self.drawn()
         self.tab.mouse.click(*self.pixel(place))
 
-    def drag(self, start, end):
-        """Until the page has acted on it. A busy browser may not yet have drawn the handle."""
-        ended, mouse = threading.Event(), self.tab.mouse
-        end_drag = self.page.session.end_drag
-        with patch.object(self.page.session, "end_drag", lambda: (end_drag(), ended.set())):
-            until(lambda: self._is_over_handle(start))
+    def drag(self, node, start, end, grabbed=(0.0, 0.0, 0.0)):
+        """Once the browser shows the node at ``start``, and until the page has acted on it."""
+        ended, mouse, session = threading.Event(), self.tab.mouse, self.page.session
+        self.tab.wait_for_function(IS_SHOWN, arg=[node, [*map(float, start)]])
+        self.drawn()
+        end_drag = session.end_drag
+        with patch.object(session, "end_drag", lambda: (end_drag(), ended.set())):
+            mouse.move(*self.pixel(np.add(start, grabbed)))
             mouse.down()
-            mouse.move(*self.pixel(end), steps=2)
+            mouse.move(*self.pixel(np.add(end, grabbed)), steps=2)
             mouse.up()
             until(ended.is_set)
 
     def time_stopped(self):
         """The arm waits, so that what is done during a motion is so on a slow machine too."""
         return patch.object(self.page.session, "advance", lambda seconds: None)
-
-    def _is_over_handle(self, place):
-        x, y = self.pixel(place)
-        self.drawn()
-        for nudge in (1, 0):
-            self.tab.mouse.move(x + nudge, y)
-        pointed = f"getComputedStyle(document.elementFromPoint({x}, {y})).cursor"
-        return self.tab.evaluate(pointed) == "pointer"
 
     def drawn(self):
         self.tab.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
@@ -110,5 +113,6 @@ def visiting(page, width=1000, height=640, plain=True):
         with closing(browser):
             visitor = Visitor(page, browser.new_page(viewport={"width": width, "height": height}))
             visitor.tab.goto(page.server.url + "?fixedDpr=0.1" * plain)
+            visitor.tab.add_style_tag(content=STYLE)
             until(page.server.get_clients)
             yield visitor
