@@ -98,6 +98,7 @@ class Clearance:
         self.lever = lever[kept]
         self._sign = (other * 1.0 - one)[kept]
         self._geoms, self._moving = shapes.geom[[self.first, self.second]], moving
+        self._radii = shapes.radius[self.first] + shapes.radius[self.second]
         self._frames = np.concatenate([shapes.pose, middle[..., None]], axis=2)
 
     def describe(self, pair: int) -> str:
@@ -132,17 +133,20 @@ class Clearance:
         ).swapaxes(0, 1)
         first, second, flat = self.first[pair], self.second[pair], frames.reshape(-1, 3, 5)
         one, other = sample * len(shapes.geom) + first, sample * len(shapes.geom) + second
-        box, middle = flat.take(other, 0), flat[:, :, 4].take(one, 0)
-        local = ((middle - box[:, :, 4])[:, None] @ box[:, :, :3])[:, 0]
-        reach = shapes.reach.take(second, 0)
+        middle = flat[:, :, 4].copy()
+        offset = middle.take(one, 0) - middle.take(other, 0)
+        distance = np.sqrt((offset * offset) @ _ONES) - self._radii.take(pair)
+        # Where the spheres are near: from the first box to the second, along the way between them.
+        near = np.flatnonzero(distance < within)
+        axes, reach = flat[:, :, :3].copy(), shapes.reach.take(second.take(near), 0)
+        box = axes.take(other.take(near), 0)
+        local = np.einsum("ni,nij->nj", offset.take(near, 0), box)
         outside = local - np.minimum(np.maximum(local, -reach), reach)
-        gap = np.sqrt((outside * outside) @ _ONES)
-        distance = np.where(gap > 0, gap - shapes.radius[first], -np.inf)
-        if (near := np.flatnonzero((distance < within) & (gap > 0))).size:
-            # The first shape's box may reach less far towards the second than its sphere does.
-            way = (box[near, :, :3] @ outside[near, :, None]).swapaxes(1, 2) / gap[near, None, None]
-            extent = np.abs(way @ flat[one[near], :, :3])[:, 0] * shapes.reach[first[near]]
-            distance[near] = np.maximum(distance[near], gap[near] - extent @ _ONES)
+        gap, own = np.sqrt((outside * outside) @ _ONES), first.take(near)
+        way = np.einsum("nij,nj->ni", box, outside / np.maximum(gap, 1e-12)[:, None])
+        extent = np.abs(np.einsum("ni,nij->nj", way, axes.take(one.take(near), 0)))
+        extent = np.minimum((extent * shapes.reach.take(own, 0)) @ _ONES, shapes.radius.take(own))
+        distance[near] = np.where(gap > 1e-12, gap - extent, -np.inf)
         exact = np.flatnonzero(distance < within)
         witness = np.zeros((len(exact) * points, 6))
         if exact.size:

@@ -15,6 +15,7 @@ def solve_qp(
     gradient: Array | None = None,
     box: tuple[Array, Array] | None = None,
     tolerance: float = 1e-6,
+    dual: bool = False,
 ) -> Array | None:
     """Minimise ``‖x‖² / 2 + gradient @ x`` with ``lower ≤ rows @ x ≤ upper``; None if infeasible.
 
@@ -22,6 +23,7 @@ def solve_qp(
         rows: Shape (n_rows, n_variables).
         box: Lower and upper bounds on ``x`` itself.
         tolerance: How far a row may be broken. It is absolute, so scale rows and bounds near 1.
+        dual: Return the multipliers in place of ``x``, which is their sum of the rows.
     """
     import daqp
 
@@ -32,7 +34,7 @@ def solve_qp(
         bounds = np.hstack([box, bounds])
     low, high = bounds.clip(-_UNBOUNDED, _UNBOUNDED)
     linear = np.zeros(n) if gradient is None else gradient
-    x, _, status, _ = daqp.solve(
+    x, _, status, info = daqp.solve(
         np.eye(n), linear, np.ascontiguousarray(rows), high, low, primal_tol=tolerance
     )
-    return np.asarray(x) if status == 1 else None
+    return np.asarray(-info["lam"] if dual else x) if status == 1 else None

@@ -52,8 +52,7 @@ def least_norm(rows: Array, least: Array) -> Array | None:
     # has to see. Rows of neighbouring points nearly repeat, hence the rounding's worth of ridge.
     gram = rows @ rows.T
     gram.flat[:: len(gram) + 1] += (ridge := _RIDGE * len(gram))
-    root = np.linalg.cholesky(gram)
-    if (y := solve_qp(root, least / unit, tolerance=1e-11)) is None:
+    weights = solve_qp(np.linalg.cholesky(gram), least / unit, tolerance=1e-11, dual=True)
+    if weights is None:
         return None
-    weights = np.linalg.solve(root.T, y)
     return None if ridge * np.abs(weights).max() > _CHEATED else unit * weights @ rows
