@@ -222,22 +222,20 @@ class Factor(Deferrable):
     def _partner(self) -> Array:
         """``H`` such that ``F F' = blockdiag(B B') + left H' + H left'``."""
         n_coordinates, _, rank = self.blocks.shape
-        own = self.right[:, : n_coordinates * rank].T.reshape(n_coordinates, rank, len(self.right))
-        return self.blocks @ own + self.left @ (self.right @ self.right.T / 2)
+        own = self.right[:, : n_coordinates * rank].reshape(len(self.right), n_coordinates, rank)
+        return self.blocks @ own.transpose(1, 2, 0) + self.left @ (self.right @ self.right.T / 2)
 
     @cached_property
     def _bands(self) -> Array:
         """Covariances among each span's four coefficients, shape (n_coordinates, 10, n_spans)."""
-        blocks, left, partner = self.blocks, self.left, self._partner
-        size, (i, j) = blocks.shape[1], _PAIRS[:, :, None]
-        bands = np.zeros((len(blocks), 4, size))
+        x = np.concatenate([self.blocks, self.left, self._partner], axis=2)
+        y = np.concatenate([self.blocks, self._partner, self.left], axis=2)
+        size, (i, j) = x.shape[1], _PAIRS[:, :, None]
+        bands = np.zeros((len(x), 4, size))
         for lag in range(4):
-            bands[:, lag, lag:] = sum(
-                np.einsum("dnk,dnk->dn", x[:, : size - lag], y[:, lag:])
-                for x, y in ((blocks, blocks), (left, partner), (partner, left))
-            )
+            bands[:, lag, lag:] = (x[:, : size - lag, None] @ y[:, lag:, :, None])[..., 0, 0]
         bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
-        spans: Array = bands.reshape(len(blocks), -1).take(
+        spans: Array = bands.reshape(len(x), -1).take(
             (j - i) * size + j + np.arange(size - 3), axis=1
         )
         return spans

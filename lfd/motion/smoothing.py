@@ -80,11 +80,15 @@ def refine_basis(basis: Basis, curves: Array, tolerance: Array, fine: Array) -> 
     phase, mean = np.linspace(0.0, 1.0, curves.shape[1]), curves.mean(axis=0)
     while True:
         firsts = phase.searchsorted(basis.breaks[:-1] - 1e-13)
-        lost = np.maximum.reduceat(np.abs(_residual(basis, mean, phase)), firsts)
+        if basis == COARSEST and _is_short(basis, len(phase)):  # most fits need no other
+            windows = [window for window, _, _ in _kept_spectra(basis, len(phase))]
+        else:
+            windows = list(basis.windows(phase, most=24))
+        lost = np.maximum.reduceat(np.abs(_residual(basis, windows, mean, phase)), firsts)
         wanted, doubtful = lost > tolerance, ((lost > fine) & (lost <= tolerance)).any(axis=0)
         if len(curves) > 1 and doubtful.any():
             some = curves[:: 1 + (len(curves) - 1) // 8, :, doubtful].swapaxes(0, 1)
-            residuals = _residual(basis, some, phase)
+            residuals = _residual(basis, windows, some, phase)
             signal = np.add.reduceat(np.square(residuals.mean(axis=1)), firsts)
             chance = np.add.reduceat(residuals.var(axis=1), firsts) / (some.shape[1] - 1)
             chance = np.maximum.reduce(_neighbourhood(chance))
@@ -110,17 +114,12 @@ def _halve(basis: Basis, spans: Mask) -> Basis:
     return Basis(np.union1d(basis.breaks, basis.grid[1::2][spans]))
 
 
-def _residual(basis: Basis, values: Array, phase: Array) -> Array:
+def _residual(basis: Basis, windows: Iterable[Window], values: Array, phase: Array) -> Array:
     """What the least-squares spline leaves of values (n_steps, ...)."""
     flat = values.reshape(len(values), -1)
     coefficients = np.zeros((basis.size, flat.shape[1]))
-    if basis == COARSEST and _is_short(basis, len(phase)):  # most fits need no other
-        for (steps, functions, design, share), axes, _ in _kept_spectra(basis, len(phase)):
-            coefficients[functions] += share * (axes @ (axes.T @ (design.T @ flat[steps])))
-    else:
-        for steps, functions, design, share in basis.windows(phase, most=24):
-            gram = design.T @ design
-            coefficients[functions] += share * np.linalg.solve(gram, design.T @ flat[steps])
+    for steps, functions, design, gram, share in windows:
+        coefficients[functions] += share * np.linalg.solve(gram, design.T @ flat[steps])
     return values - basis.evaluate(coefficients, phase).reshape(values.shape)
 
 
@@ -160,7 +159,7 @@ def _spectra(basis: Basis, n_steps: int) -> Iterable[tuple[Window, Array, Array]
     # Each span's jerk counts in units of its own width, so that a fine span may be sharp.
     jerks = basis.polynomials[:, 3]
     for window in basis.windows(np.linspace(0.0, 1.0, n_steps)):
-        whiten = np.linalg.inv(np.linalg.cholesky(window.design.T @ window.design)).T
+        whiten = np.linalg.inv(np.linalg.cholesky(window.gram)).T
         n, first = len(whiten) - 3, window.functions.start
         jerk = sum(jerks[first : first + n, k, None] * whiten[k : k + n] for k in range(4))
         jerk = jerk * np.sqrt(basis.widths[first : first + n, None])

@@ -27,12 +27,14 @@ class Window(NamedTuple):
         steps: The samples that lie in it.
         functions: The basis functions that are alive there.
         design: Shape (n_steps, n_functions).
+        gram: ``designᵀ design``.
         share: Of each function's coefficient that this window supplies, shape (n_functions, 1).
     """
 
     steps: Indices
     functions: slice
     design: Array
+    gram: Array
     share: Array
 
 
@@ -200,11 +202,12 @@ class Basis:
             steps = np.interp(np.arange(counts[-1]), counts, bounds).round().astype(np.intp)
             first, weights = self.local(phase[steps])
             # A step on the window's edge may count to the span beyond, whose own function is 0.
-            design = _scatter(first - low + 1, weights, high - low + 5)[:, 1:-1]
+            banded = first - low + 1, weights, high - low + 5
+            design, gram = _scatter(*banded)[:, 1:-1].copy(), _gram(*banded)[1:-1, 1:-1]
             past = (np.arange(low, high + 3) - 1 - np.array([[start], [end]])) / _OVERLAP
             entered, left = np.clip(0.5 + past, 0.0, 1.0)
             share = (entered if start else 1.0) - left * (end < self.n_spans)
-            yield Window(steps, slice(low, high + 3), np.ascontiguousarray(design), share[:, None])
+            yield Window(steps, slice(low, high + 3), design, gram, share[:, None])
 
     @cached_property
     def _grid_windows(self) -> list[Window]:
@@ -222,6 +225,13 @@ def _scatter(first: Indices, weights: Array, width: int) -> Array:
     design = np.zeros(len(first) * width)
     design[(first + width * np.arange(len(first)))[:, None] + np.arange(4)] = weights
     return design.reshape(len(first), width)
+
+
+def _gram(first: Indices, weights: Array, width: int) -> Array:
+    """``AᵀA`` for the matrix ``A`` that ``_scatter`` gives, in time linear in its rows."""
+    places = (width + 1) * first + width * _FOUR[:, None] + _FOUR
+    products = weights.T[:, None] * weights.T
+    return np.bincount(places.ravel(), products.ravel(), width**2).reshape(width, width)
 
 
 def anchored_solver(design: Array, ridge: float = 0.0, bend: float = 0.0) -> Array:

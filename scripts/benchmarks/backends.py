@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 import lfd
 from scripts.benchmarks.harness import ARM, LARGE, SMALL, Row, Size, compare, demos, positions
+from tests.tasks import XYZ, task
 
 N_WEIGHTS = 20
 PHASE = np.linspace(0.0, 1.0, 1000)
@@ -65,6 +66,11 @@ def fitting(size: Size) -> Iterator[Row]:
     for method, name, peer, target in peers:
         ours = partial(lfd.fit, shown, method, align=False)
         yield compare(f"`fit`, {method}", size, ours, name, partial(peer, curves), target)
+
+    for textbook in (False, True):
+        name = f"`ProMP.fit(textbook={textbook})`, which takes the demos as they are"
+        ours = partial(lfd.ProMP.fit, shown, textbook=textbook)
+        yield compare(name, size, ours, peers[2][1], partial(peer_promp, curves), None)
 
     def our_dmp() -> None:
         lfd.reproduce(lfd.fit(shown[:1], "dmp", align=False))
@@ -125,6 +131,27 @@ def using(size: Size) -> Iterator[Row]:
         yield compare(f"100 samples, {method}", size, samples, name, their_samples, 2)
 
 
+def holding() -> Iterator[Row]:
+    """A via-point between a grasp and a release, which a second solve keeps in place."""
+    shown = task()
+    rows = [np.linspace(0, len(demo) - 1, len(PHASE)).astype(int) for demo in shown]
+    peer = peer_promp(np.array([d.position[at, :3] for d, at in zip(shown, rows, strict=True)]))
+    skill = lfd.fit(shown)
+    target = skill.predict(0.5).mean[0, :3] + 0.01
+
+    def ours() -> object:
+        via = lfd.ViaPoint(phase=0.5, position=dict(zip(XYZ, target, strict=True)))
+        prediction = lfd.condition(skill, via).predict(PHASE)
+        return prediction.mean, prediction.std
+
+    def theirs() -> None:
+        posterior = peer.condition_position(target, t=0.5)
+        posterior.mean_trajectory(PHASE), posterior.var_trajectory(PHASE)
+
+    name = "condition, mean and spread, grasps held"
+    yield compare(name, "pick and place", ours, "movement_primitives", theirs)
+
+
 def sampling_with_torch(size: Size) -> Iterator[Row]:
     """Only where MP_PyTorch is installed, since PyTorch is too large to ask for."""
     import torch
@@ -182,6 +209,7 @@ def run() -> Iterator[Row]:
         yield from using(size)
         if find_spec("mp_pytorch"):
             yield from sampling_with_torch(size)
+    yield from holding()
     yield from scaling()
     yield from resources()
     yield from start_up()
