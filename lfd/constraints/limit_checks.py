@@ -76,8 +76,7 @@ def check_trimming(position: Array, limits: Limits) -> None:
     if ((low >= limits.low) & (high <= limits.high)).all():
         return
     layout, span = limits.layout, high - low
-    apart = {*layout.grippers, *layout.forces}
-    size = span[[column for column in layout.plain if column not in apart]].max(initial=0.0)
+    size = span[list(layout.spatial)].max(initial=0.0)
     room = limits.high - limits.low
     removed = span - (high.clip(limits.low, limits.high) - low.clip(limits.low, limits.high))
     moving = removed > _STILL * np.where(np.isfinite(room), room, size)
@@ -101,8 +100,7 @@ def _unit_advice(position: Array, limits: Limits) -> list[Part]:
     layout = limits.layout
     lengths = all(layout.names[column][-1].lower() in "xyz" for column in columns)
     # Those that happen to stay within their limits are in that unit too.
-    arm = {*layout.plain} - {*layout.grippers, *layout.forces}
-    alike = {column for column in arm if (layout.names[column][-1].lower() in "xyz") == lengths}
+    alike = {c for c in layout.spatial if (layout.names[c][-1].lower() in "xyz") == lengths}
     names = [layout.names[column] for column in sorted(alike.union(columns))]
     for found, wanted, factor in _LENGTH_UNITS if lengths else _ANGLE_UNITS:
         if (factor * largest < 2 * limit.max(axis=0))[columns].all():

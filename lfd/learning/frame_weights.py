@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.motion.smoothing import smooth_step
 from lfd.motion.spline import Basis
 
 # The shares of a step's way between which its frames hand over. Nothing holds the start.
@@ -33,8 +34,8 @@ def prior_weights(anchors: Sequence[tuple[float, int]], way: Array, n_attachment
     for (start, _), (end, reached) in pairwise(anchors):
         done = (way - start) / max(end - start, 1e-9 * way[-1] + 1e-300)
         first, last = _HANDOVER if start > 0 else _FIRST_HANDOVER
-        u = np.clip((done - first) / (last - first), 0.0, 1.0)[:, None]
-        weights += u * u * (3 - 2 * u) * (np.eye(n_attachments)[reached] - weights)
+        handed_over = smooth_step((done - first) / (last - first))[:, None]
+        weights += handed_over * (np.eye(n_attachments)[reached] - weights)
     return weights
 
 

@@ -68,8 +68,7 @@ def find_modes(
 
 def _curves(demos: Demonstrations, layout: Layout) -> _Curves:
     samples = np.array([linear(d.time, d.position, _PHASE * d.duration) for d in demos])
-    arm = [column for column in layout.plain if column not in (*layout.grippers, *layout.forces)]
-    values = np.ascontiguousarray(samples.transpose(2, 0, 1)[arm])
+    values = np.ascontiguousarray(samples.transpose(2, 0, 1)[list(layout.spatial)])
     ranges = np.ptp(values, axis=(1, 2))
     ranges[ranges <= 1e-12 * np.abs(values[:, 0, 0])] = 0.0
     # Noise and vibration go to and fro, in no phase that the demos share. They are no route.

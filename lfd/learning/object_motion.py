@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.motion import quaternions, transforms
-from lfd.motion.resampling import linear
+from lfd.motion import transforms
+from lfd.motion.resampling import linear, thin_by_distance
 
 # Lengths are shares of the size of the tool's path, and times are shares of a demo.
 LEVER = 0.1  # the length that one radian counts as
@@ -45,18 +44,14 @@ class Track(NamedTuple):
         signal = np.hstack([points / size, 2 * LEVER * rotations])
         parts = np.array_split(signal, min(round(1 / _REST), len(signal)))
         noise = min(np.linalg.norm(part - part.mean(axis=0), axis=1).max() for part in parts)
-        least, hops = np.clip(2.5 * noise, _LEAST_HOP, _MOST_HOP), [0]
-        rows = signal.tolist()
-        for step, row in enumerate(rows):
-            if math.dist(row, rows[hops[-1]]) > least:
-                hops.append(step)
+        hops = thin_by_distance(signal, np.clip(2.5 * noise, _LEAST_HOP, _MOST_HOP))
         values = np.hstack([points, rotations])
         means = np.add.reduceat(values, hops) / np.diff([*hops, len(values)])[:, None]
-        return cls(time, values, np.array(hops), _to_transforms(means))
+        return cls(time, values, np.array(hops), transforms.from_rows(means))
 
     def at(self, time: Array) -> Array:
         """The pose as recorded, shape (n_steps, 4, 4)."""
-        return _to_transforms(linear(self.time, self.values, time))
+        return transforms.from_rows(linear(self.time, self.values, time))
 
     def resting(self, time: Array) -> Array:
         """The pose just before any hop at that very time; at rest, without the sensor's noise."""
@@ -182,9 +177,3 @@ def _was_moving(track: Track, hop: int) -> bool:
         len(times) > _FEWEST_HOPS
         and np.diff(times[-_FEWEST_HOPS - 1 :]).max() < _REST * track.time[-1]
     )
-
-
-def _to_transforms(values: Array) -> Array:
-    rotations = values[:, -4:]
-    unit = rotations / np.sqrt(quaternions.dot(rotations, rotations))
-    return transforms.from_pose(values[:, :-4], unit)

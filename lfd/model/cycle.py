@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices
+from lfd.motion.smoothing import smooth_step
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 
@@ -183,5 +184,5 @@ class Recount(NamedTuple):
             # The retreat makes up for a drift that is left out, and ends where it did.
             left = np.linspace(1.0, 0.0, max(len(after) - 3, 0)) if self.cycle.end < 1 else [1, 1]
             left = np.append(left, np.zeros(3))[: len(after)]
-            after = after + (left**2 * (3 - 2 * left)).reshape(shape) * (drift - 1) * total
+            after = after + smooth_step(left).reshape(shape) * (drift - 1) * total
         return np.concatenate([values[:first], middle, after])

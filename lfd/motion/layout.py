@@ -54,6 +54,11 @@ class Layout:
         return tuple(column for column in range(len(self.names)) if column not in taken)
 
     @cached_property
+    def spatial(self) -> tuple[int, ...]:
+        """The plain columns that tell where the arm is: all but grippers and forces."""
+        return tuple(c for c in self.plain if c not in self.grippers and c not in self.forces)
+
+    @cached_property
     def kinds(self) -> dict[str, str]:
         """The kind of every channel. A trajectory that carries these needs no detection."""
         kinds = dict.fromkeys(self.grippers, Kind("gripper"))

@@ -1,4 +1,6 @@
-"""Values between samples: linear, and monotone cubic."""
+"""Values between samples, linear and monotone cubic; and the arc length of a polyline."""
+
+import math
 
 import numpy as np
 
@@ -37,6 +39,24 @@ def linear(time: Array, values: Array, at: Array) -> Array:
     return np.asarray(before + share * (values.take(left + 1, axis=0) - before))
 
 
+def arc_length(points: Array, padding: float = 0.0) -> Array:
+    """The length of a polyline (n_steps, n_columns) up to each point.
+
+    Args:
+        padding: Added to each chord, so that the length rises strictly through a rest.
+    """
+    return np.append(0.0, (np.linalg.norm(np.diff(points, axis=0), axis=1) + padding).cumsum())
+
+
+def thin_by_distance(points: Array, least: float | np.floating) -> list[int]:
+    """The first row, and each that lies further than ``least`` from the last one kept."""
+    rows, kept = points.tolist(), [0]
+    for step, row in enumerate(rows):
+        if math.dist(row, rows[kept[-1]]) > least:
+            kept.append(step)
+    return kept
+
+
 def values_at(demo: Trajectory, layout: Layout, at: Array, *, smooth: bool) -> Array:
     """A demo's position at other times, with unit quaternions and with switches that hold."""
     position = np.array((resample if smooth else linear)(demo.time, demo.position, at))
@@ -46,6 +66,13 @@ def values_at(demo: Trajectory, layout: Layout, at: Array, *, smooth: bool) -> A
         rows = np.searchsorted(demo.time, at + 1e-12 * demo.duration, side="right") - 1
         position[:, columns] = demo.position[:, columns][rows]
     return normalise_quaternions(position, layout)
+
+
+def snap_switches(position: Array, layout: Layout) -> Array:
+    """The same array (..., n_channels), after each switch took its nearer value in place."""
+    for column, (low, high) in layout.switches.items():
+        position[..., column] = np.where(position[..., column] > (low + high) / 2, high, low)
+    return position
 
 
 def normalise_quaternions(position: Array, layout: Layout) -> Array:

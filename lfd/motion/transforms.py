@@ -22,6 +22,12 @@ def from_pose(points: Array, rotations: Array | None = None) -> Array:
     return transform
 
 
+def from_rows(poses: Array) -> Array:
+    """From rows of a position and then a quaternion, which need not have unit norm."""
+    rotations = poses[..., -4:]
+    return from_pose(poses[..., :-4], rotations / np.sqrt(quaternions.dot(rotations, rotations)))
+
+
 def origin(transform: Array) -> Array:
     """The translation, shape (..., 3), as a view."""
     return transform[..., :3, 3]

@@ -15,7 +15,7 @@ from numpy.polynomial.legendre import legvander
 from lfd.arrays import Array, Indices
 from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Keypoint, Layout, Trajectory
-from lfd.motion.resampling import normalise_quaternions, values_at
+from lfd.motion.resampling import normalise_quaternions, snap_switches, values_at
 from lfd.motion.smoothing import smooth_step
 from lfd.preprocessing.alignment import align_demos
 from lfd.preprocessing.cycles import is_scattered
@@ -87,9 +87,7 @@ def align_cycles(
         pairs = zip(ends if side else begins, stays, strict=True)
         times = np.array([np.interp(place, each.laps, each.time) for place, each in pairs])
         parts[side] = _lead(own, layout, times, middles, period / _STEPS, side)
-    position = np.concatenate(parts, axis=1)
-    for column, (low, high) in layout.switches.items():
-        position[..., column] = np.where(position[..., column] > (low + high) / 2, high, low)
+    position = snap_switches(np.concatenate(parts, axis=1), layout)
     last, first = position.shape[1] - 1, parts[0].shape[1]
     clock = np.arange(last + 1) * period / _STEPS
     aligned = Demonstrations(

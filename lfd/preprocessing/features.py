@@ -62,7 +62,7 @@ def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
 
 def find_taps(demos: Demonstrations, layout: Layout, spans: Array) -> list[Event]:
     """The brief excursions that every demo makes, which are too short for a time warp to see."""
-    columns = [c for c in layout.plain if c not in (*layout.grippers, *layout.forces)]
+    columns = list(layout.spatial)
     found = []
     for demo in demos:
         found.append(_find_taps(demo, columns))

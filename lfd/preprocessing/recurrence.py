@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd.arrays import Array
-from lfd.motion.resampling import linear
+from lfd.motion.resampling import linear, thin_by_distance
 
 _FINEST = 0.01  # of a path's extent: smaller moves add nothing to its length
 _PER_TURN = 20  # samples for each full turn of the tangent
@@ -47,16 +47,13 @@ class Arc(NamedTuple):
         extent = math.hypot(*np.ptp(path, axis=0))
         resolution = max(_FINEST * extent, 3 * noise)
         least = min(resolution, 3 * _FINEST * extent)  # coarse samples of a quick loop look noisy
-        points, kept = path.tolist(), [0]
-        for step, point in enumerate(points):
-            if math.dist(point, points[kept[-1]]) > least:
-                kept.append(step)
-        kept += [len(points) - 1] * (kept[-1] < len(points) - 1)
+        kept = thin_by_distance(path, least)
+        kept += [len(path) - 1] * (kept[-1] < len(path) - 1)
         moves = np.diff(path[kept], axis=0)
         steps = np.sqrt((moves * moves).sum(axis=1)) + 1e-12
         cosines = (moves[1:] * moves[:-1]).sum(axis=1) / (steps[1:] * steps[:-1])
         turning = np.append(0.0, np.arccos(cosines.clip(-1.0, 1.0)).cumsum() / (2 * np.pi))
-        time = np.array(kept) * duration / (len(points) - 1)
+        time = np.array(kept) * duration / (len(path) - 1)
         return cls(
             np.append(0.0, steps.cumsum()), turning, np.column_stack([time, path[kept]]), resolution
         )

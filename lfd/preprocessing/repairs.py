@@ -3,6 +3,7 @@
 import numpy as np
 
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory
+from lfd.motion.resampling import snap_switches
 from lfd.preprocessing.gaps import bridge_gaps, find_gaps, remove_stale, with_samples
 from lfd.preprocessing.imputation import Hole, fill_holes, long_gaps
 from lfd.preprocessing.outliers import remove_glitches
@@ -25,7 +26,7 @@ def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
     mended: list[Trajectory] = []
     holes: list[Hole] = []
     for index, demo in enumerate(demos):
-        demo = remove_stale(_snap_switches(demo, layout), layout)
+        demo = remove_stale(_with_exact_switches(demo, layout), layout)
         gaps, usual = find_gaps(demo.time)
         if gaps.size:
             holes += long_gaps(index, demo, gaps, usual)
@@ -35,12 +36,10 @@ def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
     return fill_holes(demos, layout, holes, remedies) if holes else demos, layout
 
 
-def _snap_switches(demo: Trajectory, layout: Layout) -> Trajectory:
+def _with_exact_switches(demo: Trajectory, layout: Layout) -> Trajectory:
     """With exactly two values in each switch, also in a measured channel declared as one."""
     if not layout.switches:
         return demo
-    position = demo.position.copy()
-    for column, (low, high) in layout.switches.items():
-        position[:, column] = np.where(position[:, column] > (low + high) / 2, high, low)
+    position = snap_switches(demo.position.copy(), layout)
     same = np.array_equal(position, demo.position)
     return demo if same else with_samples(demo, layout, demo.time, position)

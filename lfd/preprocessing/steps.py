@@ -7,6 +7,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.motion import Keypoint
+from lfd.motion.smoothing import smooth_step
 from lfd.preprocessing.events import Event
 from lfd.preprocessing.phases import Phases
 from lfd.preprocessing.rests import ArmMotion
@@ -79,8 +80,8 @@ def join_steps(
         for end in (first, first + 1):
             miss = own[:, end, None] - common[end]
             reach = min(_REACH * np.abs(miss).max() + _APART, common[first + 1] - common[first])
-            near = (1 - np.abs(shared - common[end]) / (reach or 1.0)).clip(0, 1)
-            phase[:, inside] += miss * near**2 * (3 - 2 * near)
+            near = 1 - np.abs(shared - common[end]) / (reach or 1.0)
+            phase[:, inside] += miss * smooth_step(near)
     times = np.array([np.interp(grid, rows, each) for each in marks])
     interval = np.searchsorted(rows, grid[stepping]) - 1
     for index, (time, each) in enumerate(zip(times, marks, strict=True)):

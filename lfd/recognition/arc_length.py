@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.motion.resampling import linear
+from lfd.motion.resampling import arc_length, linear, thin_by_distance
 from lfd.motion.smoothing import sensor_noise
 
 _MOST_POINTS = 400
@@ -35,13 +35,8 @@ class ArcLengthCurve(NamedTuple):
         curve = np.add.reduceat(curve, starts) / sizes[:, None]
         noise = np.linalg.norm(sensor_noise([time / time[-1]], [curve]))
         least = max(4 * noise, _DETAIL * np.linalg.norm(np.ptp(curve, axis=0)))
-        rows, kept = curve.tolist(), [0]
-        for step in range(1, len(rows) - 1):
-            if math.dist(rows[step], rows[kept[-1]]) > least:
-                kept.append(step)
-        kept.append(len(rows) - 1)
-        chords = np.linalg.norm(np.diff(curve[kept], axis=0), axis=1) + 1e-9
-        return cls(time[kept], curve[kept], np.append(0.0, np.cumsum(chords)))
+        kept = [*thin_by_distance(curve[:-1], least), len(curve) - 1]
+        return cls(time[kept], curve[kept], arc_length(curve[kept], 1e-9))
 
     def at(self, share: Array) -> Array:
         """The points at these shares of the length, shape (n_shares, n_columns)."""

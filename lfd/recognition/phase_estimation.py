@@ -11,7 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model import Mode
-from lfd.motion.resampling import linear
+from lfd.motion.resampling import arc_length, linear
 from lfd.recognition.arc_length import ArcLengthCurve
 
 SAMPLE_STD = 0.01
@@ -108,8 +108,7 @@ class PartialObservation:
     def _candidates(self, even: Array, travelled: Array, elapsed: float) -> tuple[Array, Array]:
         """For each end, the phases at an even pace and those at equal shares of the distance."""
         grid = self.mode.basis.grid
-        steps = np.diff(self.mode.path.position(grid) * self.gain, axis=0)
-        length = np.append(0.0, np.cumsum(np.linalg.norm(steps, axis=1) + 1e-6))
+        length = arc_length(self.mode.path.position(grid) * self.gain, 1e-6)
         ends = np.append([0.003, 0.012], grid[3::3])
         by_distance = np.interp(np.outer(np.interp(ends, grid, length), travelled), length, grid)
         covered = ends[:, None] - by_distance[:, :1]

@@ -113,7 +113,7 @@ def _align_keypoints(modes: Sequence[Mode], shares: Array) -> Sequence[Mode]:
 def _stops_for(mode: Mode, keypoint: Keypoint) -> bool:
     """Whether the arm rests to act there. A switch that flips in passing has no place to keep."""
     layout, phase = mode.space.layout, np.append(COARSEST.grid, keypoint.middle)
-    arm = [i for i, c in enumerate(layout.plain) if c not in (*layout.grippers, *layout.forces)]
+    arm = np.flatnonzero(mode.space.spatial[: len(layout.plain)])
     speed = np.linalg.norm(mode.path.coordinates(phase, 1)[:, arm], axis=1)
     return keypoint.holds and bool(speed[-1] < _AT_REST * speed.mean())
 

@@ -14,7 +14,7 @@ from lfd.errors import LfdError, Option, unknown
 from lfd.export.save import check_clear
 from lfd.model import Mode
 from lfd.motion import quaternions, transforms
-from lfd.motion.resampling import linear
+from lfd.motion.resampling import arc_length, linear
 from lfd.progress import track
 from lfd.runs.composing import Composition
 from lfd.runs.request import RobotRequestConfig
@@ -120,9 +120,7 @@ def _add_objects(motion: lfd.Trajectory, mode: Mode) -> lfd.Trajectory:
 
 def _passing(points: Array, mean: Array, step: Any) -> int:
     """The sample that is nearest to a step of the mean path, among those about as far along."""
-    own, typical = (
-        np.linalg.norm(np.diff(p, axis=0, prepend=p[:1]), axis=1).cumsum() for p in (points, mean)
-    )
+    own, typical = arc_length(points), arc_length(mean)
     step = min(step, len(mean) - 1)
     off = np.abs(own * typical[-1] - typical[step] * own[-1]) > _ALONG * own[-1] * typical[-1]
     return int(np.where(off, np.inf, np.linalg.norm(points - mean[step], axis=1)).argmin())
