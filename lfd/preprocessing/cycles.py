@@ -24,7 +24,7 @@ _ONCE, _OVERLAP, _TWICE = 0.75, 1.15, 1.75  # laps that count as such
 _SCATTERED = 0.9  # the mean resultant length under which places on the loop differ
 _LAPS = (2.0, 3.0, 4.5)  # more of them are surer evidence
 _LIMITS = (
-    (0.65, 0.6, 0.5),  # the least share of the demos that go round
+    (0.65, 0.55, 0.45),  # the least share of the demos that go round
     (0.06, 0.1, 0.2),  # the most ``Track.miss``
     (0.1, 0.2, 0.5),  # ``Track.uneven``
     (0.15, 0.6, 2.0),  # ``Track.drift``; the letter w is two laps that drift by their own size
@@ -34,6 +34,7 @@ _APART = 0.15  # of the loop's size: the spread of starts that are not shared
 _LEAP = 8.0  # times the mean speed: no arm goes a quarter of its way so fast
 _CHATTER, _SMALL = 0.25, 3.0  # quicker laps, in seconds, after a way of so many times their size
 _SHARED = 0.15  # of a channel's range: a difference between laps that is meant
+_OPPOSITE = 0.6  # likewise in any case, as when a quaternion takes two laps to come round
 _STOP = 3.0  # times as slow as usual
 _PAUSE = 0.25  # of a lap's time, spent at one place
 
@@ -44,13 +45,21 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     Args:
         apart: The demos were made in different scenes, so each one's laps count from its entry.
     """
-    columns = _arm_columns(demos, layout)
-    if (
-        min(map(len, demos)) < _FEWEST
-        or not columns.size
-        or not _may_repeat(demos, layout, columns)
-    ):
+    if min(map(len, demos)) < _FEWEST:
         return {}
+    # A guided hand's orientation wanders, so it counts only where the position shows no cycle.
+    every = _arm_columns(demos, layout)
+    plain = every[np.isin(every, layout.plain)]
+    for columns in [plain, every][: 1 + (len(plain) < len(every))]:
+        possible = columns.size and _may_repeat(demos, layout, columns)
+        if possible and (stays := _search(demos, layout, columns, apart)):
+            return stays
+    return {}
+
+
+def _search(
+    demos: Demonstrations, layout: Layout, columns: Indices, apart: bool
+) -> dict[int, Track]:
     arcs = _arcs(demos, layout, columns, per_second=40, fewest=400)
     retraced, closed = zip(*map(find_recurrences, arcs), strict=True)
     if apart:
@@ -85,7 +94,8 @@ def _judge(
     counts = [each.n_laps for each in stays.values()]
     # Demos that agree on the count are learned well as they are, so they need more evidence.
     differ = np.ptp([[t.n_laps, t.n_laps + t.outside.sum()] for t in stays.values()], axis=0)
-    evidence = median(counts) + 2 * (differ.min() > _ONCE and len(stays) == len(demos))
+    unequal = differ.min() > _ONCE and len(stays) == len(demos)
+    evidence = median(counts) + 2 * unequal
     share, *limits = (float(np.interp(evidence, _LAPS, each)) for each in _LIMITS)
     stays = {index: each for index, each in stays.items() if each.miss < 2 * limits[0]}
     shown, sure = list(stays.values()), evidence > _LAPS[-1]
@@ -95,7 +105,7 @@ def _judge(
         or not (median(counts) >= _TWICE or _join_one_loop(shown))
         or 2 * sum(_pauses(t) and not (sure and t.away.all()) for t in shown) > len(stays)
         or _grasps(demos, layout, stays)
-        or _laps_differ(demos, stays)
+        or _laps_differ(demos, stays, _OPPOSITE if unequal or len(stays) == 1 else _SHARED)
     ):
         return {}
     return stays
@@ -182,13 +192,13 @@ def _join_one_loop(tracks: Sequence[Track]) -> bool:
     return is_scattered(entries) + is_scattered(exits) + overlap >= 2
 
 
-def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track]) -> bool:
-    """Whether the demos agree on how one lap differs from the next, beyond a drift.
+def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track], least: float) -> bool:
+    """Whether the demos agree that one lap differs from the next by more than a drift.
 
     Each channel counts by its own range, so no unit can hide that the laps are separate steps.
     """
     n_laps = min(each.n_laps for each in tracks.values())
-    if len(tracks) < 2 or n_laps < _TWICE:
+    if n_laps < _TWICE:
         return False
     laps, values = np.arange(0.0, n_laps, 1 / 16), []
     for index, each in tracks.items():
@@ -197,9 +207,12 @@ def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track]) -> bool:
     changes = np.array(values)[:, 16:] - np.array(values)[:, :-16]
     trends = np.linalg.qr(np.vander(laps[16:], 3 if n_laps > _LAPS[-1] else 1))[0]
     changes -= trends @ (trends.T @ changes)
-    shared, scatter = changes.mean(axis=0).std(axis=0), changes.std(axis=0, ddof=1).mean(axis=0)
+    shared, scatter = (
+        changes.mean(axis=0).std(axis=0),
+        changes.std(axis=0, ddof=len(tracks) > 1).mean(axis=0),
+    )
     ranges = np.ptp(demos[next(iter(tracks))].position, axis=0)
-    return bool((shared > np.maximum(_SHARED * ranges + 1e-9 * ranges.max(), 3 * scatter)).any())
+    return bool((shared > np.maximum(least * ranges + 1e-9 * ranges.max(), 3 * scatter)).any())
 
 
 def _pauses(track: Track) -> bool:

@@ -107,7 +107,7 @@ def _move_cube(rng: np.random.Generator) -> Trajectory:
     """An unsteady hand grasps a cube by its nearest faces, pauses, and sets it down on a tray."""
     cube, tray = rng.normal([[0.5, -0.18, 0.02], [0.5, 0.2, 0.0]], [0.05, 0.04, 0.0])
     yaw, up = rng.uniform(-np.pi, np.pi), np.array([0.0, 0.0, 0.12, 0.0])
-    pick = np.append(cube + rng.normal([0, 0, 0.003], 0.001), wrapped(yaw, np.pi / 2))
+    pick = np.append(cube + rng.normal([0, 0, 0.003], 0.001), wrapped(np.array(yaw), np.pi / 2))
     drop = np.append(tray + pick[:3] - cube * [1, 1, 0], pick[3])
     home = rng.normal([0.35, 0.0, 0.35, 0.0], 0.01)
     stops = np.array([home, pick + up, pick, pick, pick + up, drop + up, drop, drop, drop + up])

@@ -1,6 +1,7 @@
 """A player on a step that repeats."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -56,6 +57,19 @@ def test_endless_cycles_go_on_until_finish_and_never_deeper(sanding):
     assert np.diff(reaches(position)) == pytest.approx(0.8 * RATE, abs=2)
     assert position[:, 2].min() > -0.003
     assert position[-1] == pytest.approx([0, 0.1, 0.2], abs=0.002)
+
+
+def test_endless_cycles_need_no_more_memory(sanding):
+    player, held = Player(sanding, cycles=math.inf, rate=20), []
+
+    tracemalloc.start()
+    for _ in range(2):
+        for _ in range(500):
+            player.step()
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+
+    assert held[1] < held[0] + 20_000
 
 
 @pytest.mark.parametrize(("after", "n_strokes"), [(0.2, 1), (4.2, 4)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import lfd
 from lfd import Trajectory
@@ -27,6 +28,35 @@ def test_uneven_noisy_strokes_are_counted(seed):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_single_laps_that_are_joined_anywhere_are_a_cycle(shape):
     assert len(laps(drawn_loops(shape, np.random.default_rng(0), (0.95, 1.15)))) == 6
+
+
+def with_rotation(demo, vectors):
+    table = np.c_[demo.position, Rotation.from_rotvec(vectors).as_quat()]
+    return Trajectory(demo.time, table, [*demo.channels, "qx", "qy", "qz", "qw"])
+
+
+def test_an_orientation_that_wanders_does_not_hide_the_strokes():
+    rng = np.random.default_rng(0)
+    demos = [with_rotation(demo, wobble(demo.time, rng, 0.25, 3)) for demo in wipes(rng)]
+
+    assert laps(demos) == pytest.approx([3, 4, 5, 6, 7], abs=0.4)
+
+
+def test_a_twist_on_the_spot_is_a_cycle():
+    still = Trajectory(4 * T, np.zeros((len(T), 3)), [*"xyz"])
+    twist = with_rotation(still, np.outer(np.sin(4 * TURN), [0, 0, 0.5]))
+
+    assert laps([twist]) == pytest.approx([4], abs=0.2)
+
+
+def test_a_tool_that_turns_with_a_crank_keeps_doing_so():
+    angle = 4 * TURN
+    crank = Trajectory(4 * T, 0.1 * np.c_[np.cos(angle), np.sin(angle), 0 * T], [*"xyz"])
+    skill = lfd.fit([with_rotation(crank, np.outer(angle, [0, 0, 1]))])
+    motion = lfd.reproduce(skill, cycles=5).position
+
+    pointing = Rotation.from_quat(motion[:, 3:].copy()).apply([0.1, 0, 0])
+    assert pointing == pytest.approx(motion[:, :3], abs=0.005)
 
 
 def test_a_lone_demo_needs_two_laps():
