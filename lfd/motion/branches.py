@@ -4,8 +4,9 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import LfdError, Option, listed
+from lfd.motion.channel_names import is_joint
 from lfd.motion.demonstrations import Demonstrations, Demos, find_layout
-from lfd.motion.layout import Layout
+from lfd.motion.layout import PERIODS, Layout
 from lfd.motion.quaternions import continuous, dot
 from lfd.motion.rotations import RotationChannels
 from lfd.motion.trajectory import Trajectory
@@ -37,7 +38,7 @@ def unwrap(demos: Demos, layout: Layout) -> Demonstrations:
 def to_quaternions(demos: Demonstrations, layout: Layout) -> tuple[Demonstrations, Layout]:
     """The demos with each rotation as a quaternion, so that its form cannot sway a comparison."""
     rotations = [rotation for rotation in layout.rotations if rotation.form != "quaternion"]
-    if not rotations:
+    if not (rotations := rotations or _possible_euler(demos, layout)):
         return demos, layout
     parts = {min(rotation.columns): rotation for rotation in rotations}
     taken = {column for rotation in rotations for column in rotation.columns}
@@ -61,6 +62,20 @@ def to_quaternions(demos: Demonstrations, layout: Layout) -> tuple[Demonstration
     )
     layout = find_layout(converted)
     return unwrap(converted, layout), layout
+
+
+def _possible_euler(demos: Demonstrations, layout: Layout) -> list[RotationChannels]:
+    """The last three of six channels, if they wrap as Euler angles do but may be a wrist's joints.
+
+    Either way they orient the tool, so they compare as a rotation.
+    """
+    period = layout.periods.get(3) or layout.periods.get(5)
+    if period not in PERIODS.values() or layout.rotations or len(layout.names) > 7:
+        return []
+    if not {3, 4, 5} <= set(layout.plain) or any(map(is_joint, layout.names[3:6])):
+        return []
+    fits = all(np.abs(demo.position[:, 4]).max() < period / 4 for demo in demos)
+    return [RotationChannels((3, 4, 5), "euler", degrees=period == PERIODS["degrees"])] * fits
 
 
 def _find_consensus(starts: Array, radius: float) -> Array:

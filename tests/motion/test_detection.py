@@ -291,3 +291,16 @@ def test_an_unnamed_wrist_that_differs_between_demos_is_no_rotation(middle):
     wrists = [np.c_[first + M, middle + 0.1 * M, 3 - first - 0.2 * M] for first in (-0.5, 0, 0.3)]
 
     assert not find_layout(poses(wrists, None)).rotations
+
+
+def test_unnamed_angles_that_wrap_are_aligned_as_their_quaternions_are():
+    forms = {"euler": [], "quaternion": []}
+    for pace in (0.8, 1.0, 1.3):
+        s = M**pace
+        angles = np.c_[3.1 + 0.1 * np.sin(5 * s * pace), 0.4 * s, 1.5 * np.sin(3 * s)]
+        forms["euler"].append(Rotation.from_euler("xyz", angles).as_euler("xyz"))
+        forms["quaternion"].append(Rotation.from_euler("xyz", angles).as_quat())
+
+    angles, turns = (lfd.align(poses(each, None))[0].position for each in forms.values())
+
+    assert angles[:, :3] == pytest.approx(turns[:, :3], abs=1e-6)
