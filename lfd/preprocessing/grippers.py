@@ -57,8 +57,23 @@ def find_transitions(demos: Demonstrations, layout: Layout) -> list[Transitions]
     return [each for each in found if each.usual]
 
 
-def find_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iterator[Event]:
-    """The grasps and releases that all demos have."""
+def find_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> list[Event]:
+    """The grasps and releases that all demos have. Grippers that act together make one."""
+    grips: list[Event] = []
+    for event in _each_grip(demos, layout, motion):
+        for index, other in enumerate(grips):
+            begins, ends = np.array([other.times, event.times]).transpose(2, 0, 1)
+            together = (begins.max(axis=0) <= ends.min(axis=0)).all()
+            if together and other.kind == event.kind and other.channels != event.channels:
+                times = np.column_stack([begins.min(axis=0), ends.max(axis=0)])
+                grips[index] = Event(event.kind, times, other.channels + event.channels)
+                break
+        else:
+            grips.append(event)
+    return grips
+
+
+def _each_grip(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iterator[Event]:
     for transitions in find_transitions(demos, layout):
         shared = _shared_sequence(transitions)
         if not shared.size:

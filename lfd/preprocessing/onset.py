@@ -15,6 +15,7 @@ _STILL = 0.005  # of a channel's range: closer than this to an end value, it has
 _STRETCHES = 16  # of a demo, whose means show a drift beneath the noise
 _WORTH_CUTTING = 0.04  # of the time in motion
 _OF_THE_ARM = re.compile(r"[xyz]$|yaw|roll|pitch|theta|angle|wrist|joint|^[ajq] \d")
+_NUMBERED = re.compile(r"(joint|^[ajq]) \d+( pos\w*)?$")
 
 
 class Activity(NamedTuple):
@@ -61,20 +62,31 @@ def gripper_columns(demos: Demonstrations, layout: Layout) -> tuple[int, ...]:
     but for brief changes, during which the arm all but stops.
     """
     n_channels = len(layout.names)
-    if layout.grippers or layout.switches or n_channels < 4 or len(demos[0]) < 4 * FEWEST:
+    if layout.grippers or n_channels < 4 or len(demos[0]) < 4 * FEWEST:
         return layout.grippers
     last = [6, 13] if n_channels == 14 else [n_channels - 1]  # two arms of seven
+    aside = [*layout.switches, *layout.forces]
     others = [c for c in layout.plain if not _OF_THE_ARM.search(words(layout.names[c]))]
-    last = others if len(others) == 1 else [c for c in last if c in others]
-    if not last or layout.forces:
-        return ()
+    others = [c for c in others if c not in aside]
     position = demos[0].position
+
+    def may_grip(column: int) -> bool:
+        """Arms of six joints or more may number their gripper on. It opens again."""
+        values, name = position[:, column], words(layout.names[column])
+        numbered = column > 5 and column in layout.plain and _NUMBERED.search(name)
+        return column in others or bool(
+            numbered and abs(values[-1] - values[0]) < np.ptp(values) / 4
+        )
+
+    last = others if len(others) == 1 else [] if aside else list(filter(may_grip, last))
+    if not last:
+        return ()
     steps, found = np.abs(np.diff(position[:: max(len(position) // 100, 1)], axis=0)), []
     for column in last:
         own = steps[:, column]
         brief = own > 0.15 * own.max()
         if 0 < brief.sum() < 0.3 * len(own) and own[brief].sum() > 0.7 * own.sum():
-            arm = np.delete(steps, last, axis=1).sum(axis=1)
+            arm = np.delete(steps, last + aside, axis=1).sum(axis=1)
             found += [column] * bool(arm[brief].mean() < 0.4 * arm.mean())
     return tuple(found)
 

@@ -79,6 +79,30 @@ def test_a_gripper_under_another_name_may_stand_first():
     assert [each.kind for each in skill.keypoints if each.holds] == ["grasp", "release"]
 
 
+@pytest.mark.parametrize(("name", "other"), [("effector", "enabled"), ("left_jaw", "right_jaw")])
+def test_another_channel_neither_hides_nor_doubles_a_grasp(name, other):
+    demos = []
+    for demo in takes([PICK_AND_PLACE] * 4, gripper="analogue"):
+        beside = demo.position[:, 3] if "jaw" in other else demo.time > 0.2
+        demos.append(Trajectory(demo.time, np.c_[demo.position, beside], [*"xyz", name, other]))
+
+    keypoints = lfd.fit(demos).keypoints
+
+    assert [each.kind for each in keypoints if name in each.channels] == ["grasp", "release"]
+    assert [each.kind for each in keypoints].count("release") == 1
+
+
+def test_a_gripper_may_be_numbered_like_the_joints():
+    names = [f"joint{number}" for number in range(1, 8)]
+    demos = takes([PICK_AND_PLACE] * 4, gripper="analogue")
+
+    skill = lfd.fit(
+        [Trajectory(d.time, d.position[:, [0, 1, 2, 0, 1, 2, 3]], names) for d in demos]
+    )
+
+    assert [each.kind for each in skill.keypoints if each.holds] == ["grasp", "release"]
+
+
 def test_the_fingers_of_a_hand_are_one_gripper():
     demos = [
         Trajectory(
