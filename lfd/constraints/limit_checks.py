@@ -31,7 +31,7 @@ def check_limits(trajectory: Trajectory, limits: Limits) -> None:
     """
     motion, limits = matched(trajectory, limits)
     check_positions(motion, limits)
-    if breach := rate_breach(motion, limits):
+    if breach := derivative_breach(motion, limits):
         raise InfeasibleError(
             f"{breach}. Generate the motion with ",
             _WITH_LIMITS,
@@ -102,10 +102,10 @@ def _unit_advice(position: Array, limits: Limits) -> list[Part]:
     # Those that happen to stay within their limits are in that unit too.
     alike = {c for c in layout.spatial if (layout.names[c][-1].lower() in "xyz") == lengths}
     names = [layout.names[column] for column in sorted(alike.union(columns))]
-    for found, wanted, factor in _LENGTH_UNITS if lengths else _ANGLE_UNITS:
+    for found, expected, factor in _LENGTH_UNITS if lengths else _ANGLE_UNITS:
         if (factor * largest < 2 * limit.max(axis=0))[columns].all():
             return [
-                f"The motion seems to be in {found} and the limits in {wanted}. Convert it "
+                f"The motion seems to be in {found} and the limits in {expected}. Convert it "
                 "when the demos are read, with ",
                 Option("scale", dict.fromkeys(names, factor), command="fit"),
                 ".",
@@ -126,7 +126,7 @@ def rounding(position: Array) -> Array:
     return allowance
 
 
-def rate_breach(motion: Trajectory, limits: Limits) -> str:
+def derivative_breach(motion: Trajectory, limits: Limits) -> str:
     """The worst breach of a derivative limit in words; empty if there is none."""
     worst, words = 1 + TOLERANCE, ""
     for order, time, sizes in _derivatives(motion, limits):
@@ -147,15 +147,15 @@ def at_rest(motion: Trajectory, limits: Limits) -> tuple[bool, bool]:
     Estimated derivatives are never quite zero, so an end is at rest if it is slow and the limits
     allow the step between it and standing.
     """
-    verdicts = []
+    resting = []
     for end, samples in ((0, slice(3)), (-1, slice(-1, -4, -1))):
         time, position = np.abs(motion.time[samples] - motion.time[end]), motion.position[samples]
         joined = Trajectory(
             np.append(-time[1] * np.array([2, 1]), time), np.vstack([position[[0, 0]], position])
         )
         slow = limits.sizes(state_at(motion, end, limits.layout)[0]) <= 0.02 * limits.derivatives[0]
-        verdicts.append(bool(slow.all()) and not rate_breach(joined, limits))
-    return verdicts[0], verdicts[1]
+        resting.append(bool(slow.all()) and not derivative_breach(joined, limits))
+    return resting[0], resting[1]
 
 
 def state_at(motion: Trajectory, step: int, layout: Layout) -> Array:

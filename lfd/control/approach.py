@@ -10,8 +10,8 @@ from lfd.arrays import Array
 from lfd.constraints.limit_checks import (
     at_rest,
     check_limits,
+    derivative_breach,
     matched,
-    rate_breach,
     rounding,
     state_at,
 )
@@ -61,7 +61,7 @@ def straight_move(away: Array, limits: Limits, velocity: Array) -> PiecewiseQuin
     return PiecewiseQuintic(time[knots], unit[:, None, knots] * away[:, None])
 
 
-def move_along(detour: SplinePath, limits: Limits, velocity: Array) -> PiecewiseQuintic:
+def move_along_path(detour: SplinePath, limits: Limits, velocity: Array) -> PiecewiseQuintic:
     """Like ``straight_move``, along a path: its offset from its own end, which it reaches at 0."""
     basis = detour.space.basis
     steepest = np.abs(detour.coordinates(basis.grid, 1)).max(axis=0)
@@ -207,7 +207,7 @@ def _avoid_collisions(
         raise _moving_start_error("a lead-in that keeps a robot clear ends at rest")
     arm = Arm.of(as_kinematics(robot), limits.layout, obstacles, None)
     detour = clear_way(arm, here, planned, limits)
-    return move_along(detour, limits, np.full(len(limits.parts), np.inf)) if detour else move
+    return move_along_path(detour, limits, np.full(len(limits.parts), np.inf)) if detour else move
 
 
 def _check_join(whole: Trajectory, here: Array, limits: Limits) -> None:
@@ -219,7 +219,7 @@ def _check_join(whole: Trajectory, here: Array, limits: Limits) -> None:
         raise _moving_start_error(
             f"the run-up would take {whole.channels[column]} past a position limit"
         )
-    if breach := rate_breach(whole, limits):
+    if breach := derivative_breach(whole, limits):
         raise _moving_start_error(f"joining it fails. {breach}")
 
 

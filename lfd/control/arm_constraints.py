@@ -103,7 +103,7 @@ class ArmConstraints(PositionConstraints):
         position = self._path.decode(points, phase)
         return obstacle_on(self._arm, position, self._planned, carrying=self._carries(phase))
 
-    def find_way(
+    def find_detour(
         self, path: SplinePath, here: Array, there: Array, phase: float
     ) -> SplinePath | None:
         """A path round whatever a link would meet on the straight line."""

@@ -85,7 +85,7 @@ class PositionConstraints:
         met = (r.label for r in self._regions if not r.is_missed_by(points[:, r.coordinates]))
         return next((f"the robot would meet {label}" for label in met), "")
 
-    def find_way(
+    def find_detour(
         self, path: SplinePath, here: Array, there: Array, phase: float
     ) -> SplinePath | None:
         """A path between coordinates near a path's at a phase, round the obstacles in between."""

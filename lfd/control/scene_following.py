@@ -22,9 +22,7 @@ from lfd.model import SplinePath
 from lfd.motion import transforms
 from lfd.reproduction.scene_tracking import SceneTracker
 
-_GRACE_PERIOD = (
-    0.3  # seconds for which no motion fits a scene before that is a failure, and not noise
-)
+_GRACE_PERIOD = 0.3  # seconds without a motion that fits the scene, which noise may explain
 _PERIOD = 0.04  # seconds between looks at the scene
 # Changes of the path, in units of the tracking tolerance.
 _DEADBAND = 0.01
@@ -186,9 +184,8 @@ class SceneFollower:
             return
         while True:  # a plan is costly, so it is kept for as long as the scene is much the same
             yield from self._blend(path, displacement)
-            self._idle_until = (
-                3 * playing.tick - 2 * began
-            )  # noise keeps it busy a third of the time
+            # Noise keeps it busy a third of the time.
+            self._idle_until = 3 * playing.tick - 2 * began
             if self._applied is displacement or self._size(self._required - displacement) > ARRIVED:
                 return
             yield from [True] * self._every

@@ -6,7 +6,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.limits import QUINTIC_PEAKS, quintic_seconds
-from lfd.control.approach import move_along, straight_move
+from lfd.control.approach import move_along_path, straight_move
 from lfd.control.position_constraints import PositionConstraints
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
@@ -67,11 +67,11 @@ class Transitions:
         if (np.abs(velocity) > 1e-9 * self._usual_speed).any():
             raise InfeasibleError("A lead-in ends at rest, so the start cannot have a velocity.")
         move, ends = straight_move(away, limits, self._velocity), np.array([point + away, point])
-        if trouble := self.constraints.obstacle_on(ends, np.full(2, phase)):
-            way = detour and self.constraints.find_way(reference.path, ends[0], point, phase)
-            if not way:
-                raise blocked(trouble)
-            move = move_along(way, limits, self._velocity)
+        if collision := self.constraints.obstacle_on(ends, np.full(2, phase)):
+            path = detour and self.constraints.find_detour(reference.path, ends[0], point, phase)
+            if not path:
+                raise blocked_error(collision)
+            move = move_along_path(path, limits, self._velocity)
         move = move.raised(reference.offset.final[0])
         if self.speed_scaling.is_limited:  # on a rotation or a tool, the limits are not linear
             alone = Reference(reference.path, TimeLaw.held(phase), move)
@@ -149,7 +149,7 @@ class Transitions:
         return 1.02 * quintic_seconds(limits.sizes(distance), limits.derivatives)
 
 
-def blocked(reason: str) -> InfeasibleError:
+def blocked_error(reason: str) -> InfeasibleError:
     """The error for a lead-in that must not be made."""
     return InfeasibleError(
         f"On the straight way to the motion's start, {reason}. Bring the robot nearer to that "

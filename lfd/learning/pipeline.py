@@ -65,7 +65,7 @@ class Route:
         members: Their indices in the input.
         demos: On the common phase and, with frames, in the mean scene.
         times: Each one's own time at each step of phase, if they were aligned.
-        timing_slack: The spread in phase that the model allows for.
+        phase_spread: The spread in phase that the model allows for.
         measured: What the robot did, if ``demos`` are what it was sent.
         recorded: ``demos`` before they were aligned.
         chain: If the demos are in a robot's joints, those that move its tool.
@@ -79,7 +79,7 @@ class Route:
     layout: Layout
     keypoints: tuple[Keypoint, ...] = ()
     times: Array | None = None
-    timing_slack: float = 0.0
+    phase_spread: float = 0.0
     measured: Demonstrations | None = None
     framing: TaskParameters | None = None
     recorded: Demonstrations | None = None
@@ -164,7 +164,7 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     for route in routes:
         demos = tool_demos.linearise(route.demos, route.chain) if route.chain else route.demos
         examples = Examples.of(demos, route.layout, route.keypoints, route.recorded, route.cycle)
-        mode = learner.fit_mode(replace(examples, timing_slack=route.timing_slack), settings)
+        mode = learner.fit_mode(replace(examples, phase_spread=route.phase_spread), settings)
         mode = replace(
             mode,
             weight=len(route.members) / n_demos,

@@ -21,10 +21,10 @@ from lfd.learning.typical_demo import match_to_typical, recentre
 from lfd.model import Mode
 from lfd.model.attachments import WORLD, find_bases
 from lfd.model.task_parameters import (
-    N_PACES,
+    N_SPEED_STEPS,
     FrameGaussians,
-    Pace,
     TaskParameters,
+    TopSpeeds,
     weighted_rotation,
 )
 from lfd.motion import (
@@ -217,13 +217,15 @@ def _learn(
     return MeanScene(carried, measured, alignment, framing)
 
 
-def _pace(duration: float, shown: AlignedScenes) -> Pace:
-    steps = np.linspace(0, len(shown.phase) - 1, N_PACES + 1).round().astype(np.intp)
+def _pace(duration: float, shown: AlignedScenes) -> TopSpeeds:
+    steps = np.linspace(0, len(shown.phase) - 1, N_SPEED_STEPS + 1).round().astype(np.intp)
     change = np.square(np.diff(shown.tool[:, steps], axis=1))
     ways = transforms.origin(change).sum(axis=2), transforms.matrix(change).sum(axis=(2, 3)) / 2
-    speeds = np.sqrt(ways) / np.maximum(np.diff(shown.times[:, steps]), duration / N_PACES / 2)
+    speeds = np.sqrt(ways) / np.maximum(
+        np.diff(shown.times[:, steps]), duration / N_SPEED_STEPS / 2
+    )
     top, angular = np.median(speeds.max(axis=2), axis=1)[0], speeds[1].max()
-    return Pace(
+    return TopSpeeds(
         duration, float(top) or shown.size / duration, float(angular) * (angular * duration > 0.5)
     )
 

@@ -112,7 +112,7 @@ class Manipulation(NamedTuple):
         return len(self.held) > 0
 
 
-class Sighted(NamedTuple):
+class ObservedPoses(NamedTuple):
     """What a running motion has seen, and what takes the place of the typical transforms.
 
     Args:
@@ -148,7 +148,7 @@ def find_bases(
     manipulations: Sequence[Manipulation],
     scene: Array,
     oriented: bool,
-    sighted: Sighted | None = None,
+    observed: ObservedPoses | None = None,
     near: Bases | None = None,
 ) -> Bases:
     """The bases in a scene (n_frames, 4, 4). Among symmetric ones, those that turn the tool least.
@@ -157,7 +157,7 @@ def find_bases(
         oriented: Whether the tool has an orientation. If not, the shortest way counts instead.
         near: Bases to stay closest to instead, so that a running motion keeps its choices.
     """
-    left, held, kept = sighted or Sighted({}, {}, {})
+    left, held, kept = observed or ObservedPoses({}, {}, {})
     beam = [_Choice(0.0, [], [], IDENTITY, np.zeros(3))]
     choosing = any(len(a.symmetry.spins) > 1 or a.symmetry.flip is not None for a in attachments)
     for index, (frame, after, carrying, symmetry, local, twin) in enumerate(attachments):

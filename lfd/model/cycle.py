@@ -49,7 +49,10 @@ class Cycle:
         """Whether this describes a step on the knots of a basis, as ``regular`` makes them."""
         if not (0 <= self.begin < self.end <= 1 and self.length > 0 and type(self.count) is int):
             return False
-        change, n_laps = Recount.of(self, basis, self.count), (self.end - self.begin) / self.length
+        change, n_laps = (
+            CycleCountChange.of(self, basis, self.count),
+            (self.end - self.begin) / self.length,
+        )
         return change.per_cycle in _SPANS and self.count > 0 and abs(n_laps - self.count) < 1
 
     def period(self, law: TimeLaw) -> float:
@@ -69,7 +72,7 @@ class Cycle:
         return TimeLaw(np.column_stack([time, phase, rates, 0 * time]))
 
 
-class Recount(NamedTuple):
+class CycleCountChange(NamedTuple):
     """The change from one number of cycles to another, on a basis that is ``Cycle.regular``.
 
     The first and the last cycle stay, and those between are interpolated. The mean change from one
@@ -90,7 +93,7 @@ class Recount(NamedTuple):
     added: int
 
     @classmethod
-    def of(cls, cycle: Cycle, basis: Basis, count: int) -> Recount:
+    def of(cls, cycle: Cycle, basis: Basis, count: int) -> CycleCountChange:
         """For a number of cycles."""
         first = int(np.abs(basis.breaks[:-1] - cycle.begin).argmin())
         per_cycle = round(cycle.length / basis.widths[first])

@@ -9,7 +9,7 @@ from lfd.arrays import Array
 from lfd.files import read_array, read_metadata, require, write_arrays, write_metadata
 from lfd.model.attachments import WORLD, Attachment, Manipulation, Symmetry
 from lfd.model.tangent_space import TangentSpace
-from lfd.model.task_parameters import FrameGaussians, Pace, TaskParameters
+from lfd.model.task_parameters import FrameGaussians, TaskParameters, TopSpeeds
 from lfd.motion import Layout, transforms
 from lfd.motion.pose_channels import PoseChannels
 
@@ -112,7 +112,7 @@ def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters
             for each in manipulations
         ),
     )
-    starts, pace = tuple(metadata["starts"]), metadata["pace"] and Pace(*metadata["pace"])
+    starts, pace = tuple(metadata["starts"]), metadata["pace"] and TopSpeeds(*metadata["pace"])
     require(group, pace is None or (min(pace[:2]) > 0 <= pace.angular and np.isfinite(pace).all()))
     return TaskParameters(
         names,

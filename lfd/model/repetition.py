@@ -9,7 +9,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import InfeasibleError
-from lfd.model.cycle import Recount
+from lfd.model.cycle import CycleCountChange
 from lfd.model.factor import Factor
 from lfd.model.mode import Mode
 from lfd.model.task_parameters import FrameGaussians, TaskParameters
@@ -22,14 +22,14 @@ def repeat(
     """The mode with ``count`` cycles of ``period`` seconds. Its approach and retreat stay.
 
     Args:
-        drift: As for ``Recount.coefficients``, and ``inner`` likewise.
+        drift: As for ``CycleCountChange.coefficients``, and ``inner`` likewise.
     """
     cycle, law = mode.cycle, mode.timing
     assert cycle
     if count == cycle.count and period is None and drift:
         return mode
     _check_history(mode, count)
-    change = Recount.of(cycle, mode.basis, count)
+    change = CycleCountChange.of(cycle, mode.basis, count)
     lead = cycle.begin / 2 or (1 + cycle.end) / 2
     rate = float(law.at(law.time_at([lead]), 1)[1, 0]) / change.stretch
     timing = change.result.time_law(period or cycle.period(law), rate)
@@ -62,12 +62,13 @@ def repeat(
         factor=Factor.deferred(partial(mode.factor.mapped, columns)),
         timing=timing,
         cycle=change.result,
-        keypoints=_keypoints(mode.keypoints, change),
+        keypoints=_repeat_keypoints(mode.keypoints, change),
         history=mode.history and mode.history._replace(phase=change.moved(mode.history.phase)),
         prior=None,
         parameters={},
         lead=None if mode.lead is None else mapped(mode.lead),
-        framing=mode.framing and TaskParameters.deferred(partial(_framing, mode.framing, change)),
+        framing=mode.framing
+        and TaskParameters.deferred(partial(_repeat_frames, mode.framing, change)),
     )
 
 
@@ -82,7 +83,9 @@ def _check_history(mode: Mode, count: int) -> None:
         )
 
 
-def _keypoints(keypoints: tuple[Keypoint, ...], change: Recount) -> tuple[Keypoint, ...]:
+def _repeat_keypoints(
+    keypoints: tuple[Keypoint, ...], change: CycleCountChange
+) -> tuple[Keypoint, ...]:
     phases, index = change.tiled(np.array([each.phase for each in keypoints]))
     return tuple(
         replace(
@@ -92,7 +95,7 @@ def _keypoints(keypoints: tuple[Keypoint, ...], change: Recount) -> tuple[Keypoi
     )
 
 
-def _framing(framing: TaskParameters, change: Recount) -> TaskParameters:
+def _repeat_frames(framing: TaskParameters, change: CycleCountChange) -> TaskParameters:
     points, precision, rotations, shares = (
         change.on_grid(each.swapaxes(0, 1)).swapaxes(0, 1) for each in framing.gaussians
     )

@@ -11,13 +11,13 @@ import numpy as np
 
 from lfd.arrays import Array, Deferrable, read_only
 from lfd.errors import LfdError, unknown
-from lfd.model.attachments import Attachment, Bases, Manipulation, Sighted, find_bases
+from lfd.model.attachments import Attachment, Bases, Manipulation, ObservedPoses, find_bases
 from lfd.motion import Frame, quaternions, transforms
 from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.resampling import linear
 from lfd.motion.timing import TimeLaw
 
-N_PACES = 32  # even steps of phase, over each of which a speed is measured
+N_SPEED_STEPS = 32  # even steps of phase, over each of which a speed is measured
 
 
 class FrameGaussians(NamedTuple):
@@ -84,7 +84,7 @@ class FrameGaussians(NamedTuple):
         return weighted_rotation(each, self.weights)
 
 
-class Pace(NamedTuple):
+class TopSpeeds(NamedTuple):
     """The demos' duration, and the tool's top speeds in them, which no new scene is to exceed."""
 
     duration: float
@@ -93,17 +93,19 @@ class Pace(NamedTuple):
 
     def time_law(self, phase: Array, points: Array, rotations: Array | None) -> TimeLaw:
         """The demonstrated timing, slowed where a path would otherwise be too fast."""
-        even = np.linspace(0.0, 1.0, N_PACES + 1)
+        even = np.linspace(0.0, 1.0, N_SPEED_STEPS + 1)
         curves = [(points, self.linear)]
         if rotations is not None and self.angular:
             curves.append((2 * rotations, self.angular))
-        seconds = np.full(N_PACES, self.duration / N_PACES)
+        seconds = np.full(N_SPEED_STEPS, self.duration / N_SPEED_STEPS)
         for curve, top in curves:
             way = np.linalg.norm(np.diff(linear(phase, curve, even), axis=0), axis=1)
             seconds = np.maximum(seconds, way / top)
         padded = np.pad(seconds, 1, mode="edge")
         seconds = np.maximum(seconds, (padded[:-2] + padded[2:]) / 2)
-        rates = 2 / N_PACES / (np.append(seconds[0], seconds) + np.append(seconds, seconds[-1]))
+        rates = (
+            2 / N_SPEED_STEPS / (np.append(seconds[0], seconds) + np.append(seconds, seconds[-1]))
+        )
         rates[[0, -1]] = 0.0
         seconds[[0, -1]] *= 2  # from rest, and to rest
         time = np.append(0.0, seconds.cumsum())
@@ -138,7 +140,7 @@ class TaskParameters(Deferrable):
     drift: Array
     starts: tuple[str, ...]
     sources: Mapping[str, PoseChannels]
-    pace: Pace | None
+    pace: TopSpeeds | None
 
     def __post_init__(self) -> None:
         for array in (self.home, self.scene, self.drift, *self.gaussians):
@@ -157,13 +159,13 @@ class TaskParameters(Deferrable):
         return self.find_bases(self.scene)
 
     def find_bases(
-        self, scene: Array, sighted: Sighted | None = None, near: Bases | None = None
+        self, scene: Array, observed: ObservedPoses | None = None, near: Bases | None = None
     ) -> Bases:
         """``attachments.find_bases`` for a scene as it stands at phase 0."""
         scene = scene.copy()
         scene[:, :3, 3] += self.drift[:, 0]
         oriented = self.channels.oriented
-        return find_bases(self.attachments, self.manipulations, scene, oriented, sighted, near)
+        return find_bases(self.attachments, self.manipulations, scene, oriented, observed, near)
 
     def start_frames(self, current: Array) -> dict[str, Frame]:
         """The frames that are a demo's own start, for a robot with these values of all channels."""

@@ -72,7 +72,9 @@ def align_cycles(
     period = float(np.median(np.hstack([_periods(*each) for each in phases])))
     anywhere = is_scattered(np.array([each.laps[0] for each in stays]))
     laps = _fit_laps(own, layout, phases, anywhere)
-    (entry, begins), (leaving, ends) = (_seam(stays, shares, side, leads[side]) for side in (0, -1))
+    (entry, begins), (leaving, ends) = (
+        _find_seam(stays, shares, side, leads[side]) for side in (0, -1)
+    )
     entry, leaving = _in_time(np.array([entry, leaving]), shares)
     typical, part = round(float(np.median(ends - begins)) + 0.1 * sum(leads)), leaving - entry
     part += round(float(np.median(ends - begins)) - part) - typical
@@ -86,7 +88,7 @@ def align_cycles(
     for side in np.array([0, -1])[leads].tolist():
         pairs = zip(ends if side else begins, stays, strict=True)
         times = np.array([np.interp(place, each.laps, each.time) for place, each in pairs])
-        parts[side] = _lead(own, layout, times, middles, period / _STEPS, side)
+        parts[side] = _align_lead(own, layout, times, middles, period / _STEPS, side)
     position = snap_switches(np.concatenate(parts, axis=1), layout)
     last, first = position.shape[1] - 1, parts[0].shape[1]
     clock = np.arange(last + 1) * period / _STEPS
@@ -134,7 +136,9 @@ def _has_lead(
     return bool(away > 0 and np.linalg.norm(ends.std(axis=0)) < 0.7 * away)
 
 
-def _seam(tracks: Sequence[Track], shares: Array, side: int, has_lead: bool) -> tuple[float, Array]:
+def _find_seam(
+    tracks: Sequence[Track], shares: Array, side: int, has_lead: bool
+) -> tuple[float, Array]:
     """The place at which the step begins (side 0) or ends (-1), and each demo's own, in laps.
 
     Beside an approach or a retreat it is one that the demos pass in full motion. Where they all but
@@ -268,7 +272,7 @@ class _Stay(NamedTuple):
         return self.fold(values - self.terms[:, :1] * trend[0] * (lap - lap.mean(0))[self.steps])
 
 
-def _lead(
+def _align_lead(
     demos: Sequence[Trajectory],
     layout: Layout,
     times: Array,

@@ -28,7 +28,7 @@ def find_dwells(motion: ArmMotion, phases: Phases, actions: Sequence[Event]) -> 
     for action in actions:
         each = zip(pauses, action.times, strict=True)
         pauses = [own[(own[:, 0] > end) | (own[:, 1] < begin)] for own, (begin, end) in each]
-    return _share("dwell", pauses, phases)
+    return _match_events("dwell", pauses, phases)
 
 
 def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
@@ -44,7 +44,7 @@ def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
     grid = np.linspace(0, 1, curves.shape[2])
     places = np.array([np.interp(even * each[-1], each, grid) for each in travel])
     points = apply_warps(curves, places)
-    angle, outward = _turns(points)
+    angle, outward = _corner_angles(points)
     if (angle > _CORNER).any(axis=1).sum() < quorum(len(curves)):
         return []
     found = []
@@ -57,7 +57,7 @@ def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
             time, direction = motion.time[index, first + height.argmax()], outward[index, :, peak]
             apexes.append([time, time, *direction / np.linalg.norm(direction)])
         found.append(np.reshape(apexes, (-1, 2 + curves.shape[1])))
-    return _share("corner", found, phases)
+    return _match_events("corner", found, phases)
 
 
 def find_taps(demos: Demonstrations, layout: Layout, spans: Array) -> list[Event]:
@@ -84,7 +84,7 @@ def find_taps(demos: Demonstrations, layout: Layout, spans: Array) -> list[Event
     ]
 
 
-def _share(kind: str, candidates: Sequence[Array], phases: Phases) -> list[Event]:
+def _match_events(kind: str, candidates: Sequence[Array], phases: Phases) -> list[Event]:
     """The intervals that a quorum has at one phase. In the other demos they last no time.
 
     Args:
@@ -109,7 +109,7 @@ def _share(kind: str, candidates: Sequence[Array], phases: Phases) -> list[Event
     return events
 
 
-def _turns(points: Array) -> tuple[Array, Array]:
+def _corner_angles(points: Array) -> tuple[Array, Array]:
     """The angle between the chords of three steps on either side, and the direction of the apex."""
     chords = points[..., 3:] - points[..., :-3]
     chords /= np.sqrt(np.einsum("mcn,mcn->mn", chords, chords) + 1e-18)[:, None]

@@ -18,12 +18,12 @@ _GUESSWORK = 0.1  # more, as a root mean square, is never bridged
 _DONORS = 20
 # The matches that are tried at a hole's edge. Times are shares of the hole's length.
 _SHIFTS = np.linspace(-0.3, 0.3, 121)
-_PACES = np.geomspace(0.6, 1 / 0.6, 9)
+_SPEEDS = np.geomspace(0.6, 1 / 0.6, 9)
 _BESIDE = np.linspace(0, 0.3, 12)
 _PHASES = np.linspace(0, 1, 2048)
 
 
-class Hole(NamedTuple):
+class LongGap(NamedTuple):
     """The demo's index, and the times of the samples on either side."""
 
     demo: int
@@ -31,15 +31,15 @@ class Hole(NamedTuple):
     end: float
 
 
-def long_gaps(index: int, demo: Trajectory, gaps: Indices, usual: float) -> list[Hole]:
+def find_long_gaps(index: int, demo: Trajectory, gaps: Indices, usual: float) -> list[LongGap]:
     """The gaps that are too long to be a few dropped frames."""
     lengths = demo.time[gaps + 1] - demo.time[gaps]
     long = gaps[lengths > max(4 * usual, _too_long(demo))]
-    return [Hole(index, *demo.time[row : row + 2]) for row in long]
+    return [LongGap(index, *demo.time[row : row + 2]) for row in long]
 
 
-def fill_holes(
-    demos: Demonstrations, layout: Layout, gaps: list[Hole], remedies: list[Option | None]
+def impute_gaps(
+    demos: Demonstrations, layout: Layout, gaps: list[LongGap], remedies: list[Option | None]
 ) -> Demonstrations:
     """Bridged demos, with the others' motion in those of the long gaps that hide any."""
     phases = find_phases(demos, find_activity(demos, layout))
@@ -76,7 +76,7 @@ def _too_long(demo: Trajectory) -> float:
     return min(0.5, 0.1 * demo.duration)
 
 
-def _hidden_motion(demo: Trajectory, gap: Hole, activity: Activity) -> Array:
+def _hidden_motion(demo: Trajectory, gap: LongGap, activity: Activity) -> Array:
     reach = min((gap.end - gap.begin) / 4, 0.25)
     at = np.clip([gap.begin - reach, gap.begin, gap.end, gap.end + reach], 0, demo.duration)
     edges = linear(demo.time, demo.position, at)[:, activity.columns] / activity.ranges
@@ -86,9 +86,9 @@ def _hidden_motion(demo: Trajectory, gap: Hole, activity: Activity) -> Array:
 
 
 def _impute(
-    demos: Demonstrations, layout: Layout, holes: list[Hole], phases: Phases
-) -> tuple[Demonstrations, list[Hole]]:
-    """The demos with their holes fill_holes, and the holes that the others do not cover."""
+    demos: Demonstrations, layout: Layout, holes: list[LongGap], phases: Phases
+) -> tuple[Demonstrations, list[LongGap]]:
+    """The demos with their long gaps imputed, and the gaps that the others do not cover."""
     result, uncovered, shapes = list(demos), [], phases.shapes()
     for hole in holes:
         demo = result[hole.demo]
@@ -101,7 +101,7 @@ def _impute(
         for donor in [index for index in np.argsort(distances) if index != hole.demo][:_DONORS]:
             other = demos[donor]
             at = _match_donor(demo, other, hole, phases.times(donor, phase), phases.activity)
-            weight = _recorded(at, [h for h in holes if h.demo == donor]) / distances[donor] ** 2
+            weight = _is_recorded(at, [h for h in holes if h.demo == donor]) / distances[donor] ** 2
             steps += weight * np.diff(linear(other.time, other.position, at), axis=0)
             weights += weight
         if (weights == 0).mean() * (hole.end - hole.begin) > _too_long(demo):
@@ -109,7 +109,7 @@ def _impute(
             continue
         position = demo.position.copy()
         own = np.diff(position[first : last + 1], axis=0)
-        _splice(
+        _insert_steps(
             position[first : last + 1], np.divide(steps, weights, own, where=weights > 0), layout
         )
         result[hole.demo] = with_samples(demo, layout, demo.time, position)
@@ -117,7 +117,7 @@ def _impute(
 
 
 def _match_donor(
-    demo: Trajectory, donor: Trajectory, hole: Hole, at: Array, activity: Activity
+    demo: Trajectory, donor: Trajectory, hole: LongGap, at: Array, activity: Activity
 ) -> Array:
     """The donor's times for a hole, shifted so that it continues what was recorded on each side.
 
@@ -130,23 +130,23 @@ def _match_donor(
 
     length, shifts = at[-1] - at[0], []
     for edge, guess, side in ((hole.begin, at[0], -_BESIDE), (hole.end, at[-1], _BESIDE)):
-        theirs = path(donor, guess + length * (_SHIFTS[:, None, None] + _PACES[:, None] * side))
+        theirs = path(donor, guess + length * (_SHIFTS[:, None, None] + _SPEEDS[:, None] * side))
         miss = theirs - path(demo, edge + (hole.end - hole.begin) * side)
         # Demos pass through different places, so an offset counts far less than a change of shape.
         misfit = miss.var(axis=2) + 0.05 * miss.mean(axis=2) ** 2 + activity.noise**2 + 1e-6
-        cost = np.log(misfit).sum(axis=2) + (np.log(_PACES) / 0.3) ** 2
+        cost = np.log(misfit).sum(axis=2) + (np.log(_SPEEDS) / 0.3) ** 2
         shifts.append(length * _SHIFTS[(cost.min(axis=1) + (_SHIFTS / 0.2) ** 2).argmin()])
     return np.asarray(np.clip(at + np.linspace(shifts[0], shifts[1], len(at)), 0, donor.duration))
 
 
-def _recorded(at: Array, holes: list[Hole]) -> Mask:
+def _is_recorded(at: Array, holes: list[LongGap]) -> Mask:
     """Which steps between the times lie in no hole, shape (n_steps, 1)."""
     middle = (at[1:, None] + at[:-1, None]) / 2
     outside = (middle < [h.begin for h in holes]) | (middle > [h.end for h in holes])
     return np.asarray(outside.all(axis=1, keepdims=True))
 
 
-def _splice(rows: Array, steps: Array, layout: Layout) -> None:
+def _insert_steps(rows: Array, steps: Array, layout: Layout) -> None:
     """Lead from the first row to the last by the borrowed steps, spreading what they miss."""
     path = rows[0] + np.cumsum(steps, axis=0)
     miss = rows[-1] - path[-1]

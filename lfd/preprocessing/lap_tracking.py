@@ -61,12 +61,12 @@ def track_laps(
     first = min(round(own.best / step), len(paths[reference]) - N_STATES - 1)
     loop = paths[reference][max(first, 0) :][: N_STATES + 1]
     share = np.linspace(-0.5, 0.5, N_STATES + 1)[:, None]
-    headings = unit_tangents(loop)[:-1]
+    directions = unit_tangents(loop)[:-1]
     loop = (loop - share * (loop[-1] - loop[0]))[:-1]
     home = loop.mean(axis=0)
     loop = loop - home
     centres = [
-        _centres(path, round(each.begin / step), round(each.end / step), each.n_laps)
+        _track_centre(path, round(each.begin / step), round(each.end / step), each.n_laps)
         if each and each.n_laps > 1.4 and 0.4 < each.lap / own.lap < 2.5
         else home + 0 * path
         for path, each in zip(paths, found, strict=True)
@@ -77,16 +77,16 @@ def track_laps(
         offsets = [(path - centre) / size for path, centre in zip(paths, centres, strict=True)]
         stays = _decode(
             [
-                (_distances(offset, loop / size) / _REACH) ** 2 + 0.8 * (1 - tangent @ headings.T)
+                (_distances(offset, loop / size) / _REACH) ** 2 + 0.8 * (1 - tangent @ directions.T)
                 for offset, tangent in zip(offsets, tangents, strict=True)
             ]
         )
         sums, counts = np.zeros((N_STATES, 2 * loop.shape[1])), np.full((N_STATES, 1), 1e-3)
-        sums += 1e-3 * np.hstack([loop, headings])
+        sums += 1e-3 * np.hstack([loop, directions])
         for index, (first, states) in enumerate(stays):
             rows, n_laps = slice(first, first + len(states)), np.ptp(states) / N_STATES
             if n_laps >= 1.5:
-                centres[index] = _centres(paths[index], first, rows.stop - 1, n_laps)
+                centres[index] = _track_centre(paths[index], first, rows.stop - 1, n_laps)
             elif n_laps >= 0.7:
                 apart = paths[index][rows] - loop[states % N_STATES]
                 centres[index] = np.median(apart, axis=0) + 0 * paths[index]
@@ -95,12 +95,12 @@ def track_laps(
             seen = np.hstack([paths[index] - centres[index], tangents[index]])
             np.add.at(sums, states % N_STATES, seen[rows])
             np.add.at(counts, states % N_STATES, 1.0)
-        loop, headings = np.split(sums / counts, 2, axis=1)
+        loop, directions = np.split(sums / counts, 2, axis=1)
         before, covered = covered, sum(len(states) for _, states in stays)
         if covered < before + N_STATES / 4:
             break
     return [
-        _track(time, (path - centre) / size, centre / size, loop / size, *stay)
+        _to_track(time, (path - centre) / size, centre / size, loop / size, *stay)
         for time, path, centre, stay in zip(times, paths, centres, stays, strict=True)
     ]
 
@@ -123,7 +123,7 @@ def _distances(points: Array, loop: Array) -> Array:
     return np.asarray(np.sqrt(np.abs(squares)))
 
 
-def _centres(path: Array, first: int, last: int, n_laps: float) -> Array:
+def _track_centre(path: Array, first: int, last: int, n_laps: float) -> Array:
     """The loop's centre at each step: the mean over one lap, continued to the ends of the stay."""
     width = round((last - first) / n_laps)
     means = moving_average(path[first : last + 1], width)
@@ -161,7 +161,7 @@ def _decode(costs: Sequence[Array]) -> list[tuple[int, Indices]]:
     return stays
 
 
-def _track(
+def _to_track(
     time: Array, offsets: Array, centres: Array, loop: Array, first: int, states: Indices
 ) -> Track | None:
     """The stay between the states, without the ends at which the demo is not yet on the loop."""

@@ -114,7 +114,7 @@ def _find_glitches(
     values, waits = unwrapped.position.T[columns], np.diff(recorded.time)
     # A step across a gap is no leap, nor is one between stamps that came in a burst.
     steps = np.abs(np.diff(values)) / np.maximum(waits / waits.mean(), 1)
-    leaps = _leaps(values, steps)
+    leaps = _find_leaps(values, steps)
     if not leaps.any():
         return wild, shifts
     zero, dropouts = recorded.position.T[columns] == 0, np.zeros(len(wild), int)
@@ -122,13 +122,13 @@ def _find_glitches(
     sudden = steps[:, 1:] > _ABRUPT / 3 * steps[:, :-1], steps[:, :-1] > _ABRUPT / 3 * steps[:, 1:]
     abrupt = ((sudden[0] & leaps[:, 1:]) | (sudden[1] & leaps[:, :-1])).any(axis=1)
     for row in np.flatnonzero(abrupt):
-        spikes = _spikes(values[row], steps[row], leaps[row])
+        spikes = _find_spikes(values[row], steps[row], leaps[row])
         zeroed = _between_leaps(zero[row], leaps[row])
         if _stand_out(spikes | zeroed, steps[row], leaps[row]):
             wild |= spikes
             dropouts += zeroed
         if columns[row] not in (*layout.grippers, *layout.forces):
-            shifted = _shifted(values[row], steps[row], leaps[row])
+            shifted = _find_offset_runs(values[row], steps[row], leaps[row])
             if _stand_out(shifted, steps[row], leaps[row]):
                 shifts[columns[row]] = shifted
     # One or two channels that snap to zero and stay there may be a gripper's fingers.
@@ -142,7 +142,7 @@ def _is_dense(values: Array, steps: Array, wild: Mask) -> bool:
     return bool(not wild.all() and (largest < _FINE * np.ptp(values[:, ~wild], axis=1)).any())
 
 
-def _leaps(values: Array, steps: Array) -> Mask:
+def _find_leaps(values: Array, steps: Array) -> Mask:
     """The steps that dwarf a channel's usual one. Standing still is not counted as a step."""
     some = np.sort(values[:, :: 1 + values.shape[1] // 256])
     edge = some.shape[1] // 20
@@ -153,7 +153,7 @@ def _leaps(values: Array, steps: Array) -> Mask:
     return np.asarray(leaps)
 
 
-def _spikes(values: Array, steps: Array, leaps: Mask) -> Mask:
+def _find_spikes(values: Array, steps: Array, leaps: Mask) -> Mask:
     """A leap away and one back, with no flank as a real feature has. An end needs only one."""
     padded = np.pad(steps, 2)
     away = leaps & (steps > _ABRUPT * np.maximum(padded[:-4], padded[1:-3]))
@@ -171,7 +171,7 @@ def _spikes(values: Array, steps: Array, leaps: Mask) -> Mask:
     return spikes
 
 
-def _shifted(values: Array, steps: Array, leaps: Mask) -> Mask:
+def _find_offset_runs(values: Array, steps: Array, leaps: Mask) -> Mask:
     """The runs that a leap offsets and the next leap restores, as when a tracker swaps markers."""
     shifted, at, change = np.zeros(len(values), bool), np.flatnonzero(leaps), np.diff(values)
     padded = np.pad(steps, 1)

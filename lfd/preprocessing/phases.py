@@ -55,8 +55,8 @@ def find_phases(
     """Warp unwrapped demos, without resampling them. By default, clocks only trim idle ends."""
     clocks = clocks or [np.array([[0.0, 1.0], span]) for span in activity.spans]
     n_samples = np.median([len(demo) for demo in demos])
-    wanted = np.clip(12 * np.median(np.diff(activity.spans)), 129, 1026)
-    even = np.linspace(0, 1, 6 * (int(min(wanted, max(2 * n_samples, 32))) // 3) + 1)
+    n_steps = np.clip(12 * np.median(np.diff(activity.spans)), 129, 1026)
+    even = np.linspace(0, 1, 6 * (int(min(n_steps, max(2 * n_samples, 32))) // 3) + 1)
     curves = np.empty((len(demos), len(activity.columns), len(even)))
     for curve, demo, clock in zip(curves, demos, clocks, strict=True):
         curve[:] = linear(demo.time, demo.position, np.interp(even, *clock)).T[activity.columns]

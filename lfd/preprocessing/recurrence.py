@@ -105,10 +105,10 @@ def find_recurrences(arc: Arc) -> tuple[Recurrence | None, Recurrence | None]:
     gaps[:, lags * step < _CLEAR * arc.resolution] = 1.0
     cosines = (tangents[:, None] @ later(tangents, 0))[:, 0]
     scores = cosines - gaps - _PARALLEL
-    return _retraced(scores, gaps, step), _closed(cosines, gaps, step)
+    return _find_retraced(scores, gaps, step), _find_closed(cosines, gaps, step)
 
 
-def _retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None:
+def _find_retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None:
     lags = _LAGS[: scores.shape[1]]
     # Laps differ in length, so each band of lags counts with its best one at every step.
     edges = _EDGES[len(lags) > _EDGES]
@@ -136,7 +136,7 @@ def _retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None:
     return None
 
 
-def _closed(cosines: Array, gaps: Array, step: float) -> Recurrence | None:
+def _find_closed(cosines: Array, gaps: Array, step: float) -> Recurrence | None:
     lags, n_steps = _LAGS[: gaps.shape[1]], len(gaps)
     # Where a figure of eight crosses itself, it has closed only half a lap.
     misses = gaps + 0.05 * (1 - cosines) - 0.1 * lags / n_steps + (lags < 0.3 * n_steps)

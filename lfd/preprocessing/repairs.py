@@ -5,7 +5,7 @@ import numpy as np
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory
 from lfd.motion.resampling import snap_switches
 from lfd.preprocessing.gaps import bridge_gaps, find_gaps, remove_stale, with_samples
-from lfd.preprocessing.imputation import Hole, fill_holes, long_gaps
+from lfd.preprocessing.imputation import LongGap, find_long_gaps, impute_gaps
 from lfd.preprocessing.outliers import remove_glitches
 
 
@@ -24,16 +24,16 @@ def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
     remedies = [demo.gap_remedy for demo in demos]
     demos, layout = remove_glitches(demos)
     mended: list[Trajectory] = []
-    holes: list[Hole] = []
+    holes: list[LongGap] = []
     for index, demo in enumerate(demos):
         demo = remove_stale(_with_exact_switches(demo, layout), layout)
         gaps, usual = find_gaps(demo.time)
         if gaps.size:
-            holes += long_gaps(index, demo, gaps, usual)
+            holes += find_long_gaps(index, demo, gaps, usual)
             demo = bridge_gaps(demo, layout, gaps, usual)
         mended.append(demo)
     demos = Demonstrations(mended)
-    return fill_holes(demos, layout, holes, remedies) if holes else demos, layout
+    return impute_gaps(demos, layout, holes, remedies) if holes else demos, layout
 
 
 def _with_exact_switches(demo: Trajectory, layout: Layout) -> Trajectory:

@@ -58,8 +58,8 @@ class ArmMotion:
             return np.ones_like(self.time)
         seconds = np.minimum(_WINDOW * np.diff(self.spans)[:, 0], _LONGEST_WINDOW)
         # No fewer steps than it takes for SLOW to stand four deviations above the noise.
-        outline = np.diff(self.curves[..., :: max(n_steps // 32, 1)])
-        step = np.linalg.norm(outline, axis=1).sum(axis=1).mean() / n_steps + 1e-12
+        coarse = np.diff(self.curves[..., :: max(n_steps // 32, 1)])
+        step = np.linalg.norm(coarse, axis=1).sum(axis=1).mean() / n_steps + 1e-12
         fewest = (6 * np.linalg.norm(self.noise) / (SLOW * step)) ** (2 / 3)
         width = max(round(max((seconds / self.time[:, 1]).mean(), min(fewest, n_steps / 32))), 1)
         speed = measure_speed(self.curves, self.noise, width)

@@ -32,7 +32,7 @@ _MARGIN = 0.2  # seconds of rest that stay at each end
 
 
 @dataclass(frozen=True, eq=False)
-class _Take:
+class _Recording:
     """A recording on an even grid. Everything but ``time`` counts in its steps.
 
     Args:
@@ -50,7 +50,7 @@ class _Take:
     grips: Indices
 
     @classmethod
-    def of(cls, demo: Trajectory, layout: Layout, columns: Indices) -> "_Take":
+    def of(cls, demo: Trajectory, layout: Layout, columns: Indices) -> "_Recording":
         alone = Demonstrations(demo)
         n_steps = int(min(len(demo), max(100 * demo.duration, 20_000)))
         time = np.linspace(0.0, demo.duration, n_steps)
@@ -112,7 +112,7 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     columns = _arm_columns(sound, layout)
     if len(demo) < 2 * FEWEST or not columns.size:
         return whole
-    take = _Take.of(sound[0], layout, columns)
+    take = _Recording.of(sound[0], layout, columns)
     if (cuts := _find_cuts(take)) is None:
         return whole
     steps = _trim(take, cuts)
@@ -149,7 +149,7 @@ def _arm_columns(take: Demonstrations, layout: Layout) -> Indices:
     return np.setdiff1d(np.flatnonzero(smooth), others)
 
 
-def _find_cuts(take: _Take) -> Indices | None:
+def _find_cuts(take: _Recording) -> Indices | None:
     """The steps at which the take is at home: the first place to which it keeps coming back."""
     homes = [take.path[0]]
     for first, last, _ in take.rests[: 2 * _HOMES]:
@@ -160,8 +160,8 @@ def _find_cuts(take: _Take) -> Indices | None:
         distance = take.distance(home)
         distance /= distance.max() or 1.0
         scored = [
-            (_likeness(take, cuts, np.median(distance[cuts[1:-1]]) < _NEAR), cuts)
-            for cuts in _cuttings(distance)
+            (_score_cuts(take, cuts, np.median(distance[cuts[1:-1]]) < _NEAR), cuts)
+            for cuts in _propose_cuts(distance)
             if len(cuts) > 2
         ]
         likeness, cuts = max(scored, key=lambda each: each[0], default=(0.0, np.empty(0, np.intp)))
@@ -170,7 +170,7 @@ def _find_cuts(take: _Take) -> Indices | None:
     return None
 
 
-def _move_to_pauses(take: _Take, cuts: Indices, distance: Array) -> Indices:
+def _move_to_pauses(take: _Recording, cuts: Indices, distance: Array) -> Indices:
     """The task may pass nearer to home in full motion than the arm is when it waits there."""
     moved, near = np.append(cuts[:-1], len(distance) - 1), _NEAR
     for index, (cut, following) in enumerate(pairwise(cuts[1:].tolist()), start=1):
@@ -182,7 +182,7 @@ def _move_to_pauses(take: _Take, cuts: Indices, distance: Array) -> Indices:
     return moved
 
 
-def _cuttings(distance: Array) -> Iterator[Indices]:
+def _propose_cuts(distance: Array) -> Iterator[Indices]:
     """The valleys of the distance from home, for each prominence and number of returns."""
     for extremes in find_extremes(distance, _PROMINENCES):
         valleys = extremes[int(distance[extremes[0]] > distance[extremes[1:2]].sum()) :: 2]
@@ -192,7 +192,7 @@ def _cuttings(distance: Array) -> Iterator[Indices]:
                 yield cuts if cuts[-1] == extremes[-1] else np.append(cuts, len(distance) - 1)
 
 
-def _likeness(take: _Take, cuts: Indices, comes_home: bool | np.bool_) -> float:
+def _score_cuts(take: _Recording, cuts: Indices, comes_home: bool | np.bool_) -> float:
     """A score that grows with the number of pieces that resemble a neighbour, and with how well.
 
     Pieces are compared along the first part of their arc length, which no way back reaches into.
@@ -220,7 +220,7 @@ def _likeness(take: _Take, cuts: Indices, comes_home: bool | np.bool_) -> float:
     return float(np.log(4 * limit / nearest[alike].clip(0.1)).sum() * alike.sum() / len(lengths))
 
 
-def _trim(take: _Take, cuts: Indices) -> Indices:
+def _trim(take: _Recording, cuts: Indices) -> Indices:
     """The first and last step of each piece, without idle time and the way back."""
     pieces = list(pairwise(cuts.tolist()))
     # The take may begin elsewhere, and go to the start of the task first.
@@ -230,26 +230,26 @@ def _trim(take: _Take, cuts: Indices) -> Indices:
             pieces[0] = (first + last) // 2, pieces[0][1]
             break
     peaks = [a + int(take.distance(take.path[a], a, b).argmax()) for a, b in pieces]
-    options = [_ends(take, a, peak, b) for (a, b), peak in zip(pieces, peaks, strict=True)]
+    options = [_find_ends(take, a, peak, b) for (a, b), peak in zip(pieces, peaks, strict=True)]
     # The surest sign of the goal that most repetitions have.
     kind = next(
         (k for k in range(3) if 2 * sum(len(each[k]) > 0 for each in options) > len(options)), 3
     )
     goal = np.median([take.path[each[kind][-1, 0]] for each in options if len(each[kind])], axis=0)
     steps, previous = [], 0
-    exits = [_departures(take, a, peak) for (a, _), peak in zip(pieces, peaks, strict=True)]
+    exits = [_find_departures(take, a, peak) for (a, _), peak in zip(pieces, peaks, strict=True)]
     usual = sorted(map(len, exits))[(len(exits) - 1) // 2]
     for (first, last), peak, each, gone in zip(pieces, peaks, options, exits, strict=True):
         reach = float(np.linalg.norm(take.path[peak] - take.path[first]))
         ends = np.vstack([*each[:kind:-1], each[kind]])
         misses = np.linalg.norm(take.path[ends[:, 0]] - goal, axis=1)
         arrival, departure = ends[np.flatnonzero(misses < 2 * misses.min() + _NEAR * reach)[-1]]
-        end = arrival + _settling(take, take.path[arrival : departure + 1])
+        end = arrival + _count_settling_steps(take, take.path[arrival : departure + 1])
         grips = take.within(take.grips, first, departure)
         end = max(end, min(grips[:, 1].max(initial=0) + int(2 * _MARGIN / take.time[1]), departure))
         steps.append(
             (
-                max(_start(take, first, int(gone[-usual:][0]), reach), previous),
+                max(_find_start(take, first, int(gone[-usual:][0]), reach), previous),
                 min(end, last) if kind < 3 else end,
             )
         )
@@ -257,7 +257,7 @@ def _trim(take: _Take, cuts: Indices) -> Indices:
     return np.array(steps)
 
 
-def _ends(take: _Take, first: int, peak: int, last: int) -> list[Indices]:
+def _find_ends(take: _Recording, first: int, peak: int, last: int) -> list[Indices]:
     """Where the task may end: at pauses, at stops, where it turns back, and back at home.
 
     Each has shape (n, 2): the steps of arrival and departure.
@@ -286,13 +286,13 @@ def _ends(take: _Take, first: int, peak: int, last: int) -> list[Indices]:
     return [rests[paused, :2], stops[:, :2], turn, home if len(home) else np.array([[last, last]])]
 
 
-def _departures(take: _Take, valley: int, peak: int) -> Indices:
+def _find_departures(take: _Recording, valley: int, peak: int) -> Indices:
     """The steps at which the arm leaves home on its way to the peak. Some may be false starts."""
     distance = take.distance(take.path[valley], valley, peak)
     return valley + find_runs(distance <= 2 * _NEAR * distance[-1])[:, 1]
 
 
-def _start(take: _Take, valley: int, gone: int, reach: float) -> int:
+def _find_start(take: _Recording, valley: int, gone: int, reach: float) -> int:
     """The step at which the arm sets off, before it is gone from home."""
     rests = take.within(take.rests, valley, gone)
     rests = rests[
@@ -302,14 +302,14 @@ def _start(take: _Take, valley: int, gone: int, reach: float) -> int:
         grips = take.within(take.grips, first, last)
         if len(grips) and first > valley:  # the task has begun
             continue
-        start = last - _settling(take, take.path[first : last + 1][::-1])
+        start = last - _count_settling_steps(take, take.path[first : last + 1][::-1])
         if len(grips):
             start = min(start, max(int(grips[-1, 0] - _MARGIN / take.time[1]), first))
         return int(start)
     return valley
 
 
-def _settling(take: _Take, rest: Array) -> int:
+def _count_settling_steps(take: _Recording, rest: Array) -> int:
     """The steps that the arm takes in a rest to come as near as it gets, with a margin."""
     late = rest[len(rest) // 2 : max(9 * len(rest) // 10, len(rest) // 2 + 1)]
     place = np.median(late, axis=0)

@@ -2,8 +2,8 @@
 
 The model is ``curve(warp(s)) = gain · template(s) + smooth deviation + noise``. Since smooth
 deviations are cheap, a demo that merely passes elsewhere keeps its timing; only features that are
-out of step move the warp. A warp is a cubic B-spline whose coefficients rise by ``exp(pace)``, so
-it is monotone whatever the paces are.
+out of step move the warp. A warp is a cubic B-spline whose coefficients rise by ``exp(v)``, so it
+is monotone whatever the log-speeds ``v`` are.
 """
 
 from functools import lru_cache
@@ -16,8 +16,8 @@ from lfd.motion.spline import Basis
 from lfd.preprocessing.dtw import warping_paths
 
 _ROUNDS = 3
-_PACE_SPREAD = 0.5  # prior deviation of the log of a demo's speed
-_PACE_LENGTH = 0.15  # the phase over which that speed stays alike
+_SPEED_SPREAD = 0.5  # prior deviation of the log of a demo's speed
+_SPEED_LENGTH = 0.15  # the phase over which that speed stays alike
 _EVIDENCE = 12.0  # independent values that one channel of one demo is worth
 _DETAIL = 1e-3  # power of the deviations' fine detail, against that of their slowest wave
 _AGREEMENT = 0.025  # demos never count as closer than this share of the template
@@ -25,19 +25,19 @@ _IN_STEP = 0.05  # a relative misfit below this shows no feature out of step
 _UNSHARED = 0.2  # of a typical channel's motion: demos that differ by more share no features
 _LEFT = 0.25  # of the demos' difference: a doubtful warp must leave no more
 _PENALTY = 2e-3  # squared share of the range that DTW pays for a step off the diagonal
-_TAILS = 3.0  # degrees of freedom of the paces' prior, whose heavy tails let a demo stall
+_TAILS = 3.0  # degrees of freedom of the speeds' prior, whose heavy tails let a demo stall
 
 
-class _Grid(NamedTuple):
-    basis: Array  # (n_steps, n_paces + 1): a warp from its coefficients
+class _WarpBasis(NamedTuple):
+    basis: Array  # (n_steps, n_speeds + 1): a warp from its coefficients
     whiten: Array  # (n_steps, n_waves): makes typical deviations white
-    prior: Array  # (n_paces, n_paces): precision of the paces
+    prior: Array  # (n_speeds, n_speeds): precision of the log-speeds
 
 
 class _Fit(NamedTuple):
-    """Curves under some paces, against their template. Arrays are (n_demos, n_channels, ...)."""
+    """Curves under some warps, against their template. Arrays are (n_demos, n_channels, ...)."""
 
-    paces: Array
+    log_speeds: Array
     template: Array  # (n_channels, n_steps)
     gain: Array  # (n_channels, n_waves): the direction of residual that a gain explains
     residual: Array  # whitened, less the part that the gain explains
@@ -53,7 +53,7 @@ def find_warps(curves: Array) -> Array:
         curves: Shape (n_demos, n_channels, n_steps), each channel's range about 1. The steps
             are one more than a multiple of six.
     """
-    grid = _grid((curves.shape[2] + 1) // 2)
+    grid = _warp_basis((curves.shape[2] + 1) // 2)
     curves = _unmirror(curves)
     curves = curves - curves[..., :1]
     identity, equal = np.zeros((len(curves), len(grid.prior))), np.ones((*curves.shape[:2], 1))
@@ -62,16 +62,16 @@ def find_warps(curves: Array) -> Array:
     close = unwarped.misfit.mean(axis=0).max() < _IN_STEP
     fit = unwarped
     if not close:
-        fit = _compare(curves, grid, _dtw_paces(curves[..., ::3], len(grid.prior)), equal)
+        fit = _compare(curves, grid, _dtw_log_speeds(curves[..., ::3], len(grid.prior)), equal)
     for _ in range(_ROUNDS):
-        fit = _compare(curves, grid, fit.paces - _step(fit, grid), fit.weights)
+        fit = _compare(curves, grid, fit.log_speeds - _newton_step(fit, grid), fit.weights)
     # A warp can mimic part of any deviation. Where demos are close already, or so far apart that
     # they share little, timing has to explain most of their difference before it is believed.
     if close:
         spatial = fit.misfit.sum() > _LEFT * unwarped.misfit.sum()
     else:
         spatial = np.median(fit.unshared) > max(_UNSHARED, _LEFT * np.median(unwarped.unshared))
-    return _coefficients(identity if spatial else fit.paces)
+    return _to_coefficients(identity if spatial else fit.log_speeds)
 
 
 def warp_at(coefficients: Array, phase: Array) -> Array:
@@ -119,32 +119,32 @@ def _unmirror(curves: Array) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _grid(n_steps: int) -> _Grid:
-    n_paces = min(n_steps // 4, 128)
+def _warp_basis(n_steps: int) -> _WarpBasis:
+    n_speeds = min(n_steps // 4, 128)
     phase, waves = np.linspace(0, 1, n_steps), np.arange(1, n_steps // 2)
     spectrum = (1 + (waves / 2) ** 2) ** -2 + _DETAIL
     whiten = np.cos(np.pi * np.outer(phase, waves)) / np.sqrt(spectrum) / n_steps
     whiten[[0, -1]] /= 2
-    places = np.linspace(0, 1, n_paces)
-    covariance = _PACE_SPREAD**2 * np.exp(-np.abs(places[:, None] - places) / _PACE_LENGTH)
+    places = np.linspace(0, 1, n_speeds)
+    covariance = _SPEED_SPREAD**2 * np.exp(-np.abs(places[:, None] - places) / _SPEED_LENGTH)
     prior = np.linalg.inv(covariance).astype(np.float64)
-    return _Grid(warp_at(np.eye(n_paces + 1), phase).T, whiten, prior)
+    return _WarpBasis(warp_at(np.eye(n_speeds + 1), phase).T, whiten, prior)
 
 
-def _coefficients(paces: Array) -> Array:
-    rising = np.cumsum(np.exp(paces), axis=1)
-    return np.hstack([np.zeros((len(paces), 1)), rising / rising[:, -1:]])
+def _to_coefficients(log_speeds: Array) -> Array:
+    rising = np.cumsum(np.exp(log_speeds), axis=1)
+    return np.hstack([np.zeros((len(log_speeds), 1)), rising / rising[:, -1:]])
 
 
-def _paces(coefficients: Array) -> Array:
+def _to_log_speeds(coefficients: Array) -> Array:
     rises = np.diff(np.maximum.accumulate(np.clip(coefficients, 0, 1), axis=1))
-    paces = np.log(np.maximum(rises, 0.02 / rises.shape[1]))
-    return np.asarray(paces - paces.mean(axis=1, keepdims=True))
+    log_speeds = np.log(np.maximum(rises, 0.02 / rises.shape[1]))
+    return np.asarray(log_speeds - log_speeds.mean(axis=1, keepdims=True))
 
 
-def _compare(curves: Array, grid: _Grid, paces: Array, weights: Array) -> _Fit:
+def _compare(curves: Array, grid: _WarpBasis, log_speeds: Array, weights: Array) -> _Fit:
     """The warped curves' weighted mean, and how each of them departs from it."""
-    aligned = apply_warps(curves, _coefficients(paces) @ grid.basis.T)
+    aligned = apply_warps(curves, _to_coefficients(log_speeds) @ grid.basis.T)
     white = (aligned.reshape(-1, len(grid.basis)) @ grid.whiten).reshape(*curves.shape[:2], -1)
     shares = weights / weights.sum(axis=0)
     template, shape = (shares * aligned).sum(axis=0), (shares * white).sum(axis=0)
@@ -158,12 +158,14 @@ def _compare(curves: Array, grid: _Grid, paces: Array, weights: Array) -> _Fit:
     aligned -= aligned.mean(axis=2, keepdims=True)
     power = np.einsum("mcn,mcn->c", aligned, aligned) / len(aligned) + 1e-12
     unshared = (1 - (aligned.mean(axis=0) ** 2).sum(axis=1) / power) / (1 - 1 / len(aligned))
-    return _Fit(paces, template, gain, residual - along * gain, weights, misfit / size, unshared)
+    return _Fit(
+        log_speeds, template, gain, residual - along * gain, weights, misfit / size, unshared
+    )
 
 
-def _step(fit: _Fit, grid: _Grid) -> Array:
-    """Newton's step for each demo's paces. The template's velocity serves for all demos."""
-    n_steps, n_paces = len(grid.basis), len(grid.prior)
+def _newton_step(fit: _Fit, grid: _WarpBasis) -> Array:
+    """Newton's step for each demo's log-speeds. The template's velocity serves for all."""
+    n_steps, n_speeds = len(grid.basis), len(grid.prior)
     # Derivatives by a shift of phase at each coefficient...
     velocity = np.gradient(fit.template, 1 / (n_steps - 1), axis=1)
     shifts = (velocity[:, None] * grid.basis.T) @ grid.whiten
@@ -171,20 +173,22 @@ def _step(fit: _Fit, grid: _Grid) -> Array:
     curvature = shifts @ shifts.swapaxes(1, 2) - lost * lost.swapaxes(1, 2)
     pull = np.tensordot(fit.weights * fit.residual, shifts, ([1, 2], [0, 2]))
     hessian = np.tensordot(fit.weights[..., 0], curvature, 1)
-    # ...and of those shifts by the paces.
-    coefficients = _coefficients(fit.paces)
-    slopes = np.gradient(coefficients, 1 / n_paces, axis=1)
-    chain = np.tri(n_paces + 1, n_paces, -1) - coefficients[..., None]
+    # ...and of those shifts by the log-speeds.
+    coefficients = _to_coefficients(fit.log_speeds)
+    slopes = np.gradient(coefficients, 1 / n_speeds, axis=1)
+    chain = np.tri(n_speeds + 1, n_speeds, -1) - coefficients[..., None]
     chain *= np.diff(coefficients)[:, None] / slopes[..., None]
-    prior = grid.prior / (1 + ((fit.paces @ grid.prior) * fit.paces).sum(axis=1).mean() / _TAILS)
-    gradient = pull[:, None] @ chain + fit.paces[:, None] @ prior
+    prior = grid.prior / (
+        1 + ((fit.log_speeds @ grid.prior) * fit.log_speeds).sum(axis=1).mean() / _TAILS
+    )
+    gradient = pull[:, None] @ chain + fit.log_speeds[:, None] @ prior
     normal = chain.swapaxes(1, 2) @ hessian @ chain + prior
     step = np.linalg.solve(normal, gradient.swapaxes(1, 2))[..., 0]
     return np.asarray(step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True)))
 
 
-def _dtw_paces(curves: Array, n_paces: int) -> Array:
-    """Paces from dynamic time warping of each curve to the most central one."""
+def _dtw_log_speeds(curves: Array, n_speeds: int) -> Array:
+    """Log-speeds from dynamic time warping of each curve to the most central one."""
     # A channel counts the more, the better the demos agree in it whatever their timing.
     spread = by_arc_length(curves).var(axis=0).mean(axis=1) + _AGREEMENT**2
     series = curves.swapaxes(1, 2) * np.sqrt(spread.min() / spread)
@@ -193,5 +197,5 @@ def _dtw_paces(curves: Array, n_paces: int) -> Array:
     matches = np.array([np.bincount(ours, theirs) / np.bincount(ours) for ours, theirs in paths])
     matches /= len(central) - 1
     matches[:, 0], matches[:, -1] = 0.0, 1.0
-    typical, even = matches.mean(axis=0), np.linspace(0, 1, n_paces + 1)
-    return _paces(np.array([np.interp(even, typical, each) for each in matches]))
+    typical, even = matches.mean(axis=0), np.linspace(0, 1, n_speeds + 1)
+    return _to_log_speeds(np.array([np.interp(even, typical, each) for each in matches]))

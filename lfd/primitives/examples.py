@@ -46,7 +46,7 @@ class Examples:
         tolerance: How far a backend's mean may lie from the demos', shape (n_steps, n_active).
         values: The coordinates before smoothing, less ``offset``, on an even grid.
         n_recorded: The samples that a demo has on average, which that grid may exceed.
-        timing_slack: The least spread in phase to allow for, whatever the curves show.
+        phase_spread: The least spread in phase to allow for, whatever the curves show.
     """
 
     space: TangentSpace
@@ -60,7 +60,7 @@ class Examples:
     values: Array
     n_recorded: int
     keypoints: tuple[Keypoint, ...] = ()
-    timing_slack: float = 0.0
+    phase_spread: float = 0.0
 
     @classmethod
     def of(

@@ -10,7 +10,7 @@ import numpy as np
 
 from lfd.arrays import Array, read_only
 from lfd.model import Mode
-from lfd.model.attachments import Manipulation, Sighted
+from lfd.model.attachments import Manipulation, ObservedPoses
 from lfd.motion import Frame, quaternions, transforms
 from lfd.motion.rotations import TURN
 from lfd.reproduction.placing import Placer
@@ -51,7 +51,7 @@ class SceneTracker:
         self._mode, self._placer = mode, Placer.of(mode)
         self._framing, self.channels = self._placer.framing, self._placer.channels
         self._scene, self._bases = self._framing.scene.copy(), self._framing.bases
-        self._sighted, self._progress = Sighted({}, {}, {}), dict[int, _Progress]()
+        self._observed, self._progress = ObservedPoses({}, {}, {}), dict[int, _Progress]()
         self._followed_after = {each.after for each in self._framing.attachments}
         # The spin of a round object is of no account, and if it rocks the tool is not to tilt.
         self._round = {a.frame for a in self._framing.attachments if a.symmetry.free is not None}
@@ -96,11 +96,11 @@ class SceneTracker:
             if tool is not None:
                 self._watch(index, phase, pose, tool)
             if phase > framing.manipulations[index].end and index in self._followed_after:
-                self._sighted.left[index] = pose
+                self._observed.left[index] = pose
         if (state := self._snapshot()) != self._state:
             self._state, self._bases = (
                 state,
-                framing.find_bases(self._scene, self._sighted, self._bases),
+                framing.find_bases(self._scene, self._observed, self._bases),
             )
             self._offset = read_only(self._coefficients() - self._origin)
         return self._offset
@@ -110,18 +110,18 @@ class SceneTracker:
         latest = {}
         for index, each in enumerate(self._framing.manipulations):
             if phase < each.begin:
-                for known in (self._sighted.left, self._sighted.held, self._progress):
+                for known in (self._observed.left, self._observed.held, self._progress):
                     known.pop(index, None)
                 continue
             latest[each.frame] = index
             if index not in self._progress:
                 self._progress[index] = _Progress()
                 if self._framing.attachments[each.target].twin is not None:
-                    self._sighted.kept.setdefault(each.target, self._bases.poses[each.target])
+                    self._observed.kept.setdefault(each.target, self._bases.poses[each.target])
         return latest
 
     def _snapshot(self) -> bytes:
-        seen = [pose for known in self._sighted for pose in known.values()]
+        seen = [pose for known in self._observed for pose in known.values()]
         pushes = [each.pushed for each in self._progress.values() if each.n_pushes]
         return b"".join(each.tobytes() for each in (self._scene, *seen, *pushes))
 
@@ -143,7 +143,7 @@ class SceneTracker:
             self.lost = each.retry
         elif each.is_carried and share < 1:
             typical = each.held[round(share * (len(each.held) - 1))]
-            self._sighted.held[index] = self._grasp_offset(each, typical, pose, tool)
+            self._observed.held[index] = self._grasp_offset(each, typical, pose, tool)
         elif each.end < _AT_THE_END:
             self.lost = each.retry if share >= 1 and stopped and distance > 1 else self.lost
         elif phase == 1 and distance > _SHORT and not away:

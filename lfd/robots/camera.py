@@ -31,9 +31,15 @@ class Camera:
 
     def __init__(self, model: Any, size: tuple[int, int] = (480, 360)) -> None:
         self._model, self._data, self._size = model, mujoco.MjData(model), size
-        turn, tilt = np.radians([model.vis.global_.azimuth, model.vis.global_.elevation])
-        ahead = np.array([np.cos(turn) * np.cos(tilt), np.sin(turn) * np.cos(tilt), np.sin(tilt)])
-        right = np.array([np.sin(turn), -np.cos(turn), 0.0])
+        azimuth, elevation = np.radians([model.vis.global_.azimuth, model.vis.global_.elevation])
+        ahead = np.array(
+            [
+                np.cos(azimuth) * np.cos(elevation),
+                np.sin(azimuth) * np.cos(elevation),
+                np.sin(elevation),
+            ]
+        )
+        right = np.array([np.sin(azimuth), -np.cos(azimuth), 0.0])
         self._eye = model.stat.center - 1.8 * model.stat.extent * ahead
         self._axes = np.array([right, np.cross(ahead, right), ahead])
         # Four rays a pixel smooth the edges.

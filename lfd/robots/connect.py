@@ -44,9 +44,9 @@ def opened(
         map(Path.is_file, [Path(f"{prefix}.py"), Path(prefix, "__init__.py")])
     )
     if prefix.lower() in DRIVERS and not is_own_module:
-        robot = _shipped(prefix.lower(), arguments)
+        robot = _open_driver(prefix.lower(), arguments)
     else:
-        robot = _from_factory(factory[0]) if factory else _simulated(name, realtime, window)
+        robot = _from_factory(factory[0]) if factory else _open_simulator(name, realtime, window)
     try:
         yield robot
     finally:
@@ -54,7 +54,7 @@ def opened(
             robot.close()
 
 
-def _shipped(prefix: str, arguments: str) -> Robot:
+def _open_driver(prefix: str, arguments: str) -> Robot:
     class_name, example = DRIVERS[prefix]
     first, *pairs = (word.strip() for word in arguments.split(","))
     if not first or "=" in first or not all("=" in pair for pair in pairs):
@@ -67,11 +67,11 @@ def _shipped(prefix: str, arguments: str) -> Robot:
         *parents, last = path = key.strip().split(".")
         if path[0] not in known and parameters[-1].kind is not inspect.Parameter.VAR_KEYWORD:
             raise unknown(f"option of {prefix}", path[0], known)
-        value, table, wanted = _literal(text.strip()), options, known.get(path[0])
-        if wanted and ("Mapping" in wanted) != bool(parents):
+        value, table, annotation = _parse_literal(text.strip()), options, known.get(path[0])
+        if annotation and ("Mapping" in annotation) != bool(parents):
             form = f"{path[0]}=VALUE" if parents else f"{key}.NAME=VALUE"
             raise LfdError(f"Write the option {key} of {prefix} as {form}.")
-        if wanted and ("bool" in wanted) and not isinstance(value, bool):
+        if annotation and ("bool" in annotation) and not isinstance(value, bool):
             raise LfdError(f"The option {key} of {prefix} is true or false, not {text!r}.")
         for parent in parents:
             table = table.setdefault(parent, {})
@@ -79,7 +79,7 @@ def _shipped(prefix: str, arguments: str) -> Robot:
     return cast(Robot, factory(first, **options))
 
 
-def _literal(text: str) -> object:
+def _parse_literal(text: str) -> object:
     """A number, true or false, or else the text."""
     with suppress(ValueError):
         if isinstance(value := json.loads(text.lower()), int | float):
@@ -87,7 +87,7 @@ def _literal(text: str) -> object:
     return text
 
 
-def _simulated(name: str | None, realtime: bool, window: bool) -> Robot:
+def _open_simulator(name: str | None, realtime: bool, window: bool) -> Robot:
     if name is None or name.lower() in ("sim", "simulator"):
         name = None
     elif Path(name).suffix.lower() not in (".urdf", ".xml"):

@@ -13,7 +13,7 @@ from lfd.arrays import Array
 from lfd.control import Player
 from lfd.control.initial_plan import Scene
 from lfd.errors import LfdError
-from lfd.robots.live_scene import Camera
+from lfd.robots.live_scene import SceneSource
 from lfd.robots.rate_limiter import RateLimiter
 from lfd.robots.robot import Driver
 
@@ -34,7 +34,12 @@ class ControlLoop:
     """
 
     def __init__(
-        self, player: Player, driver: Driver, here: Array, camera: Camera | None, tolerance: float
+        self,
+        player: Player,
+        driver: Driver,
+        here: Array,
+        camera: SceneSource | None,
+        tolerance: float,
     ) -> None:
         self._player, self._driver, self._here, self._camera = player, driver, here, camera
         self._tolerance = tolerance

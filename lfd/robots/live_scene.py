@@ -10,14 +10,14 @@ from lfd.errors import LfdError, listed, warn
 from lfd.motion import Frame
 from lfd.robots.robot import Driver
 
-Camera: TypeAlias = Callable[[], Scene | None]
+SceneSource: TypeAlias = Callable[[], Scene | None]
 
 _SEARCH = 2.0  # seconds for which the first look waits for every object to be seen
 
 
 def open_scene(
-    frames: Scene | Camera | None, skill: Any, driver: Driver
-) -> tuple[Scene | None, Camera | None]:
+    frames: Scene | SceneSource | None, skill: Any, driver: Driver
+) -> tuple[Scene | None, SceneSource | None]:
     """The scene to start in, and the function that gives later ones, if there is any.
 
     Without ``frames``, a skill follows those of its objects that the robot's driver reports.

@@ -14,7 +14,7 @@ from lfd.constraints.limits import Limits, as_limits
 from lfd.constraints.obstacles import Box, Sphere
 from lfd.control.initial_plan import Derating, refuse_request
 from lfd.control.player import Player
-from lfd.control.transitions import blocked
+from lfd.control.transitions import blocked_error
 from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
 from lfd.kinematics.tree import POSE
 from lfd.motion import Demonstrations, Layout, Trajectory, unwrap
@@ -76,7 +76,7 @@ def prepare(
     guard: Mapping[str, Any],
 ) -> tuple[Player, Preview]:
     """A player of a motion or a skill from the robot's present position, and what it will send."""
-    source, here = _checked_source(source, request), driver.read()
+    source, here = _check_source(source, request), driver.read()
     if isinstance(source, Trajectory):
         source = select_set_points(source, driver.joints)
     given, layout, request = source, source.layout, dict(request)
@@ -84,7 +84,7 @@ def prepare(
     cartesian = _is_cartesian(names, driver)
     on_joints, on_tool = _split_limits(limits, layout, driver, cartesian=cartesian)
     robot = (
-        _kinematics(source, driver, tool)
+        _load_kinematics(source, driver, tool)
         if cartesian or tool or _names_tool(request, driver)
         else None
     )
@@ -121,7 +121,10 @@ def prepare(
     options = {"current": current, "limits": limits, "robot": robot, **guard, **request}
     player = Player(source, rate=driver.rate, derating=derating, **options)
     _check_names([n for n in player.channels if n in names], driver)
-    motion, n_lead_in = _on_robot(player, driver, here), round(player.lead_in * driver.rate)
+    motion, n_lead_in = (
+        _preview_all_joints(player, driver, here),
+        round(player.lead_in * driver.rate),
+    )
     if driver.description is not None:
         _check_clear(motion, n_lead_in, driver, given)
     # With the standing before and after it, so that the check also sees the start and the stop.
@@ -141,7 +144,7 @@ def _asked_seconds(source: Trajectory | MovementPrimitive, request: Mapping[str,
     return float(duration or source.duration)
 
 
-def _checked_source(source: Any, request: Mapping[str, Any]) -> Any:
+def _check_source(source: Any, request: Mapping[str, Any]) -> Any:
     if isinstance(source, Demonstrations):
         if len(source) > 1:
             raise LfdError(f"There are {len(source)} demos. Choose one to replay, as in demos[0].")
@@ -209,7 +212,7 @@ def _check_names(channels: Any, driver: Driver) -> None:
         )
 
 
-def _kinematics(source: Any, driver: Driver, tool: str | None) -> Kinematics:
+def _load_kinematics(source: Any, driver: Driver, tool: str | None) -> Kinematics:
     if driver.description is None:
         raise LfdError(
             f"A motion of a tool needs the robot's kinematics. Set {driver.name}.description to "
@@ -245,7 +248,7 @@ def _warn_of_missing_limits(channels: list[str], limits: Limits, driver: Driver)
         warn(f"{driver.name} gives no position limits for {listed(names)}; none are checked.")
 
 
-def _on_robot(player: Player, driver: Driver, here: Array) -> Trajectory:
+def _preview_all_joints(player: Player, driver: Driver, here: Array) -> Trajectory:
     """The player's set-points for all the robot's joints. Grippers wait for the lead-in."""
     played = player.preview()
     position, velocity = np.tile(here, (len(played), 1)), np.zeros((len(played), len(here)))
@@ -268,7 +271,7 @@ def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver, source: Any)
     usual = [whole.position[:1], *mean_postures(source, whole)]
     if hit := find_collision(description, driver.joints, whole.position, usual=usual):
         if hit[0] < n_lead_in:
-            raise blocked(hit[1])
+            raise blocked_error(hit[1])
         raise InfeasibleError(
             f"By the robot's description, {hit[1]} at {(hit[0] - n_lead_in) / driver.rate:.2f} s."
         )

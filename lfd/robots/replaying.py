@@ -19,7 +19,7 @@ from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
 from lfd.robots.connect import opened
 from lfd.robots.control_loop import ControlLoop
-from lfd.robots.live_scene import Camera, open_scene
+from lfd.robots.live_scene import SceneSource, open_scene
 from lfd.robots.preflight import Preview, prepare
 from lfd.robots.robot import Driver, Robot
 from lfd.robots.takes import Takes
@@ -66,7 +66,7 @@ def replay(
     speed: float = 1.0,
     limits: Limits | None = None,
     tool: str | None = None,
-    frames: Scene | Camera | None = None,
+    frames: Scene | SceneSource | None = None,
     current: Values | None = None,
     tolerance: float | None = None,
     resume: bool | None = None,
@@ -129,7 +129,7 @@ def replay(
 
             stack.enter_context(film(driver.robot, video))
         takes = stack.enter_context(Takes(record, driver.joints))
-        if not _confirmed(plan, confirm, driver):
+        if not _is_confirmed(plan, confirm, driver):
             raise LfdError("The replay was not confirmed, so nothing has moved.")
         _check_still(driver, plan.motion.position[0])
         try:
@@ -141,7 +141,7 @@ def replay(
         raise KeyboardInterrupt
     if loop.trouble:
         raise StoppedError(f"{loop.trouble}. Playback has stopped.")
-    errors = np.abs([wanted - measured for _, wanted, measured in loop.samples]).max(axis=0)
+    errors = np.abs([sent - measured for _, sent, measured in loop.samples]).max(axis=0)
     return Replay(plan, takes.finished[0], {driver.joints[c]: errors[c].item() for c in driver.arm})
 
 
@@ -149,7 +149,7 @@ def _is_simulated(driver: Driver) -> bool:
     return getattr(driver.robot, "simulated", False) is True
 
 
-def _confirmed(plan: Preview, confirm: object, driver: Driver) -> bool:
+def _is_confirmed(plan: Preview, confirm: object, driver: Driver) -> bool:
     if callable(confirm):
         return bool(confirm(plan))
     if confirm is False or _is_simulated(driver):

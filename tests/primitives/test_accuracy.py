@@ -67,7 +67,7 @@ usual_scores = cache(scores)
         ("TEMPER", 0, "lerobot-v2", 3),
         ("COUPLING", 0, "intprim", 6),
         ("NOISY", 1e9, "lerobot-v2", 3),
-        ("NARROWING", 1e9, "helloworld", 3),
+        ("EXCESS_VARIANCE", 1e9, "helloworld", 3),
     ],
 )
 def test_each_term_of_the_covariance_gains_a_percent(

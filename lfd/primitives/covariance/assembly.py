@@ -54,8 +54,8 @@ def assemble_factor(
     if (held := np.array([each.middle for each in examples.keypoints if each.holds])).size:
         # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
         priors_only = np.s_[..., : edges[-2]]
-        wanted = linear(examples.phase, curves.reshape(len(curves), -1), held)
-        leak = (wanted.reshape(len(held), n, -1) - basis.evaluate(splines, held))[priors_only]
+        exact = linear(examples.phase, curves.reshape(len(curves), -1), held)
+        leak = (exact.reshape(len(held), n, -1) - basis.evaluate(splines, held))[priors_only]
         splines[priors_only] += np.tensordot(np.linalg.pinv(basis.matrix(held), 0.1), leak, 1)
     blocks, left = np.split(splines.swapaxes(0, 1), [rank], axis=2)
     n_own, n_shared = n * rank, left.shape[2]

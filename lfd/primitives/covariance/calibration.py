@@ -90,8 +90,8 @@ def spread_scale(n_demos: int) -> float:
     )
 
 
-def _nearest(phase: Array, wanted: Array) -> Indices:
-    return np.asarray((phase[1:] + phase[:-1]).searchsorted(2 * wanted))
+def _nearest(phase: Array, at: Array) -> Indices:
+    return np.asarray((phase[1:] + phase[:-1]).searchsorted(2 * at))
 
 
 def _posterior_mean(values: Array, cost: Array, default: float, width: float) -> float:

@@ -19,7 +19,8 @@ AMPLITUDE = 0.03  # the share of the variance that scales a whole motion; 3% on 
 # The timing prior: a smooth delay times the velocity. Without: up to 25% worse on handwriting.
 TIMING = 0.8  # of the variance that the demos owe to timing
 SHARPENING = 0.2  # the mean of ill-timed demos is blurred, so each is sharper; 6% on handwriting
-SLACK = 0.4  # of the spread that alignment removed; else an early via-point bends a circle by 11%
+# Of the spread in phase that alignment removed. Without: an early via-point bends a circle by 11%.
+RESIDUAL_TIMING = 0.4
 OWN_TIMING = 0.8  # demos' delays recur more than their shapes do; 1% on handwriting
 
 # How far the demos' own covariance is believed. Without it: up to 42% worse on joints.
@@ -27,9 +28,8 @@ PRIOR_DEMOS = 36  # the priors count for as many demos, until the demos show oth
 TEMPER = 0.2  # neighbouring phases and channels repeat each other. At 0: 3% on teleoperation
 COUPLING = 1.0  # of an end's correlation with the rest of the motion; 7% on joints
 NOISY = 0.004  # a noisier coordinate tells less of the others; 6% on teleoperation
-NARROWING = (
-    10  # the variance may be this many times, over n_demos - 1, the demos'; 1% on handwriting
-)
+# A variance may exceed the demos' by this many times, over n_demos - 1; 1% on handwriting.
+EXCESS_VARIANCE = 10
 HEAVY_TAILS = 1.18  # a factor on the band, without which it covers only 88% of some recordings
 
 # What counts as a clear relation: how often chance alone may show one as strong.

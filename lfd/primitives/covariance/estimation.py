@@ -215,9 +215,9 @@ def _learn_step(
         np.sqrt(constants.TIMING) * shrinkage * timing,
         priors.with_variance(amplitude, constants.AMPLITUDE * shrinkage * total),
     ]
-    if examples.timing_slack and not any(each.holds for each in examples.keypoints):
+    if examples.phase_spread and not any(each.holds for each in examples.keypoints):
         slack = priors.along_path(
-            step.phase, step.velocity, constants.SLACK * examples.timing_slack
+            step.phase, step.velocity, constants.RESIDUAL_TIMING * examples.phase_spread
         )
         parts.append(slack.T[..., None] * priors.delays(step.phase))
         variance = variance + np.square(slack)
@@ -227,7 +227,7 @@ def _learn_step(
 
     model = np.square(shapes).sum(axis=2) + np.square(shared).sum(axis=2)
     model += (np.square(step.ramps) * (at_ends * independent)[:, None]).sum(axis=2)
-    gain = _narrowing(step.phase, model, variance, len(examples.curves))[..., None]
+    gain = _calibrate_spread(step.phase, model, variance, len(examples.curves))[..., None]
     ramps = step.ramps * (1 - (1 - gain) ** 2) ** coupled[:, None]
     # What a wide end gives up goes to a narrow one, so that both together still shift everything.
     taken = (1 - coupled) / np.maximum((1 - coupled).sum(axis=1, keepdims=True), 1.0)
@@ -260,13 +260,13 @@ def _split_variance(
     return np.exp(logs), total, float(share)
 
 
-def _narrowing(phase: Array, model: Array, variance: Array, n_demos: int) -> Array:
+def _calibrate_spread(phase: Array, model: Array, variance: Array, n_demos: int) -> Array:
     """A factor on the spread, below one where the demos agree far better than the model has it.
 
     Demos that start apart and then converge, as for an insertion, are narrower there than any sum
     of an offset and a smooth prior. A few may agree by chance, so it takes more to convince.
     """
-    allowed = (1 + constants.NARROWING / max(n_demos - 1, 1)) * blur(variance, 0.04, phase)
+    allowed = (1 + constants.EXCESS_VARIANCE / max(n_demos - 1, 1)) * blur(variance, 0.04, phase)
     excess = np.log1p(np.square(model.T / (allowed + constants.FLOOR**2 / n_demos)))
     gain: Array = np.exp(-0.25 * blur(excess, 0.04, phase)).T
     return gain

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import at_rest, check_positions, matched, rate_breach
+from lfd.constraints.limit_checks import at_rest, check_positions, derivative_breach, matched
 from lfd.constraints.limits import Limits
 from lfd.errors import InfeasibleError
 from lfd.model.spline_path import SplinePath, render
@@ -33,7 +33,7 @@ def slow_down(trajectory: Trajectory, limits: Limits, *, rate: float | None = No
     """
     motion, limits = matched(trajectory, limits)
     check_positions(motion, limits)
-    if all(at_rest(motion, limits)) and not rate_breach(motion, limits):
+    if all(at_rest(motion, limits)) and not derivative_breach(motion, limits):
         return motion
     path = recorded_path(motion.time, motion.position, limits.layout)
     law = retime(path, even_law(motion.duration), limits)

@@ -153,13 +153,13 @@ class Franka:
         previous = velocity[:7] if self._velocity is None else self._velocity
         self._velocity, measured = velocity[:7].copy(), np.array(state.q)
         acceleration = (self._velocity - previous) * self.rate
-        wanted = self._velocity + LEAD * acceleration + GAIN * (position[:7] - measured)
+        command = self._velocity + LEAD * acceleration + GAIN * (position[:7] - measured)
         ahead = measured + WATCHDOG * np.array(state.dq)
         distance = np.maximum([ahead - table["lower"], table["upper"] - ahead], 0.0)
         braking = np.sqrt(2 * table["deceleration_limit"] * distance) - table["velocity_offset"]
         down, up = 0.98 * braking.clip(0.0, table["velocity"])
         ramp = franky.JointVelocityWaypoint(
-            wanted.clip(-down, up),
+            command.clip(-down, up),
             minimum_time=franky.Duration(round(1000 / self.rate)),
             hold_target_duration=franky.Duration(round(1000 * WATCHDOG)),
         )

@@ -82,12 +82,12 @@ class LeRobotArm:
             units, [signs.get(m, 1) for m in motors], [offsets.get(m, 0) for m in motors]
         )
         with ExitStack() as stack:
-            stack.enter_context(_connected(self._robot, "robot"))
+            stack.enter_context(_connect(self._robot, "robot"))
             self._leader: Any = None
             if leader:
                 own = type.replace("follower", "leader")
                 self._leader = _make_device("teleoperators", {"type": own, **leader})
-                stack.enter_context(_connected(self._leader, "teleop"))
+                stack.enter_context(_connect(self._leader, "teleop"))
             with self._explaining():
                 self._keep_to_calibration(motors)
                 if limp:
@@ -150,8 +150,8 @@ class LeRobotArm:
     def _step_to_leader(self, longest: Array | float) -> bool:
         assert self._command is not None
         with self._explaining("the leader"):
-            wanted = self._convert(self._leader.get_action()).clip(self._lower, self._upper)
-        gap, longest = wanted - self._command, np.where(self._grips, np.inf, longest)
+            leader = self._convert(self._leader.get_action()).clip(self._lower, self._upper)
+        gap, longest = leader - self._command, np.where(self._grips, np.inf, longest)
         self._write(self._command + gap.clip(-longest, longest))
         return bool(np.all(np.abs(gap) <= longest))
 
@@ -220,7 +220,7 @@ class LeRobotArm:
 
 
 @contextmanager
-def _connected(device: Any, flag: str) -> Iterator[None]:
+def _connect(device: Any, flag: str) -> Iterator[None]:
     try:
         device.connect(calibrate=False)  # calibration would ask questions, and move the arm
     except Exception as error:
