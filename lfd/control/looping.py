@@ -10,6 +10,7 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.control.interpolator import Interpolator
 from lfd.control.reference import Reference
+from lfd.control.speed_scaling import speed_of
 from lfd.control.supervisor import Supervisor
 from lfd.control.transitions import Transitions
 from lfd.model.cycle import Cycle
@@ -18,6 +19,7 @@ from lfd.motion.timing import PiecewiseQuintic
 _CHECKS_A_CYCLE = 16  # in a cycle, for a moment to jump
 _MARGIN = 0.25  # of a cycle: nearer to the step's ends, the pace may be changing
 _STEP = 1e-4  # seconds between the samples whose differences give a state
+_SLOWER = 0.98
 _FADES = (0.5, 1.0, 2.0)  # cycles over which to take up what two cycles differ by
 
 
@@ -52,12 +54,10 @@ class Looper:
     def update(self) -> None:
         """Jump, if it is time to."""
         playing, cycle = self._playing, self._cycle
-        self.due = playing.tick + playing.rate * self._period / _CHECKS_A_CYCLE / max(
-            playing.requested, 1
-        )
-        done, left = (playing.phase - cycle.begin, cycle.end - playing.phase) / np.array(
-            cycle.length
-        )
+        ticks = playing.rate * self._period / max(playing.requested, 1)
+        self.due = playing.tick + ticks / _CHECKS_A_CYCLE
+        done = (playing.phase - cycle.begin) / cycle.length
+        left = (cycle.end - playing.phase) / cycle.length
         if left < _MARGIN:
             self.due = np.inf
         elif done > _MARGIN and self._supervisor.is_steady:
@@ -73,16 +73,25 @@ class Looper:
                 return
             self._checked = old.path
         shift = tau - playing.tau
-        new, scaling = (
-            Reference(old.path, self._law, old.offset.delayed(shift)),
-            playing.scaling.raised(shift),
-        )
+        new = Reference(old.path, self._law, old.offset.delayed(shift))
+        scaling, clear = playing.scaling.raised(shift), False
         for fade in self._fades(self._difference(old, new, tau), tau):
             joined = replace(new, offset=new.offset.plus(fade, tau))
-            if transitions.allows(joined, scaling, playing.now):
-                playing.follow(joined, scaling)
-                self._supervisor.skip_to(phase)
-                return
+            if transitions.constraints.admits_offset(joined, tau):
+                if transitions.speed_scaling.allows(joined, scaling, playing.now):
+                    playing.follow(joined, scaling)
+                    self._supervisor.skip_to(phase)
+                    return
+                clear = True
+        if (
+            clear
+            and playing.now >= scaling.end
+            and (speed := speed_of(scaling))
+            and playing.override == 1
+            and playing.requested
+        ):
+            # A plan that is right at its rate limits has no room even for rounding.
+            playing.set_speed(pace=_SLOWER * speed / playing.requested)
 
     def _difference(self, old: Reference, new: Reference, tau: float) -> Array:
         """The present state less a new reference's at ``tau``, shape (3, n_coordinates)."""

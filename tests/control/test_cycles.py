@@ -105,6 +105,18 @@ def test_endless_cycles_keep_limits_and_obstacles_as_the_speed_changes():
     assert np.linalg.norm(position - post, axis=1).min() > 0.015 - 1e-6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_endless_cycles_go_on_in_a_plan_that_is_at_its_limits(seed):
+    skill = lfd.fit(wipes(np.random.default_rng(seed), (3, 4), scatter=0.008, hand=0.003))
+    limits = lfd.Limits(velocity=0.1, acceleration=0.4, jerk=10)
+    player = Player(skill, cycles=math.inf, rate=20, limits=limits)
+
+    velocity = np.array([player.step().velocity for _ in range(1000)])
+
+    assert not player.done
+    assert 0.09 < np.abs(velocity[-100:]).max() < 0.1001
+
+
 def test_a_held_arm_is_waited_for_and_the_cycles_go_on(sanding):
     player = Player(sanding, cycles=math.inf, rate=RATE)
     arm, statuses = player.step().position, set()
