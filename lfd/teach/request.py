@@ -6,6 +6,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -169,6 +170,11 @@ def read_entry(model: ModelState, reproduction: Reproduction, setup: Setup) -> S
         for key, name in model.frame_names.items()
         if name in frames
     }
+    if (
+        reproduction.robot
+        and Path(reproduction.robot).name != cell.kinematics.description.path.name
+    ):
+        warn(f"This was saved for {reproduction.robot}. To use that robot, open it with lfd teach.")
     others = reproduction.limits or reproduction.duration or reproduction.models()
     if others or len(vias) < len(asked) or len(balls) < len(shapes):
         warn("Of the config's request, the page takes only via-points at a phase, and spheres.")
