@@ -1,6 +1,7 @@
 """Joint limits from a URDF, an MJCF, or the ``joint_limits.yaml`` of MoveIt or UR."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,8 @@ _ATTRIBUTES = {name: name for name in ("velocity", "acceleration", "jerk")} | {
     "deceleration": "acceleration"
 }
 _SIDES = {"min": "lower", "max": "upper"}
+# Widely copied xacro files lack the $ of ${-2*pi}, so expanding them leaves this.
+_MULTIPLE_OF_PI = re.compile(r"\{(-?)(?:(\d+(?:\.\d+)?)\*)?pi(?:/([1-9]\d{0,2}))?\}")
 
 
 class _Entry(NamedTuple):
@@ -213,6 +216,9 @@ def _joint(joint: str, given: Mapping[str, Any], where: str) -> Iterator[_Entry]
 
 
 def _entry(joint: str, limit: str, text: Any, where: str) -> _Entry:
+    if found := _MULTIPLE_OF_PI.fullmatch(str(text).replace(" ", "")):
+        sign, times, over = found.groups()
+        text = float(sign + (times or "1")) * math.pi / int(over or 1)
     try:
         value = math.nan if isinstance(text, bool) else float(text)
     except (TypeError, ValueError, OverflowError):

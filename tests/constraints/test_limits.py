@@ -300,6 +300,16 @@ def test_the_command_interfaces_of_ros2_control_tighten_a_urdf(tmp_path):
     assert limits.velocity == {"shoulder": 1, "wrist": 4}
 
 
+def test_multiples_of_pi_that_xacro_left_in_braces_are_read(tmp_path):
+    control = """<ros2_control name="h" type="system"><joint name="shoulder">
+      <command_interface name="position"><param name="min">{-pi/4}</param>
+      <param name="max">{0.5*pi}</param></command_interface></joint></ros2_control></robot>"""
+
+    limits = Limits.from_file(written(tmp_path, "arm.urdf", URDF.replace("</robot>", control)))
+
+    assert (limits.lower["shoulder"], limits.upper["shoulder"]) == (-np.pi / 4, np.pi / 2)
+
+
 def test_angle_wraparound_makes_a_joint_continuous(tmp_path):
     text = "joint_limits: {j: {angle_wraparound: true, max_velocity: 2}}"
 
