@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,7 +99,7 @@ class Player:
             skill = skill if frames is None else place_at(skill, frames, current, robot)
             skill = with_cycles(skill, cycles, period, duration, endless=True)
             asked |= {"limits": limits, "obstacles": obstacles, "robot": robot, "current": current}
-            request = replace(Request.parse(skill, via, **asked), period=period)
+            request = Request.parse(skill, via, period=period, **asked)
             if cycles == np.inf:
                 check_endless(request.wanted)
             initial = plan_skill(skill, request, derating)

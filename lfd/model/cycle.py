@@ -45,15 +45,12 @@ class Cycle:
         others = breaks[(breaks < own[0] - width / 2) | (breaks > own[-1] + width / 2)]
         return Basis(np.unique([0.0, 1.0, *own, *others]))
 
-    def fits(self, basis: Basis) -> bool:
-        """Whether this describes a step on the knots of a basis, as ``regular`` makes them."""
+    @property
+    def is_valid(self) -> bool:
+        """Whether it lies within the motion, and its length agrees with its count."""
         if not (0 <= self.begin < self.end <= 1 and self.length > 0 and type(self.count) is int):
             return False
-        change, n_laps = (
-            CycleCountChange.of(self, basis, self.count),
-            (self.end - self.begin) / self.length,
-        )
-        return change.per_cycle in _SPANS and self.count > 0 and abs(n_laps - self.count) < 1
+        return self.count > 0 and abs((self.end - self.begin) / self.length - self.count) < 1
 
     def period(self, law: TimeLaw) -> float:
         """The mean seconds that a cycle takes, ramps aside."""
@@ -100,6 +97,12 @@ class CycleCountChange(NamedTuple):
         n_spans = int((cycle.end - cycle.begin) * per_cycle / cycle.length + 1e-6)
         n_spans = min(n_spans, basis.n_spans - first)
         return cls(cycle, basis, first, n_spans, per_cycle, count - cycle.count)
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether the basis is still regular. Dense via-points add knots of their own."""
+        widths = self.basis.widths[self.first :][: self.n_spans - 1]
+        return self.per_cycle in _SPANS and np.allclose(widths * self.per_cycle, self.cycle.length)
 
     @property
     def stretch(self) -> float:

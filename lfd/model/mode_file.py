@@ -116,7 +116,7 @@ def read_mode(group: Any, layout: Layout, version: int) -> Mode:
     mode = replace(mode, keypoints=_read_keypoints(group, metadata["keypoints"]))
     if "cycle" in metadata:
         mode = replace(mode, cycle=Cycle(**metadata["cycle"]))
-        require(group, bool(mode.cycle and mode.cycle.fits(mode.basis)))
+        require(group, bool(mode.cycle and mode.cycle.is_valid))
     return _with_history(group, mode, metadata.get("prior"))
 
 

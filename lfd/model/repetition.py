@@ -35,6 +35,11 @@ def repeat(
     timing = change.result.time_law(period or cycle.period(law), rate)
     if count == cycle.count and drift:
         return replace(mode, timing=timing)
+    if not change.is_possible:
+        raise InfeasibleError(
+            "This skill was conditioned on dense via-points at its cycles, whose number can then "
+            "no longer change. Give the via-points and the cycles in one call."
+        )
 
     def mapped(coefficients: Array) -> Array:
         origin: Array = coefficients[0]  # taking it out keeps a constant channel constant

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -109,12 +108,13 @@ def reproduce(
         start=start,
         goal=goal,
         duration=duration,
+        period=period,
         limits=limits,
         obstacles=obstacles,
         robot=robot,
         current=current,
     )
-    best = plan(skill, replace(request, period=period))
+    best = plan(skill, request)
     return render([best.path], best.timing, rate)[0]
 
 
@@ -152,13 +152,14 @@ def sample(
             start=start,
             goal=goal,
             duration=duration,
+            period=period,
             limits=limits,
             obstacles=obstacles,
             robot=robot,
             current=current,
             hold_ends=False,
         )
-        motions = _constrained_samples(skill, replace(request, period=period), n, generator, rate)
+        motions = _constrained_samples(skill, request, n, generator, rate)
     return Demonstrations(motions[index] for index in generator.permutation(n))
 
 

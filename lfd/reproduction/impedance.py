@@ -14,6 +14,7 @@ from lfd.model.spline_path import clock
 from lfd.motion import Trajectory
 from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
+from lfd.primitives.primitive import check_skill
 from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
@@ -49,6 +50,7 @@ def stiffness(
     Args:
         low: One gain for all channels or one for each, as is ``high``.
     """
+    check_skill(skill, "stiffness")
     skill = with_cycles(skill, cycles, period, duration)
     request = Request.parse(
         skill,
@@ -56,6 +58,7 @@ def stiffness(
         start=start,
         goal=goal,
         duration=duration,
+        period=period,
         limits=limits,
         obstacles=obstacles,
         robot=robot,
@@ -73,8 +76,8 @@ def stiffness(
     spread = np.zeros((len(time), len(names)))
     spread[:, list(layout.plain)] = np.sqrt(variance[:, : len(layout.plain)])
     for index, rotation in enumerate(layout.rotations):
-        turning = variance[:, mode.space.tangent(index)].mean(axis=1, keepdims=True)
-        spread[:, rotation.columns] = np.sqrt(turning)
+        angular = variance[:, mode.space.tangent(index)].mean(axis=1, keepdims=True)
+        spread[:, rotation.columns] = np.sqrt(angular)
     share = spread / np.maximum(spread.max(axis=0), _LOOSE)
     gains = (stiffest - share * (stiffest - softest)).clip(softest, stiffest)
     return Trajectory(time, gains, names, kinds=dict.fromkeys(names, "plain"))

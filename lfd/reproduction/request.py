@@ -50,6 +50,7 @@ class Request:
         start: Values | None = None,
         goal: Values | None = None,
         duration: float | None = None,
+        period: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
         robot: Robot | None = None,
@@ -61,7 +62,9 @@ class Request:
         limits = Limits() if limits is None else as_limits(limits)
         if robot is None:
             wanted = targets_without_robot(skill, via, start, goal)
-            return cls(wanted, duration, limits, regions(obstacles, skill.layout), hold_ends)
+            return cls(
+                wanted, duration, limits, regions(obstacles, skill.layout), hold_ends, None, period
+            )
         from lfd.reproduction.robot_request import RobotRequest
 
         own = RobotRequest.of(skill, robot, obstacles, current)
@@ -70,7 +73,7 @@ class Request:
             wanted = targets(skill.channels, via, start, goal)
         else:
             own, wanted = own.parse(via, start, goal)
-        return cls(wanted, duration, limits, (), hold_ends, own)
+        return cls(wanted, duration, limits, (), hold_ends, own, period)
 
     @property
     def timed(self) -> list[ResolvedViaPoint]:

@@ -159,6 +159,23 @@ def test_the_model_file_keeps_the_cycle(tmp_path):
     assert np.array_equal(*(lfd.reproduce(s, cycles=7).position for s in (loaded, wiping())))
 
 
+def test_dense_via_points_before_the_cycles_can_be_saved_and_keep_their_count(tmp_path):
+    phases = wiping().likeliest.cycle.begin - np.linspace(0.02, 1e-4, 20)
+    points = wiping().predict(phases).mean + np.outer(np.sin(40 * phases), [1e-3, 0, 0])
+    via = [ViaPoint(phase=s, position=point) for s, point in zip(phases, points, strict=True)]
+    lfd.save_primitive(lfd.condition(wiping(), via), tmp_path / "wipe.h5")
+    loaded = lfd.load_primitive(tmp_path / "wipe.h5")
+
+    assert loaded.predict(phases).mean == pytest.approx(points)
+    with pytest.raises(lfd.InfeasibleError, match="in one call"):
+        lfd.reproduce(loaded, cycles=8)
+
+
+def test_gains_are_refused_for_a_period_that_the_motion_cannot_have():
+    with pytest.raises(lfd.InfeasibleError, match="shortest possible period"):
+        lfd.stiffness(wiping(), period=0.2, limits=lfd.Limits(velocity=0.3), low=1, high=2)
+
+
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
