@@ -20,7 +20,7 @@ _SETTING_OFF = 0.05  # of the path's size
 _DRIFTING = 3.0  # standard errors by which a frame's mean displacement must differ from none
 
 
-class Stretch(NamedTuple):
+class AlignedManipulation(NamedTuple):
     """A manipulation on the common phase, in steps.
 
     Args:
@@ -136,7 +136,9 @@ class AlignedScenes:
         way = np.append(0.0, np.cumsum(speed + 1e-6 * self.size))
         return np.asarray(np.interp(np.arange(len(self.phase)), steps, way))
 
-    def _stretches(self, runs: Sequence[Run], grips: Sequence[Keypoint]) -> Iterator[Stretch]:
+    def _stretches(
+        self, runs: Sequence[Run], grips: Sequence[Keypoint]
+    ) -> Iterator[AlignedManipulation]:
         """A carry lasts from a gripper's action to its next, whichever sign closes it."""
         acts, last = [self.step(each.phase) for each in grips], len(self.phase) - 1
         for run in runs:
@@ -163,7 +165,9 @@ class AlignedScenes:
             grasp = min([begin, *before[-1:]])
             if self.way[begin] - self.way[grasp] > _GRASP_AHEAD * self.size:
                 grasp = begin
-            yield Stretch(run.frame, grasp, begin, end, carried and bool(before), latched)
+            yield AlignedManipulation(
+                run.frame, grasp, begin, end, carried and bool(before), latched
+            )
 
     def _is_rigid(self, frame: int, begin: int, end: int) -> bool:
         steps = np.linspace(begin, end, 12).round().astype(np.intp)

@@ -8,15 +8,16 @@ Where the robot moves objects, the world is a candidate too, if no frame comes n
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd.arrays import Array, Indices
-from lfd.learning.aligned_scenes import AlignedScenes, Stretch
+from lfd.learning.aligned_scenes import AlignedManipulation, AlignedScenes
 from lfd.learning.frame_weights import prior_weights
-from lfd.learning.symmetries import PRECISE, Hypothesis, Sightings, choose_symmetry, misfit
+from lfd.learning.symmetries import PRECISE, AnchorPoses, Hypothesis, choose_symmetry, misfit
 from lfd.model.attachments import WORLD, Attachment, Manipulation
 from lfd.motion import Keypoint, transforms
 
@@ -25,12 +26,20 @@ _WINDOW = np.linspace(-0.12, 0.12, 5)  # the way around an anchor on which the d
 _CLOSE = 0.05  # frames nearer than this to the tool are equally near
 _VISIT = 0.15  # a frame that the tool comes this near, away from all anchors, is one too
 _DECISIVE = 6.0  # the log-likelihood that admits any other frame
-_SLIP = 0.08  # how much further than in any demo an object may be from the tool
+_SLIP = 0.08  # how much further than in any demo a held object may be; twice that if pushed
 _SHORT = 0.03  # how much further than the demos' scatter it may end from its place
-_PUSHED = 2.0  # times that, for one that is not carried
 _EARLY = 0.6  # of the first step's way: what reaching its end along the straight line counts as
 _N_SAMPLES = 33  # of what is kept of a manipulation
 _LAG = 5  # of those samples, by which a robot may be early or late
+
+
+class _Role(IntEnum):
+    """Why a step is an anchor. Those at one step are taken in this order."""
+
+    START = 0
+    SOURCE = 1
+    TARGET = 2
+    OTHER = 3
 
 
 class _Candidate(NamedTuple):
@@ -74,6 +83,11 @@ class FrameSelection:
         undone = transforms.inverse(np.array([each.grasps for each in self._chosen]))
         return transforms.inverse(bases) @ tool @ undone[:, :, None]
 
+    @property
+    def manipulations(self) -> tuple[Manipulation, ...]:
+        """What a player must know of each, to steer its object and to notice its loss."""
+        return tuple(map(self._manipulation, range(len(self._stretches))))
+
     def prior(self, way: Array) -> Array:
         """The weights that the anchors alone give, shape (n_steps, n_attachments)."""
         shown, anchors = self._shown, sorted(self.anchors)
@@ -81,80 +95,67 @@ class FrameSelection:
         first = next((step for step, index in anchors if index != anchors[0][1]), 0)
         points = transforms.origin(shown.tool[:, : first + 1] - shown.tool[:, :1])
         along = np.einsum("dsi,di->s", points, points[:, -1])
-        nearness = np.maximum.accumulate(along) / max(
-            along[-1], (_VISIT * shown.size) ** 2 * len(points)
-        )
-        way = np.maximum(
-            way,
-            np.interp(way, shown.way[: first + 1], _EARLY * nearness.clip(0, 1) * shown.way[first]),
-        )
-        return prior_weights(
-            [(shown.way[step], index) for step, index in anchors], way, len(self._chosen)
+        along /= max(along[-1], (_VISIT * shown.size) ** 2 * len(points))
+        ahead = _EARLY * np.maximum.accumulate(along).clip(0, 1) * shown.way[first]
+        way = np.maximum(way, np.interp(way, shown.way[: first + 1], ahead))
+        places = [(shown.way[step], index) for step, index in anchors]
+        return prior_weights(places, way, len(self._chosen))
+
+    def _manipulation(self, index: int) -> Manipulation:
+        shown, stretch, target = self._shown, self._stretches[index], self._targets[index]
+        steps, end = _samples(stretch), np.array([stretch.end])
+        poses = shown.moving(stretch.frame, steps)
+        apart = np.linalg.norm(transforms.origin(poses - shown.tool[:, steps]), axis=2).max(axis=0)
+        apart = sliding_window_view(np.pad(apart, _LAG, mode="edge"), 2 * _LAG + 1).max(axis=1)
+        rest = shown.resting(stretch.frame, index, end)[:, 0]
+        placed = transforms.inverse(self._base(self._chosen[target], end)[:, 0]) @ rest
+        scatter = transforms.origin(np.vstack([placed - placed.mean(axis=0), rest - poses[:, -1]]))
+        before = max([step for step, _ in self.anchors if step < stretch.grasp], default=0)
+        halfway = shown.way.searchsorted(shown.way[[before, stretch.begin]].mean())
+        return Manipulation(
+            frame=stretch.frame,
+            begin=float(shown.phase[stretch.begin]),
+            end=float(shown.phase[stretch.end]),
+            retry=float(shown.phase[min(halfway, max(stretch.grasp - 2, 0))]),
+            source=self._sources[index],
+            target=target,
+            placed=transforms.mean(placed),
+            tolerance=float(np.linalg.norm(scatter, axis=1).max() + _SHORT * shown.size),
+            reach=apart + (_SLIP if stretch.carried else 2 * _SLIP) * shown.size,
+            held=self._held[index][0] if stretch.carried else np.zeros((0, 4, 4)),
+            oriented=self._is_oriented(index),
         )
 
-    def manipulations(self) -> Iterator[Manipulation]:
-        """What a player must know of each, to steer its object and to notice its loss."""
-        shown = self._shown
+    def _moments(self, keypoints: Sequence[Keypoint]) -> Iterator[tuple[int, _Role, int]]:
+        """Each anchor's step and role, and the index of any manipulation that it belongs to."""
+        yield 0, _Role.START, -1
         for index, stretch in enumerate(self._stretches):
-            steps, target = _samples(stretch), self._targets[index]
-            apart = transforms.origin(shown.moving(stretch.frame, steps) - shown.tool[:, steps])
-            distance = np.pad(np.linalg.norm(apart, axis=2).max(axis=0), _LAG, mode="edge")
-            reach = sliding_window_view(distance, 2 * _LAG + 1).max(axis=1) + _SLIP * shown.size * (
-                1 if stretch.carried else _PUSHED
-            )
-            end = np.array([stretch.end])
-            left = transforms.inverse(self._base(self._chosen[target], end))
-            rest = shown.resting(stretch.frame, index, end)
-            settling = transforms.origin(rest - shown.moving(stretch.frame, end))[:, 0]
-            left = left @ rest
-            scatter = np.vstack([transforms.origin(left[:, 0] - left[:, 0].mean(axis=0)), settling])
-            tolerance = np.linalg.norm(scatter, axis=1).max() + _SHORT * shown.size
-            before = max([step for step, _ in self.anchors if step < stretch.grasp], default=0)
-            halfway = shown.way.searchsorted(shown.way[[before, stretch.begin]].mean())
-            retry = min(halfway, max(stretch.grasp - 2, 0))
-            yield Manipulation(
-                stretch.frame,
-                float(shown.phase[stretch.begin]),
-                float(shown.phase[stretch.end]),
-                float(shown.phase[retry]),
-                self._sources[index],
-                target,
-                transforms.mean(left[:, 0]),
-                float(tolerance),
-                reach,
-                self._held[index][0] if stretch.carried else np.zeros((0, 4, 4)),
-                self._is_oriented(index),
-            )
-
-    def _moments(self, keypoints: Sequence[Keypoint]) -> Iterator[tuple[int, int, int]]:
-        """Each anchor's step, its role (0 start, 1 and 2 a stretch's ends, 3 other), stretch."""
-        yield 0, 0, -1
-        for index, stretch in enumerate(self._stretches):
-            yield from [(stretch.begin, 1, index), (stretch.end, 2, index)]
+            yield stretch.begin, _Role.SOURCE, index
+            yield stretch.end, _Role.TARGET, index
         for keypoint in keypoints:
             step = self._shown.step(keypoint.phase)
             if keypoint.holds and not any(s.grasp <= step <= s.end for s in self._stretches):
-                yield step, 3, -1
-        yield len(self._shown.phase) - 1, 3, -1
+                yield step, _Role.OTHER, -1
+        yield len(self._shown.phase) - 1, _Role.OTHER, -1
 
-    def _anchor(self, step: int, role: int, index: int) -> None:
+    def _anchor(self, step: int, role: _Role, index: int) -> None:
         shown, last = self._shown, len(self._shown.phase) - 1
         own_end = [f for f, end in shown.ends.items() if step == end % (last + 1)]
-        if role == 1:
+        if role is _Role.SOURCE:
             candidates = [self._attach(self._stretches[index].frame, step)]
-        elif own_end and (role != 2 or not step):
+        elif own_end and role is not _Role.TARGET:
             candidates = [self._attach(own_end[0], step)]
         else:
-            candidates = self._rivals(step, role == 2)
+            candidates = self._rivals(step, role is _Role.TARGET)
         best = min(candidates, key=lambda each: self._cost(each, step))
-        if role == 2 and best is self._chosen[self._sources[index]]:
+        if role is _Role.TARGET and best is self._chosen[self._sources[index]]:
             best = best._replace(attachment=best.attachment._replace(twin=self._sources[index]))
         self.anchors.append((step, number := self._admit(best)))
-        if role == 1:
+        if role is _Role.SOURCE:
             self._sources[index] = number
             if self._stretches[index].carried:
                 self._held[index] = self._grasp_offsets(index)
-        elif role == 2:
+        elif role is _Role.TARGET:
             self._targets[index] = number
 
     def _rivals(self, step: int, placing: bool) -> list[_Candidate]:
@@ -190,9 +191,9 @@ class FrameSelection:
         partners = [f for f in range(self._shown.n_frames) if f not in moved]
         best = Hypothesis.rigid(len(none))
         if frame != WORLD:
-            best = choose_symmetry(self._sightings(plain, step), partners if step else [])
+            best = choose_symmetry(self._anchor_poses(plain, step), partners if step else [])
         found = _Candidate(attachment, best.spins, plain.grasps @ best.flips)
-        seen = self._sightings(found, step)
+        seen = self._anchor_poses(found, step)
         tool = transforms.mean((transforms.inverse(seen.frame) @ seen.tool)[:, len(_WINDOW) // 2])
         return found._replace(attachment=attachment._replace(symmetry=best.symmetry, tool=tool))
 
@@ -203,7 +204,7 @@ class FrameSelection:
 
     def _cost(self, candidate: _Candidate, step: int) -> float:
         """How ill a frame explains an anchor: the demos' misfit, and the distance as a prior."""
-        seen = self._sightings(candidate, step)
+        seen = self._anchor_poses(candidate, step)
         position, _ = misfit(seen, [Hypothesis.rigid(len(seen.tool))])
         apart = transforms.origin(seen.tool - seen.frame)[:, len(_WINDOW) // 2]
         distance = np.linalg.norm(apart, axis=1).mean() / seen.size
@@ -223,7 +224,7 @@ class FrameSelection:
         floor = len(shown.tool) * len(steps) * (PRECISE * shown.size) ** 2
         share = np.clip(-(left @ change) / (change @ change + floor), 0.0, 1.0)
         mixed, alone = (np.square(left + each * change).sum() + floor for each in (share, 1.0))
-        gain = self._sightings(candidate, step).evidence * np.log((left @ left + floor) / mixed)
+        gain = self._anchor_poses(candidate, step).evidence * np.log((left @ left + floor) / mixed)
         clear = min(abs(shown.way[step] - shown.way[at]) for at, _ in self.anchors) / shown.size
         visited = distance[step] < _VISIT < clear and alone < 1.5 * (left @ left + floor)
         if visited or gain > _DECISIVE:
@@ -260,14 +261,14 @@ class FrameSelection:
         frame, after, *_ = candidate.attachment
         return self._shown.resting(frame, after, steps) @ candidate.spins[:, None]
 
-    def _sightings(self, candidate: _Candidate, step: int) -> Sightings:
+    def _anchor_poses(self, candidate: _Candidate, step: int) -> AnchorPoses:
         shown, steps = self._shown, self._window(step)
         previous = Hypothesis.rigid(len(shown.tool)).spins
         if self._chosen:
             previous = self._base(self._chosen[-1], np.array([step]))[:, 0]
         tool = shown.tool[:, steps] @ transforms.inverse(candidate.grasps)[:, None]
         base, channels = self._base(candidate, steps), shown.channels
-        return Sightings(
+        return AnchorPoses(
             tool, base, shown.scene, previous, shown.size, channels.oriented, channels.axes
         )
 
@@ -280,5 +281,5 @@ class FrameSelection:
         return np.asarray(transforms.matrix(base) @ (local - local.mean(axis=0)))[..., 0]
 
 
-def _samples(stretch: Stretch) -> Indices:
+def _samples(stretch: AlignedManipulation) -> Indices:
     return np.linspace(stretch.begin, stretch.end, _N_SAMPLES).round().astype(np.intp)

@@ -20,7 +20,7 @@ _TURNED = 0.2  # radians of spread in the demos, below which a frame shows no sy
 _MOST_EVIDENCE = 8  # further demos repeat their demonstrator's habits
 
 
-class Sightings(NamedTuple):
+class AnchorPoses(NamedTuple):
     """The tool and a frame in each demo, at a few steps around the one where they meet.
 
     Args:
@@ -63,7 +63,7 @@ class Hypothesis(NamedTuple):
         return cls(Symmetry(), none, none)
 
 
-def choose_symmetry(seen: Sightings, partners: Sequence[int]) -> Hypothesis:
+def choose_symmetry(seen: AnchorPoses, partners: Sequence[int]) -> Hypothesis:
     """The symmetry under which the demos agree best, as seen from the frame.
 
     Args:
@@ -81,7 +81,7 @@ def choose_symmetry(seen: Sightings, partners: Sequence[int]) -> Hypothesis:
     return hypotheses[costs.argmin()]
 
 
-def misfit(seen: Sightings, hypotheses: Sequence[Hypothesis]) -> tuple[Array, Array]:
+def misfit(seen: AnchorPoses, hypotheses: Sequence[Hypothesis]) -> tuple[Array, Array]:
     """Negative log-likelihoods of the tool's position, which varies in a plane, and rotation."""
     spins, flips = (np.array([each[part] for each in hypotheses])[:, :, None] for part in (1, 2))
     local = spins.swapaxes(-1, -2) @ (transforms.inverse(seen.frame) @ seen.tool) @ flips
@@ -92,7 +92,7 @@ def misfit(seen: Sightings, hypotheses: Sequence[Hypothesis]) -> tuple[Array, Ar
 
 
 def _alternatives(
-    seen: Sightings, rigid: Hypothesis, partners: Sequence[int]
+    seen: AnchorPoses, rigid: Hypothesis, partners: Sequence[int]
 ) -> Iterator[Hypothesis]:
     middle = seen.tool.shape[1] // 2
     frame = seen.frame[:, middle]

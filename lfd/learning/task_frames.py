@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array
 from lfd.learning.aligned_scenes import AlignedScenes
 from lfd.learning.demo_frames import Scenes
+from lfd.learning.frame_gaussians import FEWEST_STEPS, fit_gaussians, tool_poses
 from lfd.learning.frame_selection import FrameSelection
-from lfd.learning.frame_weights import at_phases, regress_weights
+from lfd.learning.frame_weights import at_phases
 from lfd.learning.object_motion import Track, find_runs
-from lfd.learning.symmetries import PARALLEL, PRECISE
 from lfd.learning.typical_demo import match_to_typical, recentre
 from lfd.model import Mode
 from lfd.model.attachments import WORLD, find_bases
@@ -25,7 +24,6 @@ from lfd.model.task_parameters import (
     FrameGaussians,
     TaskParameters,
     TopSpeeds,
-    weighted_rotation,
 )
 from lfd.motion import (
     Demonstrations,
@@ -40,8 +38,7 @@ from lfd.preprocessing.alignment import Alignment, align_demos, unaligned_keypoi
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import find_transitions
 
-_STEPS_AN_ANCHOR = 16  # of the grid on which the frames are weighed
-_FEWEST_STEPS = 65
+_TURNING = 0.5  # radians over a demo's duration: a top angular speed below this is tremor
 _LEADING = 0.75  # the weight from which a keypoint is said to follow a frame
 
 
@@ -79,14 +76,14 @@ def carry_to_mean_scene(
     def learn(alignment: Alignment) -> MeanScene:
         alignment = replace(alignment, recorded=demos, layout=layout)
         felt = replace(alignment, recorded=measured).demos if measured else None
-        tool = _poses(felt or alignment.demos, channels)
+        tool = tool_poses(felt or alignment.demos, channels)
         shown = AlignedScenes(
             scenes, tracks, runs, alignment.keypoints, alignment.times, tool, size
         )
         return _learn(alignment, felt, scenes, shown)
 
     if not align:
-        phase = np.linspace(0.0, 1.0, max(_FEWEST_STEPS, *map(len, demos)))
+        phase = np.linspace(0.0, 1.0, max(FEWEST_STEPS, *map(len, demos)))
         durations = np.array([demo.duration for demo in demos])
         keypoints = unaligned_keypoints(demos, layout)
         return learn(
@@ -140,81 +137,25 @@ def _with_frame(keypoint: Keypoint, framing: TaskParameters) -> Keypoint:
 def _learn(
     alignment: Alignment, measured: Demonstrations | None, scenes: Scenes, shown: AlignedScenes
 ) -> MeanScene:
-    channels, n_dims = scenes.channels, len(scenes.channels.position)
     selection = FrameSelection(shown, alignment.keypoints)
-    attachments, manipulations = selection.attachments, tuple(selection.manipulations())
-    bases = selection.bases(np.arange(len(shown.phase)))
-    home = find_bases(attachments, manipulations, transforms.mean(shown.scene), channels.oriented)
-    seen = _Deviations.of(selection.local(shown.tool, bases), bases, channels)
-    commanded = _poses(alignment.demos, channels) if measured else shown.tool
-    sent = _Deviations.of(selection.local(commanded, bases), bases, channels) if measured else seen
-
-    coarse = np.linspace(0.0, 1.0, max(_FEWEST_STEPS, _STEPS_AN_ANCHOR * len(selection.anchors)))
-    prior = selection.prior(np.interp(coarse, shown.phase, shown.way))
-    # Weights by axis turn with their frames, so only frames that kept their axes can show them.
-    by_axis = not transforms.is_rotated(bases[:, :, 0] @ transforms.inverse(home.poses)[:, None])
-    misses = _sample(seen.misses[..., :n_dims], coarse)
-    weights = regress_weights(misses, prior, PRECISE * shown.size, by_axis=by_axis)
-    shares = weights.mean(axis=1)
-    if channels.oriented:
-        shares = regress_weights(_sample(seen.twists, coarse), shares, PARALLEL)[:, 0]
-
-    fine_weights, fine_shares = (at_phases(each, shown.phase) for each in (weights, shares))
-    gaussians = FrameGaussians(
-        sent.points[..., :n_dims], _precision(fine_weights), sent.rotations, fine_shares.T
-    )
-    moved = gaussians.transform(home.poses).offset(home.grasps)
-    gaussians = moved._replace(precision=gaussians.precision)
-    center, attitude = gaussians.product()
-    homeward = transforms.quaternion(home.poses[:, None] @ transforms.inverse(bases[:, :, 0]))
-    back = np.array(
-        [
-            weighted_rotation(
-                np.broadcast_to(each[:, None], moved.rotations.shape), gaussians.weights
-            )
-            for each in homeward.swapaxes(0, 1)
-        ]
-    )
-    # What the frames fail to predict in a demo's own scene is turned back with them.
-    matrices = quaternions.to_matrix(back)
-    miss = np.einsum("sia,adsi->dsi", fine_weights, sent.misses[..., :n_dims])
-    twist = np.einsum("sa,adsi->dsi", fine_shares, sent.twists)
-    points = center + (matrices[..., :n_dims, :n_dims] @ miss[..., None])[..., 0]
-    rotations = quaternions.multiply(
-        quaternions.exp((matrices @ twist[..., None])[..., 0]), attitude
-    )
-    carried = _rewrite(alignment.demos, channels, points, rotations, matrices)
-    if measured:
-        apart = transforms.origin(shown.tool - commanded)[..., :n_dims]
-        points = points + (matrices[..., :n_dims, :n_dims] @ apart[..., None])[..., 0]
-        turned = quaternions.multiply(
-            back, transforms.quaternion(shown.tool @ transforms.inverse(commanded))
-        )
-        turned = quaternions.multiply(turned, quaternions.inverse(back))
-        measured = _rewrite(
-            measured, channels, points, quaternions.multiply(turned, rotations), matrices
-        )
-
-    offsets = gaussians.relative_to(center, attitude)
+    attachments, manipulations = selection.attachments, selection.manipulations
+    channels, home = scenes.channels, shown.home
+    bases = find_bases(attachments, manipulations, transforms.mean(shown.scene), channels.oriented)
+    gaussians, demos, measured = fit_gaussians(shown, selection, bases, alignment.demos, measured)
     framing = TaskParameters(
-        scenes.names,
-        channels,
-        shown.home,
-        shown.home,
-        FrameGaussians(
-            _sample(offsets.points, coarse),
-            _precision(weights),
-            _sample(offsets.rotations, coarse),
-            shares.T,
-        ),
-        attachments,
-        manipulations,
-        shown.drift,
-        tuple(scenes.names[frame] for frame, end in scenes.ends.items() if end == 0),
-        {scenes.names[frame]: source for frame, (source, _) in scenes.recordings.items()},
-        _pace(alignment.duration, shown) if manipulations else None,
+        names=scenes.names,
+        channels=channels,
+        home=home,
+        scene=home,
+        gaussians=gaussians,
+        attachments=attachments,
+        manipulations=manipulations,
+        drift=shown.drift,
+        starts=tuple(scenes.names[frame] for frame, end in scenes.ends.items() if end == 0),
+        sources={scenes.names[frame]: source for frame, (source, _) in scenes.recordings.items()},
+        pace=_pace(alignment.duration, shown) if manipulations else None,
     )
-    return MeanScene(carried, measured, alignment, framing)
+    return MeanScene(demos, measured, alignment, framing)
 
 
 def _pace(duration: float, shown: AlignedScenes) -> TopSpeeds:
@@ -226,70 +167,10 @@ def _pace(duration: float, shown: AlignedScenes) -> TopSpeeds:
     )
     top, angular = np.median(speeds.max(axis=2), axis=1)[0], speeds[1].max()
     return TopSpeeds(
-        duration, float(top) or shown.size / duration, float(angular) * (angular * duration > 0.5)
+        duration,
+        float(top) or shown.size / duration,
+        float(angular) * (angular * duration > _TURNING),
     )
-
-
-class _Deviations(NamedTuple):
-    """The demos' mean pose on each base, and how each departs from it in its own scene's axes.
-
-    Args:
-        points: Shape (n_attachments, n_steps, 3), with ``rotations`` to match.
-        misses: Shape (n_attachments, n_demos, n_steps, 3), as are the rotation vectors ``twists``.
-    """
-
-    points: Array
-    rotations: Array
-    misses: Array
-    twists: Array
-
-    @classmethod
-    def of(cls, local: Array, bases: Array, channels: PoseChannels) -> _Deviations:
-        points, axes = transforms.origin(local), transforms.matrix(bases)
-        mean = points.mean(axis=1)
-        misses = (axes @ (points - mean[:, None])[..., None])[..., 0]
-        if not channels.oriented:
-            return cls(mean, np.tile(np.eye(4)[3], (*mean.shape[:2], 1)), misses, 0 * misses)
-        each = np.moveaxis(
-            quaternions.continuous(np.moveaxis(transforms.quaternion(local), 2, 0)), 0, 2
-        )
-        # One sign a demo, settled where the demos agree.
-        agreement = quaternions.dot(each, each[:, :1])
-        closest = np.abs(agreement).sum(axis=1, keepdims=True).argmax(axis=2, keepdims=True)
-        each = each * np.copysign(1.0, np.take_along_axis(agreement, closest, axis=2))
-        typical = each.sum(axis=1) + 1e-9 * each[:, 0]
-        typical /= np.sqrt(quaternions.dot(typical, typical))
-        twists = quaternions.log(quaternions.multiply(each, quaternions.inverse(typical)[:, None]))
-        return cls(mean, typical, misses, (axes @ twists[..., None])[..., 0])
-
-
-def _precision(weights: Array) -> Array:
-    """From weights (n_steps, n_dims, n_attachments) to diagonal precision matrices."""
-    return weights.transpose(2, 0, 1)[..., None] * np.eye(weights.shape[1])
-
-
-def _sample(curves: Array, phase: Array) -> Array:
-    """From shape (..., n_steps, n), at even steps, to other phases."""
-    steps = np.moveaxis(curves, -2, 0)
-    values = linear(np.linspace(0.0, 1.0, len(steps)), steps.reshape(len(steps), -1), phase)
-    return np.moveaxis(values.reshape(len(phase), *steps.shape[1:]), 0, -2)
-
-
-def _poses(demos: Demonstrations, channels: PoseChannels) -> Array:
-    return np.array([transforms.from_pose(*channels.read(demo.position)) for demo in demos])
-
-
-def _rewrite(
-    demos: Demonstrations, channels: PoseChannels, points: Array, rotations: Array, matrices: Array
-) -> Demonstrations:
-    """The demos with other poses and with their forces turned, all on one branch of any angle."""
-    layout, changed = channels.layout, []
-    for demo, *pose, matrix in zip(demos, points, rotations, matrices, strict=True):
-        values = channels.rotate_forces(channels.write(demo.position, *pose), matrix)
-        changed.append(with_samples(demo, layout, demo.time, values))
-    if channels.heading is not None:
-        layout = replace(layout, periods={**layout.periods, channels.heading: channels.period})
-    return unwrap(changed, layout)
 
 
 def _in_common_axes(demos: Demonstrations, scenes: Scenes) -> Demonstrations:
