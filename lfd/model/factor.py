@@ -95,14 +95,14 @@ class Factor(Deferrable):
         Their blocks couple them from then on, and so move to the low-rank term.
         """
         blocks, rank = self.blocks.copy(), self.blocks.shape[2]
-        moving = coordinates[blocks[coordinates].any(axis=(1, 2))]
+        varies = blocks[coordinates].any(axis=(1, 2))
+        moving = coordinates[varies]
         own = (moving[:, None] * rank + np.arange(rank)).ravel()
-        columns = np.zeros((*blocks.shape[:2], len(moving), rank))
-        columns[moving, :, np.arange(len(moving))] = blocks[moving]
-        blocks[moving] = 0.0
-        left = np.concatenate([self.left, columns.reshape(*blocks.shape[:2], len(own))], axis=2)
-        curves = basis.on_grid(left[coordinates].swapaxes(0, 1))
-        left[coordinates] = basis.project(matrix @ curves).swapaxes(0, 1)
+        shared = matrix @ basis.on_grid(self.left[coordinates].swapaxes(0, 1))
+        spread = matrix[..., varies, None] * basis.on_grid(blocks[moving].swapaxes(0, 1))[:, None]
+        curves = np.concatenate([shared, spread.reshape(*shared.shape[:2], len(own))], axis=2)
+        left = np.pad(self.left, [(0, 0), (0, 0), (0, len(own))])
+        left[coordinates], blocks[moving] = basis.project(curves).swapaxes(0, 1), 0.0
         right = np.vstack([self.right, own[:, None] == np.arange(self.n_latent)])
         return Factor(blocks, left, right, self.demos)
 
