@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+import lfd
 from lfd.primitives import BACKENDS
+from scripts.benchmarks.growth import LINEAR, picks
 from scripts.benchmarks.harness import ARM, LARGE, SMALL, Row, Size, best_times, positions
 
 CONFIG = """\
@@ -34,9 +36,42 @@ for column, ax in enumerate(figure.subplots(demos[0].shape[1] - 1), start=1):
         ax.plot(demo[:, 0], demo[:, column])
 figure.savefig("demos.png")
 """
+COMMANDS = [
+    "inspect demos",
+    "fit demos -o skill.h5 --frames ends",
+    "reproduce skill.h5 -o motion.csv --goal z=0.25",
+    "reproduce skill.h5 -o motion.csv --limits velocity=0.5,acceleration=2 --plot motion.png",
+    "sample skill.h5 -n 20 -o samples.h5",
+    "place skill.h5 -o placed.h5 --frames goal=0.35,0.4,0.25",
+    "blend skill.h5 placed.h5 -o blended.h5 --weights 0.5,0.5",
+    "chain skill.h5 skill.h5 -o chained.h5",
+    "complete skill.h5 demos/0.csv --until 2 -o rest.csv",
+    "train run.yaml",
+    "compare demos",
+]
 
 
 def run() -> Iterator[Row]:
+    yield from beside_scripts()
+    yield from growth()
+
+
+def growth() -> Iterator[Row]:
+    """Each command on a task of ten picks, beside one of a single pick."""
+    with TemporaryDirectory() as home:
+        folders = [Path(home, str(n_picks)) for n_picks in (10, 1)]
+        for folder in folders:
+            (folder / "demos").mkdir(parents=True)
+            (folder / "run.yaml").write_text(CONFIG.replace("j0: 0.4", "z: 0.25"))
+            for index, demo in enumerate(picks(int(folder.name))):
+                lfd.save_demos(demo, folder / f"demos/{index}.csv")
+        for line in COMMANDS:
+            calls = (partial(_python, folder, "-m", "lfd", *line.split()) for folder in folders)
+            long, short = best_times(*calls)
+            yield Row(f"`lfd {line}`", "ten picks", long, "one pick", short, LINEAR)
+
+
+def beside_scripts() -> Iterator[Row]:
     with TemporaryDirectory() as home:
         for size in (SMALL, ARM, LARGE):
             folder = _recorded(Path(home, size.name), size)
@@ -50,12 +85,16 @@ def run() -> Iterator[Row]:
 
 def _seconds(folder: Path, commands: list[str], script: str) -> list[float]:
     """The time of each of our commands, and then of the script."""
+    calls = [*(["-m", "lfd", *line.split()] for line in commands), ["-c", script]]
+    return best_times(*(partial(_python, folder, *call) for call in calls), budget=4)
+
+
+def _python(folder: Path, *arguments: str) -> None:
     # As in an installed package, no module is compiled twice.
     cached = {"PYTHONPYCACHEPREFIX": str(folder.parent / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
     env = os.environ | cached | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    start = partial(subprocess.run, cwd=folder, env=env, capture_output=True, check=True)
-    calls = [*(["-m", "lfd", *line.split()] for line in commands), ["-c", script]]
-    return best_times(*(partial(start, [sys.executable, *call]) for call in calls), budget=4)
+    command = [sys.executable, *arguments]
+    subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
 
 
 def _recorded(folder: Path, size: Size) -> Path:

@@ -129,7 +129,7 @@ def table(rows: Iterable[Row]) -> str:
 
 def _cells(row: Row) -> list[str]:
     verdict = "met" if row.met else "**missed**"
-    target = "" if row.target is None else f"{row.target:g}×, {verdict}"
+    target = "" if row.target is None else f"{row.target:.3g}×, {verdict}"
     times = [_duration(row.ours), row.peer, _duration(row.peer_time)]
     return [row.operation, str(row.size), *times, f"{_rounded(row.ratio)}×", target, row.note]
 
