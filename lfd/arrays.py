@@ -1,7 +1,7 @@
 """Array types, and the checks that turn a caller's numbers into them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -51,6 +51,13 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """The same array, no longer writable."""
     array.flags.writeable = False
     return array
+
+
+def as_list(given: object) -> list[Any]:
+    """A caller's one item, several or ``None`` as a list. A text or a dict is one item."""
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def positive(value: object, name: str) -> float:

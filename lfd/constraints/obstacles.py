@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lfd.arrays import Array, Indices, finite, positive
+from lfd.arrays import Array, Indices, as_list, finite, positive
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Layout, quaternions
 from lfd.motion.rotations import RotationChannels
@@ -173,8 +173,7 @@ Obstacles: TypeAlias = Obstacle | Iterable[Obstacle] | None
 
 def regions(obstacles: Obstacles, layout: Layout) -> list[Region]:
     """A caller's ``obstacles=``, checked against the channels."""
-    several = isinstance(obstacles, Iterable) and not isinstance(obstacles, str | Mapping)
-    given = list(obstacles) if several else [] if obstacles is None else [obstacles]  # type: ignore[arg-type]
+    given = as_list(obstacles)
     if len(given) > MAX_OBSTACLES:
         raise LfdError(f"{len(given)} obstacles were given; the limit is {MAX_OBSTACLES}.")
     found = []

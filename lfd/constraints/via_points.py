@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, as_list
 from lfd.errors import InfeasibleError, LfdError, listed
 from lfd.motion import Keypoint
 from lfd.motion.values import Values, by_channel, frozen_values
@@ -103,8 +103,7 @@ def targets(
     channels: Sequence[str], via: Via, start: Values | None = None, goal: Values | None = None
 ) -> list[ResolvedViaPoint]:
     """A whole request, checked against the channels: the via-points, then start and goal."""
-    several = isinstance(via, Iterable) and not isinstance(via, str | dict)
-    points = list(via) if several else [] if via is None else [via]  # type: ignore[arg-type]
+    points = as_list(via)
     if len(points) > MAX_VIA_POINTS:
         raise LfdError(f"{len(points)} via-points were given; the limit is {MAX_VIA_POINTS}.")
     found = []

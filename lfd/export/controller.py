@@ -18,6 +18,7 @@ from lfd.constraints.limits import DERIVATIVES, UNNAMED, Limits, as_limits, quin
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed, warn
 from lfd.motion import Trajectory
 from lfd.motion.rotations import TURN
+from lfd.motion.timing import PiecewiseQuintic
 from lfd.reproduction import check_limits
 
 GOAL_DECIMALS = (8, 6, 4)
@@ -124,17 +125,9 @@ def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
         raise LfdError(f"ROS takes radians, but {degrees} are in degrees or ticks. Scale them.")
 
 
-def _quintics(time: Array, points: Array) -> Callable[..., Array]:
-    """The controller's curve through points of shape (3, n_points, n_joints)."""
-    from scipy.interpolate import BPoly
-
-    step, (p, v, a) = np.diff(time)[:, None], points
-    halves = [
-        [p[end], p[end] + h * v[end], p[end] + 2 * h * v[end] + 1.25 * h**2 * a[end]]
-        for end, h in ((slice(-1), step / 5), (slice(1, None), -step / 5))
-    ]
-    curve: Callable[..., Array] = BPoly(np.array(halves[0] + halves[1][::-1]), time.copy())
-    return curve
+def _interpolate(stamps: Array, points: Array, time: Array) -> Array:
+    """The controller's quintics through points (3, n_points, n_joints), with two derivatives."""
+    return PiecewiseQuintic(stamps, points.swapaxes(1, 2)).at(time, 2).swapaxes(1, 2)
 
 
 def _thin(time: Array, points: Array, limits: Limits, most: float) -> Indices:
@@ -146,11 +139,10 @@ def _thin(time: Array, points: Array, limits: Limits, most: float) -> Indices:
         return np.arange(len(time))
     plain, kept = list(limits.layout.plain), np.array([0, len(time) - 1])
     while True:
-        curve = _quintics(time[kept], points[:, kept])
-        position = curve(time)
+        position, *derivatives = _interpolate(time[kept], points[:, kept], time)
         error = np.abs(position - points[0]).max(axis=1) / _FAITHFUL
         breach = np.maximum(limits.low - position, position - limits.high).max(axis=1) > 0
-        shares = [np.abs(curve(time, k)[:, plain]) / limits.derivatives[k - 1] for k in (1, 2)]
+        shares = [np.abs(derivatives[k][:, plain]) / limits.derivatives[k] for k in (0, 1)]
         breach |= np.hstack(shares).max(axis=1, initial=0.0) > 1
         badness = np.maximum.reduceat(error + breach, kept[:-1]) * (np.diff(kept) > 1)
         worst = np.argsort(-badness)[: min(len(kept) // 4 + 1, int(most) - len(kept))]
@@ -169,14 +161,14 @@ def _thin(time: Array, points: Array, limits: Limits, most: float) -> Indices:
 def _stretch(stamps: Array, points: Array, limits: Limits) -> float:
     """By how much time must stretch for the controller's quintics to keep the limits too."""
     plain = list(limits.layout.plain)
-    curve, first = _quintics(stamps, points[:, :, plain]), points[0, 0, plain]
+    points, first = points[:, :, plain], points[0, 0, plain]
     lower, upper = limits.low[plain], limits.high[plain]
     # A robot that stands outside its limits may move back in.
     allowed = np.maximum(np.maximum(lower - first, first - upper), 0.0) + _MICRORADIAN
     stretch = 1.0
     for fraction in np.linspace(0.0, 1.0, 17)[1:-1]:
         time = stamps[:-1] + fraction * np.diff(stamps)
-        position = curve(time)
+        position, *derivatives = _interpolate(stamps, points, time)
         for point, index in np.argwhere(np.maximum(lower - position, position - upper) > allowed):
             raise InfeasibleError(
                 f"Between the points around {time[point]:.3f} s, the controller would take "
@@ -184,7 +176,7 @@ def _stretch(stamps: Array, points: Array, limits: Limits) -> float:
                 "Generate the motion at a higher rate, or further inside the limit."
             )
         for order in (1, 2):
-            share = np.abs(curve(time, order)) / limits.derivatives[order - 1]
+            share = np.abs(derivatives[order - 1]) / limits.derivatives[order - 1]
             stretch = max(stretch, share.max(initial=0.0) ** (1 / order))
     if stretch <= 1 + 1e-6:
         return 1.0

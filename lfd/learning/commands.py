@@ -12,7 +12,7 @@ import numpy as np
 from lfd.errors import LfdError, Option, listed, unknown
 from lfd.model import Mode
 from lfd.motion import Demonstrations, Layout, Trajectory, find_layout, unwrap
-from lfd.motion.pose_channels import matching
+from lfd.motion.pose_channels import expand_globs
 from lfd.motion.resampling import linear
 
 Commands: TypeAlias = str | Mapping[str, str] | None
@@ -63,7 +63,7 @@ def attach_lead(mode: Mode, sent: Demonstrations, measured: Demonstrations) -> M
 def _pairs(commands: Commands, channels: tuple[str, ...]) -> dict[str, str]:
     """The command's channel for each measured one."""
     if isinstance(commands, str) and commands.count("*") == 1:
-        sent, pairs = matching(commands, channels), {}
+        sent, pairs = expand_globs(commands, channels), {}
         prefix, suffix = commands.split("*")
         for name in sent:
             stem = name.removeprefix(prefix).removesuffix(suffix)

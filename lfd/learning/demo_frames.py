@@ -13,7 +13,7 @@ from lfd.constraints.via_points import keypoint_names
 from lfd.errors import LfdError, Option, listed
 from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Frame, Layout, Trajectory, find_layout
-from lfd.motion.pose_channels import PoseChannels, matching
+from lfd.motion.pose_channels import PoseChannels, expand_globs
 from lfd.motion.resampling import linear
 from lfd.preprocessing.alignment import align_demos
 
@@ -94,7 +94,7 @@ def is_ratcheted(demos: Sequence[Trajectory], frames: Frames, cycle: Cycle) -> b
     sources = [
         s for s in frames.values() if isinstance(s, Sequence) and s and s not in tuple(_ENDS)
     ]
-    names = [name for source in sources for name in matching(source, demos[0].channels)]
+    names = [name for source in sources for name in expand_globs(source, demos[0].channels)]
     laps = np.linspace(cycle.begin, cycle.end, max(cycle.count, 2) + 1)
     shares = []
     for demo in (demo.select(names) for demo in demos if names):
@@ -114,7 +114,7 @@ def _tool_channels(
         demos,
         find_layout(demos),
         n_dims,
-        matching(moving, demos.channels) if moving else None,
+        expand_globs(moving, demos.channels) if moving else None,
         "Frames move a position in space, not joints: name its channels with frame_channels.",
     )
 
@@ -171,7 +171,7 @@ def _from_channels(
         elif isinstance(source, str) and source in _ENDS:
             columns[name] = source
         elif isinstance(source, Sequence) and source:
-            recorded = demos.select(matching(source, demos.channels))
+            recorded = demos.select(expand_globs(source, demos.channels))
             channels = _source(recorded, name)
             recordings[len(columns)] = channels, recorded
             firsts = (dict(zip(d.channels, d.position[0], strict=True)) for d in recorded)

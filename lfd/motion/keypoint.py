@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, TypeAlias
 
+from lfd.arrays import as_list
 from lfd.errors import LfdError, Option, unknown
 
 KINDS = ("grasp", "release", "contact", "dwell", "corner", "entry", "exit")
@@ -51,20 +52,19 @@ def parse_keypoints(given: Keypoints) -> tuple[Keypoint | str, ...]:
     """A caller's ``keypoints`` as the keypoints to set, and the kinds of found ones to keep."""
     if given is None or given is True:  # type: ignore[comparison-overlap]
         return KINDS
-    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    items: list[Any] = list(given) if several else [] if given is False else [given]  # type: ignore[comparison-overlap]
+    items = [] if given is False else as_list(given)  # type: ignore[comparison-overlap]
     return tuple(each for item in items for each in _parse_item(item))
 
 
 def override_keypoints(
-    found: Iterable[Keypoint], wanted: tuple[Keypoint | str, ...]
+    found: Iterable[Keypoint], chosen: tuple[Keypoint | str, ...]
 ) -> tuple[Keypoint, ...]:
-    """Those that the caller sets, and the found ones of the wanted kinds that lie elsewhere."""
-    own = [each for each in wanted if isinstance(each, Keypoint)]
+    """Those that the caller sets, and the found ones of the chosen kinds that lie elsewhere."""
+    own = [each for each in chosen if isinstance(each, Keypoint)]
     kept = [
         each
         for each in found
-        if each.kind in wanted and all(o.until < each.phase or o.phase > each.until for o in own)
+        if each.kind in chosen and all(o.until < each.phase or o.phase > each.until for o in own)
     ]
     return tuple(sorted(own + kept, key=lambda keypoint: keypoint.phase))
 

@@ -6,16 +6,16 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.errors import LfdError, listed, unknown
+from lfd.errors import LfdError, listed
 from lfd.motion import quaternions, transforms
 from lfd.motion.demonstrations import Demonstrations
 from lfd.motion.frame import Frame
+from lfd.motion.kinds import match_channels
 from lfd.motion.layout import Layout
 from lfd.motion.rotations import TURN, RotationChannels
 
@@ -113,8 +113,8 @@ class PoseChannels:
     def read(self, values: Array) -> tuple[Array, Array]:
         """Points and continuous quaternions, from channels of shape (n_steps, n_channels)."""
         if self.orientation:
-            turns = self.orientation.to_quaternion(values[:, self.orientation.columns])
-            return values[:, self.position], quaternions.continuous(turns)
+            rotations = self.orientation.to_quaternion(values[:, self.orientation.columns])
+            return values[:, self.position], quaternions.continuous(rotations)
         rotvec = np.zeros((len(values), 3))
         if self.heading is not None:
             rotvec[:, 2] = values[:, self.heading] * (TURN / self.period)
@@ -138,29 +138,26 @@ class PoseChannels:
             values[:, columns] = (matrices @ values[:, columns, None])[..., 0]
         return values
 
-    def write(self, values: Array, points: Array, turns: Array) -> Array:
+    def write(self, values: Array, points: Array, rotations: Array) -> Array:
         """A copy of the channels with another pose, whose angles start on the nearest branch."""
         values = values.copy()
         values[:, self.position] = points
         if self.orientation:
             columns = list(self.orientation.columns)
-            values[:, columns] = self.orientation.along(turns, values[0, columns])
+            values[:, columns] = self.orientation.along(rotations, values[0, columns])
         elif self.heading is not None:
-            full_turns = np.unwrap(np.arctan2(turns[:, 2], turns[:, 3]), period=np.pi) / np.pi
+            full_turns = (
+                np.unwrap(np.arctan2(rotations[:, 2], rotations[:, 3]), period=np.pi) / np.pi
+            )
             branch = np.rint(full_turns[0] - values[0, self.heading] / self.period)
             values[:, self.heading] = (full_turns - branch) * self.period
         return values
 
 
-def matching(patterns: str | Sequence[str], channels: Sequence[str]) -> list[str]:
+def expand_globs(patterns: str | Sequence[str], channels: Sequence[str]) -> list[str]:
     """The channels that some names or globs stand for, in the order given."""
-    found: list[str] = []
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        names = [name for name in channels if name == pattern or fnmatchcase(name, str(pattern))]
-        if not names:
-            raise unknown("channel", pattern, channels)
-        found += names
-    return list(dict.fromkeys(found))
+    key = (patterns,) if isinstance(patterns, str) else tuple(patterns)
+    return list(dict.fromkeys(match_channels(key, channels)))
 
 
 def _named_axes(layout: Layout, columns: list[int]) -> list[list[int]]:

@@ -130,8 +130,8 @@ class PiecewiseQuintic:
         first = max(int(self.time.searchsorted(after, side="right")) - 1, 0)
         states, step = self.states[..., first:], np.diff(self.time[first:]) / 5
         points = [states[0]]
-        for (value, slope, bend), h in ((states[..., :-1], step), (states[..., 1:], -step)):
-            points += [value + h * slope, value + h * (2 * slope + 1.25 * h * bend)]
+        for (value, slope, curvature), h in ((states[..., :-1], step), (states[..., 1:], -step)):
+            points += [value + h * slope, value + h * (2 * slope + 1.25 * h * curvature)]
         return np.hstack(points).T
 
     def subdivided(self, n: int, after: float) -> Array:
@@ -218,11 +218,11 @@ class TimeLaw:
         """A law that leaves a phase from rest, and joins this one ``ramp`` seconds past it."""
         if phase <= self.knots[0, 1] or phase >= 1:
             return self if phase < 1 else TimeLaw.held(1.0, self.duration)
-        joint = min(float(self.time_at(phase)) + ramp, self.duration)
-        state = self.at(np.array([joint]), 2)[:, 0]
+        junction = min(float(self.time_at(phase)) + ramp, self.duration)
+        state = self.at(np.array([junction]), 2)[:, 0]
         span = min(2 * (state[0] - phase) / max(state[1], 1e-12), 4 * ramp)
-        later = self.knots[self.knots[:, 0] > joint + 1e-9]
-        return TimeLaw(np.vstack([[joint - span, phase, 0.0, 0.0], [joint, *state], later]))
+        later = self.knots[self.knots[:, 0] > junction + 1e-9]
+        return TimeLaw(np.vstack([[junction - span, phase, 0.0, 0.0], [junction, *state], later]))
 
     def in_motion(self, start: bool, end: bool) -> TimeLaw:
         """The law without the ramp at the chosen ends, in the same time."""
@@ -249,8 +249,8 @@ class TimeLaw:
 
     def time_at(self, phase: ArrayLike) -> Array:
         """The times at which these phases are reached, in their shape."""
-        wanted = np.asarray(phase, dtype=float)
-        flat = wanted.ravel()
+        phases = np.asarray(phase, dtype=float)
+        flat = phases.ravel()
         piece = np.searchsorted(self.knots[1:-1, 1], flat, side="right")
         low, high = self.knots[piece, 0], self.knots[piece + 1, 0]
         time = np.interp(flat, self.knots[:, 1], self.knots[:, 0])
@@ -264,7 +264,7 @@ class TimeLaw:
             step = time - miss / np.maximum(rate, 1e-300)
             step = np.where((low < step) & (step < high), step, (low + high) / 2)
             time = np.where(done, time, step)
-        return np.reshape(time, wanted.shape).astype(float)
+        return np.reshape(time, phases.shape).astype(float)
 
 
 def chain_rule(outer: Array, inner: Array) -> Array:

@@ -28,6 +28,9 @@ from lfd.motion.smoothing import (
 )
 from lfd.primitives.signals import fit_tangent_space, for_tangents, signal_ranges, to_signals
 
+SPEED_BLUR = 0.015
+"""The phase over which a mean is blurred before its travel is measured, so that taps add none."""
+
 _SCATTER = 0.25  # of its range: a mean that travels less may be the average of scatter
 _BRIEF = 0.05  # of its range: a loss this large is worth a denser grid
 _GRIPPER_DETAIL = 0.05  # of its range, since only its levels and their timing matter
@@ -119,8 +122,8 @@ class Examples:
         basis = cycle.regular(basis) if cycle else basis
         space = fit_tangent_space(demos, layout, basis, values, mean_noise)
         if layout.rotations:
-            turns = np.split(values[..., n_plain:], len(layout.rotations), axis=2)
-            tangents = [space.to_tangent(index, each, grid) for index, each in enumerate(turns)]
+            rotations = np.split(values[..., n_plain:], len(layout.rotations), axis=2)
+            tangents = [space.to_tangent(index, each, grid) for index, each in enumerate(rotations)]
             values = np.concatenate([values[..., :n_plain], *tangents], axis=2)
             offset, scale, noise, mean_noise, tolerance, fine = (
                 for_tangents(each, n_plain)
@@ -176,9 +179,9 @@ class Examples:
         """Of the mean over phase, a rotation's reference included; shape (n_steps, n_active)."""
         angular = np.zeros((len(self.phase), len(self.scale)))
         for index in range(len(self.space.references)):
-            turns = self.space.reference(index, self.phase)
-            change = differentiate(turns, self.phase)
-            rate = 2 * quaternions.multiply(change, quaternions.inverse(turns))[:, :3]
+            rotations = self.space.reference(index, self.phase)
+            change = differentiate(rotations, self.phase)
+            rate = 2 * quaternions.multiply(change, quaternions.inverse(rotations))[:, :3]
             angular[:, self.space.tangent(index)] = rate
         angular /= np.where(self.scale > 0, self.scale, np.inf)
         velocity: Array = differentiate(self.mean, self.phase) + angular[:, self.active]
@@ -187,7 +190,7 @@ class Examples:
     @cached_property
     def signal(self) -> Array:
         """For each active coordinate, 1 if the mean travels in it, and 0 if it only scatters."""
-        travel = np.square(np.ptp(blur(self.mean, 0.015, self.phase), axis=0))
+        travel = np.square(np.ptp(blur(self.mean, SPEED_BLUR, self.phase), axis=0))
         travel[self.active >= len(self.space.layout.plain)] = 1.0
         return np.asarray(travel**2 / (travel**2 + _SCATTER**4))
 
@@ -210,10 +213,10 @@ class Examples:
         phase = (self.phase[steps] - self.phase[steps][0]) / np.ptp(self.phase[steps])
         plain = self.active < len(self.space.layout.plain)
         weights = (self.signal + 1e-3) * (self.space.spatial[self.active] + 1e-3)
-        square = np.square(blur(self.velocity[steps], 0.015, phase) * weights)
+        square = np.square(blur(self.velocity[steps], SPEED_BLUR, phase) * weights)
         whole = np.sqrt(square.sum(axis=1)) + 1e-9
         speeds = np.column_stack([whole, np.sqrt(square[:, plain].sum(axis=1)) + 1e-3 * whole])
-        speeds = blur(speeds, 0.015, phase) * rate[:, None]
+        speeds = blur(speeds, SPEED_BLUR, phase) * rate[:, None]
         return integrate(speeds, phase)[:, plain.astype(np.intp)]
 
     def for_backend(self) -> Examples:

@@ -19,7 +19,7 @@ from lfd.progress import track
 from lfd.reproduction.conditioning import condition_modes
 from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan, plans, sample_plan
-from lfd.reproduction.request import Request, targets_without_robot
+from lfd.reproduction.request import Request, resolve_without_robot
 from lfd.stats import checks
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def reproduce(
     check_skill(skill, "reproduce")
     skill = with_cycles(skill, cycles, period, duration)
     if _is_free(limits, obstacles, robot, current):
-        wanted = targets_without_robot(skill, via, start, goal)
+        wanted = resolve_without_robot(skill, via, start, goal)
         mode = condition_modes(skill, wanted, duration, hold_ends=True)[0].mode
         return render([mode.path], mode.timing, rate)[0]
     request = Request.parse(

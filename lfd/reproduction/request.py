@@ -61,7 +61,7 @@ class Request:
         duration = None if duration is None else positive(duration, "duration")
         limits = Limits() if limits is None else as_limits(limits)
         if robot is None:
-            wanted = targets_without_robot(skill, via, start, goal)
+            wanted = resolve_without_robot(skill, via, start, goal)
             return cls(
                 wanted, duration, limits, regions(obstacles, skill.layout), hold_ends, None, period
             )
@@ -110,7 +110,7 @@ class Request:
                     raise InfeasibleError(f"{region.label} contains {target.label}. Move either.")
 
 
-def targets_without_robot(
+def resolve_without_robot(
     skill: MovementPrimitive, via: Via, start: Values | None, goal: Values | None
 ) -> list[ResolvedViaPoint]:
     """``targets``, with advice where they name a tool's pose."""

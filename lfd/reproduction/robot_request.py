@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, as_list
 from lfd.constraints import Limits, ViaPoint
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
@@ -82,8 +81,7 @@ class RobotRequest:
                 return values
             return dict(zip(channels, by_channel(values, channels, "A target"), strict=True))
 
-        several = isinstance(via, Iterable) and not isinstance(via, str | dict)
-        points: list[Any] = list(via) if several else [] if via is None else [via]  # type: ignore[arg-type]
+        points = as_list(via)
         keys: list[object] = [
             key for each in (start, goal) if isinstance(each, Mapping) for key in each
         ]

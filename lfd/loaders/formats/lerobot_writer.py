@@ -18,7 +18,8 @@ from lfd.files import PathLike, as_path
 from lfd.loaders.formats.lerobot import ACTION, ENVIRONMENT, OWN_DESCRIPTION, SENT, STATE
 from lfd.loaders.signals import check_size
 from lfd.motion import Demonstrations, find_layout, unwrap
-from lfd.motion.kinds import mark_provisional, match_channels, settled
+from lfd.motion.kinds import mark_provisional, settled
+from lfd.motion.pose_channels import expand_globs
 from lfd.motion.resampling import values_at
 
 with needs_extra("lerobot", "Writing a LeRobot dataset"):
@@ -98,8 +99,7 @@ def _sort_channels(
         outside = [name for name in measured if name.startswith(tuple(stems))]
         outside *= len(outside) < len(measured)
     else:
-        patterns = (objects,) if isinstance(objects, str) else tuple(objects)
-        outside = list(dict.fromkeys(match_channels(patterns, channels))) if patterns else []
+        outside = expand_globs(objects, channels)
     state = [name for name in measured if name not in outside]
     if not state:
         raise LfdError(Option("objects"), " takes every channel, and leaves none for the robot.")

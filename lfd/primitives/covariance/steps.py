@@ -16,7 +16,7 @@ from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Keypoint
 from lfd.motion.smoothing import blur, differentiate, integrate, smooth_step
 from lfd.primitives.covariance import constants
-from lfd.primitives.examples import Examples
+from lfd.primitives.examples import SPEED_BLUR, Examples
 
 _FEWEST_STEPS = 5  # of the grid, between two anchors
 _PASSING = 0.2  # of the average speed
@@ -70,7 +70,9 @@ class Step(NamedTuple):
         elif before.holds or after.holds:
             # A free end's offset fades no slower than each coordinate covers its own way, so a
             # lower start never takes the arm below the grasp.
-            speed = np.abs(blur(velocity, 0.015, phase)) * examples.signal[chosen] * rate[:, None]
+            speed = (
+                np.abs(blur(velocity, SPEED_BLUR, phase)) * examples.signal[chosen] * rate[:, None]
+            )
             own = integrate(speed + 0.05 * differentiate(progress, phase), phase)
             eased = smooth_step(progress)
             progress = own * eased if before.holds else 1 - (1 - own) * (1 - eased)
