@@ -231,7 +231,8 @@ def _gram(first: Indices, weights: Array, width: int) -> Array:
     """``AᵀA`` for the matrix ``A`` that ``_scatter`` gives, in time linear in its rows."""
     places = (width + 1) * first + width * _FOUR[:, None] + _FOUR
     products = weights.T[:, None] * weights.T
-    return np.bincount(places.ravel(), products.ravel(), width**2).reshape(width, width)
+    sums = np.bincount(places.ravel(), products.ravel(), width**2)
+    return np.asarray(sums, dtype=float).reshape(width, width)
 
 
 def anchored_solver(design: Array, ridge: float = 0.0, bend: float = 0.0) -> Array:
