@@ -15,6 +15,8 @@ from lfd.motion.kinds import UNORDERED, Kind
 from lfd.motion.rotations import ROLES, TURN, RotationChannels
 
 PERIODS = {"radians": TURN, "degrees": 360.0}
+ON_OFF = ((0, 1), (-1, 1), (0, 100), (0, 255))
+"""The levels of a digital output."""
 _TITLES = {"quaternion": "quaternion", "euler": "Euler angles", "rotvec": "rotation vector"}
 
 
@@ -181,15 +183,16 @@ class Layout:
 
 
 def _named_grippers(data: Mapping[str, Any]) -> list[int]:
-    """Version 1 does not say which switches were declared, so all count but those of joints."""
+    """Version 1 does not say which switches were declared, so all that are on or off count."""
     taken = {c for c, _ in data["periods"]} | {c for r in data["rotations"] for c in r["columns"]}
     switches = {column for column, *_ in data["switches"]}
+    signals = {column for column, *levels in data["switches"] if tuple(levels) in ON_OFF}
     names = enumerate(data["names"])
     return [
         column
         for column, name in names
         if column not in taken
-        and (is_gripper(name, column in switches) or (column in switches and not is_joint(name)))
+        and (is_gripper(name, column in switches) or (column in signals and not is_joint(name)))
     ]
 
 

@@ -19,6 +19,7 @@ from lfd.model import Mode
 from lfd.model.spline_path import SplinePath
 from lfd.model.switch_ramps import ramp_switches
 from lfd.motion.channel_names import is_joint
+from lfd.motion.layout import ON_OFF
 from lfd.motion.timing import TimeLaw
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
@@ -33,7 +34,6 @@ from lfd.reproduction.retiming.utilisation import Curve
 if TYPE_CHECKING:
     from lfd.reproduction.tool_targets import ToolTargets
 
-_ON_OFF = ((0, 1), (-1, 1), (0, 100), (0, 255))  # the levels of a digital output
 _WHIRL = 4.0  # Euler rates exceed the angular speed by this factor 15° from gimbal lock
 
 
@@ -126,7 +126,7 @@ def _ramp_limited(mode: Mode, request: Request) -> Mode:
     for column in limited:
         name = layout.names[column]
         named = is_joint(name) or limits.split([name])[0] != Limits()
-        if mode.framing or (layout.switches[column] in _ON_OFF and not named):
+        if mode.framing or (layout.switches[column] in ON_OFF and not named):
             raise InfeasibleError(
                 f"{name} has two values in the demos and was learned as a step, which breaks its "
                 "limits at any speed. If it is a switch, read the demos with ",

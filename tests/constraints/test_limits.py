@@ -236,9 +236,9 @@ def test_an_on_off_signal_is_ramped_only_by_a_limit_that_names_it():
 
 
 def test_a_switch_of_a_version_1_file_stays_exempt_unless_it_is_a_joint():
-    stored = {"names": ["a", "out", "elbow"], "rotations": [], "periods": []}
+    stored = {"names": ["a", "b", "elbow", "rail"], "rotations": [], "periods": []}
 
-    layout = lfd.motion.Layout.from_dict(stored | {"switches": [[1, 0, 1], [2, 0, 1.57]]})
+    layout = lfd.motion.Layout.from_dict(stored | {"switches": [[1, 0, 1], [2, 0, 1], [3, 0, 0.3]]})
 
     assert layout.exempt_switches == (1,)
 
