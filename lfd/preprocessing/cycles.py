@@ -218,7 +218,7 @@ def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track], least: floa
 def _pauses(track: Track) -> bool:
     """Whether most laps have a pause, which makes each of them a whole try of a long take."""
     passed = np.interp(
-        np.arange(track.laps[0], track.laps[-1], 1 / N_STATES), track.laps, track.time
+        np.arange(track.laps[0] + 0.1, track.laps[-1] - 0.1, 1 / N_STATES), track.laps, track.time
     )
     stays = passed[2:] - passed[:-2] > max(_PAUSE * np.ptp(track.time) / track.n_laps, 0.3)
     return len(find_runs(stays)) >= 0.7 * (track.n_laps - 1) > 0.5

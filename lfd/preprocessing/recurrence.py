@@ -139,7 +139,7 @@ def _find_retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None
 def _find_closed(cosines: Array, gaps: Array, step: float) -> Recurrence | None:
     lags, n_steps = _LAGS[: gaps.shape[1]], len(gaps)
     # Where a figure of eight crosses itself, it has closed only half a lap.
-    misses = gaps + 0.05 * (1 - cosines) - 0.1 * lags / n_steps + (lags < 0.3 * n_steps)
+    misses = gaps + 0.08 * (1 - cosines) - 0.2 * lags / n_steps + (lags < 0.3 * n_steps)
     best, lag = np.unravel_index(misses.argmin(), misses.shape)
     if gaps[best, lag] > _GAP:
         return None
