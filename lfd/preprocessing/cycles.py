@@ -15,7 +15,7 @@ from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.grippers import find_transitions
 from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
 from lfd.preprocessing.onset import gripper_columns
-from lfd.preprocessing.recurrence import Arc, Recurrence, find_recurrences
+from lfd.preprocessing.recurrence import Arc, find_recurrences
 from lfd.preprocessing.rests import SLOW
 from lfd.preprocessing.screening import Paths
 
@@ -29,6 +29,7 @@ _LIMITS = (
     (0.1, 0.2, 0.5),  # ``Track.uneven``
     (0.15, 0.6, 2.0),  # ``Track.drift``; the letter w is two laps that drift by their own size
 )
+_TRIES = 4  # demos whose single laps are tried as the loop
 _MOST = 0.75  # of the time: a loop that covers this much needs no rival, or has beaten it
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
 _LEAP = 8.0  # times the mean speed: no arm goes a quarter of its way so fast
@@ -68,15 +69,21 @@ def _search(
         tracks = [each and _on_its_own(each) for each in tracks]
         return _judge(demos, layout, tracks)
     stays: dict[int, Track] = {}
-    # A curl in a single lap looks like two laps that drift. What explains more of the demos wins.
-    for found in (retraced, closed):
-        covered = sum(np.ptp(each.time) for each in stays.values())
-        if covered < _MOST * sum(demo.duration for demo in demos) and any(found):
-            new = _judge(demos, layout, track_laps(arcs, found, _most_typical(found)))
-            stays = new if _MOST * sum(np.ptp(t.time) for t in new.values()) > covered else stays
-            if median([each.n_laps for each in stays.values()] or [0]) > _LAPS[1]:
-                break
-    return stays
+    if loops := sorted((each.lap, index) for index, each in enumerate(retraced) if each):
+        stays = _judge(demos, layout, track_laps(arcs, retraced, loops[(len(loops) - 1) // 2][1]))
+    many = stays and median(each.n_laps for each in stays.values()) > _LAPS[1]
+    if many or _explained(demos, stays) > _MOST or len(demos) == 1:
+        return stays
+    # A curl in a single lap looks like two laps that drift, and an approach may close a false loop.
+    closures = sorted((each.gap, index) for index, each in enumerate(closed) if each)[:_TRIES]
+    rivals = (_judge(demos, layout, track_laps(arcs, closed, index)) for _, index in closures)
+    return max([stays, *rivals], key=lambda t: _explained(demos, t) / (_MOST if t is stays else 1))
+
+
+def _explained(demos: Demonstrations, tracks: Mapping[int, Track]) -> float:
+    """The share of the demos' time on the loop, less for those that follow it badly."""
+    seconds = sum(np.ptp(each.time) * (1 - each.miss - each.uneven) for each in tracks.values())
+    return float(seconds / sum(demo.duration for demo in demos))
 
 
 def _on_its_own(track: Track) -> Track:
@@ -159,14 +166,6 @@ def _arcs(
     wanted = max(fewest, per_second * min(longest.duration, 1800), per_second * len(longest) / 200)
     paths = Paths.of(demos, layout, columns, int(min(len(longest), wanted, 100_000))).values
     return [Arc.of(demo.duration, path.T) for demo, path in zip(demos, paths, strict=True)]
-
-
-def _most_typical(found: Sequence[Recurrence | None]) -> int:
-    """The demo whose lap has the median length; of single laps, among those that close best."""
-    loops = {index: each for index, each in enumerate(found) if each}
-    chosen = [index for index, each in loops.items() if each.n_laps > 1.4]
-    chosen = chosen or sorted(loops, key=lambda index: loops[index].gap)[: len(loops) // 2 + 1]
-    return sorted(chosen, key=lambda index: loops[index].lap)[(len(chosen) - 1) // 2]
 
 
 def _goes_round(track: Track) -> bool:
