@@ -9,7 +9,7 @@ from lfd.cli import option_syntax
 from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Names, Overrides, Picture, config_in
 from lfd.cli.terminal import say, table
 from lfd.errors import listed
-from lfd.runs.comparison import HEADER, RESULTS, Comparison
+from lfd.runs.comparing import HEADER, RESULTS, Comparison
 from lfd.runs.config import load_config, overridden
 from lfd.runs.folder import RunFolder, refuse_inputs
 from lfd.runs.model import AUTO, Model

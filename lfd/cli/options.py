@@ -16,7 +16,7 @@ from lfd.constraints.limit_files import is_description
 from lfd.errors import LfdError
 from lfd.motion import Demonstrations
 from lfd.runs.config import COMMAND_OF
-from lfd.runs.request import LimitsConfig, Obstacle, RequestConfig
+from lfd.runs.request_config import LimitsConfig, Obstacle, RequestConfig
 from lfd.runs.schema import Section
 from lfd.runs.sources import Source
 from lfd.safe_yaml import Keys, read_yaml

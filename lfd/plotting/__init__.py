@@ -2,7 +2,7 @@
 
 from lfd.plotting.channels import plot_channel, plot_channels
 from lfd.plotting.comparison import plot_comparison, plot_grid
-from lfd.plotting.completion import plot_completion
+from lfd.plotting.completion_figure import plot_completion
 from lfd.plotting.figure_data import Scene
 from lfd.plotting.overview import plot_overview, save_overview, save_plot
 from lfd.plotting.parameters import plot_basis, plot_mixture

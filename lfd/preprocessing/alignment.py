@@ -9,16 +9,16 @@ from lfd.arrays import Array
 from lfd.motion import Demonstrations, Demos, Keypoint, Layout
 from lfd.motion.branches import to_quaternions
 from lfd.motion.resampling import linear, values_at
+from lfd.preprocessing.anchoring import find_anchors, join_steps
 from lfd.preprocessing.events import Event
-from lfd.preprocessing.features import find_corners, find_dwells, find_taps
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import find_contacts, find_grips
+from lfd.preprocessing.motion_events import find_corners, find_dwells, find_taps
 from lfd.preprocessing.onset import find_activity, gripper_columns
 from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.repairs import repair_demos
 from lfd.preprocessing.rests import ArmMotion
 from lfd.preprocessing.retries import cut_retries
-from lfd.preprocessing.steps import find_anchors, join_steps
 from lfd.progress import track
 
 _DENSE = 101  # samples from which straight lines between them are as good as a curve

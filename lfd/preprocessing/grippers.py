@@ -49,11 +49,15 @@ def find_transitions(demos: Demonstrations, layout: Layout) -> list[Transitions]
         transitions, votes = _vote([column], flips)
         if column in layout.grippers or 2 * votes > len(demos):  # or else it only flickers
             found.append(transitions)
-    hands = [(columns, _opening(demos, columns)) for columns in _group_fingers(demos, layout)]
+    hands = [
+        (columns, _opening_signal(demos, columns)) for columns in _group_fingers(demos, layout)
+    ]
     ranges = [float(np.median([np.ptp(each) for each in signals])) for _, signals in hands]
     for (columns, signals), size in zip(hands, ranges, strict=True):
         if size > _IDLE * max(ranges):
-            found += _analogue(demos, columns, [each / size for each in signals], _HYSTERESES)
+            found += _find_analogue_transitions(
+                demos, columns, [each / size for each in signals], _HYSTERESES
+            )
     return [each for each in found if each.usual]
 
 
@@ -78,7 +82,7 @@ def _each_grip(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iter
         shared = _shared_sequence(transitions)
         if not shared.size:
             continue
-        moving, outside = _arm_during(shared, motion)
+        moving, outside = _classify_arm_state(shared, motion)
         opens_first = _opens_first(np.median(shared[..., 2:], axis=0), moving)
         names = tuple(layout.names[column] for column in transitions.columns)
         for index, passing in enumerate(moving | outside):
@@ -97,7 +101,9 @@ def find_contacts(demos: Demonstrations, layout: Layout) -> Iterator[Event]:
         return
     loads = [np.linalg.norm(d.position[:, columns] - d.position[0, columns], axis=1) for d in demos]
     size = np.median([load.max() for load in loads]) or 1.0
-    for found in _analogue(demos, columns, [load / size for load in loads], (0.5,)):
+    for found in _find_analogue_transitions(
+        demos, columns, [load / size for load in loads], (0.5,)
+    ):
         if all(len(each) == found.usual for each in found.demos):
             names = tuple(layout.names[column] for column in columns)
             for index, times in enumerate(np.array(found.demos)[..., :2].swapaxes(0, 1)):
@@ -114,7 +120,7 @@ def _group_fingers(demos: Demonstrations, layout: Layout) -> list[list[int]]:
     return list(hands.values())
 
 
-def _opening(demos: Demonstrations, columns: list[int]) -> list[Array]:
+def _opening_signal(demos: Demonstrations, columns: list[int]) -> list[Array]:
     """One signal for a hand: the first principal component of its fingers."""
     fingers = [demo.position[:, columns] for demo in demos]
     centred = np.vstack([each - each.mean(axis=0) for each in fingers])
@@ -122,7 +128,7 @@ def _opening(demos: Demonstrations, columns: list[int]) -> list[Array]:
     return [each @ axis for each in fingers]
 
 
-def _analogue(
+def _find_analogue_transitions(
     demos: Demonstrations, columns: list[int], signals: list[Array], hystereses: tuple[float, ...]
 ) -> list[Transitions]:
     """The transitions of a signal with a range of about 1, unless it is noise."""
@@ -131,11 +137,13 @@ def _analogue(
     )
     if jitter > 0.05:
         return []
-    ladders = [find_extremes(each, hystereses) for each in signals]
+    extremes_by_level = [find_extremes(each, hystereses) for each in signals]
     best, most = None, (len(demos) - 1) // 2
-    for rung in range(0, len(ladders[0]), 2):
-        each = zip(demos, signals, ladders, strict=True)
-        found, votes = _vote(columns, [_swings(d.time, x, turns[rung]) for d, x, turns in each])
+    for level in range(0, len(extremes_by_level[0]), 2):
+        each = zip(demos, signals, extremes_by_level, strict=True)
+        found, votes = _vote(
+            columns, [_find_edges(d.time, x, turns[level]) for d, x, turns in each]
+        )
         if votes > most and found.usual:
             best, most = found, votes
         if most == len(demos):
@@ -143,15 +151,15 @@ def _analogue(
     if best is None:
         return []
     for index, demo in enumerate(demos):  # one that seems to lack some may only open less wide
-        for extremes in reversed(ladders[index]):
+        for extremes in reversed(extremes_by_level[index]):
             if len(best.demos[index]) < best.usual:
-                best.demos[index] = _swings(demo.time, signals[index], extremes)
+                best.demos[index] = _find_edges(demo.time, signals[index], extremes)
     return [best]
 
 
-def _swings(time: Array, signal: Array, extremes: Indices) -> Array:
+def _find_edges(time: Array, signal: Array, extremes: Indices) -> Array:
     """Each rise or fall between extremes, from a tenth of its way to nine tenths."""
-    swings = []
+    edges = []
     for first, last in pairwise(extremes.tolist()):
         done = (signal[first : last + 1] - signal[first]) / (signal[last] - signal[first])
         half = int((done > 0.5).argmax())
@@ -159,8 +167,8 @@ def _swings(time: Array, signal: Array, extremes: Indices) -> Array:
         end = half + (done[half:] >= 0.9).argmax()
         # A slow creep before or after is no part of it: neither half takes thrice the other.
         begin, end = max(begin, half - 3 * (end - half + 1)), min(end, half + 3 * (half - begin))
-        swings.append((time[first + begin], time[first + end], signal[first], signal[last]))
-    return np.array(swings).reshape(-1, 4)
+        edges.append((time[first + begin], time[first + end], signal[first], signal[last]))
+    return np.array(edges).reshape(-1, 4)
 
 
 def _vote(columns: list[int], demos: list[Array]) -> tuple[Transitions, int]:
@@ -185,7 +193,7 @@ def _shared_sequence(transitions: Transitions) -> Array:
     return np.array(shared)
 
 
-def _arm_during(transitions: Array, motion: ArmMotion) -> tuple[Mask, Mask]:
+def _classify_arm_state(transitions: Array, motion: ArmMotion) -> tuple[Mask, Mask]:
     """At each transition, whether the arm typically moves; and has not set off yet, or is done."""
     speeds, shares = [], []
     for middles, time, speed in zip(
@@ -196,7 +204,7 @@ def _arm_during(transitions: Array, motion: ArmMotion) -> tuple[Mask, Mask]:
     return np.median(speeds, axis=0) > 3 * SLOW, np.abs(np.median(shares, axis=0) - 0.5) > 0.47
 
 
-def stops_short(levels: Array) -> int:
+def compare_end_levels(levels: Array) -> int:
     """1 if the second transition ends short of where the first began, -1 if beyond it, or 0."""
     short = (levels[1, 1] - levels[0, 0]) / (levels[0, 1] - levels[0, 0])
     return int(short > _HYSTERESES[0]) - int(short < -_HYSTERESES[0])
@@ -210,4 +218,6 @@ def _opens_first(levels: Array, moving: Mask) -> bool:
     """
     if len(levels) < 2:
         return False
-    return (len(levels) > 2) + stops_short(levels) + bool(moving[0] and not moving[1:3].any()) >= 2
+    return (len(levels) > 2) + compare_end_levels(levels) + bool(
+        moving[0] and not moving[1:3].any()
+    ) >= 2

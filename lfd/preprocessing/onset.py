@@ -109,13 +109,13 @@ def find_moving_channels(curves: Array, layout: Layout) -> tuple[Indices, Array,
         ranges[list(rotation.columns)] = own[list(rotation.columns)].max()
     noise = _roughness(curves, 1).mean(axis=(0, 2)) / 0.8
     real = own > np.maximum(1e-12 * np.abs(curves[..., 0]).max(axis=0), 1e-6 * ranges)
-    clear = real & ~_only_noise(curves[:50], own)
-    clear[clear] = ~_drifting(curves[:50, clear], ranges[clear], noise[clear])
+    clear = real & ~_find_pure_noise(curves[:50], own)
+    clear[clear] = ~_find_drifting(curves[:50, clear], ranges[clear], noise[clear])
     columns = np.flatnonzero(clear if clear.any() else real)
     return columns, ranges[columns], noise[columns] / ranges[columns]
 
 
-def _only_noise(curves: Array, ranges: Array) -> Mask:
+def _find_pure_noise(curves: Array, ranges: Array) -> Mask:
     """The channels of still sensors. Units are unknown, so size cannot tell; behaviour does."""
     n_steps = curves.shape[2]
     if n_steps < FEWEST:
@@ -131,7 +131,7 @@ def _only_noise(curves: Array, ranges: Array) -> Mask:
     return np.asarray(hiss | (restless & unshared))
 
 
-def _drifting(curves: Array, ranges: Array, noise: Array) -> Mask:
+def _find_drifting(curves: Array, ranges: Array, noise: Array) -> Mask:
     """The still channels that creep from the first sample to the last, while others start and stop.
 
     A sweep at constant speed does so too, so it takes one more sign: the demos creep in different

@@ -8,7 +8,7 @@ from lfd.arrays import Array, Indices
 from lfd.errors import LfdError, Option, listed
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.branches import to_quaternions
-from lfd.preprocessing.grippers import Transitions, find_transitions, stops_short
+from lfd.preprocessing.grippers import Transitions, compare_end_levels, find_transitions
 from lfd.preprocessing.onset import FEWEST, find_moving_channels, gripper_columns, sample_evenly
 from lfd.preprocessing.warping import by_arc_length
 
@@ -136,7 +136,8 @@ def _lacking_grips(transitions: Transitions, layout: Layout, paths: Array) -> di
         lacking = usual - len(own)
         if len(own):
             lacking -= (own[0, 3] > own[0, 2]) != transitions.rising  # ready before the recording
-            lacking -= lacking == 1 and usual > 3 and stops_short(own[:, 2:]) > 0  # left open
+            left_open = lacking == 1 and usual > 3 and compare_end_levels(own[:, 2:]) > 0
+            lacking -= left_open
             if lacking % 2 == 0 and travel[index] > 0.8 * np.median(travel):
                 continue  # it is the others that slipped
         reasons[index] = f"it has {len(own)} of the {usual} changes of {names} that the others have"

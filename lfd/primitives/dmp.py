@@ -47,10 +47,10 @@ class DMP(MovementPrimitive):
         start, goal = examples.curves[:, :1], examples.curves[:, -1:]
         attractor = start + (goal - start) * examples.progress
         errors = examples.curves - attractor
-        radial, design, solver = choose_basis(examples, options, _response, errors.mean(axis=0))
+        rbf, design, solver = choose_basis(examples, options, _response, errors.mean(axis=0))
         curves = attractor + design @ (solver @ errors)
-        choices = {"n_basis": len(radial.centers), "basis": options.basis}
-        parameters = {**radial._asdict(), **_ends(examples)}
+        choices = {"n_basis": len(rbf.centers), "basis": options.basis}
+        parameters = {**rbf._asdict(), **_ends(examples)}
         return Learned(curves.mean(axis=0), curves.var(axis=0), parameters, choices)
 
     @classmethod
@@ -59,7 +59,7 @@ class DMP(MovementPrimitive):
         examples = examples.for_backend()
         basis = examples.space.basis
         n_basis = options.n_basis or textbook.default_size(examples)
-        radial, solver, response = _force_regression(n_basis, basis)
+        rbf, solver, response = _force_regression(n_basis, basis)
         start, goal = examples.mean[[0, -1]]
         weights = solver @ basis.project(examples.mean - goal)
         unforced = (1 - response[:, :1]).repeat(len(examples.scale), axis=1)
@@ -71,7 +71,7 @@ class DMP(MovementPrimitive):
         progress[:, examples.active[scaled]] = (mean - start)[:, scaled] / travel[scaled]
         root, choices = textbook.stand_in(basis, options)
         parameters = {
-            **radial._asdict(),
+            **rbf._asdict(),
             **_ends(examples),
             "progress": progress,
             "launch": np.zeros(len(examples.scale)),
@@ -90,8 +90,8 @@ class DMP(MovementPrimitive):
     def basis(self, phase: ArrayLike) -> Array:
         """``Ψ``, shape (n_steps, n_basis); the textbook form's includes the canonical system."""
         mode, at = self.likeliest, as_phase(phase)
-        radial = RbfBasis.stored(mode.parameters)
-        return _gated(radial, at) if mode.textbook else radial(at)
+        rbf = RbfBasis.stored(mode.parameters)
+        return _gate_basis(rbf, at) if mode.textbook else rbf(at)
 
     def progress(self, phase: ArrayLike) -> Array:
         """``p``: the share of a goal's move that the path follows; (n_steps, n_coordinates)."""
@@ -158,10 +158,10 @@ def _response(forcing: RbfBasis | Callable[[Array], Array], phase: Array) -> Arr
     return response
 
 
-def _gated(radial: RbfBasis, phase: Array) -> Array:
+def _gate_basis(rbf: RbfBasis, phase: Array) -> Array:
     """``u ψ(u)``, where the canonical system ``u' = −αᵤ u`` starts at 1."""
     canonical = np.exp(-_DECAY * phase)
-    return canonical[:, None] * radial(canonical)
+    return canonical[:, None] * rbf(canonical)
 
 
 @lru_cache(maxsize=4)
@@ -169,15 +169,15 @@ def _force_regression(n_basis: int, spline: Basis) -> tuple[RbfBasis, Array, Arr
     """The textbook basis, the operator from the spline ``x − goal`` to ``w``, and ``_response``."""
     centers = np.exp(-_DECAY * np.linspace(0.0, 1.0, n_basis))
     gaps = -np.diff(centers)
-    radial = RbfBasis(centers, np.append(gaps, gaps[-1]) / np.sqrt(-2 * np.log(_OVERLAP)))
+    rbf = RbfBasis(centers, np.append(gaps, gaps[-1]) / np.sqrt(-2 * np.log(_OVERLAP)))
     n_parts = 4 + n_basis // spline.n_spans
     edges = spline.subdivided(n_parts)
     phase, roots = (edges[1:] + edges[:-1]) / 2, np.sqrt(np.diff(edges))[:, None]
     gains = (DMP.stiffness, DMP.damping, 1.0)
     forces = sum(gain * spline.matrix(phase, order) for order, gain in enumerate(gains))
-    solver = np.linalg.pinv(roots * _gated(radial, phase), 3e-8) @ (roots * forces)
-    response = _response(partial(_gated, radial), spline.subdivided(2 * n_parts))[::n_parts]
-    return radial, read_only(solver), read_only(response)
+    solver = np.linalg.pinv(roots * _gate_basis(rbf, phase), 3e-8) @ (roots * forces)
+    response = _response(partial(_gate_basis, rbf), spline.subdivided(2 * n_parts))[::n_parts]
+    return rbf, read_only(solver), read_only(response)
 
 
 def _goal_scaling_factor(examples: Examples, progress: Array, root: Array) -> Factor:

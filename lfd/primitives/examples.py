@@ -26,7 +26,7 @@ from lfd.motion.smoothing import (
     sensor_noise,
     smooth,
 )
-from lfd.primitives.signals import fit_tangent_space, for_tangents, signal_ranges, to_signals
+from lfd.primitives.coordinates import fit_tangent_space, for_tangents, signal_ranges, to_signals
 
 SPEED_BLUR = 0.015
 """The phase over which a mean is blurred before its travel is measured, so that taps add none."""

@@ -52,12 +52,12 @@ class GMR(MovementPrimitive):
         """
         phase = examples.phase
         for size in sizes(examples, options.n_components, fewest=_FEWEST):
-            radial = RbfBasis.of(fit_mixture(examples, size), 0.6, examples.space.basis)
-            shares = radial(phase)
-            design = np.hstack([shares, shares * (phase[:, None] - radial.centers) / radial.widths])
+            rbf = RbfBasis.of(fit_mixture(examples, size), 0.6, examples.space.basis)
+            shares = rbf(phase)
+            design = np.hstack([shares, shares * (phase[:, None] - rbf.centers) / rbf.widths])
             levels = shares.T @ examples.mean / shares.sum(axis=0)[:, None]
             slopes = shares.T @ examples.velocity / shares.sum(axis=0)[:, None]
-            lines = np.vstack([levels, slopes * radial.widths[:, None]])
+            lines = np.vstack([levels, slopes * rbf.widths[:, None]])
             lines += anchored_solver(design, 1e-3, BEND) @ (examples.mean - design @ lines)
             if examples.tolerates(design @ lines - examples.mean):
                 break
@@ -65,12 +65,12 @@ class GMR(MovementPrimitive):
         scatter = np.square(examples.curves - mean).mean(axis=0)
         levels, rises = np.split(lines, 2)
         parameters = {
-            **radial._asdict(),
+            **rbf._asdict(),
             "levels": examples.in_units(levels),
             "rises": examples.in_units(rises, shifted=False),
         }
         variance = shares @ ((shares / shares.sum(axis=0)).T @ scatter)
-        return Learned(mean, variance, parameters, {"n_components": len(radial.centers)})
+        return Learned(mean, variance, parameters, {"n_components": len(rbf.centers)})
 
     @classmethod
     def learn_textbook(cls, examples: Examples, options: GMROptions) -> Learned:
@@ -112,11 +112,11 @@ class GMR(MovementPrimitive):
         mode = self.likeliest
         if "covariances" in mode.parameters:
             return GaussianMixture(**mode.parameters)
-        radial, levels = RbfBasis.stored(mode.parameters), mode.parameters["levels"]
-        along = np.column_stack([radial.widths, mode.parameters["rises"]])
+        rbf, levels = RbfBasis.stored(mode.parameters), mode.parameters["levels"]
+        along = np.column_stack([rbf.widths, mode.parameters["rises"]])
         covariances = along[:, :, None] * along[:, None]
         covariances[:, 1:, 1:] += _covariances_about_lines(mode)
-        return GaussianMixture(radial.widths, np.c_[radial.centers, levels], covariances)
+        return GaussianMixture(rbf.widths, np.c_[rbf.centers, levels], covariances)
 
 
 def _fit_to_convergence(examples: Examples, n_components: int) -> GaussianMixture:
@@ -136,9 +136,9 @@ def _covariances_about_lines(mode: Mode) -> Array:
     That is ``Σ hₖ (Cₖ + (mₖ − m)(mₖ − m)ᵀ)``. The variances come from multiplicative updates,
     which keep them positive; the correlations are each component's average.
     """
-    radial, phase = RbfBasis.stored(mode.parameters), mode.basis.grid
-    shares, coordinates = radial(phase), np.arange(len(mode.scale))
-    offsets = ((phase[:, None] - radial.centers) / radial.widths)[..., None]
+    rbf, phase = RbfBasis.stored(mode.parameters), mode.basis.grid
+    shares, coordinates = rbf(phase), np.arange(len(mode.scale))
+    offsets = ((phase[:, None] - rbf.centers) / rbf.widths)[..., None]
     lines = mode.parameters["levels"] + offsets * mode.parameters["rises"]
     lines -= np.einsum("nk,nkd->nd", shares, lines)[:, None]
     unit = np.where(mode.scale > 0, mode.scale, np.sqrt(_CONSTANT))

@@ -39,13 +39,13 @@ class ProMP(MovementPrimitive):
     @classmethod
     def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
         """Each demo's weights by least squares."""
-        radial, design, solver = choose_basis(examples, options, RbfBasis.__call__, examples.mean)
+        rbf, design, solver = choose_basis(examples, options, RbfBasis.__call__, examples.mean)
         weights = solver @ examples.curves
         mean = weights.mean(axis=0)
         return Learned(
             design @ mean,
             (design @ weights).var(axis=0),
-            {**radial._asdict(), "weight_mean": examples.in_units(mean).T.ravel()},
+            {**rbf._asdict(), "weight_mean": examples.in_units(mean).T.ravel()},
             {"n_basis": len(mean), "basis": options.basis},
         )
 
@@ -54,9 +54,7 @@ class ProMP(MovementPrimitive):
         """``wᵢ = (ΨᵀΨ + λI)⁻¹ Ψᵀ xᵢ``; ``μ`` is their mean, ``Σ`` their covariance plus a ridge."""
         n_basis = options.n_basis or textbook.default_size(examples)
         space = textbook.refine_space(examples.space, 1 / (2.4 * n_basis))
-        radial, solver, splines = _ridge_regression(
-            n_basis, len(examples.sample_phase), space.basis
-        )
+        rbf, solver, splines = _ridge_regression(n_basis, len(examples.sample_phase), space.basis)
         weights = solver @ examples.samples
         mean = weights.mean(axis=0)
         root = (weights - mean) / np.sqrt(max(len(weights) - 1, 1))
@@ -67,7 +65,7 @@ class ProMP(MovementPrimitive):
             space.basis.on_grid(splines @ mean),
             examples.curves.var(axis=0),
             {
-                **radial._asdict(),
+                **rbf._asdict(),
                 "weight_mean": examples.in_units(mean).T.ravel(),
                 "weight_root": examples.in_units(root, shifted=False).T.reshape(-1, len(root)),
             },
@@ -108,7 +106,7 @@ class ProMP(MovementPrimitive):
 @lru_cache(maxsize=4)
 def _ridge_regression(n_basis: int, n_samples: int, spline: Basis) -> tuple[RbfBasis, Array, Array]:
     """The textbook basis, the operator from even samples to weights, and ``Ψ`` as splines."""
-    radial = RbfBasis(np.linspace(0.0, 1.0, n_basis), np.full(n_basis, _WIDTH / n_basis))
-    design = radial(np.linspace(0.0, 1.0, n_samples))
+    rbf = RbfBasis(np.linspace(0.0, 1.0, n_basis), np.full(n_basis, _WIDTH / n_basis))
+    design = rbf(np.linspace(0.0, 1.0, n_samples))
     solver = np.linalg.solve(design.T @ design + 1e-10 * np.eye(n_basis), design.T)
-    return radial, read_only(solver), read_only(spline.project(radial(spline.grid)))
+    return rbf, read_only(solver), read_only(spline.project(rbf(spline.grid)))

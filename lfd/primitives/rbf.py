@@ -91,15 +91,15 @@ Response: TypeAlias = Callable[[RbfBasis, Array], Array]
 class LeastSquares(NamedTuple):
     """A basis, its design matrix on a spline's grid, and the operator from curves to weights."""
 
-    radial: RbfBasis
+    rbf: RbfBasis
     design: Array
     solver: Array
 
     @classmethod
-    def of(cls, radial: RbfBasis, response: Response, spline: Basis) -> Self:
+    def of(cls, rbf: RbfBasis, response: Response, spline: Basis) -> Self:
         """With the first and the last value met exactly."""
-        design = read_only(response(radial, spline.grid))
-        return cls(radial, design, anchored_solver(design, ridge=1e-10, bend=BEND))
+        design = read_only(response(rbf, spline.grid))
+        return cls(rbf, design, anchored_solver(design, ridge=1e-10, bend=BEND))
 
 
 def choose_basis(
@@ -109,8 +109,8 @@ def choose_basis(
     spline = examples.space.basis
     for size in sizes(examples, options.n_basis):
         if options.basis == "gmm":
-            radial = RbfBasis.of(fit_mixture(examples, size), 1.0, spline)
-            fit = LeastSquares.of(radial, response, spline)
+            rbf = RbfBasis.of(fit_mixture(examples, size), 1.0, spline)
+            fit = LeastSquares.of(rbf, response, spline)
         else:
             fit = _on_knots(size, response, spline)
         if examples.tolerates(fit.design @ (fit.solver @ target) - target):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import lfd
 from lfd.primitives import MovementPrimitive
-from lfd.runs.frames import Pose, built
+from lfd.runs.frames import Pose, build_scene
 from lfd.runs.schema import FilePath, OneOrMore, Section
 
 
@@ -54,4 +54,4 @@ class Composition(Section):
 
 
 def _place(skill: MovementPrimitive, frames: dict[str, Pose] | None) -> MovementPrimitive:
-    return skill if frames is None else lfd.place(skill, built(frames))
+    return skill if frames is None else lfd.place(skill, build_scene(frames))

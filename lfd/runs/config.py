@@ -12,8 +12,8 @@ from lfd.runs.folder import file_stem
 from lfd.runs.model import Model
 from lfd.runs.replay_config import ReplayConfig
 from lfd.runs.reproductions import Reproduction
-from lfd.runs.sampling import Sampling
-from lfd.runs.schema import FilePath, Problem, Section, Typed, dotted
+from lfd.runs.samples import Sampling
+from lfd.runs.schema import FilePath, Section, SectionError, Typed, dotted
 from lfd.runs.sources import Source
 from lfd.safe_yaml import Keys, dump_yaml, line_of, parse_yaml, read_yaml
 
@@ -55,7 +55,7 @@ class Config(Section):
 
     def check(self) -> None:
         if len(self.reproductions) > MAX_REPRODUCTIONS:
-            raise Problem(f"The limit is {MAX_REPRODUCTIONS:,} in one run.", "reproductions")
+            raise SectionError(f"The limit is {MAX_REPRODUCTIONS:,} in one run.", "reproductions")
         seen: set[str] = set()
         for file, name in self._results():
             if file.casefold() in seen:  # some file systems ignore letter case
@@ -65,7 +65,7 @@ class Config(Section):
                     for key in ("completions", "samples", "reproductions")
                     if name in getattr(self, key)
                 )
-                raise Problem(message, section, name)
+                raise SectionError(message, section, name)
             seen.add(file.casefold())
 
     def results(self) -> list[str]:

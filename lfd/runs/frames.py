@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ValidationInfo
 
 from lfd.motion import Frame
-from lfd.runs.schema import Problem, Section, Values, absolute, under
+from lfd.runs.schema import Section, SectionError, Values, absolute, under
 from lfd.safe_yaml import read_yaml
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -29,7 +29,7 @@ class Pose(Section):
     check = build
 
 
-def built(scene: dict[str, Pose]) -> dict[str, Frame]:
+def build_scene(scene: dict[str, Pose]) -> dict[str, Frame]:
     """What ``place`` takes."""
     return {name: pose.build() for name, pose in scene.items()}
 
@@ -43,7 +43,7 @@ def demo_frames(frames: Any) -> Any:
 
 def _scene(data: Any, *keys: str) -> dict[str, Any]:
     if not isinstance(data, dict):
-        raise Problem(
+        raise SectionError(
             f"Expected frames by name, such as {{cup: [0.5, 0.2]}}, not {data!r:.60}.", *keys
         )
     scene = dict(data)
@@ -55,13 +55,13 @@ def _scene(data: Any, *keys: str) -> dict[str, Any]:
     return scene
 
 
-def _checked(value: Any, info: ValidationInfo) -> Any:
+def _read_frames(value: Any, info: ValidationInfo) -> Any:
     """A file's contents take its place, so that the resolved config stands alone."""
     if isinstance(value, str) and value.lower().endswith(SUFFIXES):
         with under():
             value = read_yaml(absolute(value, info))
     if not isinstance(value, list | dict) and str(value).lower() not in ("ends", "grasps"):
-        raise Problem(
+        raise SectionError(
             "Expected ends, grasps, each frame's channels as in {cup: cup_*}, a list with the "
             f"frames of each demo, or a YAML file of those; not {value!r:.60}."
         )
@@ -69,4 +69,4 @@ def _checked(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
-DemoFrames = Annotated[Any, BeforeValidator(_checked)]
+DemoFrames = Annotated[Any, BeforeValidator(_read_frames)]

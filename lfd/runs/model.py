@@ -15,7 +15,7 @@ from lfd.motion import Demonstrations
 from lfd.motion.keypoint import parse_keypoints
 from lfd.primitives import BACKENDS, MovementPrimitive, backend
 from lfd.runs.frames import DemoFrames, demo_frames
-from lfd.runs.schema import FilePath, Names, Problem, Section, under
+from lfd.runs.schema import FilePath, Names, Section, SectionError, under
 
 if TYPE_CHECKING:
     from lfd.kinematics.solver import Kinematics
@@ -52,11 +52,11 @@ class Model(Section):
         with under("keypoints"):
             parse_keypoints(self.keypoints)
         if self.tool and not self.robot:
-            raise Problem("A tool is a frame of a robot. Give robot too.", "tool")
+            raise SectionError("A tool is a frame of a robot. Give robot too.", "tool")
         options = self.model_extra or {}
         for key in options:
             if key not in valid:
-                raise Problem(unknown(f"{self.method.lower()} option", key, valid), key)
+                raise SectionError(unknown(f"{self.method.lower()} option", key, valid), key)
         for method in _backends(self.method):
             backend(method).check_options(options_for(method, options))
 

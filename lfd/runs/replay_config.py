@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from lfd.runs.frames import Pose, built
-from lfd.runs.request import RequestConfig
-from lfd.runs.schema import Positive, Problem, Values
+from lfd.runs.frames import Pose, build_scene
+from lfd.runs.request_config import RequestConfig
+from lfd.runs.schema import Positive, SectionError, Values
 
 
 class ReplayConfig(RequestConfig):
@@ -21,9 +21,11 @@ class ReplayConfig(RequestConfig):
 
     def check(self) -> None:
         if self.rate != RequestConfig.model_fields["rate"].default:
-            raise Problem("A replay runs at the robot's own rate.", "rate")
+            raise SectionError("A replay runs at the robot's own rate.", "rate")
 
     def arguments(self) -> dict[str, Any]:
         """Keyword arguments for ``replay``: those that have a value."""
-        given = dict(self) | super().arguments() | {"frames": self.frames and built(self.frames)}
+        given = (
+            dict(self) | super().arguments() | {"frames": self.frames and build_scene(self.frames)}
+        )
         return {k: v for k, v in given.items() if v is not None and v != [] and k != "rate"}

@@ -16,8 +16,8 @@ from lfd.export.ros import WRITERS
 from lfd.export.save import with_lead_in
 from lfd.motion import Trajectory
 from lfd.runs.composing import Composition
-from lfd.runs.request import RobotRequestConfig
-from lfd.runs.schema import Names, Problem, Section, Values
+from lfd.runs.request_config import RobotRequestConfig
+from lfd.runs.schema import Names, Section, SectionError, Values
 
 STIFFNESS = ".stiffness.csv"
 
@@ -47,11 +47,13 @@ class Reproduction(RobotRequestConfig, Composition):
         for suffix in self.endings():
             if suffix not in (*SUFFIXES, STIFFNESS):
                 valid = [known[1:] for known in SUFFIXES]
-                raise Problem(unknown("format", suffix[1:], valid), "formats")
+                raise SectionError(unknown("format", suffix[1:], valid), "formats")
             if suffix in WRITERS and self.limits is None:
-                raise Problem("A ROS format needs limits on velocity and acceleration.", "formats")
+                raise SectionError(
+                    "A ROS format needs limits on velocity and acceleration.", "formats"
+                )
         if self.current is not None and self.limits is None and self.robot is None:
-            raise Problem("A lead-in needs limits on velocity and acceleration.", "current")
+            raise SectionError("A lead-in needs limits on velocity and acceleration.", "current")
 
     def endings(self) -> list[str]:
         """What follows the reproduction's name in the names of its files."""

@@ -31,7 +31,7 @@ class Typed(str):
     """Text from the command line: as a path, it is relative to the working directory."""
 
 
-class Problem(ValueError):
+class SectionError(ValueError):
     """A fault that lies under one key of the section being checked."""
 
     def __init__(self, error: object, *keys: str) -> None:
@@ -45,7 +45,7 @@ def under(*keys: str) -> Iterator[None]:
     try:
         yield
     except LfdError as error:
-        raise Problem(error, *keys) from error
+        raise SectionError(error, *keys) from error
 
 
 class Section(BaseModel):
@@ -87,12 +87,14 @@ class Section(BaseModel):
     def _check_keys(cls, data: Any) -> Any:
         data = cls.expand({} if data is None else data)
         if not isinstance(data, dict):
-            raise Problem(f"Expected the keys {', '.join(cls.model_fields)}, not {data!r:.60}.")
+            raise SectionError(
+                f"Expected the keys {', '.join(cls.model_fields)}, not {data!r:.60}."
+            )
         for key in data:
             if key not in cls.model_fields and cls.model_config["extra"] == "forbid":
                 homes = [home for home, part in cls.parts().items() if key in part.model_fields]
                 hint = f" It belongs under {homes[0]}, as {homes[0]}.{key}." if homes else ""
-                raise Problem(f"{unknown('key', key, cls.model_fields)}{hint}", key)
+                raise SectionError(f"{unknown('key', key, cls.model_fields)}{hint}", key)
         return {key: value for key, value in data.items() if value is not None}
 
     @field_validator("*", mode="wrap")
@@ -147,19 +149,19 @@ def _describe(problem: Any, place: Callable[[Keys], str]) -> str:
 def _values(value: Any) -> Any:
     several = list(value.values()) if isinstance(value, dict) else _as_list(value)
     if not several or not all(type(number) in (int, float) for number in several):
-        raise Problem(
+        raise SectionError(
             "Expected numbers with a decimal point, as a list for all channels or as "
             f"{{name: number}} for some, not {value!r:.60}."
         )
     if any(LARGEST < abs(number) < math.inf for number in several):
-        raise Problem(f"{value!r:.60} is beyond {LARGEST:g}, which no motion reaches.")
+        raise SectionError(f"{value!r:.60} is beyond {LARGEST:g}, which no motion reaches.")
     return value
 
 
 def absolute(value: Any, info: ValidationInfo) -> str:
     """A path in a config, resolved against the config's folder."""
     if type(value) not in (str, Typed, int) or value == "" or "\0" in str(value):
-        raise Problem(f"Expected a path, not {value!r:.60}.")
+        raise SectionError(f"Expected a path, not {value!r:.60}.")
     folder = Path() if isinstance(value, Typed) else info.context or Path()
     home, given = realpath(folder), expanduser(str(value))  # noqa: PTH111 (pathlib's can raise)
     if set(given) & set("*?[") and not lexists(Path(home, given)):
@@ -179,7 +181,7 @@ def _renaming(value: Any) -> Any:
     value = _names(value)
     new = value.values() if isinstance(value, dict) else _as_list(value)
     if not all(isinstance(name, str) for name in new):
-        raise Problem(f"Expected a list of names, or {{old: new}}, not {value!r:.60}.")
+        raise SectionError(f"Expected a list of names, or {{old: new}}, not {value!r:.60}.")
     return value
 
 

@@ -22,7 +22,7 @@ from lfd.runs.cells import Cell
 from lfd.runs.config import read_config
 from lfd.runs.folder import RunFolder
 from lfd.runs.model import AUTO, option_names
-from lfd.runs.schema import FilePath, Names, OneOrMore, Problem, Section, under
+from lfd.runs.schema import FilePath, Names, OneOrMore, Section, SectionError, under
 from lfd.runs.sources import Source, refuse_as_demos
 from lfd.runs.tables import SCORES, score_cells, write_table
 
@@ -46,7 +46,7 @@ class Grid(Section):
             valid = [n for method in self.methods for n in option_names(method) if n != "method"]
         for key in self.options:
             if key not in valid:
-                raise Problem(unknown("option", key, dict.fromkeys(valid)), "options", key)
+                raise SectionError(unknown("option", key, dict.fromkeys(valid)), "options", key)
         sizes = map(len, [self.skills, self.methods, *self.options.values()])
         if (n_cells := math.prod(sizes)) > MAX_CELLS:
             raise LfdError(f"The sweep has {n_cells:,} cells; the limit is {MAX_CELLS:,}.")

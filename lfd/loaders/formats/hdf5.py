@@ -13,7 +13,8 @@ from lfd.errors import LfdError, Option, warn
 from lfd.files import format_of, member
 from lfd.loaders import column_names
 from lfd.loaders.formats import native
-from lfd.loaders.formats.commands import commands_positions
+from lfd.loaders.formats.actions import commands_positions
+from lfd.loaders.nested import split_recordings
 from lfd.loaders.pose_names import POSE
 from lfd.loaders.signals import (
     NoRecordingError,
@@ -26,7 +27,6 @@ from lfd.loaders.signals import (
     check_size,
     unreadable,
 )
-from lfd.loaders.tree import split_recordings
 
 _UNIT_KEYS = ("unit", "units")
 _ROBOSUITE = 1  # robomimic's number for that kind of environment
@@ -75,8 +75,8 @@ def _tree(group: Any, seen: set[Any]) -> dict[str, Any]:
     for name in group:
         try:
             item = member(group, name)
-        except LfdError as refusal:
-            tree[name] = unreadable(refusal)
+        except LfdError as error:
+            tree[name] = unreadable(error)
             continue
         if isinstance(item, h5py.Dataset):
             tree[name] = _attach_unit(defer_read(item), item)

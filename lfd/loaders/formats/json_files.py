@@ -9,10 +9,10 @@ from typing import Any
 
 from lfd.errors import LfdError, Option
 from lfd.loaders import column_names
+from lfd.loaders.nested import split_recordings
 from lfd.loaders.records import build_tree
 from lfd.loaders.signals import NoRecordingError, ReadOptions, Recording, Signal
 from lfd.loaders.text import read_text
-from lfd.loaders.tree import split_recordings
 
 _MAX_BYTES = 256 * 1024**2  # parsed, JSON takes about eight times its size
 _SPACE = re.compile(r"\s*")

@@ -12,7 +12,7 @@ import numpy as np
 
 from lfd.errors import LfdError, needs_extra, warn
 from lfd.loaders.discovery import dataset_files, lerobot_root
-from lfd.loaders.formats.commands import commands_positions
+from lfd.loaders.formats.actions import commands_positions
 from lfd.loaders.signals import ReadOptions, Recording, Signal, StatedRate, Stored, check_size
 
 with needs_extra("lerobot", "Reading LeRobot data or Parquet"):

@@ -14,6 +14,7 @@ from lfd.loaders import column_names
 from lfd.loaders.formats import matlab_v5
 from lfd.loaders.formats.hdf5 import defer_read
 from lfd.loaders.formats.matlab_v5 import MatlabObject, decode_text
+from lfd.loaders.nested import split_recordings
 from lfd.loaders.records import build_tree
 from lfd.loaders.signals import (
     MAX_DEMOS,
@@ -24,7 +25,6 @@ from lfd.loaders.signals import (
     check_depth,
     unreadable,
 )
-from lfd.loaders.tree import split_recordings
 
 _NOT_ARRAYS = ("MATLAB_empty", "MATLAB_sparse")
 

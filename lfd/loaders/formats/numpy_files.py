@@ -9,8 +9,8 @@ from typing import IO, Any
 from numpy.lib import format as npy
 
 from lfd.errors import LfdError
+from lfd.loaders.nested import split_recordings
 from lfd.loaders.signals import ReadOptions, Recording, Stored, check_size, unreadable
-from lfd.loaders.tree import split_recordings
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Recording]:

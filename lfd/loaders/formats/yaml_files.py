@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lfd.loaders.nested import split_recordings
 from lfd.loaders.records import build_tree
 from lfd.loaders.signals import NoRecordingError, ReadOptions, Recording
-from lfd.loaders.tree import split_recordings
 from lfd.safe_yaml import read_yaml
 
 _MAX_BYTES = 32 * 1024**2

@@ -17,8 +17,8 @@ from lfd.motion import quaternions, transforms
 from lfd.motion.resampling import arc_length, linear
 from lfd.progress import track
 from lfd.runs.composing import Composition
-from lfd.runs.request import RobotRequestConfig
-from lfd.runs.schema import LARGEST, Problem
+from lfd.runs.request_config import RobotRequestConfig
+from lfd.runs.schema import LARGEST, SectionError
 
 FORMATS = ("h5", "csv")
 _ALONG = 0.15  # of a path's length, by which a sample may be ahead of the mean or behind it
@@ -40,7 +40,7 @@ class Sampling(RobotRequestConfig, Composition):
 
     def check(self) -> None:
         if self.format not in FORMATS:
-            raise Problem(unknown("format", self.format, FORMATS), "format")
+            raise SectionError(unknown("format", self.format, FORMATS), "format")
 
     def inputs(self) -> list[Path]:
         """The files that it reads."""
@@ -104,7 +104,7 @@ def _add_objects(motion: lfd.Trajectory, mode: Mode) -> lfd.Trajectory:
         )
         for move in (each for each in framing.manipulations if each.frame == frame):
             first, last = (
-                _passing(points, mean, phase.searchsorted(at)) for at in (move.begin, move.end)
+                _find_passage(points, mean, phase.searchsorted(at)) for at in (move.begin, move.end)
             )
             tool = transforms.from_pose(points, rotations if len(move.held) else None)
             steps = np.arange(first, len(motion)).clip(max=max(first, last))
@@ -118,7 +118,7 @@ def _add_objects(motion: lfd.Trajectory, mode: Mode) -> lfd.Trajectory:
     return lfd.Trajectory(motion.time, table, list(columns), kinds=kinds)
 
 
-def _passing(points: Array, mean: Array, step: Any) -> int:
+def _find_passage(points: Array, mean: Array, step: Any) -> int:
     """The sample that is nearest to a step of the mean path, among those about as far along."""
     own, typical = arc_length(points), arc_length(mean)
     step = min(step, len(mean) - 1)

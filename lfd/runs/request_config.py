@@ -9,7 +9,7 @@ from pydantic import Field
 
 import lfd
 from lfd.errors import LfdError
-from lfd.runs.schema import FilePath, Names, OneOrMore, Positive, Problem, Section, Values
+from lfd.runs.schema import FilePath, Names, OneOrMore, Positive, Section, SectionError, Values
 
 
 class Via(Section):
@@ -93,7 +93,7 @@ class LimitsConfig(Section):
     def expand(cls, data: Any) -> Any:
         for key, value in data.items() if isinstance(data, dict) else ():
             if value is None:  # more likely forgotten than meant
-                raise Problem("This limit has no value. Give one, or remove the key.", key)
+                raise SectionError("This limit has no value. Give one, or remove the key.", key)
         return {"files": data} if isinstance(data, str | list) else data
 
     def build(self) -> lfd.Limits:
