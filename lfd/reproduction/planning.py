@@ -234,8 +234,9 @@ def _check_angles(path: SplinePath, timing: TimeLaw, limits: Limits) -> None:
             if np.abs(np.diff(angles, axis=0)).max() > _WHIRL * limit * time[1]:
                 raise InfeasibleError(
                     f"{limits.name(part)} pass near gimbal lock, where they would break their "
-                    "velocity limit. To learn them as three angles, read the demos with ",
-                    Option("kinds", {limits.name(part): "plain"}, command="fit"),
+                    "velocity limit. Convert the demos' orientation to a quaternion, or have the "
+                    "motion planned in an arm's joints with ",
+                    Option("robot"),
                     ".",
                 )
 

@@ -130,6 +130,15 @@ def test_a_gimbal_that_passes_90_degrees_of_pitch_keeps_its_limits():
     assert np.abs(np.diff(motion.position, axis=0)).max() * 500 < 1.01
 
 
+def test_an_orientation_near_gimbal_lock_is_not_advised_to_be_plain():
+    turns = (Rotation.from_rotvec(np.outer(M, [0, 2.2, 0]) + tilt) for tilt in (0.01, 0.02))
+    skill = lfd.fit(poses((each.as_euler("xyz") for each in turns), "roll pitch yaw"))
+
+    with pytest.raises(lfd.InfeasibleError, match=r"gimbal lock.*quaternion") as error:
+        lfd.reproduce(skill, limits=lfd.Limits(velocity=1))
+    assert [hint.name for hint in error.value.hints] == ["robot"]
+
+
 def test_a_few_degrees_are_not_read_as_radians():
     takes = [np.outer(M, [5, -4, 3]) + offset for offset in ([1, -1, 0], [-1, 1, 1], [0, 0, -1])]
     mean = lfd.fit(poses(takes, "roll pitch yaw"), align=False, modes=1).predict([0.0, 1.0]).mean
