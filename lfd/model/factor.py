@@ -55,6 +55,17 @@ class Factor(Deferrable):
             object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name))))
 
     @classmethod
+    def of(cls, blocks: Array, shared: Array | None = None) -> Factor:
+        """From each coordinate's own columns and those that all share, as spline coefficients.
+
+        Both have shape (n_coordinates, n_coefficients, n_columns).
+        """
+        left = blocks[..., :0] if shared is None else shared
+        n_own, n_shared = blocks[:, 0].size, left.shape[2]
+        right = np.eye(n_shared, n_own + n_shared, n_own)
+        return cls(blocks, left, right, np.zeros(n_own + n_shared))
+
+    @classmethod
     def summed(cls, factors: Sequence[Factor]) -> Factor:
         """The factor of the sum of independent curves."""
         blocks = np.concatenate([factor.blocks for factor in factors], axis=2)

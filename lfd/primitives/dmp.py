@@ -198,4 +198,4 @@ def _goal_scaling_factor(examples: Examples, progress: Array, root: Array) -> Fa
     ramps *= np.sqrt(at_ends + textbook.RIDGE)[:, None] / np.abs(ramps).max(axis=1, keepdims=True)
     stds = np.sqrt(between + np.square(4 * _LEAST_SPREAD * phase * (1 - phase)).T)
     columns = np.concatenate([ramps, stds[..., None] * root], axis=2)
-    return textbook.factor_of(examples.space.basis.project(columns.swapaxes(0, 1)).swapaxes(0, 1))
+    return Factor.of(examples.space.basis.project(columns.swapaxes(0, 1)).swapaxes(0, 1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from lfd.arrays import Array, count
 from lfd.model import Mode
+from lfd.model.factor import Factor
 from lfd.motion.spline import anchored_solver
 from lfd.primitives import textbook
 from lfd.primitives.covariance.estimation import VariationOptions
@@ -85,7 +86,7 @@ class GMR(MovementPrimitive):
         power, axes = np.linalg.eigh(regression.covariance)
         stds = axes * np.sqrt(np.maximum(power, textbook.RIDGE))[:, None] @ axes.swapaxes(1, 2)
         sizes = textbook.widen(examples, np.ones(len(active)), np.sqrt(textbook.RIDGE))
-        factor = textbook.factor_of(sizes[:, None, None] * basis.project(root))
+        factor = Factor.of(sizes[:, None, None] * basis.project(root))
         half = examples.in_units(mixture.covariances[..., 1:], shifted=False)
         half = np.concatenate([mixture.covariances[..., :1], half], axis=2).swapaxes(1, 2)
         covariances = np.concatenate(

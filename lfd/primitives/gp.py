@@ -7,6 +7,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices, positive
 from lfd.errors import unknown
+from lfd.model.factor import Factor
 from lfd.primitives import textbook
 from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.examples import Examples
@@ -103,7 +104,7 @@ class GP(MovementPrimitive):
                 "noise": unit * noise,
             },
             {**_choices(process), **choices},
-            textbook.factor_of(axes * np.sqrt(np.maximum(power, 0.0))[:, None]),
+            Factor.of(axes * np.sqrt(np.maximum(power, 0.0))[:, None]),
             examples.space,
         )
 

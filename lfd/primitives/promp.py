@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, read_only
+from lfd.model.factor import Factor
 from lfd.model.mode import as_phase
 from lfd.motion.spline import Basis, anchored_solver
 from lfd.primitives import textbook
@@ -70,7 +71,7 @@ class ProMP(MovementPrimitive):
                 "weight_root": examples.in_units(root, shifted=False).T.reshape(-1, len(root)),
             },
             {"n_basis": n_basis},
-            textbook.factor_of(ridge, textbook.widen(examples, splines @ root.T)),
+            Factor.of(ridge, textbook.widen(examples, splines @ root.T)),
             space,
         )
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from lfd.arrays import Array, read_only
 from lfd.errors import LfdError, Option
-from lfd.model.factor import Factor
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion.spline import Basis
 from lfd.primitives.covariance.estimation import VariationOptions
@@ -83,17 +82,6 @@ def _correlation_root(basis: Basis, length: float) -> Array:
     lower = np.linalg.cholesky(with_inducing(_INDUCING) + 1e-10 * np.eye(len(_INDUCING)))
     root = np.linalg.solve(lower, with_inducing(basis.grid)).T
     return read_only(root / np.linalg.norm(root, axis=1, keepdims=True))
-
-
-def factor_of(blocks: Array, shared: Array | None = None) -> Factor:
-    """From each coordinate's own columns and those that all share, as spline coefficients.
-
-    Both have shape (n_coordinates, n_coefficients, n_columns).
-    """
-    left = blocks[..., :0] if shared is None else shared
-    n_own, n_shared = blocks[:, 0].size, left.shape[2]
-    right = np.eye(n_shared, n_own + n_shared, n_own)
-    return Factor(blocks, left, right, np.zeros(n_own + n_shared))
 
 
 def widen(examples: Examples, values: Array, fill: Array | float = 0.0) -> Array:

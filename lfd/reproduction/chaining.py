@@ -127,8 +127,7 @@ def _with_transit(before: Mode, after: Mode) -> list[Mode]:
     plain = after.path.coordinates(0 * COARSEST.grid)[:, : len(space.layout.plain)]
     flips = [flips_of(_START, is_high(each, _END)) for each in before.space.flips]
     space, mean = project_mean(space, COARSEST, plain, rotations, flips)
-    none = np.zeros((len(after.scale), size, 0))
-    factor = Factor(none, none, np.zeros((0, 0)), np.zeros(0))
+    factor = Factor.of(np.zeros((len(after.scale), size, 0)))
     # No faster than the skill itself is at its fastest; a smooth step peaks at 1.5 times its mean.
     velocity = after.path.coordinates(after.basis.grid, 1) / after.duration
     top = np.abs(velocity / np.where(after.scale > 0, after.scale, np.inf)).max() or 1.0

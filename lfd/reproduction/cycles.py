@@ -190,9 +190,7 @@ def _loose_factor(mode: Mode, cycle: Cycle) -> Factor:
     inside = 1 - _bump(4 * np.minimum(laps, n_laps - laps).clip(0))
     shapes = _bump(3 * apart)[:, :, None] * (_BEND * slow * inside[:, None])[:, None]
     blocks = shapes.reshape(len(phase), -1) * mode.space.spatial[:, None, None]
-    n_latent = blocks[:, 0].size
-    own = Factor(blocks, blocks[..., :0], np.zeros((0, n_latent)), np.zeros(n_latent))
-    return Factor.summed([mode.factor, own])
+    return Factor.summed([mode.factor, Factor.of(blocks)])
 
 
 def _bump(distance: Array) -> Array:

@@ -27,6 +27,5 @@ def smooth_mode(path: SplinePath, timing: TimeLaw) -> Mode:
     between, among = (matern52(((x[:, None] - centres) / _LENGTH) ** 2) for x in (place, centres))
     root = _STD * np.linalg.solve(np.linalg.cholesky(among), between.T).T
     n = len(scale)
-    blocks, shared = np.tile(root, (n, 1, 1)), np.zeros((n, basis.size, 0))
-    factor = Factor(blocks, shared, np.zeros((0, n * RANK)), np.zeros(n * RANK))
+    factor = Factor.of(np.tile(root, (n, 1, 1)))
     return Mode(path.space, coefficients, scale, factor, np.zeros(n), timing)

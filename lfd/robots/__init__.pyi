@@ -6,9 +6,9 @@ from .kinematics import Kinematics as Kinematics
 from .mouse import record_mouse as record_mouse
 from .preflight import Preview as Preview
 from .recording import record as record
-from .recording import record_stream as record_stream
 from .replaying import Replay as Replay
 from .replaying import StoppedError as StoppedError
 from .replaying import replay as replay
 from .robot import Robot as Robot
 from .simulator import SimulatedArm as SimulatedArm
+from .streams import record_stream as record_stream

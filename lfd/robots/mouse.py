@@ -9,8 +9,7 @@ import numpy as np
 from lfd.errors import LfdError
 from lfd.files import PathLike
 from lfd.motion import Demonstrations
-from lfd.robots.recording import collect_takes
-from lfd.robots.takes import Takes
+from lfd.robots.takes import Takes, collect_takes
 
 _UNDO_KEYS = ("u", "backspace", "ctrl+z", "cmd+z")
 _RESTING_PERIOD = 0.02  # seconds between the samples of a mouse that rests, and so sends no events

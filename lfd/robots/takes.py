@@ -13,7 +13,7 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.errors import LfdError
 from lfd.files import MAX_BYTES, PathLike, as_path
-from lfd.motion import Trajectory
+from lfd.motion import Demonstrations, Trajectory
 from lfd.robots.take_files import FILES, CsvFile, Hdf5File
 
 SAVE_INTERVAL = 0.2
@@ -132,3 +132,10 @@ def output_path(path: PathLike) -> Path:
     if resolved.suffix.lower() not in FILES or resolved.is_dir():
         raise LfdError(f"Cannot record to {path}. Name a file that ends in .csv, .h5 or .hdf5.")
     return resolved
+
+
+def collect_takes(takes: Takes) -> Demonstrations:
+    """The finished takes, of which there must be one."""
+    if not takes.finished:
+        raise LfdError("Nothing was recorded: a take needs samples at two different times.")
+    return Demonstrations(takes.finished)
