@@ -69,7 +69,7 @@ def _possible_euler(demos: Demonstrations, layout: Layout) -> list[RotationChann
 
     Either way they orient the tool, so they compare as a rotation.
     """
-    period = layout.periods.get(3) or layout.periods.get(5)
+    period = layout.periods.get(3) or layout.periods.get(5, 0.0)
     if period not in PERIODS.values() or layout.rotations or len(layout.names) > 7:
         return []
     if not {3, 4, 5} <= set(layout.plain) or any(map(is_joint, layout.names[3:6])):
