@@ -14,7 +14,7 @@ from lfd.motion.resampling import linear
 from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.grippers import find_transitions
 from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
-from lfd.preprocessing.onset import gripper_columns
+from lfd.preprocessing.onset import arm_columns
 from lfd.preprocessing.recurrence import Arc, find_recurrences
 from lfd.preprocessing.rests import SLOW
 from lfd.preprocessing.screening import Paths
@@ -49,7 +49,7 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
     if min(map(len, demos)) < _FEWEST:
         return {}
     # A guided hand's orientation wanders, so it counts only where the position shows no cycle.
-    every = _arm_columns(demos, layout)
+    every = arm_columns(demos, layout)
     plain = every[np.isin(every, layout.plain)]
     for columns in [plain, every][: 1 + (len(plain) < len(every))]:
         possible = columns.size and _may_repeat(demos, layout, columns)
@@ -123,7 +123,7 @@ def may_be_tries(demos: Demonstrations, layout: Layout, cycle: Cycle) -> bool:
     if len(demos) > 1 or (cycle.begin > 0 and cycle.end < 1):
         return False
     first, n_steps = (round(each * (len(demos[0]) - 1)) for each in (cycle.begin, cycle.length))
-    lap = demos[0].position[first : first + n_steps, _arm_columns(demos, layout)]
+    lap = demos[0].position[first : first + n_steps, arm_columns(demos, layout)]
     speed = np.linalg.norm(np.diff(lap, axis=0), axis=1)
     return bool((speed < SLOW * speed.max()).mean() > _PAUSE / 3)
 
@@ -131,14 +131,6 @@ def may_be_tries(demos: Demonstrations, layout: Layout, cycle: Cycle) -> bool:
 def is_scattered(places: Array) -> bool:
     """Whether places on a loop, in laps, differ."""
     return bool(abs(np.exp(2j * np.pi * places).mean()) < _SCATTERED)
-
-
-def _arm_columns(demos: Demonstrations, layout: Layout) -> Indices:
-    """Those that place the arm, and change more slowly than a sensor's hiss."""
-    position = max(demos, key=len).position
-    smooth = np.square(np.diff(position, axis=0)).mean(axis=0) < position.var(axis=0)
-    smooth[[*layout.switches, *layout.forces, *gripper_columns(demos, layout)]] = False
-    return np.flatnonzero(smooth)
 
 
 def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool:

@@ -91,6 +91,14 @@ def gripper_columns(demos: Demonstrations, layout: Layout) -> tuple[int, ...]:
     return tuple(found)
 
 
+def arm_columns(demos: Demonstrations, layout: Layout) -> Indices:
+    """Those that place the arm, and change more slowly than a sensor's hiss at the full rate."""
+    position, grippers = max(demos, key=len).position, gripper_columns(demos, layout)
+    smooth = np.square(np.diff(position, axis=0)).mean(axis=0) < position.var(axis=0)
+    smooth[[*layout.switches, *layout.forces, *layout.derivatives, *grippers]] = False
+    return np.flatnonzero(smooth)
+
+
 def sample_evenly(demos: Demonstrations, spans: Array, n_steps: int) -> Array:
     """Each demo on an even grid over its span, shape (n_demos, n_channels, n_steps)."""
     curves = np.empty((len(demos), len(demos.channels), n_steps))

@@ -17,7 +17,7 @@ from lfd.errors import LfdWarning, warn
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory
 from lfd.preprocessing.events import find_extremes, find_runs
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.onset import FEWEST, gripper_columns
+from lfd.preprocessing.onset import FEWEST, arm_columns
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.preprocessing.rests import SLOW, find_rests, measure_speed
 from lfd.preprocessing.screening import Paths, find_misfits
@@ -109,7 +109,7 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     whole = np.array([[0.0, demo.duration]]), np.empty((0, 2))
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports glitches
         sound, layout = remove_glitches(Demonstrations(demo))
-    columns = _arm_columns(sound, layout)
+    columns = arm_columns(sound, layout)
     if len(demo) < 2 * FEWEST or not columns.size:
         return whole
     take = _Recording.of(sound[0], layout, columns)
@@ -139,14 +139,6 @@ def find_long_take(demos: Demonstrations, paths: Paths) -> tuple[int, int] | Non
         return None  # too few ups and downs
     n_repetitions = len(find_repetitions(demos[index])[0])
     return (index, n_repetitions) if n_repetitions >= fewest else None
-
-
-def _arm_columns(take: Demonstrations, layout: Layout) -> Indices:
-    """Those that place the arm, and are more than hiss."""
-    others = [*layout.switches, *layout.forces, *layout.derivatives, *gripper_columns(take, layout)]
-    position = take[0].position
-    smooth = np.abs(np.diff(position, axis=0)).mean(axis=0) < 0.5 * position.std(axis=0)
-    return np.setdiff1d(np.flatnonzero(smooth), others)
 
 
 def _find_cuts(take: _Recording) -> Indices | None:

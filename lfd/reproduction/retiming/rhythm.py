@@ -8,7 +8,7 @@ from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, SplinePath
-from lfd.model.cycle import FEW, Cycle
+from lfd.model.cycle import FEW, Cycle, CycleCountChange
 from lfd.model.repetition import repeat
 from lfd.motion.timing import TimeLaw
 from lfd.reproduction.retiming.time_law_search import Retiming
@@ -26,7 +26,9 @@ def even_cycles(mode: Mode, path: SplinePath, limits: Limits) -> TimeLaw:
         period = _ROOM * shortest
     bare = replace(mode, mean=path.coefficients, history=None, framing=None)
     law = repeat(bare, cycle.count, period).timing
-    if cycle.count <= FEW or utilisation(Curve.of(path), law, limits).share.max() <= 1 + TOLERANCE:
+    if cycle.count <= FEW or not CycleCountChange.of(cycle, mode.basis, FEW).is_possible:
+        return law
+    if utilisation(Curve.of(path), law, limits).share.max() <= 1 + TOLERANCE:
         return law
     short = repeat(bare, FEW, period)
     assert short.cycle
