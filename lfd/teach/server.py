@@ -17,8 +17,9 @@ LOOPBACK = "127.0.0.1"
 _SCRIPT = """<img hidden src="data:," onerror="
 document.title = 'lfd teach';
 addEventListener(
-    'pointerdown', e => e.target.matches('canvas') && document.activeElement.blur(), true)">
-<style>.mantine-Notification-description { color: inherit !important }</style>"""
+    'pointerdown', e => e.target.matches('canvas') && document.activeElement.blur(), true);
+document.head.appendChild(document.createElement('style')).textContent =
+    '.mantine-Notification-description { color: inherit !important }'">"""
 
 
 class LocalServer(viser.ViserServer):

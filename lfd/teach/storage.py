@@ -13,6 +13,7 @@ import lfd
 from lfd.errors import LfdError, warn
 from lfd.files import PathLike, atomic
 from lfd.kinematics.description import OWN_ARM
+from lfd.loaders.discovery import reader_of
 from lfd.motion import Demonstrations, Trajectory
 from lfd.runs.config import Config, load_config
 from lfd.runs.reproductions import Reproduction
@@ -60,8 +61,10 @@ class Opened(NamedTuple):
         path = Path(source.source[0])
         saved = _numbered(path, r"skill-(\d+)") or _numbered(path, r"takes-(\d+)")
         path = saved[-1] if saved else path
-        if takes := _find_takes(path):
-            return cls(tuple(filter(None, map(_read_take, takes))), path)
+        if (takes := _find_takes(path)) and set(filter(reader_of, path.iterdir())) <= set(takes):
+            demos = tuple(demo for file in takes for demo in _read_take(file))
+            if len(demos) == len({demo.file for demo in demos}):  # else the page did not write them
+                return cls(demos, path)
         if file := _find_config(path):
             config = load_config(file)
             return cls.of(config.demos.load(), config)
@@ -152,14 +155,15 @@ def _take_number(file: Path) -> int:
     return int(file.stem.partition("-")[2])
 
 
-def _read_take(file: Path) -> Demo | None:
+def _read_take(file: Path) -> list[Demo]:
     used = file.parent.name != LEFT_OUT
     try:
-        trajectory = lfd.load_demos(file)[0]
+        found = lfd.load_demos(file)
     except LfdError as error:
         warn(f"{file.name} is passed over: ", error)
-        return None
-    return Demo(file.stem, trajectory, used, file if used else file.parents[1] / file.name)
+        return []
+    home = file if used else file.parents[1] / file.name
+    return [Demo(file.stem, trajectory, used, home) for trajectory in found]
 
 
 def _find_config(path: Path) -> Path | None:

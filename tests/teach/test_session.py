@@ -76,7 +76,7 @@ def _obstacle_on_the_goal(session):
     session.edit("obstacles", 0, place=goal)
 
 
-@pytest.mark.parametrize("kind", ["pick_place", "millimetres"])
+@pytest.mark.parametrize("kind", ["pick_place", "millimetres", "arm_pick_place"])
 def test_an_impossible_request_is_explained_at_once_and_is_never_played_or_saved(
     session, examples, kind
 ):

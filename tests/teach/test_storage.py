@@ -88,6 +88,17 @@ def test_a_reopened_folder_of_takes_holds_the_set_that_is_listed(session, tmp_pa
     assert in_folder(folder) == [*(f"left-out/take-0{n}.csv" for n in (2, 3, 4)), "take-01.csv"]
 
 
+@pytest.mark.parametrize("files", [{"take-1.csv": 1, "run.csv": 1}, {"take-1.csv": 2}])
+def test_recordings_that_are_only_named_like_takes_open_whole(session, examples, tmp_path, files):
+    for name, n_demos in files.items():
+        lfd.save_demos(examples["pick_place"][:n_demos], tmp_path / name)
+    reopen(session, tmp_path)
+    session.use_demo(0, used=False)
+
+    assert len(session.state.demos) == 2
+    assert {file.name for file in tmp_path.iterdir()} == files.keys()
+
+
 def test_a_take_near_the_base_reopens_as_recorded_and_one_left_out_stays_out(session):
     session.start_take()
     drag(session, (0.3, 0.0, 0.5), (0.13, 0.0, 0.55), (0.5, 0.1, 0.2))
