@@ -37,14 +37,15 @@ class SceneFilter:
         """The transform of every frame, from those that are seen now and that of the tool."""
         undone = transforms.inverse(tool)
         self._tools.extendleft([undone] * (1 if self._tools else self._tools.maxlen or 1))
+        tools = np.array(self._tools) if carried else undone
         self._grips = {
-            name: self._grips.get(name) or _Grip(undone @ self._poses[name], self._length)
+            name: self._grips.get(name) or _Grip(tools @ self._poses[name], self._length)
             for name in carried
         }
         for name, pose in seen.items():
             self._poses[name] = self._world[name].update(pose)
             if name in self._grips:
-                self._grips[name].update(pose, np.array(self._tools))
+                self._grips[name].update(pose, tools)
         return self._poses | {name: tool @ grip.pose for name, grip in self._grips.items()}
 
 
@@ -86,8 +87,10 @@ class _Grip:
     changes or it stops.
     """
 
-    def __init__(self, pose: Array, length: int) -> None:
-        self.pose, self._median = pose, _Median(pose, length)
+    def __init__(self, poses: Array, length: int) -> None:
+        """From the object's last pose in each recent one of the tool, which may have left since."""
+        self.pose = poses[np.linalg.norm(transforms.origin(poses), axis=1).argmin()]
+        self._median = _Median(self.pose, length)
 
     def update(self, seen: Array, tools_undone: Array) -> None:
         poses = tools_undone @ seen
