@@ -4,7 +4,7 @@ Names propose a reading, and the values decide. Under the right one, samples tha
 that lie apart are close on SO(3). Where nothing jumps, each form's range rules some out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -54,6 +54,7 @@ def find_three_angles(samples: Samples, free: list[int]) -> Iterator[Reading]:
         NamedAngles((first, first + 1, first + 2))
         for first in sorted(usable)
         if usable.issuperset((first + 1, first + 2))
+        and _are_alike(samples.names[first : first + 3])
         and (span[first : first + 3].max() > _FAR or _is_in_pose(samples, first))
     ]
     readings = [_Triple(samples, window).read() for window in windows]
@@ -75,6 +76,12 @@ def unit_in_doubt(samples: Samples, columns: tuple[int, ...]) -> bool:
         return bool(pitch < np.pi / 2 and min(roll, yaw) < TURN and max(roll, yaw) < 4 * TURN)
     tilts = wrapped(samples.grid[:, [0, -1]][..., columns[:2]] - samples.grid[0, 0, columns[:2]])
     return bool(pitch > np.pi or (tilts.std(axis=0).max(axis=0) > _SCATTER).all())
+
+
+def _are_alike(names: Sequence[str]) -> bool:
+    """Whether neighbours may belong together: none is a stray axis of a vector, or a gripper."""
+    axes = "".join(last for name in names for last in words(name).split()[-1:] if last in {*"xyz"})
+    return axes in ("", "xyz", "zyx") and len({is_gripper(n, two_state=False) for n in names}) == 1
 
 
 def _is_in_pose(samples: Samples, first: int) -> bool:
