@@ -9,7 +9,8 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed
 from lfd.model import Mode, SplinePath
-from lfd.motion.rotations import wrapped
+from lfd.motion.pose_channels import full_turn, named_pose
+from lfd.motion.rotations import TURN, wrapped
 from lfd.motion.values import Values, column
 
 LATENCY = 0.1
@@ -22,7 +23,31 @@ ARRIVED = 0.125
 
 _TOLERANCE = 0.08  # of the motion's size, by default
 _ANGULAR_TOLERANCE = 0.25  # radians, by default
+_LEVER = 0.1  # metres a radian: the size of a motion that turns on the spot
 _SCATTER = 0.5  # standard deviations of the demos' own tracking error that count as none
+
+
+def _find_tolerances(path: SplinePath, given: float | None) -> Array:
+    """For each coordinate, in its own unit: a pose's position and its angles do not share one."""
+    space, layout = path.space, path.space.layout
+    ranges = np.where(space.spatial, np.ptp(path.coefficients, axis=0), 0.0)
+    n_plain, (position, headings) = len(layout.plain), named_pose(layout)
+    size = float(np.linalg.norm(ranges[:n_plain])) or 1.0
+    tolerances = np.full(len(ranges), _TOLERANCE * size)
+    if axes := [layout.plain.index(axis) for axis in position]:
+        turning = min(float(np.linalg.norm(np.delete(ranges, axes))), np.pi)
+        size = max(float(np.linalg.norm(ranges[axes])), _LEVER * turning) or 1.0
+        tolerances[axes] = _TOLERANCE * size
+    angular = _ANGULAR_TOLERANCE
+    if given:  # in millimetres, it would leave any rotation unjudged
+        tolerances[:] = given
+        angular = min(given, angular * max(1.0, given / (_TOLERANCE * size)))
+    tolerances[n_plain:] = angular
+    for heading in headings if position else ():
+        index = layout.plain.index(heading)
+        largest = np.abs(path.coefficients[:, index]).max()
+        tolerances[index] = angular * full_turn(layout, heading, largest) / TURN
+    return np.where(space.spatial, tolerances, np.inf)
 
 
 class TrackingError:
@@ -47,11 +72,7 @@ class TrackingError:
         space, layout = path.space, path.space.layout
         self._layout, self._plain, self._grid = layout, list(layout.plain), space.basis.grid
         self._columns = {name: index for index, name in enumerate(layout.names)}
-        n_plain = len(self._plain)
-        arm = space.spatial[:n_plain]
-        size = np.linalg.norm(np.ptp(path.coefficients[:, :n_plain][:, arm], axis=0))
-        self.tolerance = np.full(space.n_coordinates, tolerance or _ANGULAR_TOLERANCE)
-        self.tolerance[:n_plain] = np.where(arm, tolerance or _TOLERANCE * (size or 1.0), np.inf)
+        self.tolerance = _find_tolerances(path, tolerance)
         self._lead, self._scatter = None, np.zeros(space.n_coordinates)
         if mode and mode.space is space and mode.lead is not None and mode.lead_std is not None:
             self._lead, self._scatter = space.basis.on_grid(mode.lead), _SCATTER * mode.lead_std

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -141,6 +140,4 @@ def _rewrite(
     for demo, *pose, matrix in zip(demos, points, rotations, matrices, strict=True):
         values = channels.rotate_forces(channels.write(demo.position, *pose), matrix)
         changed.append(with_samples(demo, layout, demo.time, values))
-    if channels.heading is not None:
-        layout = replace(layout, periods={**layout.periods, channels.heading: channels.period})
     return unwrap(changed, layout)

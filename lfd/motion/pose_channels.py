@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from lfd.motion.rotations import TURN, RotationChannels
 
 _AXIS = re.compile(r"(|.*[\W_]|p|pos|t)([xyz])([\W_].*|)", re.I)
 _HEADING = re.compile(r"yaw|theta|heading|angle|phi|psi", re.I)
+_UNIT = re.compile(r"[\W_]*(deg|rad)\w*\W*|", re.I)
+_UPRIGHT = np.cos(0.2)  # a camera sees an upright object tilted by less than this angle
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,8 @@ class PoseChannels:
         """
         columns = [layout.names.index(name) for name in names or layout.names]
         plain = [column for column in columns if column in layout.plain]
-        # Among all channels, a longer name such as gripper_angle means something else.
-        is_heading = _HEADING.search if names else _HEADING.fullmatch
-        headings = [column for column in plain if is_heading(layout.names[column])]
+        headings = [column for column in plain if _HEADING.search(layout.names[column])]
+        headings = headings if names else named_pose(layout)[1]
         free = [column for column in plain if column not in (*headings, *layout.periods)]
         named = _named_axes(layout, free)
         position = named[0][:n_dims] if len(named) == 1 else free
@@ -69,8 +70,10 @@ class PoseChannels:
             )
         if rotations or len(headings) != 1:
             return cls(layout, tuple(position), rotations[0] if rotations else None)
-        degrees = max(np.abs(demo.position[:, headings]).max() for demo in demos) > 2 * TURN
-        period = layout.periods.get(headings[0], 360.0 if degrees else TURN)
+        largest = max(np.abs(demo.position[:, headings]).max() for demo in demos)
+        period = full_turn(layout, headings[0], largest)
+        # It wraps in some other scene, even if it did in no demo.
+        layout = replace(layout, periods={**layout.periods, headings[0]: period})
         return cls(layout, tuple(position), None, headings[0], period)
 
     @property
@@ -99,7 +102,7 @@ class PoseChannels:
         """Refuse frames, shape (..., 4, 4), whose rotation these channels cannot follow."""
         if not self.axes and transforms.is_rotated(frames):
             self.check_order()
-        if self.heading is not None and np.abs(frames[..., 2, :3] - [0, 0, 1]).max() > 1e-9:
+        if self.heading is not None and frames[..., 2, 2].min() < _UPRIGHT:
             raise LfdError(
                 f"The orientation {self.layout.names[self.heading]} is one angle, so frames can "
                 "only turn about z. To leave it as it is, name the position in frame_channels."
@@ -158,6 +161,27 @@ def expand_globs(patterns: str | Sequence[str], channels: Sequence[str]) -> list
     """The channels that some names or globs stand for, in the order given."""
     key = (patterns,) if isinstance(patterns, str) else tuple(patterns)
     return list(dict.fromkeys(match_channels(key, channels)))
+
+
+def named_pose(layout: Layout) -> tuple[list[int], list[int]]:
+    """The columns of the one position that is named by its axes, and of angles named as headings.
+
+    A heading is bare or named like the position: ``tcp_yaw`` beside ``tcp_x``, not ``wrist_yaw``.
+    """
+    named = _named_axes(layout, [c for c in layout.plain if c not in layout.periods])
+    position = named[0] if len(named) == 1 else []
+    x, headings = layout.names[position[0]] if position else "", []
+    for column in layout.plain:
+        before, *after = _HEADING.split(layout.names[column], maxsplit=1)
+        if after and x.startswith(before) and (x.endswith(after[0]) or _UNIT.fullmatch(after[0])):
+            headings.append(column)
+    return position, headings
+
+
+def full_turn(layout: Layout, column: int, largest: float) -> float:
+    """An angle's period: as declared, or by its name and its largest magnitude."""
+    degrees = largest > 2 * TURN or "deg" in layout.names[column].lower()
+    return layout.periods.get(column, 360.0 if degrees else TURN)
 
 
 def _named_axes(layout: Layout, columns: list[int]) -> list[list[int]]:

@@ -1,0 +1,91 @@
+"""The closed loop on a SCARA, whose pose is a position and a heading, in other people's units."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import lfd
+from lfd import Frame, Player, Trajectory
+from lfd.motion import find_layout
+from tests.control.plants import CUBE, HOME, pick_and_place
+
+TOOL = ["tcp_x", "tcp_y", "tcp_z", "tcp_yaw"]
+CHANNELS = [*TOOL, "gripper", "cube_x", "cube_y", "cube_z", "cube_yaw"]
+in_any_units = pytest.mark.parametrize(("metre", "turn"), [(1, 360), (1000, 2 * np.pi)])
+
+
+def wrap(angle, turn):
+    return (angle + turn / 2) % turn - turn / 2
+
+
+def record(metre, turn, yaws=(0.36, 0.39, 0.42, 0.45, 0.48)):
+    """The hand turns from 0.4 of a turn to the cube's yaw, and back while it carries it."""
+    rng, demos = np.random.default_rng(1), []
+    for yaw in yaws:
+        cube = rng.normal(CUBE, [0.06, 0.06, 0.0])
+        time, hand, grip = pick_and_place(rng, cube)
+        first, last = time[grip][[0, -1]]
+        turns = np.interp(time, [0.1, 0.7, first + 0.5, last - 1], [0.4, yaw, yaw, 0.4])
+        tool = np.c_[metre * hand, wrap(turn * turns, turn)]
+        held = np.arange(len(time)).clip(*np.flatnonzero(grip)[[0, -1]])
+        demos.append(Trajectory(time, np.c_[tool, grip, tool[held]], CHANNELS))
+    return lfd.Demonstrations(demos)
+
+
+@cache
+def learn(metre, turn):
+    return lfd.fit(record(metre, turn), frames={"cube": "cube_*", "home": "start"})
+
+
+def until_grasp(player, turn, stuck=()):
+    """The set-points for an arm that reports its heading wrapped, and has some channels stuck."""
+    sent = [player.step().position]
+    while not sent[-1][-1] and len(sent) < 400:
+        arm = dict(zip(TOOL, [*sent[-1][:3], wrap(sent[-1][3], turn)], strict=True))
+        sent.append(player.step(arm | {TOOL[c]: sent[0][c] for c in stuck}).position)
+    return np.array(sent)
+
+
+@in_any_units
+def test_a_heading_follows_its_object_past_half_a_turn_where_no_demo_went(metre, turn):
+    cube = Frame(metre * CUBE, Rotation.from_euler("z", -0.45 * 2 * np.pi))
+    current = dict(zip(TOOL, [*metre * HOME, -0.49 * turn], strict=True))
+    player = Player(learn(metre, turn), frames={"cube": cube}, current=current, rate=50)
+
+    sent = until_grasp(player, turn)
+
+    assert sent[-1, -1] == 1
+    assert wrap(sent[-1, 3], turn) / turn == pytest.approx(-0.45, abs=0.005)
+    assert np.ptp(sent[:, 3]) < 0.2 * turn
+
+
+@in_any_units
+@pytest.mark.parametrize("stuck", [1, 3], ids=["position", "heading"])
+@pytest.mark.parametrize("tolerance", [None, 0.04])
+def test_positions_and_angles_are_each_judged_in_their_own_unit(metre, turn, stuck, tolerance):
+    cube = [*metre * (CUBE + np.array([0, 0.1, 0])), 0.49 * turn]
+    scene = dict(zip(CHANNELS[-4:], cube, strict=True))
+    tolerance = tolerance and metre * tolerance
+    player = Player(learn(metre, turn), frames=scene, rate=50, tolerance=tolerance)
+
+    sent = until_grasp(player, turn, [stuck])
+
+    assert (player.status, sent[-1, -1]) == ("waiting", 0)
+
+
+def test_an_object_that_is_seen_a_little_tilted_still_turns_a_heading():
+    def yaw(tilt):
+        cube = Frame(CUBE, Rotation.from_euler("xz", [tilt, 2.9]))
+        return until_grasp(Player(learn(1, 360), frames={"cube": cube}, rate=50), 360)[-1, 3]
+
+    assert yaw(0.03) == pytest.approx(np.degrees(2.9), abs=1)
+    with pytest.raises(lfd.LfdError, match="only turn about z"):
+        yaw(1.0)
+
+
+def test_a_wrapping_heading_and_its_neighbours_are_no_euler_angles():
+    layout = find_layout(record(1, 360, (0.45, 0.55, 0.58)))
+
+    assert (layout.rotations, layout.periods) == ((), {3: 360, 8: 360})
