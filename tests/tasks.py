@@ -44,3 +44,18 @@ def acts(motion):
     gripper = motion.position[:, -1]
     closed = gripper > (gripper.min() + gripper.max()) / 2
     return motion.position[np.flatnonzero(np.diff(closed)), :3]
+
+
+def presses():
+    """The command goes 2 cm into a table, on which the tool stops with a force along x and z."""
+    rng, demos = np.random.default_rng(3), []
+    for _ in range(4):
+        points = np.array([[0, 0, 0.2], [0.1, 0, -0.02], [0.3, 0, -0.02], [0.4, 0, 0.2]])
+        time, sent = strokes(
+            points + rng.normal(0, 0.001, 3), rng.uniform(0.8, 1.2, 3), rng, rate=40
+        )
+        hand = np.maximum(sent, [-1, -1, 0])
+        force = np.outer(hand[:, 2] - sent[:, 2], [200, 0, 500])
+        names = [*XYZ, *(f"sent_{axis}" for axis in XYZ), "fx", "fy", "fz"]
+        demos.append(Trajectory(time, np.c_[hand, sent, force], names))
+    return demos

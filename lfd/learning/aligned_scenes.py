@@ -154,20 +154,17 @@ class AlignedScenes:
                 begin, latched = inside[0], self.times[:, inside[0]]
                 before, after = inside[:1], [a for a in acts if a > inside[0]]
             release = max(after[0] if after else end, begin + 1)
-            carried = bool(before or not grips) and self._is_rigid(
-                run.frame, begin, min(release, end)
-            )
+            gripped = before or self.way[begin] < _SETTING_OFF * self.size  # or held all along
+            carried = bool(gripped) and self._is_rigid(run.frame, begin, min(release, end))
             if carried:
-                end = release if after else last if before else end
+                end = release if after else last
             if carried and before:  # a first hop is seen late; the carry begins as the arm leaves
                 off = min(self.step(grips[acts.index(before[-1])].until), begin)
                 begin = off if self.way[begin] - self.way[off] < _SETTING_OFF * self.size else begin
             grasp = min([begin, *before[-1:]])
             if self.way[begin] - self.way[grasp] > _GRASP_AHEAD * self.size:
                 grasp = begin
-            yield AlignedManipulation(
-                run.frame, grasp, begin, end, carried and bool(before), latched
-            )
+            yield AlignedManipulation(run.frame, grasp, begin, end, carried, latched)
 
     def _is_rigid(self, frame: int, begin: int, end: int) -> bool:
         steps = np.linspace(begin, end, 12).round().astype(np.intp)

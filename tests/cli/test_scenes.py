@@ -10,6 +10,7 @@ import lfd
 from lfd import plotting
 from lfd.safe_yaml import dump_yaml
 from tests.scenes import reaches, round_a_post
+from tests.tasks import acts, presses, task
 
 ROOT = Path(__file__).parents[2]
 
@@ -116,3 +117,19 @@ def test_a_path_is_drawn_with_its_frames():
 
     assert [text.get_text().strip() for text in ax.texts] == ["$home^$", "cup"]
     assert ax.texts[1].get_position() == pytest.approx((2, 1))
+
+
+@pytest.mark.parametrize("commands", ["'sent_*'", "x=sent_x,y=sent_y,z=sent_z"])
+def test_commands_are_named_on_the_command_line(run, commands):
+    lfd.save_demos(presses(), "press.h5")
+    run(f"fit press.h5 --commands {commands} -o skill.h5")
+
+    assert lfd.load_primitive("skill.h5").predict(0.5).mean[0, 2] == pytest.approx(-0.02, abs=0.002)
+
+
+def test_frames_are_taken_from_the_grasps_on_the_command_line(run):
+    lfd.save_demos(task(scatter=0.03), "picks.h5")
+    run("fit picks.h5 --frames grasps -o skill.h5")
+    run("reproduce skill.h5 --frames grasp=0.6,-0.2,0.02 -o motion.csv")
+
+    assert acts(lfd.load_demos("motion.csv")[0])[0] == pytest.approx([0.6, -0.2, 0.02], abs=0.003)

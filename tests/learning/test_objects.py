@@ -10,7 +10,7 @@ import lfd
 from lfd import Frame, LfdError, Trajectory
 from lfd.reproduction.scene_tracking import SceneTracker
 from lfd.runs.example import synthetic_demos
-from tests.tasks import HOME, PICK, PLACE, UP, XYZ, acts, strokes
+from tests.tasks import HOME, PICK, PLACE, UP, XYZ, acts, presses, strokes
 
 FLAT = np.array([1.0, 1.0, 0.0])
 FRAMES = {"cube": "cube_*", "tray": "tray_*", "home": "start"}
@@ -193,6 +193,14 @@ def test_an_off_centre_grasp_is_made_up_for_at_the_release(skill):
     assert steered + grip == pytest.approx(TRAY, abs=0.002)
 
 
+def test_an_object_that_is_in_the_hand_from_the_start_is_carried():
+    lifted = [d.between(d.time[d.position[:, -1].argmax()] + 0.7, d.duration) for d in picks()]
+    mode = lfd.place(lfd.fit(lifted, frames=FRAMES), {"tray": Frame(TRAY)}).likeliest
+
+    assert SceneTracker(mode).carried(0.3) == ("cube",)
+    assert mode.predict(1.0).mean[0, :3] == pytest.approx(TRAY + UP, abs=0.003)
+
+
 def test_a_far_scene_takes_longer_rather_than_outrun_the_demos(skill):
     fastest = max(np.linalg.norm(d.velocity[:, :3], axis=1).max() for d in picks(off_centre=0.005))
     motion = lfd.reproduce(lfd.place(skill, {"tray": Frame([0.4, 2.0, 0.02])}))
@@ -234,21 +242,6 @@ def test_frames_can_be_taken_from_the_grasps():
     )
     with pytest.raises(LfdError, match="no grasp"):
         lfd.fit([demo.select(XYZ) for demo in picks()], frames="grasps")
-
-
-def presses():
-    """The command goes 2 cm into a table, on which the tool stops with a force along x and z."""
-    rng, demos = np.random.default_rng(3), []
-    for _ in range(4):
-        points = np.array([[0, 0, 0.2], [0.1, 0, -0.02], [0.3, 0, -0.02], [0.4, 0, 0.2]])
-        time, sent = strokes(
-            points + rng.normal(0, 0.001, 3), rng.uniform(0.8, 1.2, 3), rng, rate=40
-        )
-        hand = np.maximum(sent, [-1, -1, 0])
-        force = np.outer(hand[:, 2] - sent[:, 2], [200, 0, 500])
-        names = [*XYZ, *(f"sent_{axis}" for axis in XYZ), "fx", "fy", "fz"]
-        demos.append(Trajectory(time, np.c_[hand, sent, force], names))
-    return demos
 
 
 @pytest.mark.parametrize("frames", [None, "ends"])
