@@ -29,7 +29,7 @@ def check_limits(trajectory: Trajectory, limits: Limits) -> None:
     Derivatives are judged by finite differences, which no curve through the samples can undercut,
     and by the trajectory's own derivatives where it has them.
     """
-    motion, limits = matched(trajectory, limits)
+    motion, limits = match_to_motion(trajectory, limits)
     check_positions(motion, limits)
     if breach := derivative_breach(motion, limits):
         raise InfeasibleError(
@@ -40,7 +40,7 @@ def check_limits(trajectory: Trajectory, limits: Limits) -> None:
         )
 
 
-def matched(trajectory: Trajectory, limits: Limits) -> tuple[Trajectory, Limits]:
+def match_to_motion(trajectory: Trajectory, limits: Limits) -> tuple[Trajectory, Limits]:
     """The motion with its angles and rotations unwrapped, and the limits on its channels."""
     if not isinstance(trajectory, Trajectory):
         raise LfdError(f"A Trajectory is needed here, not {type(trajectory).__name__}.")
@@ -162,12 +162,12 @@ def state_at(motion: Trajectory, step: int, layout: Layout) -> Array:
     """The coordinates' velocity and acceleration at one sample, shape (2, n_coordinates)."""
     rates = np.array([motion.velocity[step], motion.acceleration[step]])
     near = motion.position[step] + np.hstack([NUDGES, NUDGES**2 / 2]) @ rates
-    state = differentiated(travel(near, layout))[1:]
+    state = central_differences(travel(near, layout))[1:]
     state[:, : len(layout.plain)] = rates[:, layout.plain]
     return state
 
 
-def differentiated(nudged: Array, step: float = NUDGES[-1, 0]) -> Array:
+def central_differences(nudged: Array, step: float = NUDGES[-1, 0]) -> Array:
     """A value and its two rates, from three values that lie ``step`` seconds apart."""
     before, now, after = nudged
     return np.array([now, (after - before) / (2 * step), (after - 2 * now + before) / step**2])

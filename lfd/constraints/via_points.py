@@ -49,7 +49,7 @@ class ViaPoint:
         if not isinstance(self.at, str | int | Keypoint | None) or isinstance(self.at, bool):
             raise LfdError(f"A via-point's at names a keypoint, such as 'grasp', not {self.at!r}.")
         if self.cycle is not None:
-            object.__setattr__(self, "cycle", _cycle(self.cycle))
+            object.__setattr__(self, "cycle", _parse_cycle(self.cycle))
             if self.time is not None or self.at is not None:
                 raise LfdError("A via-point in a cycle takes a phase within it, not time or at.")
         for name in ("phase", "time", "position", "velocity", "std"):
@@ -99,7 +99,7 @@ class ResolvedViaPoint(NamedTuple):
         return bool((np.abs(self.velocity) > 0).any())
 
 
-def targets(
+def resolve_via_points(
     channels: Sequence[str], via: Via, start: Values | None = None, goal: Values | None = None
 ) -> list[ResolvedViaPoint]:
     """A whole request, checked against the channels: the via-points, then start and goal."""
@@ -110,7 +110,7 @@ def targets(
     for number, point in enumerate(points, 1):
         if not isinstance(point, ViaPoint):
             raise LfdError(f"via takes ViaPoint(phase=..., position=...) objects, not {point!r}.")
-        found.append(_target(f"via-point {number}, {point}", point, channels))
+        found.append(_resolve(f"via-point {number}, {point}", point, channels))
     for label, phase, values in (("start", 0.0, start), ("goal", 1.0, goal)):
         if values is not None:
             position = by_channel(values, channels, f"The {label}")
@@ -119,13 +119,13 @@ def targets(
             found.append(
                 ResolvedViaPoint(f"the {label} {named}", phase, None, position, free, exact)
             )
-    for target in found:
-        if (np.abs([target.position, target.velocity, target.std]) > _LARGEST).any():
-            raise LfdError(f"No value may exceed {_LARGEST:g}, but one does in {target.label}.")
+    for resolved in found:
+        if (np.abs([resolved.position, resolved.velocity, resolved.std]) > _LARGEST).any():
+            raise LfdError(f"No value may exceed {_LARGEST:g}, but one does in {resolved.label}.")
     return found
 
 
-def _cycle(given: object) -> int | str:
+def _parse_cycle(given: object) -> int | str:
     text = str(given).strip().lower()
     if text in ("each", "every", "all"):
         return "each"
@@ -134,7 +134,7 @@ def _cycle(given: object) -> int | str:
     return int(number[1])
 
 
-def _target(label: str, point: ViaPoint, channels: Sequence[str]) -> ResolvedViaPoint:
+def _resolve(label: str, point: ViaPoint, channels: Sequence[str]) -> ResolvedViaPoint:
     position, velocity = (
         np.full(len(channels), np.nan) if values is None else by_channel(values, channels, label)
         for values in (point.position, point.velocity)
@@ -165,8 +165,8 @@ def find_keypoint(at: str | int | Keypoint, keypoints: Sequence[Keypoint]) -> Ke
     if name in _ENDS:
         return Keypoint(_ENDS[name], name)
     word, number = re.findall(r"^(.*?)[ _:#-]?(\d{0,9})$", name, re.DOTALL)[0]
-    for wanted, nth in ((name, ""), (word, number)):
-        found = [k for k in keypoints if wanted in (k.kind, (k.frame or k.kind).lower())]
+    for label, nth in ((name, ""), (word, number)):
+        found = [k for k in keypoints if label in (k.kind, (k.frame or k.kind).lower())]
         if 0 < int(nth or len(found) == 1) <= len(found):
             return found[int(nth or 1) - 1]
     named = zip(keypoint_names(keypoints), keypoints, strict=True)

@@ -11,7 +11,7 @@ from lfd.constraints.limit_checks import (
     at_rest,
     check_limits,
     derivative_breach,
-    matched,
+    match_to_motion,
     rounding,
     state_at,
 )
@@ -19,7 +19,7 @@ from lfd.constraints.limits import ORDERS, Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.control.reference import Reference
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed
-from lfd.model.spline_path import SplinePath, clock
+from lfd.model.spline_path import SplinePath, sample_times
 from lfd.motion import Layout, Trajectory
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw, chain_rule
 from lfd.motion.values import Values, by_channel
@@ -121,7 +121,7 @@ def lead_in(
             each other and of ``obstacles``, and is curved if it has to be.
     """
     check_limits(trajectory, limits)
-    motion, limits = matched(trajectory, limits)
+    motion, limits = match_to_motion(trajectory, limits)
     layout = limits.layout
     here = read_current(current, motion.position[0], layout)
     signals = np.stack([motion.position, motion.velocity, motion.acceleration])
@@ -139,7 +139,7 @@ def lead_in(
 
     step = min(float(np.median(np.diff(motion.time))), _LONGEST_STEP)
     # The robot waits out the odd part of a step first, so that the join falls on a sample.
-    time = clock(step * np.ceil(-offset.time[0] / step), 1 / step, 3 * len(here))
+    time = sample_times(step * np.ceil(-offset.time[0] / step), 1 / step, 3 * len(here))
     reference = Reference(path, TimeLaw.held(0.0), offset)
     backwards = reference.stencil(time[-2::-1] - time[-1])  # so that rotations end on its branch
     move = reference.channels(backwards, signals[0, 0])[:, ::-1]
@@ -201,12 +201,12 @@ def _avoid_collisions(
     """The move, or a detour if a link would collide on it."""
     from lfd.kinematics.arm import Arm
     from lfd.kinematics.solver import as_kinematics
-    from lfd.reproduction.arm_moves import clear_way
+    from lfd.reproduction.arm_moves import find_clear_path
 
     if moves:
         raise _moving_start_error("a lead-in that keeps a robot clear ends at rest")
     arm = Arm.of(as_kinematics(robot), limits.layout, obstacles, None)
-    detour = clear_way(arm, here, planned, limits)
+    detour = find_clear_path(arm, here, planned, limits)
     return move_along_path(detour, limits, np.full(len(limits.parts), np.inf)) if detour else move
 
 

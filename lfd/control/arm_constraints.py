@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import differentiated
+from lfd.constraints.limit_checks import central_differences
 from lfd.constraints.limits import Limits
 from lfd.control.position_constraints import PositionConstraints
 from lfd.control.reference import FOUR_SAMPLES, STEP
@@ -16,7 +16,7 @@ from lfd.kinematics.tree import POSE, pose_error
 from lfd.model import Mode, SplinePath
 from lfd.motion import Keypoint, Layout
 from lfd.motion.rotations import RotationChannels
-from lfd.reproduction.arm_moves import bend_rest, clear_way, obstacle_on
+from lfd.reproduction.arm_moves import bend_rest, find_clear_path, obstacle_on
 from lfd.reproduction.optimisation.whole_arm import find_carrying
 
 
@@ -69,7 +69,7 @@ class Tool:
         nearby = np.einsum("ko,ocn->knc", FOUR_SAMPLES, coordinates)
         poses, n = self.poses(nearby.reshape(-1, nearby.shape[2])), nearby.shape[1]
         twists = pose_error(poses[n:], poses[:-n]).reshape(3, n, 6).swapaxes(1, 2)
-        return differentiated(twists / STEP, STEP)
+        return central_differences(twists / STEP, STEP)
 
 
 class ArmConstraints(PositionConstraints):
@@ -109,7 +109,7 @@ class ArmConstraints(PositionConstraints):
         """A path round whatever a link would meet on the straight line."""
         ends = path.decode(np.array([here, there]), np.full(2, phase))
         carrying = self._carries(np.array([phase]))
-        return clear_way(
+        return find_clear_path(
             self._arm, ends[0], np.vstack([ends[1], self._planned]), self._limits, carrying=carrying
         )
 

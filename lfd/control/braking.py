@@ -12,7 +12,7 @@ from lfd.arrays import Array, Indices
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import unit
 from lfd.motion.timing import PiecewiseQuintic
-from lfd.reproduction.retiming.topp import PhaseGrid
+from lfd.reproduction.retiming.topp import SpeedGrid
 from lfd.stats.qp import solve_qp
 
 _LEADING = 0.7  # of the largest share of a limit at a probe; a part below this gets no row
@@ -23,7 +23,7 @@ def brake_hardest(
     now: float,
     state: Array,
     speed: float,
-    grid: PhaseGrid,
+    grid: SpeedGrid,
     probes: Array,
     derivatives: Array,
     limits: Limits,

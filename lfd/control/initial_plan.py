@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import matched
+from lfd.constraints.limit_checks import match_to_motion
 from lfd.constraints.limits import Limits, as_limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.control.approach import read_current
@@ -160,7 +160,7 @@ def plan_playback(
         arm = Arm.of(as_kinematics(robot), recording.layout, obstacles, current)
         on_tool, limits = limits.split(set(POSE) - set(recording.channels))
         limits = arm.robot.description.limits.uncovered() & limits
-    motion, limits = matched(recording, limits)
+    motion, limits = match_to_motion(recording, limits)
     first = InitialMotion(
         *plan_recording(motion, derating.apply(limits), rate, derating.speed), limits
     )
@@ -190,10 +190,10 @@ def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -
         best = plan(skill, replace(request, limits=derating.apply(whole)))
     else:
         best = plan(skill, request)
-        whole = best.bounds
+        whole = best.limits
     law = best.timing
     if derating.speed != 1:
-        law = retime(best.path, law.lasting(law.duration / derating.speed), best.bounds)
+        law = retime(best.path, law.lasting(law.duration / derating.speed), best.limits)
     met = best.source.met.mode if best.source else best.posterior.mode
     source = next((mode for mode in skill.modes if mode.space is met.space), met)
     prior = source if met.space is best.path.space else replace(best.posterior.mode, history=None)

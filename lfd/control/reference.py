@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.constraints.limit_checks import differentiated
+from lfd.constraints.limit_checks import central_differences
 from lfd.model import SplinePath
 from lfd.motion import quaternions
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw, chain_rule
@@ -96,7 +96,9 @@ class Reference:
         for index, rotation in enumerate(layout.rotations):
             columns, nearby = list(rotation.columns), self._rotations(curves, index, THREE_SAMPLES)
             branch = rotation.along(nearby[1], previous[columns])
-            signals[:, :, columns] = differentiated(rotation.from_quaternion(nearby, branch), STEP)
+            signals[:, :, columns] = central_differences(
+                rotation.from_quaternion(nearby, branch), STEP
+            )
         return signals
 
     def derivatives(self, stencil: Stencil) -> Array:
@@ -106,7 +108,7 @@ class Reference:
             nearby = self._rotations(curves, index, FOUR_SAMPLES)
             steps = quaternions.multiply(nearby[1:], quaternions.inverse(nearby[:-1]))
             omega = quaternions.log(steps).swapaxes(1, 2) / STEP
-            curves[1:, space.tangent(index)] = differentiated(omega, STEP)
+            curves[1:, space.tangent(index)] = central_differences(omega, STEP)
         return curves[1:, : space.n_coordinates]
 
     @cached_property

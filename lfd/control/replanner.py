@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import RAMP, ramp_to, speed_of
 from lfd.control.splice import splice
@@ -26,7 +26,7 @@ from lfd.reproduction.observation_model import (
     to_coordinates,
     to_observations,
 )
-from lfd.reproduction.planning import bounds_for, plan
+from lfd.reproduction.planning import match_to_path, plan
 from lfd.reproduction.request import Request
 
 _FEWEST_SPANS = 6  # that it takes to splice a path
@@ -153,8 +153,8 @@ class Replanner:
     ) -> list[ResolvedViaPoint]:
         """A replan's arguments, checked. With a robot, they may name its tool's pose."""
         if robot := self._request.robot:
-            return robot.joint_targets(self._prior, via, goal, self._speed_scaling.limits)
-        return targets(channels, via, goal=goal)
+            return robot.resolve_to_joints(self._prior, via, goal, self._speed_scaling.limits)
+        return resolve_via_points(channels, via, goal=goal)
 
     def plan_path(self, path: SplinePath) -> SplinePath:
         """The path bent to fit the limits and obstacles, between its keypoints and its goal."""
@@ -319,11 +319,11 @@ class Replanner:
         """Limit files must cover a coordinate that the first plan left still and this one moves."""
         if (np.abs(travel[self._still]) > 1e-12).any():
             moved = self._prior.mean + self._response * travel
-            bounds_for(SplinePath(self._prior.space, moved), self._request.limits)
+            match_to_path(SplinePath(self._prior.space, moved), self._request.limits)
 
     def _explain(self, via_points: Sequence[ResolvedViaPoint]) -> InfeasibleError:
         positions = np.array([point.position for point in via_points])
-        replace(self._request, wanted=via_points).check_targets(
+        replace(self._request, wanted=via_points).check_via_points(
             positions, self._speed_scaling.limits
         )
         return InfeasibleError(
@@ -373,7 +373,7 @@ def _find_free_spans(mode: Mode, pins: Observations) -> range:
         change = mode.basis.evaluate(posterior.mode.mean - mode.mean, phases)[:, mode.space.spatial]
         follows = 2 * np.linalg.norm(change, axis=1) > np.linalg.norm(change[-1])
     except InfeasibleError:  # the goal was conditioned on
-        follows = mode.concerned(phases, _END)[:, 0]
+        follows = mode.names_anchors(phases, _END)[:, 0]
     follows &= phases > pins.phase.max(initial=0.0)
     start = max((k.until for k, f in zip(held, follows, strict=False) if not f), default=0.0)
     stop = min(phases[follows & (phases > start)], default=1.0)

@@ -14,7 +14,7 @@ from lfd.control.braking import brake_hardest
 from lfd.control.reference import Reference, Stencil
 from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, chain_rule
-from lfd.reproduction.retiming.topp import PhaseGrid
+from lfd.reproduction.retiming.topp import SpeedGrid
 from lfd.reproduction.retiming.utilisation import PROBES, raise_to_peaks, smooth_intervals
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ class SpeedScaling:
         state = scaling.state(now)[:, 0]
         slow = max(speed, _NEARLY_STILL * state[1])
         for window in span * state[1] * np.array([1.8, 5.0]):
-            grid = PhaseGrid(state[0] + np.linspace(0.0, window, _BRAKING_CELLS + 1))
+            grid = SpeedGrid(state[0] + np.linspace(0.0, window, _BRAKING_CELLS + 1))
             probes = _probes(np.union1d(grid.edges, self._corners(reference, *grid.edges[[0, -1]])))
             probes = probes.reshape(-1, len(PROBES))[:, ::2].ravel()
             nominal = self._derivatives(reference, reference.stencil(probes))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lfd.arrays import Array, Indices
-from lfd.constraints.limit_checks import at_rest, beyond, matched
+from lfd.constraints.limit_checks import at_rest, beyond, match_to_motion
 from lfd.constraints.limits import DERIVATIVES, UNNAMED, Limits, as_limits, quintic_seconds
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed, warn
 from lfd.motion import Trajectory
@@ -61,7 +61,7 @@ def joint_trajectory(
         limits = limits.match(layout, np.ptp(trajectory.position, axis=0) > 0)
         trajectory = trajectory.select([n for c, n in enumerate(layout.names) if c not in extra])
     _check_joints(trajectory, limits)
-    motion, limits = matched(trajectory, limits)
+    motion, limits = match_to_motion(trajectory, limits)
     for name, derivatives in zip(DERIVATIVES[:2], limits.derivatives, strict=False):
         if missing := listed(map(limits.name, np.flatnonzero(np.isinf(derivatives)).tolist())):
             raise LfdError(

@@ -38,9 +38,9 @@ class Measured(NamedTuple):
     witness: Array
     displacements: Array
 
-    def only(self, wanted: Mask) -> Measured:
+    def only(self, chosen: Mask) -> Measured:
         """With just some of the distances counted as exact."""
-        kept = wanted[self.exact]
+        kept = chosen[self.exact]
         return self._replace(exact=self.exact[kept], witness=self.witness[kept])
 
 

@@ -101,7 +101,7 @@ def follow(
     return chain.reach(goals, PchipInterpolator(progress[solved], postures)(progress), weights)
 
 
-def missed(chain: SerialChain, goals: Array, postures: Array, weights: Array) -> Mask:
+def find_misses(chain: SerialChain, goals: Array, postures: Array, weights: Array) -> Mask:
     """Which postures are not at their goals, in the position and, if it counts, the rotation."""
     error = pose_error(goals, chain.poses(postures))[:, : 3 if weights is POSITION_FIRST else 6]
     return np.asarray(np.abs(error).max(axis=1) >= MISS)

@@ -15,10 +15,11 @@ from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.files import PathLike, as_path
 from lfd.kinematics.collisions import find_collision
 from lfd.kinematics.description import load_description
-from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, PosePath, follow, missed
-from lfd.kinematics.tree import POSE, from_transforms, pose_error, to_transforms
+from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, PosePath, find_misses, follow
+from lfd.kinematics.tree import POSE, from_transforms, pose_error
 from lfd.motion import Trajectory
 from lfd.motion.rotations import TURN
+from lfd.motion.transforms import from_rows
 from lfd.motion.values import Values, by_channel
 
 JUMP = 0.3
@@ -81,7 +82,7 @@ class Kinematics:
         """
         first = self._posture(start)
         path = PosePath(motion, self._pose(first))
-        goals, weights = to_transforms(path.poses), FULL_POSE if path.rotates else POSITION_FIRST
+        goals, weights = from_rows(path.poses), FULL_POSE if path.rotates else POSITION_FIRST
         failure, joints = None, None
         for posture in self.solutions(goals[0], first, weights):
             way_there = np.array([first, posture])
@@ -105,13 +106,13 @@ class Kinematics:
         """Distinct postures for one transform, those nearest to ``near`` first."""
         chain = self.chain
         direct = self._nearest_turns(chain.reach(goal[None], near[None], weights), near)
-        reached = not missed(chain, goal[None], direct, weights)[0]
+        reached = not find_misses(chain, goal[None], direct, weights)[0]
         given = [direct[0]] if reached and np.abs(direct - near).max() < 1.0 else []
         yield from given  # no other branch can be as near
         seeds = np.random.default_rng(0).normal(near, 1.0, (_N_SEEDS, len(near)))
         goals = np.broadcast_to(goal, (_N_SEEDS + 1, 4, 4))
         found = self._nearest_turns(chain.reach(goals, np.vstack([direct, seeds]), weights), near)
-        found = found[~missed(chain, goals, found, weights)]
+        found = found[~find_misses(chain, goals, found, weights)]
         if len(found) and reached:  # a rotation that is only preferred is kept as well as it can be
             error = np.linalg.norm(pose_error(goals[: len(found)], chain.poses(found)), axis=1)
             found = found[error < error.min() + 0.1]
@@ -134,7 +135,7 @@ class Kinematics:
 
     def _follow(self, path: PosePath, goals: Array, first: Array, weights: Array) -> Array:
         joints = follow(self.chain, goals, first, weights)
-        short = missed(self.chain, goals, joints, weights)
+        short = find_misses(self.chain, goals, joints, weights)
         change = np.abs(np.diff(joints, axis=0, prepend=joints[:1]))
         for step in np.flatnonzero(short | (change.max(axis=1) > JUMP)).tolist():
             if short[step]:

@@ -161,10 +161,11 @@ def cross(a: Array, b: Array) -> Array:
 
 def pose_error(goals: Array, poses: Array) -> Array:
     """The translation and the rotation vector that take each pose to its goal; shape (n, 6)."""
-    turn = goals[:, :3, :3] @ poses[:, :3, :3].swapaxes(1, 2)
-    axis = turn[:, _LAST, _NEXT] - turn[:, _NEXT, _LAST] + 1e-14  # which gives half a turn an axis
+    relative = goals[:, :3, :3] @ poses[:, :3, :3].swapaxes(1, 2)
+    # The offset gives half a turn an axis.
+    axis = relative[:, _LAST, _NEXT] - relative[:, _NEXT, _LAST] + 1e-14
     sine = np.sqrt((axis * axis).sum(axis=1))
-    angle = np.arctan2(sine, np.einsum("nii->n", turn) - 1)
+    angle = np.arctan2(sine, np.einsum("nii->n", relative) - 1)
     return np.concatenate([(goals - poses)[:, :3, 3], axis * (angle / sine)[:, None]], axis=1)
 
 
@@ -174,15 +175,6 @@ def displace(poses: Array, by: Array) -> Array:
     moved[:, :3, 3] += by[:, :3]
     moved[:, :3, :3] = quaternions.to_matrix(quaternions.exp(by[:, 3:])) @ poses[:, :3, :3]
     return moved
-
-
-def to_transforms(poses: Array) -> Array:
-    """From rows of ``POSE`` to 4 × 4 matrices."""
-    transforms = np.zeros((len(poses), 4, 4))
-    unit = poses[:, 3:] / np.linalg.norm(poses[:, 3:], axis=1, keepdims=True)
-    transforms[:, :3, :3], transforms[:, :3, 3] = quaternions.to_matrix(unit), poses[:, :3]
-    transforms[:, 3, 3] = 1.0
-    return transforms
 
 
 def from_transforms(transforms: Array) -> Array:

@@ -42,8 +42,8 @@ def read_commands(
         )
 
     sent = take([pairs.get(name, name) for name in names])
-    felt = take([pairs.get(n, n) if kinds[n].startswith("switch") else n for n in names])
-    both = unwrap(sent + felt, find_layout(sent))
+    actual = take([pairs.get(n, n) if kinds[n].startswith("switch") else n for n in names])
+    both = unwrap(sent + actual, find_layout(sent))
     return both[: len(demos)], both[len(demos) :]
 
 

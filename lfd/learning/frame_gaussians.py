@@ -35,7 +35,7 @@ def fit_gaussians(
     """
     channels, n_dims = shown.channels, len(shown.channels.position)
     bases = selection.bases(np.arange(len(shown.phase)))
-    sent = felt = _Deviations.of(selection.local(shown.tool, bases), bases, channels)
+    sent = actual = _Deviations.of(selection.local(shown.tool, bases), bases, channels)
     if measured:
         commanded = tool_poses(demos, channels)
         sent = _Deviations.of(selection.local(commanded, bases), bases, channels)
@@ -43,14 +43,14 @@ def fit_gaussians(
     coarse = np.linspace(0.0, 1.0, max(FEWEST_STEPS, _STEPS_AN_ANCHOR * len(selection.anchors)))
     # Weights by axis turn with their frames, so only frames that kept their axes can show them.
     weights = regress_weights(
-        _sample(felt.misses[..., :n_dims], coarse),
+        _sample(actual.misses[..., :n_dims], coarse),
         selection.prior(np.interp(coarse, shown.phase, shown.way)),
         PRECISE * shown.size,
         by_axis=not transforms.is_rotated(homeward),
     )
     shares = weights.mean(axis=1)
     if channels.oriented:
-        shares = regress_weights(_sample(felt.twists, coarse), shares, PARALLEL)[:, 0]
+        shares = regress_weights(_sample(actual.twists, coarse), shares, PARALLEL)[:, 0]
 
     fine_weights, fine_shares = (at_phases(each, shown.phase) for each in (weights, shares))
     precision = _precision(fine_weights)

@@ -45,10 +45,10 @@ class Metrics:
         ranges = self._extent[list(layout.plain)].tolist()
         for rotation in layout.rotations:
             columns = list(rotation.columns)
-            turns = rotation.to_quaternion(self._curves[..., columns])
+            orientations = rotation.to_quaternion(self._curves[..., columns])
             self._extent[columns] = self._extent[columns].max()
             groups += [columns] * 3
-            ranges += [2 * np.linalg.norm(np.ptp(turns, axis=(0, 1)))] * 3
+            ranges += [2 * np.linalg.norm(np.ptp(orientations, axis=(0, 1)))] * 3
         # A channel that shows only noise has a tiny range, and would outweigh all the others.
         moving = set(find_activity(demos, layout).columns.tolist())
         chosen = [index for index, group in enumerate(groups) if moving.intersection(group)]

@@ -77,9 +77,9 @@ def _curves(demos: Demonstrations, layout: Layout) -> _Curves:
         ranges[restless & (values.var(axis=1).mean(axis=1) > values.var(axis=(1, 2)) / 3)] = 0.0
     sizes = ranges / (ranges.max(initial=0.0) or 1.0)
     for rotation in layout.rotations:
-        turns = rotation.to_quaternion(samples[..., rotation.columns]).transpose(2, 0, 1)
-        extent = np.ptp(turns, axis=(1, 2)).max()
-        values = np.concatenate([values, turns])
+        orientations = rotation.to_quaternion(samples[..., rotation.columns]).transpose(2, 0, 1)
+        extent = np.ptp(orientations, axis=(1, 2)).max()
+        values = np.concatenate([values, orientations])
         ranges = np.append(ranges, [max(extent, 0.5)] * 4)  # a wrist wobbles by a few degrees
         sizes = np.append(sizes, [min(extent, 1.0)] * 4)
     values, sizes = values[ranges > 0] / ranges[ranges > 0, None, None], sizes[ranges > 0]

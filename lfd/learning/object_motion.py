@@ -83,7 +83,7 @@ class Run(NamedTuple):
         return np.interp(time, self.hops[demo], np.linspace(0.0, 1.0, len(self.hops[demo])))
 
 
-def find_runs(
+def find_object_moves(
     frame: int, tracks: Sequence[Track], tools: Sequence[Array], grips: Sequence[Array], size: float
 ) -> list[Run]:
     """The manipulations of one object that most demos have. Smaller ones, such as bumps, are not.

@@ -92,7 +92,7 @@ class Route:
 @one_thread
 def prepare(demos: Demos, options: Preparation) -> list[Route]:
     """Repair the demos, leave out misfits, separate the routes, and align each on its own."""
-    wanted = parse_keypoints(options.keypoints)
+    keypoints_given = parse_keypoints(options.keypoints)
     demos, robot = tool_demos.read_robot(Demonstrations(demos), options.robot)
     # All together, so that each hole has every donor, whichever mode it ends up in.
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
@@ -150,7 +150,12 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     ends = (zip(r.members, r.times[:, -1], strict=True) for r in routes if r.times is not None)
     checks.report_final_rest([demos[index].duration - end for each in ends for index, end in each])
     return [
-        replace(r, keypoints=override_keypoints(r.keypoints, wanted), chain=chain, choices=choices)
+        replace(
+            r,
+            keypoints=override_keypoints(r.keypoints, keypoints_given),
+            chain=chain,
+            choices=choices,
+        )
         for r in routes
     ]
 

@@ -15,7 +15,7 @@ from lfd.learning.demo_frames import Scenes
 from lfd.learning.frame_gaussians import FEWEST_STEPS, fit_gaussians, tool_poses
 from lfd.learning.frame_selection import FrameSelection
 from lfd.learning.frame_weights import at_phases
-from lfd.learning.object_motion import Track, find_runs
+from lfd.learning.object_motion import Track, find_object_moves
 from lfd.learning.typical_demo import match_to_typical, recentre
 from lfd.model import Mode
 from lfd.model.attachments import WORLD, find_bases
@@ -70,17 +70,19 @@ def carry_to_mean_scene(
     grippers = find_transitions(demos, layout) if tracks else []
     grips = [np.sort([t for g in grippers for t in g.demos[i][:, 0]]) for i in range(len(demos))]
     runs = [
-        run for frame, each in tracks.items() for run in find_runs(frame, each, tools, grips, size)
+        run
+        for frame, each in tracks.items()
+        for run in find_object_moves(frame, each, tools, grips, size)
     ]
 
     def learn(alignment: Alignment) -> MeanScene:
         alignment = replace(alignment, recorded=demos, layout=layout)
-        felt = replace(alignment, recorded=measured).demos if measured else None
-        tool = tool_poses(felt or alignment.demos, channels)
+        actual = replace(alignment, recorded=measured).demos if measured else None
+        tool = tool_poses(actual or alignment.demos, channels)
         shown = AlignedScenes(
             scenes, tracks, runs, alignment.keypoints, alignment.times, tool, size
         )
-        return _learn(alignment, felt, scenes, shown)
+        return _learn(alignment, actual, scenes, shown)
 
     if not align:
         phase = np.linspace(0.0, 1.0, max(FEWEST_STEPS, *map(len, demos)))
@@ -96,10 +98,10 @@ def carry_to_mean_scene(
     carried = _on_own_clocks(found, channels, measured or demos)
     alignment, typical = match_to_typical(found.alignment, carried, channels, runs, size)
     found = learn(alignment)
-    sent, felt = (
+    sent, actual = (
         each and recentre(each, found.demos, channels, typical, size) for each in found[:2]
     )
-    return found._replace(demos=sent or found.demos, measured=felt)
+    return found._replace(demos=sent or found.demos, measured=actual)
 
 
 def attach_frames(mode: Mode, framing: TaskParameters) -> Mode:

@@ -215,20 +215,20 @@ class Mode:
         mode = replace(self, mean=mean, factor=factor, history=history, parameters={})
         return Posterior(mode, log_evidence - float(np.log(unit).sum()), alone)
 
-    def concerned(self, phase: Array, anchors: Array) -> Mask:
+    def names_anchors(self, phase: Array, anchors: Array) -> Mask:
         """Whether a request at each phase names each anchor; shape (n_phases, n_anchors).
 
         An anchor is the phase of an end or of a keypoint that holds. A request names the keypoint
         if the arm is as good as there, and an end if it names a keypoint that lies at that end.
         """
         same: Mask = phase[:, None] == anchors
-        for low, high in self.stations:
+        for low, high in self.hold_intervals:
             inside = (low <= phase) & (phase <= high)
             same |= inside[:, None] & (low <= anchors) & (anchors <= high)
         return same
 
     @cached_property
-    def stations(self) -> list[tuple[float, float]]:
+    def hold_intervals(self) -> list[tuple[float, float]]:
         """For each keypoint that holds, the phases between which the arm is as good as there."""
         held = [keypoint for keypoint in self.keypoints if keypoint.holds]
         if not held:
@@ -237,7 +237,7 @@ class Mode:
         path = self.basis.on_grid(self.mean)[:, arm] / self.scale[arm]
         for index in range(len(self.space.references)):  # as angles, in radians
             path = np.hstack([path, 2 * self.path.rotation(index, grid)])
-        stations = []
+        intervals = []
         for keypoint in held:
             step = int(np.abs(grid - keypoint.middle).argmin())
             room = np.full(path.shape[1], _NEAR)
@@ -245,8 +245,8 @@ class Mode:
             away = (np.abs(path - path[step]) > room).any(axis=1)
             stretch = np.flatnonzero(~away & (away.cumsum() == away[:step].sum()))
             low, high = grid[stretch[[0, -1]]].tolist()
-            stations.append((min(low, keypoint.phase), max(high, keypoint.until)))
-        return stations
+            intervals.append((min(low, keypoint.phase), max(high, keypoint.until)))
+        return intervals
 
     @cached_property
     def held_rows(self) -> Observations:

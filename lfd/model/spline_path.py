@@ -74,7 +74,7 @@ class SplinePath:
             second[:, rotational] = (after - 2 * here + before) / _STEP**2
         return first, second
 
-    def rates(self, timing: TimeLaw, time: Array) -> tuple[Array, Array]:
+    def time_derivatives(self, timing: TimeLaw, time: Array) -> tuple[Array, Array]:
         """Velocity and acceleration at these times, by the chain rule."""
         phase, rate, change = timing.at(time, 2)[:, :, None]
         first, second = self.derivatives(phase[:, 0])
@@ -90,7 +90,7 @@ class SplinePath:
         ]
 
 
-def clock(duration: float, rate: float, n_numbers: int = 1) -> Array:
+def sample_times(duration: float, rate: float, n_numbers: int = 1) -> Array:
     """Times at ``rate`` Hz from 0, the last of them exactly ``duration``.
 
     Args:
@@ -110,7 +110,7 @@ def render(paths: Sequence[SplinePath], timing: TimeLaw, rate: float) -> list[Tr
     """Paths of one tangent space as trajectories at ``rate`` Hz, all evaluated in one product."""
     space = paths[0].space
     names, kinds = space.layout.names, space.layout.kinds
-    time = clock(timing.duration, rate, len(paths) * len(names))
+    time = sample_times(timing.duration, rate, len(paths) * len(names))
     phase = timing.at(time)[0]
     coefficients = np.stack([path.coefficients for path in paths], axis=1)
     coordinates = space.basis.evaluate(coefficients - coefficients[0], phase)
@@ -121,7 +121,7 @@ def render(paths: Sequence[SplinePath], timing: TimeLaw, rate: float) -> list[Tr
             path.decode(coordinates[:, index], phase),
             names,
             kinds,
-            partial(path.rates, timing, time),
+            partial(path.time_derivatives, timing, time),
         )
         for index, path in enumerate(paths)
     ]

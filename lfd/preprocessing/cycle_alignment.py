@@ -20,7 +20,7 @@ from lfd.motion.smoothing import smooth_step
 from lfd.preprocessing.alignment import align_demos
 from lfd.preprocessing.cycles import is_scattered
 from lfd.preprocessing.gaps import with_samples
-from lfd.preprocessing.lap_tracking import N_STATES, Track, smooth_ramp
+from lfd.preprocessing.lap_tracking import N_STATES, LapTrack, smooth_ramp
 from lfd.preprocessing.retries import cut_retries
 
 _STEPS = 128  # of a lap
@@ -53,7 +53,7 @@ class _Laps(NamedTuple):
 def align_cycles(
     demos: Demonstrations,
     layout: Layout,
-    tracks: Mapping[int, Track],
+    tracks: Mapping[int, LapTrack],
     *,
     apart: bool = False,
     count: int | None = None,
@@ -116,7 +116,7 @@ def cycle_keypoints(cycle: Cycle, found: Sequence[Keypoint]) -> tuple[Keypoint, 
 
 
 def _has_lead(
-    demos: Sequence[Trajectory], layout: Layout, tracks: Sequence[Track], side: int, apart: bool
+    demos: Sequence[Trajectory], layout: Layout, tracks: Sequence[LapTrack], side: int, apart: bool
 ) -> bool:
     """Whether the demos share an approach (side 0) or a retreat (side -1).
 
@@ -137,7 +137,7 @@ def _has_lead(
 
 
 def _find_seam(
-    tracks: Sequence[Track], shares: Array, side: int, has_lead: bool
+    tracks: Sequence[LapTrack], shares: Array, side: int, has_lead: bool
 ) -> tuple[float, Array]:
     """The place at which the step begins (side 0) or ends (-1), and each demo's own, in laps.
 
@@ -160,7 +160,7 @@ def _find_seam(
     )
 
 
-def _time_shares(tracks: Sequence[Track]) -> Array:
+def _time_shares(tracks: Sequence[LapTrack]) -> Array:
     """The typical share of a lap's time that has passed at each state."""
     rows = []
     for each in tracks:
@@ -179,7 +179,7 @@ def _in_time(laps: Array, shares: Array) -> Array:
     return np.asarray(laps // 1 + np.interp(laps % 1, np.linspace(0, 1, len(shares)), shares))
 
 
-def _lap_phase(track: Track, shares: Array) -> tuple[Array, Array]:
+def _lap_phase(track: LapTrack, shares: Array) -> tuple[Array, Array]:
     """Even times, and the laps done by then: a smooth warp, which keeps a reversal's timing."""
     time = np.linspace(track.time[0], track.time[-1], round(N_STATES * track.n_laps) + 1)
     phase = np.interp(time, track.time, _in_time(track.laps, shares))

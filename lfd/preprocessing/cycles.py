@@ -13,9 +13,9 @@ from lfd.motion import Demonstrations, Layout
 from lfd.motion.resampling import linear
 from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.lap_tracking import N_STATES, Track, track_laps
+from lfd.preprocessing.lap_tracking import N_STATES, LapTrack, track_laps
 from lfd.preprocessing.onset import arm_columns
-from lfd.preprocessing.recurrence import Arc, find_recurrences
+from lfd.preprocessing.recurrence import Polyline, find_recurrences
 from lfd.preprocessing.rests import SLOW
 from lfd.preprocessing.screening import Paths
 
@@ -25,9 +25,9 @@ _SCATTERED = 0.9  # the mean resultant length under which places on the loop dif
 _LAPS = (2.0, 3.0, 4.5)  # more of them are surer evidence
 _LIMITS = (
     (0.65, 0.55, 0.45),  # the least share of the demos that go round
-    (0.06, 0.1, 0.2),  # the most ``Track.miss``
-    (0.1, 0.2, 0.5),  # ``Track.uneven``
-    (0.15, 0.6, 2.0),  # ``Track.drift``; the letter w is two laps that drift by their own size
+    (0.06, 0.1, 0.2),  # the most ``LapTrack.miss``
+    (0.1, 0.2, 0.5),  # ``LapTrack.uneven``
+    (0.15, 0.6, 2.0),  # ``LapTrack.drift``; the letter w is two laps that drift by their own size
 )
 _TRIES = 4  # demos whose single laps are tried as the loop
 _MOST = 0.75  # of the time: a loop that covers this much needs no rival, or has beaten it
@@ -40,7 +40,9 @@ _STOP = 3.0  # times as slow as usual
 _PAUSE = 0.25  # of a lap's time, spent at one place
 
 
-def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -> dict[int, Track]:
+def find_cycles(
+    demos: Demonstrations, layout: Layout, *, apart: bool = False
+) -> dict[int, LapTrack]:
     """The stay on the loop of each demo that has one, by its index. Empty if nothing repeats.
 
     Args:
@@ -60,40 +62,44 @@ def find_cycles(demos: Demonstrations, layout: Layout, *, apart: bool = False) -
 
 def _search(
     demos: Demonstrations, layout: Layout, columns: Indices, apart: bool
-) -> dict[int, Track]:
-    arcs = _arcs(demos, layout, columns, per_second=40, fewest=400)
+) -> dict[int, LapTrack]:
+    arcs = _to_polylines(demos, layout, columns, per_second=40, fewest=400)
     retraced, closed = zip(*map(find_recurrences, arcs), strict=True)
     if apart:
         pairs = zip(arcs, retraced, strict=True)
         tracks = [track_laps([arc], [own], 0)[0] if own else None for arc, own in pairs]
-        tracks = [each and _on_its_own(each) for each in tracks]
-        return _judge(demos, layout, tracks)
-    stays: dict[int, Track] = {}
+        tracks = [each and _count_from_entry(each) for each in tracks]
+        return _select_tracks(demos, layout, tracks)
+    stays: dict[int, LapTrack] = {}
     if loops := sorted((each.lap, index) for index, each in enumerate(retraced) if each):
-        stays = _judge(demos, layout, track_laps(arcs, retraced, loops[(len(loops) - 1) // 2][1]))
+        stays = _select_tracks(
+            demos, layout, track_laps(arcs, retraced, loops[(len(loops) - 1) // 2][1])
+        )
     many = stays and median(each.n_laps for each in stays.values()) > _LAPS[1]
     if many or _explained(demos, stays) > _MOST or len(demos) == 1:
         return stays
     # A curl in a single lap looks like two laps that drift, and an approach may close a false loop.
     closures = sorted((each.gap, index) for index, each in enumerate(closed) if each)[:_TRIES]
-    rivals = (_judge(demos, layout, track_laps(arcs, closed, index)) for _, index in closures)
+    rivals = (
+        _select_tracks(demos, layout, track_laps(arcs, closed, index)) for _, index in closures
+    )
     return max([stays, *rivals], key=lambda t: _explained(demos, t) / (_MOST if t is stays else 1))
 
 
-def _explained(demos: Demonstrations, tracks: Mapping[int, Track]) -> float:
+def _explained(demos: Demonstrations, tracks: Mapping[int, LapTrack]) -> float:
     """The share of the demos' time on the loop, less for those that follow it badly."""
     seconds = sum(np.ptp(each.time) * (1 - each.miss - each.uneven) for each in tracks.values())
     return float(seconds / sum(demo.duration for demo in demos))
 
 
-def _on_its_own(track: Track) -> Track:
+def _count_from_entry(track: LapTrack) -> LapTrack:
     """Its laps count from its entry. A loop that is fitted to one demo fits twice as well."""
     return track._replace(laps=track.laps - track.laps[0], miss=2 * track.miss)
 
 
-def _judge(
-    demos: Demonstrations, layout: Layout, tracks: Sequence[Track | None]
-) -> dict[int, Track]:
+def _select_tracks(
+    demos: Demonstrations, layout: Layout, tracks: Sequence[LapTrack | None]
+) -> dict[int, LapTrack]:
     """The tracks that show a cycle, or none."""
     stays = {index: each for index, each in enumerate(tracks) if each and _goes_round(each)}
     if not stays:
@@ -110,8 +116,8 @@ def _judge(
         len(stays) < max(share * len(demos), min(len(demos), 2))
         or (np.median([(t.miss, t.uneven, t.drift) for t in shown], axis=0) > limits).any()
         or not (median(counts) >= _TWICE or _join_one_loop(shown))
-        or 2 * sum(_pauses(t) and not (sure and t.away.all()) for t in shown) > len(stays)
-        or _grasps(demos, layout, stays)
+        or 2 * sum(_pauses_each_lap(t) and not (sure and t.away.all()) for t in shown) > len(stays)
+        or _stops_to_grasp(demos, layout, stays)
         or _laps_differ(demos, stays, _OPPOSITE if unequal or len(stays) == 1 else _SHARED)
     ):
         return {}
@@ -141,7 +147,7 @@ def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool
     once = starts > max(2 * centres, (2 * _APART) ** 2 * rows[0].var(axis=0).sum())
     order, votes = sorted(demos, key=lambda demo: -demo.duration), []
     for demo in order[:: 1 + len(order) // 5][:3]:
-        (arc,) = _arcs(Demonstrations(demo), layout, columns, per_second=12, fewest=100)
+        (arc,) = _to_polylines(Demonstrations(demo), layout, columns, per_second=12, fewest=100)
         turns = arc.turning[-1] > (_ONCE if once else _TWICE - 0.45)  # strokes lack half a turn
         retraced, closed = find_recurrences(arc) if turns else (None, None)
         loop = once and closed and closed.lap * (1 + _ONCE) > arc.length[-1]
@@ -151,16 +157,16 @@ def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool
     return 2 * sum(votes) >= len(votes)
 
 
-def _arcs(
+def _to_polylines(
     demos: Demonstrations, layout: Layout, columns: Indices, per_second: int, fewest: int
-) -> list[Arc]:
+) -> list[Polyline]:
     longest = max(demos, key=len)
-    wanted = max(fewest, per_second * min(longest.duration, 1800), per_second * len(longest) / 200)
-    paths = Paths.of(demos, layout, columns, int(min(len(longest), wanted, 100_000))).values
-    return [Arc.of(demo.duration, path.T) for demo, path in zip(demos, paths, strict=True)]
+    n_steps = max(fewest, per_second * min(longest.duration, 1800), per_second * len(longest) / 200)
+    paths = Paths.of(demos, layout, columns, int(min(len(longest), n_steps, 100_000))).values
+    return [Polyline.of(demo.duration, path.T) for demo, path in zip(demos, paths, strict=True)]
 
 
-def _goes_round(track: Track) -> bool:
+def _goes_round(track: LapTrack) -> bool:
     """Whether it does at least once, and as one would teach it: not in leaps, nor as a chatter."""
     seconds = np.diff(track.time)
     if seconds.sum() < _CHATTER * track.n_laps and track.away.max() > _SMALL:
@@ -168,7 +174,7 @@ def _goes_round(track: Track) -> bool:
     return bool(track.n_laps >= _ONCE and _LEAP * np.quantile(seconds, 0.25) > seconds.mean())
 
 
-def _join_one_loop(tracks: Sequence[Track]) -> bool:
+def _join_one_loop(tracks: Sequence[LapTrack]) -> bool:
     """Whether demos that go round about once enter and leave a closed curve at different places.
 
     Going on past the entry counts for one of the two.
@@ -183,7 +189,7 @@ def _join_one_loop(tracks: Sequence[Track]) -> bool:
     return is_scattered(entries) + is_scattered(exits) + overlap >= 2
 
 
-def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track], least: float) -> bool:
+def _laps_differ(demos: Demonstrations, tracks: Mapping[int, LapTrack], least: float) -> bool:
     """Whether the demos agree that one lap differs from the next by more than a drift.
 
     Each channel counts by its own range, so no unit can hide that the laps are separate steps.
@@ -206,7 +212,7 @@ def _laps_differ(demos: Demonstrations, tracks: Mapping[int, Track], least: floa
     return bool((shared > np.maximum(least * ranges + 1e-9 * ranges.max(), 3 * scatter)).any())
 
 
-def _pauses(track: Track) -> bool:
+def _pauses_each_lap(track: LapTrack) -> bool:
     """Whether most laps have a pause, which makes each of them a whole try of a long take."""
     passed = np.interp(
         np.arange(track.laps[0] + 0.1, track.laps[-1] - 0.1, 1 / N_STATES), track.laps, track.time
@@ -215,7 +221,7 @@ def _pauses(track: Track) -> bool:
     return len(find_runs(stays)) >= 0.7 * (track.n_laps - 1) > 0.5
 
 
-def _grasps(demos: Demonstrations, layout: Layout, tracks: Mapping[int, Track]) -> bool:
+def _stops_to_grasp(demos: Demonstrations, layout: Layout, tracks: Mapping[int, LapTrack]) -> bool:
     """Whether the arm stops on the loop for a gripper, as it does to pick several things."""
     for transitions in find_transitions(demos, layout):
         n_stops = 0

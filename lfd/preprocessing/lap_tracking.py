@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.preprocessing.recurrence import Arc, Recurrence, unit_tangents
+from lfd.preprocessing.recurrence import Polyline, Recurrence, unit_tangents
 
 N_STATES = 48
 """Places round the loop, at even steps of arc length."""
@@ -21,7 +21,7 @@ _MOST_ROUNDS = 6
 _PRECISION = 0.015  # of the loop's size: the least such distance
 
 
-class Track(NamedTuple):
+class LapTrack(NamedTuple):
     """A demo's stay on the loop, at even steps of arc length. Distances are in the loop's size.
 
     Args:
@@ -50,8 +50,8 @@ class Track(NamedTuple):
 
 
 def track_laps(
-    arcs: Sequence[Arc], found: Sequence[Recurrence | None], reference: int
-) -> list[Track | None]:
+    arcs: Sequence[Polyline], found: Sequence[Recurrence | None], reference: int
+) -> list[LapTrack | None]:
     """Each demo's stay on the loop that one of them shows; ``None`` for much less than a lap."""
     own = found[reference]
     assert own
@@ -163,7 +163,7 @@ def _decode(costs: Sequence[Array]) -> list[tuple[int, Indices]]:
 
 def _to_track(
     time: Array, offsets: Array, centres: Array, loop: Array, first: int, states: Indices
-) -> Track | None:
+) -> LapTrack | None:
     """The stay between the states, without the ends at which the demo is not yet on the loop."""
     if np.ptp(states) < N_STATES / 2:
         return None
@@ -190,7 +190,7 @@ def _to_track(
     marks = np.arange(laps[0], laps[-1], 1 / N_STATES)
     passed = np.interp(marks, laps, np.arange(len(laps)))
     halves = passed[N_STATES // 2 - 2 :] - passed[: 2 - N_STATES // 2]
-    return Track(
+    return LapTrack(
         time[begin : end + 1],
         laps,
         float(np.sqrt(np.square(misses[stay]).mean())),

@@ -24,7 +24,7 @@ _CLEAR = 8.0  # times the resolution: the shortest lap
 _GAP = 0.2  # of a lap: a path that comes this near to closing is a loop
 
 
-class Arc(NamedTuple):
+class Polyline(NamedTuple):
     """A path as a polyline without its noise.
 
     Args:
@@ -40,7 +40,7 @@ class Arc(NamedTuple):
     resolution: float
 
     @classmethod
-    def of(cls, duration: float, path: Array) -> Arc:
+    def of(cls, duration: float, path: Array) -> Polyline:
         """From positions at even times, shape (n_steps, n_columns)."""
         rough = np.sort(np.abs(np.diff(path, 4, axis=0)), axis=0)
         noise = math.hypot(*rough[int(0.3 * len(rough))]) / 3.2  # its quantile for white noise of 1
@@ -86,7 +86,7 @@ class Recurrence(NamedTuple):
         return (self.end - self.begin) / self.lap
 
 
-def find_recurrences(arc: Arc) -> tuple[Recurrence | None, Recurrence | None]:
+def find_recurrences(arc: Polyline) -> tuple[Recurrence | None, Recurrence | None]:
     """The longest stretch that retraces itself for half a lap or more, and the best closed lap."""
     # The loop may be small beside the way to it, so the length of a typical turn sets the step.
     passed = np.interp(np.arange(0.5, arc.turning[-1], 0.25), arc.turning, arc.length[:-1])

@@ -54,7 +54,7 @@ def bend_rest(
     return bend_arm(arm, mode, mode.path, limits, poses, labels, usual)[0]
 
 
-def clear_way(
+def find_clear_path(
     arm: Arm, here: Array, planned: Array, limits: Limits, *, carrying: bool = False
 ) -> SplinePath | None:
     """A path from where the arm stands to the first planned position; None if a line is clear.

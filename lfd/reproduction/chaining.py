@@ -116,7 +116,7 @@ def _join(modes: Sequence[Mode]) -> Mode:
 
 def _with_transit(before: Mode, after: Mode) -> list[Mode]:
     """A mode, after a move to its start if that is a keypoint which must stay where it is."""
-    if not after.stations or after.stations[0][0] > 0:
+    if not after.hold_intervals or after.hold_intervals[0][0] > 0:
         return [after]
     gap = _gap(before.path, shift_turns(after, _gap(before.path, after)))
     distance = np.abs(gap / np.where(after.scale > 0, after.scale, np.inf)).max()
@@ -138,7 +138,7 @@ def _with_transit(before: Mode, after: Mode) -> list[Mode]:
 def _start_gain(mode: Mode) -> Array:
     """How each coordinate follows its start while its goal, via-points and keypoints hold."""
     held = np.unique(mode.held_rows.phase)
-    return mode.response(0.0, np.append(held[~mode.concerned(_START, held)[0]], 1.0))
+    return mode.response(0.0, np.append(held[~mode.names_anchors(_START, held)[0]], 1.0))
 
 
 def _embed(
@@ -195,8 +195,8 @@ def _flips(modes: Sequence[Mode], switch: int, warps: Sequence[Callable[[Array],
 def _check_joins(modes: Sequence[Mode]) -> None:
     """Skills are at rest at their ends, unless a via-point gave them a velocity there."""
     for number, (before, after) in enumerate(pairwise(modes), 1):
-        arriving = before.path.rates(before.timing, _END * before.duration)[0]
-        leaving = after.path.rates(after.timing, _START)[0]
+        arriving = before.path.time_derivatives(before.timing, _END * before.duration)[0]
+        leaving = after.path.time_derivatives(after.timing, _START)[0]
         if not np.allclose(arriving, leaving, 0.01, 1e-6 * np.abs([arriving, leaving]).max()):
             raise InfeasibleError(
                 f"Skill {number} ends with the velocity {arriving[0].round(6).tolist()}, but skill "

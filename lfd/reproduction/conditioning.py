@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import positive
-from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations
 from lfd.model.cycle import FEW
@@ -41,7 +41,7 @@ def locate(
     duration: float | None = None,
 ) -> list[float]:
     """The phase at which the most probable motion meets each via-point, then start and goal."""
-    wanted = targets(skill.channels, via, start, goal)
+    wanted = resolve_via_points(skill.channels, via, start, goal)
     return condition_modes(skill, wanted, duration, hold_ends=True)[0].phases
 
 
@@ -76,7 +76,7 @@ def _condition(prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool)
         return found
     n_given = len(wanted)
     prior, wanted = place_in_cycles(_with_timing(prior, wanted), wanted)
-    known = {index: phase_of(prior, target) for index, target in enumerate(wanted)}
+    known = {index: phase_of(prior, point) for index, point in enumerate(wanted)}
     phases = {index: phase for index, phase in known.items() if phase is not None}
     while True:
         placed = [(wanted[index], phase) for index, phase in phases.items()]
@@ -108,7 +108,7 @@ def _condition_few_cycles(
         met = _condition(repeat(few, max(few.cycle.count, FEW)), ends, hold_ends).mode
         mode = replace(repeat(met, count), timing=prior.timing, recounted=None)
     mode, placed = place_in_cycles(mode, wanted)
-    phases = [phase for target in placed if (phase := phase_of(mode, target)) is not None]
+    phases = [phase for point in placed if (phase := phase_of(mode, point)) is not None]
     if len(phases) < len(placed):
         return None
     if inner := [pair for pair in zip(placed, phases, strict=True) if pair[0].phase not in (0, 1)]:
@@ -122,7 +122,7 @@ def _condition_few_cycles(
 
 def _with_timing(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> Mode:
     """The mode with no ramp at an end where a velocity is asked for."""
-    moving = [phase_of(mode, target) for target in wanted if target.moves]
+    moving = [phase_of(mode, point) for point in wanted if point.moves]
     if 0.0 in moving or 1.0 in moving:
         timing = mode.timing.in_motion(0.0 in moving, 1.0 in moving)
         if mode.timed and not np.allclose(timing.knots[1:-1], mode.timing.knots[1:-1]):
@@ -158,7 +158,7 @@ def _unnamed_ends(mode: Mode, seen: Observations) -> Observations:
     free = np.full((2, len(mode.scale)), bool((given.phase % 1 == 0).any()))
     if free.any():
         given = given.select(given.derivative == 0)
-        moves = prior.concerned(given.phase, np.array([0.0, 1.0]))
+        moves = prior.names_anchors(given.phase, np.array([0.0, 1.0]))
         free = moves.T @ np.abs(given.weights) == 0
     end, coordinate = np.nonzero(free)
     return prior.as_met(Observations.of_coordinates(len(mode.scale), end, coordinate))

@@ -68,11 +68,11 @@ def with_cycles(
 
 def check_endless(wanted: Sequence[ResolvedViaPoint]) -> None:
     """Refuse a target that names a moment which endless cycles do not have."""
-    for target in wanted:
-        named = target.at is not None or target.phase in (0, 1) or target.cycle == "each"
-        if not named or isinstance(target.cycle, int):
+    for point in wanted:
+        named = point.at is not None or point.phase in (0, 1) or point.cycle == "each"
+        if not named or isinstance(point.cycle, int):
             raise LfdError(
-                f"With endless cycles, {target.label} has no place. Give it a keypoint with at, "
+                f"With endless cycles, {point.label} has no place. Give it a keypoint with at, "
                 "or cycle='each'."
             )
 
@@ -80,10 +80,10 @@ def check_endless(wanted: Sequence[ResolvedViaPoint]) -> None:
 def in_each_cycle(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
     """The targets with phases of the whole motion, and after them those of further cycles."""
     own, more = list(wanted), []
-    for index, target in enumerate(wanted):
-        if target.cycle is not None:
-            phases = _phases(mode, target).tolist()
-            own[index], *others = (target._replace(phase=each, cycle=None) for each in phases)
+    for index, point in enumerate(wanted):
+        if point.cycle is not None:
+            phases = _phases(mode, point).tolist()
+            own[index], *others = (point._replace(phase=each, cycle=None) for each in phases)
             more += others
     if len(more) > MAX_VIA_POINTS:
         raise LfdError(f"The via-points come to {len(more)}; the limit is {MAX_VIA_POINTS}.")
@@ -102,66 +102,66 @@ def place_in_cycles(
     if not (cycle := mode.cycle) or mode.textbook or not wanted:
         return mode, wanted
     groups: dict[str, list[float]] = {}
-    for index, target in enumerate(wanted):
-        if (phase := phase_of(mode, target)) is None:
-            phase = likeliest_phase(mode, target)[0]
+    for index, point in enumerate(wanted):
+        if (phase := phase_of(mode, point)) is None:
+            phase = likeliest_phase(mode, point)[0]
             if cycle.begin < phase < cycle.end:
-                wanted[index] = target._replace(phase=phase)
-        groups.setdefault(target.label, []).append(phase)
+                wanted[index] = point._replace(phase=phase)
+        groups.setdefault(point.label, []).append(phase)
     named = np.unique(np.concatenate([*groups.values(), mode.observed.phase]))
-    for label, target in {each.label: each for each in wanted}.items():
+    for label, point in {each.label: each for each in wanted}.items():
         at = np.array(groups[label])
         # Without an approach, a new start leads into the loop; with a goal too, the loop moves.
         at = at[(at >= cycle.begin) & (at < cycle.end) & ((at > 0) | (named[-1] < 1))]
         if at.size:
-            mode = replace(mode, mean=mode.mean + _local_bend(mode, cycle, target, at, named))
+            mode = replace(mode, mean=mode.mean + _local_bend(mode, cycle, point, at, named))
     return mode, wanted
 
 
-def loosened(mode: Mode) -> Mode:
+def add_cycle_spread(mode: Mode) -> Mode:
     """The mode with room to bend a part of each cycle, round an obstacle or within a limit."""
     if not mode.cycle or mode.textbook:
         return mode
     return replace(mode, factor=Factor.deferred(partial(_loose_factor, mode, mode.cycle)))
 
 
-def _phases(mode: Mode, target: ResolvedViaPoint) -> Array:
+def _phases(mode: Mode, point: ResolvedViaPoint) -> Array:
     """Of a target in each cycle that it names."""
     if not (cycle := mode.cycle):
-        raise LfdError(f"Nothing repeats in this skill, so {target.label} has no cycle.")
+        raise LfdError(f"Nothing repeats in this skill, so {point.label} has no cycle.")
     numbers = np.arange(cycle.count)
-    if isinstance(target.cycle, int):
-        if not 0 < abs(target.cycle) <= cycle.count:
-            raise InfeasibleError(f"There are {cycle.count} cycles, too few for {target.label}.")
-        numbers = numbers[[target.cycle - (target.cycle > 0)]]
-    share = target.phase
+    if isinstance(point.cycle, int):
+        if not 0 < abs(point.cycle) <= cycle.count:
+            raise InfeasibleError(f"There are {cycle.count} cycles, too few for {point.label}.")
+        numbers = numbers[[point.cycle - (point.cycle > 0)]]
+    share = point.phase
     if share is None:
-        if len(target.position) > len(mode.space.layout.names):
-            raise LfdError(f"Give {target.label} a phase within the cycle.")
-        share = _likeliest_share(mode, target, (numbers.mean() + 0.5) / cycle.count)
+        if len(point.position) > len(mode.space.layout.names):
+            raise LfdError(f"Give {point.label} a phase within the cycle.")
+        share = _likeliest_share(mode, point, (numbers.mean() + 0.5) / cycle.count)
     phases = cycle.begin + cycle.length * (numbers + share)
     if phases[0] > cycle.end + 1e-9:
-        raise InfeasibleError(f"The last cycle ends before {target.label}.")
+        raise InfeasibleError(f"The last cycle ends before {point.label}.")
     return np.asarray(phases[phases <= cycle.end + 1e-9].clip(max=cycle.end))
 
 
-def _likeliest_share(mode: Mode, target: ResolvedViaPoint, done: float) -> float:
+def _likeliest_share(mode: Mode, point: ResolvedViaPoint, done: float) -> float:
     """Where a target is likeliest in the cycle at a share of the repeating step."""
     few = mode.few_cycles
     mode = few if few and few.cycle and few.cycle.count > 2 else mode
     cycle = mode.cycle
     assert cycle
     low = cycle.begin + cycle.length * min(int(done * cycle.count), cycle.count - 1)
-    phase = likeliest_phase(mode, target, low, min(low + cycle.length, cycle.end))[0]
+    phase = likeliest_phase(mode, point, low, min(low + cycle.length, cycle.end))[0]
     return (phase - low) / cycle.length
 
 
 def _local_bend(
-    mode: Mode, cycle: Cycle, target: ResolvedViaPoint, phase: Array, named: Array
+    mode: Mode, cycle: Cycle, point: ResolvedViaPoint, phase: Array, named: Array
 ) -> Array:
     """Coefficients that meet a target's exact values, and fade before the other named phases."""
     basis, rate = mode.basis, mode.timing.at(mode.timing.time_at(phase), 1)[1]
-    value, std = to_coordinates(mode, target, phase, rate)
+    value, std = to_coordinates(mode, point, phase, rate)
     misses = value - [mode.path.coordinates(phase), mode.path.coordinates(phase, 1)]
     misses = np.where(np.isnan(misses) | (std > 0), 0.0, misses)
     span = basis.widths[basis.span(phase)]

@@ -11,7 +11,7 @@ from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import Via
 from lfd.errors import LfdError, Option
-from lfd.model.spline_path import clock, render
+from lfd.model.spline_path import render, sample_times
 from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
@@ -192,7 +192,8 @@ def _constrained_samples(
 ) -> list[Trajectory]:
     options = plans(skill, request)
     weights = np.exp([option.score - options[0].score for option in options])
-    clock(options[0].timing.duration, rate, n * len(skill.channels))  # refuses what would not fit
+    # This refuses what would not fit in memory.
+    sample_times(options[0].timing.duration, rate, n * len(skill.channels))
     motions = []
     for index in track(generator.choice(len(options), n, p=weights / weights.sum()), "Sampling"):
         drawn = sample_plan(options[index], generator)

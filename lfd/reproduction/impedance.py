@@ -10,7 +10,7 @@ from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import Via
 from lfd.errors import LfdError, listed
-from lfd.model.spline_path import clock
+from lfd.model.spline_path import sample_times
 from lfd.motion import Trajectory
 from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
@@ -71,7 +71,7 @@ def stiffness(
     if wrong := listed(np.compress(~((softest >= 0) & (softest <= stiffest)), names)):
         raise LfdError(f"Each channel needs gains with 0 ≤ low ≤ high, unlike {wrong}.")
     best = plan(skill, request)
-    mode, time = best.posterior.mode, clock(best.timing.duration, rate, len(names))
+    mode, time = best.posterior.mode, sample_times(best.timing.duration, rate, len(names))
     variance = mode.factor.variance(mode.basis, best.timing.at(time)[0]) * (mode.scale > 0)
     spread = np.zeros((len(time), len(names)))
     spread[:, list(layout.plain)] = np.sqrt(variance[:, : len(layout.plain)])

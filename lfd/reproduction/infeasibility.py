@@ -14,7 +14,7 @@ from lfd.reproduction.retiming import Retiming
 _EARLIER = "the times and velocities that the primitive was conditioned on"
 
 
-def too_fast(
+def too_fast_error(
     request: Request, failed: Sequence[Retiming], feasible: Callable[[Request], bool]
 ) -> InfeasibleError:
     """Name the limit, and a duration that has been tried and found to work.
@@ -25,14 +25,14 @@ def too_fast(
     laws = [(retiming, law) for retiming in failed if (law := retiming.fastest())]
     retiming, fastest = min(laws, key=lambda pair: pair[1].duration) if laws else (failed[0], None)
     asked = [f"a duration of {request.duration:g} s"] if request.duration else []
-    asked += [target.label for target in request.timed]
+    asked += [point.label for point in request.timed]
     problem = (
         f"No motion meets {listed(asked or [_EARLIER], 4)} within "
         f"{retiming.binding_limit(fastest)}."
     )
     for relaxed in _relaxations(request, retiming, fastest) if fastest else ():
         if feasible(relaxed):
-            times = listed(f"{target.time:g} s" for target in relaxed.wanted if target.time)
+            times = listed(f"{point.time:g} s" for point in relaxed.wanted if point.time)
             later = f"With the via-points' times put off in proportion, to {times}, the"
             return InfeasibleError(
                 f"{problem} {'The' if relaxed.wanted is request.wanted else later} "
@@ -46,7 +46,7 @@ def _relaxations(request: Request, retiming: Retiming, fastest: TimeLaw) -> Iter
     if request.duration:
         for duration in _durations_from(max(fastest.duration, request.duration)):
             yield replace(request, duration=duration)
-    if any(target.time for target in request.wanted):
+    if any(point.time for point in request.wanted):
         law, times = retiming.law, np.unique([0.0, *retiming.kept])
         stretch = np.diff(fastest.time_at(law.at(times)[0])) / np.diff(times)
         for duration in _durations_from(

@@ -13,13 +13,14 @@ from lfd.arrays import Array
 from lfd.constraints import Limits
 from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.pose_path import FULL_POSE, MISS, POSITION_FIRST, follow, missed
-from lfd.kinematics.tree import POSE, SerialChain, from_transforms, pose_error, to_transforms
+from lfd.kinematics.pose_path import FULL_POSE, MISS, POSITION_FIRST, find_misses, follow
+from lfd.kinematics.tree import POSE, SerialChain, from_transforms, pose_error
 from lfd.model import Mode, Observations, SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Layout
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
+from lfd.motion.transforms import from_rows
 from lfd.reproduction.smooth_prior import RANK, smooth_mode
 
 _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
@@ -85,7 +86,7 @@ class PoseFollower:
                 poses[:, axis] = coordinates[:, layout.plain.index(layout.names.index(name))]
         if layout.rotations:
             poses[:, 3:] = self._path.rotation(0, phase)
-        return to_transforms(poses)
+        return from_rows(poses)
 
     def poses(self, phases: list[float], path: SplinePath) -> ToolPoses:
         """What a joint path must keep at some phases: exactly the pose that was asked."""
@@ -187,7 +188,7 @@ class PoseFollower:
 
     def _check_reach(self, phase: Array, goals: Array, postures: Array, timing: TimeLaw) -> None:
         chain = self._chain
-        for step in np.flatnonzero(missed(chain, goals, postures, self._weights)):
+        for step in np.flatnonzero(find_misses(chain, goals, postures, self._weights)):
             stopped = (postures[step] <= chain.lower) | (postures[step] >= chain.upper)
             names = [chain.joints[index] for index in np.flatnonzero(stopped & (step > 0))]
             raise self._out_of_reach(phase[step], goals[step], timing, listed(names))

@@ -11,6 +11,7 @@ from lfd.errors import InfeasibleError, LfdError, listed
 from lfd.model import Mode, Observations
 
 _MOST_VALUES = 5000
+_NORM_TOLERANCE = 0.05  # lets a quaternion be typed with two decimals
 _NUDGE = 1e-6  # of phase, to turn the velocity of a rotation's channels into that of its tangent
 
 
@@ -33,15 +34,15 @@ def to_observations(
     """The rows of via-points at their phases, and each row's via-point, or -1 if it is implied."""
     phase = np.array([*(phase for _, phase in placed), 0.0, 1.0])
     rate = np.zeros(len(phase))
-    if any(target.has_velocity for target, _ in placed):
+    if any(point.has_velocity for point, _ in placed):
         rate = mode.timing.at(mode.timing.time_at(phase), 1)[1]
     value = np.full((2, len(phase), len(mode.scale)), np.nan)
     std = np.zeros_like(value)
-    for index, (target, _) in enumerate(placed):
+    for index, (point, _) in enumerate(placed):
         here = slice(index, index + 1)
-        value[:, here], std[:, here] = to_coordinates(mode, target, phase[here], rate[here])
+        value[:, here], std[:, here] = to_coordinates(mode, point, phase[here], rate[here])
         if mode.space.flips:
-            _check_switches(mode, target, phase[here])
+            _check_switches(mode, point, phase[here])
     if rate.any():
         # Without its ramp, an end is at rest only if the path is: in the channels left unnamed.
         free = np.array([np.isnan(value[1, phase == end]).all(axis=0) for end in (0.0, 1.0)])
@@ -57,14 +58,14 @@ def to_observations(
 
 
 def to_coordinates(
-    mode: Mode, target: ResolvedViaPoint, phase: Array, rate: Array
+    mode: Mode, point: ResolvedViaPoint, phase: Array, rate: Array
 ) -> ObservationModel:
     """A via-point in the mode's coordinates, at each of several phases with their ``ds/dt``."""
     space, layout = mode.space, mode.space.layout
-    position = target.position[None].repeat(len(phase), axis=0)
+    position = point.position[None].repeat(len(phase), axis=0)
     # Where the time law is at rest, so is every path.
     per_phase = 1 / np.where(rate > 0, rate, np.nan)[:, None]
-    slope, std = target.velocity * per_phase, target.std[list(layout.plain)]
+    slope, std = point.velocity * per_phase, point.std[list(layout.plain)]
     if layout.periods or layout.rotations:
         mean = mode.path.position(phase)
     for column, period in layout.periods.items():
@@ -74,13 +75,14 @@ def to_coordinates(
 
     for index, rotation in enumerate(layout.rotations):
         columns = list(rotation.columns)
-        loosest = target.std[columns].max()
+        loosest = point.std[columns].max()
         std = np.append(std, [np.radians(loosest) if rotation.degrees else loosest] * 3)
-        placed, moved = ~np.isnan([target.position[columns], target.velocity[columns]])
+        placed, moved = ~np.isnan([point.position[columns], point.velocity[columns]])
         if not (placed.any() or moved.any()):
             continue
         if rotation.form == "quaternion":
-            _check_quaternion(target, columns, [layout.names[column] for column in columns])
+            names = [layout.names[column] for column in columns]
+            check_quaternion(point.position[columns], point.velocity[columns], names, point.label)
         here = np.where(placed, position[:, columns], mean[:, columns])
         tangent = space.to_tangent(index, rotation.to_quaternion(here), phase)
         value[0, :, space.tangent(index)] = tangent
@@ -101,55 +103,55 @@ def to_coordinates(
     return ObservationModel(value, std * np.array([np.ones(per_phase.shape), per_phase]))
 
 
-def phase_of(mode: Mode, target: ResolvedViaPoint) -> float | None:
+def phase_of(mode: Mode, point: ResolvedViaPoint) -> float | None:
     """The phase that a target's own phase, time or keypoint gives, if it has one."""
-    if target.at is not None:
-        return find_keypoint(target.at, mode.keypoints).middle
-    if target.time is None:
-        return target.phase
-    if target.time > mode.duration * (1 + 1e-9):
+    if point.at is not None:
+        return find_keypoint(point.at, mode.keypoints).middle
+    if point.time is None:
+        return point.phase
+    if point.time > mode.duration * (1 + 1e-9):
         raise InfeasibleError(
-            f"The motion ends after {mode.duration:.6g} s, before {target.label}. "
+            f"The motion ends after {mode.duration:.6g} s, before {point.label}. "
             "Give a longer duration, or an earlier time."
         )
-    return float(mode.timing.at(np.array([target.time]))[0, 0])
+    return float(mode.timing.at(np.array([point.time]))[0, 0])
 
 
 def likeliest_phase(
-    mode: Mode, target: ResolvedViaPoint, earliest: float = 0.0, latest: float = 1.0
+    mode: Mode, point: ResolvedViaPoint, earliest: float = 0.0, latest: float = 1.0
 ) -> tuple[float, float]:
     """The phase at which the mode is most likely to meet a target, and that log-density."""
     phase = earliest + (latest - earliest) * mode.basis.grid
     for _ in range(3):
-        scores = _log_density(mode, target, phase)
+        scores = _log_density(mode, point, phase)
         best = int(scores.argmax())
         found = float(phase[best]), float(scores[best])
         phase = np.linspace(phase[max(best - 1, 0)], phase[min(best + 1, len(phase) - 1)], 21)
     return found
 
 
-def _contradicted_switch(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Mask:
+def _contradicted_switch(mode: Mode, point: ResolvedViaPoint, phase: Array) -> Mask:
     """For each phase and switch, whether the target names the value that it does not have."""
     switches = mode.space.layout.switches
     margins = np.array([(high - low) / 2 for low, high in switches.values()])
-    wrong: Mask = np.abs(mode.space.switches(phase) - target.position[list(switches)]) > margins
+    wrong: Mask = np.abs(mode.space.switches(phase) - point.position[list(switches)]) > margins
     return wrong
 
 
-def _check_switches(mode: Mode, target: ResolvedViaPoint, phase: Array) -> None:
-    layout, wrong = mode.space.layout, _contradicted_switch(mode, target, phase)[0]
+def _check_switches(mode: Mode, point: ResolvedViaPoint, phase: Array) -> None:
+    layout, wrong = mode.space.layout, _contradicted_switch(mode, point, phase)[0]
     if wrong.any():
         name = layout.names[list(layout.switches)[wrong.argmax()]]
         flips = listed(f"{flip:.3f}" for flip in mode.space.flips[wrong.argmax()] if flip >= 0)
         raise InfeasibleError(
-            f"The switch {name} has its other value at {target.label}: it flips at phase "
+            f"The switch {name} has its other value at {point.label}: it flips at phase "
             f"{flips or 'none'}. Leave it out of the via-point, or choose another phase."
         )
 
 
-def _log_density(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Array:
+def _log_density(mode: Mode, point: ResolvedViaPoint, phase: Array) -> Array:
     rate = mode.timing.at(mode.timing.time_at(phase), 1)[1]
-    value, std = to_coordinates(mode, target, phase, rate)
+    value, std = to_coordinates(mode, point, phase, rate)
     placed, moved = (
         np.flatnonzero(~np.isnan(each).all(axis=0) & (mode.scale > 0)) for each in value
     )
@@ -169,14 +171,14 @@ def _log_density(mode: Mode, target: ResolvedViaPoint, phase: Array) -> Array:
             1
         )
     cost += 1e-9 * (phase - 0.5) ** 2  # where nothing tells, as for a constant channel: midway
-    impossible = np.isnan(cost) | _contradicted_switch(mode, target, phase).any(axis=1)
+    impossible = np.isnan(cost) | _contradicted_switch(mode, point, phase).any(axis=1)
     return np.where(impossible, -np.inf, -0.5 * cost)
 
 
-def _check_quaternion(target: ResolvedViaPoint, columns: list[int], names: list[str]) -> None:
-    for values in (target.position[columns], target.velocity[columns]):
+def check_quaternion(position: Array, velocity: Array, names: Sequence[str], label: str) -> None:
+    """Refuse a via-point's quaternion that is given in part, or is far from unit norm."""
+    for values in (position, velocity):
         if np.isnan(values).any() and not np.isnan(values).all():
-            raise LfdError(f"Give all of {listed(names)} or none of them in {target.label}.")
-    norm = np.linalg.norm(target.position[columns])
-    if abs(norm - 1) > 0.05:
-        raise LfdError(f"{listed(names)} have norm {norm:.3g} in {target.label}; a rotation has 1.")
+            raise LfdError(f"Give all of {listed(names)} or none of them in {label}.")
+    if abs((norm := np.linalg.norm(position)) - 1) > _NORM_TOLERANCE:
+        raise LfdError(f"{listed(names)} have norm {norm:.3g} in {label}; a rotation has 1.")

@@ -21,7 +21,7 @@ from lfd.motion import quaternions, transforms
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.reproduction.composition import rescale
 
-_STRAIN = 0.1  # of the motion's size: frames that disagree by this much make a route unlikely
+_DISAGREEMENT = 0.1  # of the motion's size: frames that disagree by this much make a route unlikely
 _PLACERS: WeakKeyDictionary[Mode, Placer] = WeakKeyDictionary()
 
 
@@ -46,8 +46,8 @@ def place(skill: MovementPrimitive, frames: Mapping[str, Any]) -> MovementPrimit
         return MovementPrimitive(tuple(placed))
     # A route is likelier in scenes like those it was shown in, where its frames agree.
     size = max(placer.mode.scale[placer.position].max() for placer in placers) or 1.0
-    strains = [[_strain(mode) for mode in modes] for modes in (skill.modes, placed)]
-    before, after = np.log1p(np.array(strains) / (_STRAIN * size) ** 2)
+    disagreements = [[_disagreement(mode) for mode in modes] for modes in (skill.modes, placed)]
+    before, after = np.log1p(np.array(disagreements) / (_DISAGREEMENT * size) ** 2)
     logs = np.log(skill.mode_weights) + 2 * (before - after)
     even = [replace(mode, weight=1.0) for mode in placed]
     # Rounded, so that routes which tie in one scene tie again whenever the skill returns to it.
@@ -243,7 +243,7 @@ class Placer:
         return weights
 
 
-def _strain(mode: Mode) -> float:
+def _disagreement(mode: Mode) -> float:
     """How far apart the frames expect the tool, and stand from their mean, as a mean square."""
     framing = Placer.of(mode).framing
     moved = transforms.origin(framing.scene - framing.home).var(axis=0).sum()

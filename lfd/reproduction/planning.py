@@ -23,8 +23,8 @@ from lfd.motion.layout import ON_OFF
 from lfd.motion.timing import TimeLaw
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
-from lfd.reproduction.cycles import loosened
-from lfd.reproduction.infeasibility import too_fast
+from lfd.reproduction.cycles import add_cycle_spread
+from lfd.reproduction.infeasibility import too_fast_error
 from lfd.reproduction.optimisation import bend
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
@@ -34,7 +34,7 @@ from lfd.reproduction.retiming.utilisation import Curve
 if TYPE_CHECKING:
     from lfd.reproduction.tool_targets import ToolTargets
 
-_WHIRL = 4.0  # Euler rates exceed the angular speed by this factor 15° from gimbal lock
+_EULER_RATE_GAIN = 4.0  # Euler rates exceed the angular speed by this factor 15° from gimbal lock
 
 
 class Plan(NamedTuple):
@@ -48,7 +48,7 @@ class Plan(NamedTuple):
 
     path: SplinePath
     timing: TimeLaw
-    bounds: Limits
+    limits: Limits
     posterior: Conditioned
     score: float
     source: _Source | None = None
@@ -83,7 +83,7 @@ def plans(skill: MovementPrimitive, request: Request) -> list[Plan]:
     if found:
         return sorted(found, key=lambda each: -each.score)
     if failed := [error.retiming for error in failures if isinstance(error, _NoTimingError)]:
-        raise too_fast(request, failed, lambda relaxed: bool(_plan_modes(skill, relaxed)[0]))
+        raise too_fast_error(request, failed, lambda relaxed: bool(_plan_modes(skill, relaxed)[0]))
     raise failures[0]
 
 
@@ -106,7 +106,7 @@ def _plan_modes(
     for mode in sorted(skill.modes, key=lambda mode: -mode.weight):
         for prior in _priors(_ramp_limited(mode, request), request):
             try:
-                found.append(_attempt(prior, request))
+                found.append(_plan_mode(prior, request))
                 break
             except InfeasibleError as error:
                 failures.append(error)
@@ -149,25 +149,25 @@ def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
     if mode.timed or request.limits == Limits():
         return
     inner = {
-        id(target)
-        for target in request.timed
-        if target.phase not in (0, 1) and target.time not in (0, request.duration or 0)
+        id(point)
+        for point in request.timed
+        if point.phase not in (0, 1) and point.time not in (0, request.duration or 0)
     }
-    others = [target for target in request.wanted if id(target) not in inner]
+    others = [point for point in request.wanted if id(point) not in inner]
     easier = [replace(request, wanted=others)] if inner else []
     easier += [replace(request, wanted=others, duration=None)] if request.duration else []
     for each in easier:
         with suppress(InfeasibleError):
-            found = _attempt(mode, each)
+            found = _plan_mode(mode, each)
             yield replace(mode, timing=found.timing)
             if inner:
                 yield replace(mode, timing=found.timing, mean=found.path.coefficients)
-    if request.duration is None and any(target.moves for target in request.wanted):
+    if request.duration is None and any(point.moves for point in request.wanted):
         for power in range(1, 13):
             yield replace(mode, timing=mode.timing.lasting(mode.duration * 1.4**power))
 
 
-def _attempt(prior: Mode, request: Request) -> Plan:
+def _plan_mode(prior: Mode, request: Request) -> Plan:
     """Condition, bend, retime."""
     robot, tool = request.robot, None
     if request.duration:
@@ -183,7 +183,7 @@ def _attempt(prior: Mode, request: Request) -> Plan:
         return condition_modes(MovementPrimitive((prior,)), wanted, hold_ends=request.hold_ends)[0]
 
     met = posterior(request.wanted)
-    limits = bounds_for(
+    limits = match_to_path(
         met.mode.path, robot.tool_limits if robot and robot.in_poses else request.limits
     )
     reached = met.mode.path.position(np.array([*met.phases, 0.0, 1.0]))
@@ -191,7 +191,7 @@ def _attempt(prior: Mode, request: Request) -> Plan:
         check_trimming(met.mode.path.position(met.mode.basis.grid), limits)
     except InfeasibleError:  # what only the request pushed out may be pushed back
         check_trimming(prior.path.position(prior.basis.grid), limits)
-    request.check_targets(reached[:-2], limits)
+    request.check_via_points(reached[:-2], limits)
     at_end = request.hold_ends and {0.0, 1.0} & set(met.phases)
     if at_end and (ends := _clip_ends(reached[-2:], limits)):
         met = posterior([*request.wanted, *ends])
@@ -206,7 +206,7 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
     """Bend a path of the posterior, bring it onto the robot, and retime it."""
     met, limits, request, usual, tool = source
     robot = request.robot
-    path, cost = bend(loosened(met.mode), path, limits, request.regions, met.phases)
+    path, cost = bend(add_cycle_spread(met.mode), path, limits, request.regions, met.phases)
     if robot and tool:
         path, detour = robot.clear(met, path, tool, limits, usual)
         cost += detour
@@ -215,7 +215,7 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
         met, path, detour = robot.follow(met, path, timing, request.wanted, limits)
         cost += detour
     if (cost and request.limits.files) or (robot and not tool):
-        limits = bounds_for(path, request.limits)  # a constant channel may move now
+        limits = match_to_path(path, request.limits)  # a constant channel may move now
     score = math.log(met.mode.weight) + met.log_evidence - cost
     timing = _retime(met, path, limits, request)
     _check_angles(path, timing, limits)
@@ -231,7 +231,7 @@ def _check_angles(path: SplinePath, timing: TimeLaw, limits: Limits) -> None:
         if rotation.form == "euler" and np.isfinite(limit := limits.derivatives[0, part]):
             time = np.linspace(0.0, timing.duration, 32 * path.space.basis.n_spans)
             angles = path.position(timing.at(time)[0])[:, rotation.columns] * rotation.unit
-            if np.abs(np.diff(angles, axis=0)).max() > _WHIRL * limit * time[1]:
+            if np.abs(np.diff(angles, axis=0)).max() > _EULER_RATE_GAIN * limit * time[1]:
                 raise InfeasibleError(
                     f"{limits.name(part)} pass near gimbal lock, where they would break their "
                     "velocity limit. Convert the demos' orientation to a quaternion, or have the "
@@ -241,12 +241,12 @@ def _check_angles(path: SplinePath, timing: TimeLaw, limits: Limits) -> None:
                 )
 
 
-def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request) -> TimeLaw:
+def _retime(met: Conditioned, path: SplinePath, limits: Limits, request: Request) -> TimeLaw:
     """A law within the derivative limits that keeps the requested times and velocities."""
     law = met.mode.timing
-    if np.isinf(bounds.derivatives).all():
+    if np.isinf(limits.derivatives).all():
         return law
-    kept = [min(target.time, law.duration) for target in request.wanted if target.time]
+    kept = [min(point.time, law.duration) for point in request.wanted if point.time]
     kept += [law.duration] if request.duration else []
     moving = [pair for pair in zip(request.wanted, met.phases, strict=True) if pair[0].moves]
     pinned = law.time_at([phase for _, phase in moving]) if moving else np.empty(0)
@@ -255,10 +255,10 @@ def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request
     kept += law.time_at(np.unique(rows.phase[rows.phase > 0])).tolist()
     earlier = law.time_at(np.unique(rows.phase[(rows.derivative > 0) & (rows.value != 0)])).tolist()
     if met.mode.cycle and not kept and not moving:
-        law = even_cycles(met.mode, path, bounds)
-    retiming = Retiming(Curve.of(path), law, bounds, kept, [*pinned.tolist(), *earlier])
+        law = even_cycles(met.mode, path, limits)
+    retiming = Retiming(Curve.of(path), law, limits, kept, [*pinned.tolist(), *earlier])
     slowed = retiming.within_limits()
-    exact = [bool((np.abs(target.velocity) * (target.std == 0) > 0).any()) for target, _ in moving]
+    exact = [bool((np.abs(point.velocity) * (point.std == 0) > 0).any()) for point, _ in moving]
     if not slowed and not all(exact):  # a soft velocity gives way
         slowed = replace(retiming, pinned=[*pinned[exact].tolist(), *earlier]).within_limits()
     if not slowed:
@@ -266,7 +266,7 @@ def _retime(met: Conditioned, path: SplinePath, bounds: Limits, request: Request
     return slowed
 
 
-def bounds_for(path: SplinePath, limits: Limits) -> Limits:
+def match_to_path(path: SplinePath, limits: Limits) -> Limits:
     """The limits matched to a path."""
     layout = path.space.layout
     simple = len(layout.plain) == len(layout.names)
@@ -276,10 +276,10 @@ def bounds_for(path: SplinePath, limits: Limits) -> Limits:
     return limits.match(layout, moving)
 
 
-def _clip_ends(ends: Array, bounds: Limits) -> list[ResolvedViaPoint]:
+def _clip_ends(ends: Array, limits: Limits) -> list[ResolvedViaPoint]:
     """Targets that hold at the limit those end values which would be held beyond it."""
-    plain = list(bounds.layout.plain)
-    inside, values = ends.clip(bounds.low, bounds.high), np.full(ends.shape, np.nan)
+    plain = list(limits.layout.plain)
+    inside, values = ends.clip(limits.low, limits.high), np.full(ends.shape, np.nan)
     values[:, plain] = np.where(np.abs(inside - ends) > 1e-9, inside, np.nan)[:, plain]
     return [
         ResolvedViaPoint("a position limit", phase, None, row, row * np.nan, np.zeros(len(row)))

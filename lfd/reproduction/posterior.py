@@ -18,7 +18,7 @@ from lfd.reproduction.interpolation import interpolate, roughness
 from lfd.reproduction.overshoot import clamp_overshoot
 
 _EXACT = 1e-7  # of a coordinate's range
-_SWING = 0.5  # of the span of the offsets asked for: how far a path may pass them and its band
+_OVERSHOOT = 0.5  # of the span of the offsets asked for: how far a path may pass them and its band
 _DETAIL = 0.003  # of that range: what the Gaussian leaves to interpolation, where rows are dense
 _ROUGHER = 10.0  # the most that this may multiply the peak acceleration by
 _UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
@@ -95,20 +95,20 @@ def _smooth_posterior(
     if unusual and not mode.textbook:
         met = clamp_overshoot(prior, met, rows, band)
     if (unmet := _unmet(met, rows)).any():
-        culprits, names = _blame(mode, rows, unmet, first, labels)
-        reason = "contradict each other" if culprits[1:] else "contradicts what is already fixed"
+        conflicting, names = _label_rows(mode, rows, unmet, first, labels)
+        reason = "contradict each other" if conflicting[1:] else "contradicts what is already fixed"
         raise InfeasibleError(
-            f"No motion meets this in {names}: {' and '.join(culprits) or 'it'} {reason}. "
+            f"No motion meets this in {names}: {' and '.join(conflicting) or 'it'} {reason}. "
             "Drop one, move it in time, or soften it with std."
         )
     if unusual:
-        swing = _excess_swing(prior, met, rows, band)
-        if swing.max() > _UNSEEN:
-            culprits, names = _blame(
-                mode, rows, rows.weights[:, swing.argmax()] != 0, first, labels
+        overshoot = _excess_overshoot(prior, met, rows, band)
+        if overshoot.max() > _UNSEEN:
+            conflicting, names = _label_rows(
+                mode, rows, rows.weights[:, overshoot.argmax()] != 0, first, labels
             )
             message = (
-                f"Meeting {listed(culprits, 4) or 'the via-points'} would swing "
+                f"Meeting {listed(conflicting, 4) or 'the via-points'} would swing "
                 f"{names or 'the path'} far beyond what is asked. Space them further apart in "
                 "time, or soften them with std."
             )
@@ -119,7 +119,7 @@ def _smooth_posterior(
     return replace(gaussian.mode, mean=met.mean, prior=origin), gaussian.log_evidence
 
 
-def _excess_swing(prior: Mode, met: Mode, rows: Observations, band: Array) -> Array:
+def _excess_overshoot(prior: Mode, met: Mode, rows: Observations, band: Array) -> Array:
     """How much further each coordinate passes its own rows than allowed, in its range.
 
     One that no row weighs may follow as far as any other is asked to go.
@@ -135,7 +135,7 @@ def _excess_swing(prior: Mode, met: Mode, rows: Observations, band: Array) -> Ar
     high = np.maximum(own.max(axis=0), either_way)
     shift = met.basis.on_grid(met.mean - prior.mean) / unit
     beyond = (np.maximum(shift - high, low - shift) - band).max(axis=0)
-    return np.asarray(beyond - _SWING * (high - low))
+    return np.asarray(beyond - _OVERSHOOT * (high - low))
 
 
 def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mode:
@@ -164,10 +164,10 @@ def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) ->
     Args:
         known: The plain posterior, where the caller has it already.
     """
-    if not prior.stations or prior.textbook:
+    if not prior.hold_intervals or prior.textbook:
         return known or prior.observe(rows)
     anchors = np.array([*(each.middle for each in prior.keypoints if each.holds), 0.0, 1.0])
-    named = prior.concerned(rows.phase, anchors) & (rows.derivative == 0)[:, None]
+    named = prior.names_anchors(rows.phase, anchors) & (rows.derivative == 0)[:, None]
     moving, moved, distance = named.any(axis=1), prior, 0.0
     if moving.all() and np.isin(rows.phase, anchors).all():
         return known or prior.observe(rows)
@@ -179,17 +179,17 @@ def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) ->
         first, _, distance = prior.observe(near._replace(phase=anchors[nearest]), offset)
         moved = replace(prior, mean=first.mean)
     held = prior.held_rows
-    same = prior.concerned(rows.phase[moving], held.phase)
+    same = prior.names_anchors(rows.phase[moving], held.phase)
     taken = (same * (np.abs(rows.weights[moving]) @ held.weights.T)).any(axis=0)
     left = rows._replace(value=np.where(moving & (rows.std > 0), moved.expected(rows), rows.value))
     best = moved.observe(Observations.joined([left, moved.as_met(held.select(~taken))]))
     return best._replace(distance=float(np.hypot(distance, best.distance)))
 
 
-def _blame(
-    mode: Mode, rows: Observations, guilty: Mask, first: int, labels: Mapping[int, str] | None
+def _label_rows(
+    mode: Mode, rows: Observations, chosen: Mask, first: int, labels: Mapping[int, str] | None
 ) -> tuple[list[str], str]:
     """The labels of some rows, which count from row ``first``, and the channels concerned."""
-    found = ((labels or {}).get(row - first) for row in np.flatnonzero(guilty).tolist())
-    names = dict.fromkeys(map(mode.space.name, rows.coordinate[guilty]))
+    found = ((labels or {}).get(row - first) for row in np.flatnonzero(chosen).tolist())
+    names = dict.fromkeys(map(mode.space.name, rows.coordinate[chosen]))
     return [label for label in dict.fromkeys(found) if label], listed(names)

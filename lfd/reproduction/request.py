@@ -12,7 +12,7 @@ from lfd.arrays import Array, positive
 from lfd.constraints.limit_checks import TOLERANCE, beyond
 from lfd.constraints.limits import Limits, as_limits
 from lfd.constraints.obstacles import Obstacles, Region, regions
-from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError, LfdError, Option
 from lfd.kinematics.tree import POSE
 from lfd.motion.values import Values
@@ -70,7 +70,7 @@ class Request:
         own = RobotRequest.of(skill, robot, obstacles, current)
         own, limits = own.match_limits(skill, limits)
         if own.in_poses:
-            wanted = targets(skill.channels, via, start, goal)
+            wanted = resolve_via_points(skill.channels, via, start, goal)
         else:
             own, wanted = own.parse(via, start, goal)
         return cls(wanted, duration, limits, (), hold_ends, own, period)
@@ -78,44 +78,44 @@ class Request:
     @property
     def timed(self) -> list[ResolvedViaPoint]:
         """The targets that tie down the time law: by a time, or by a velocity other than rest."""
-        return [target for target in self.wanted if target.time or target.moves]
+        return [point for point in self.wanted if point.time or point.moves]
 
-    def check_targets(self, reached: Array, limits: Limits) -> None:
+    def check_via_points(self, reached: Array, limits: Limits) -> None:
         """Refuse an exact target that lies beyond a limit or in an obstacle.
 
         Args:
             reached: The position at each target, which has wrapping angles on the path's branch.
         """
         layout, plain = limits.layout, list(limits.layout.plain)
-        for target, met in zip(self.wanted, reached, strict=True):
-            exact = target.std == 0
-            rounded = np.abs(met - target.position) < 1e-6 * (1 + np.abs(met))
-            position = np.where(rounded, target.position, met)
-            position[~exact | np.isnan(target.position)] = np.nan
+        for point, met in zip(self.wanted, reached, strict=True):
+            exact = point.std == 0
+            rounded = np.abs(met - point.position) < 1e-6 * (1 + np.abs(met))
+            position = np.where(rounded, point.position, met)
+            position[~exact | np.isnan(point.position)] = np.nan
             excess = np.maximum(limits.low - position, position - limits.high)
             outside = excess > 1e-11 * np.abs(reached).max()  # rounding aside
             for column in np.flatnonzero(outside).tolist():
                 raise InfeasibleError(
                     f"{layout.names[column]} is {beyond(position[column], column, limits)} at "
-                    f"{target.label}. Move it inside the limits, or soften it with std."
+                    f"{point.label}. Move it inside the limits, or soften it with std."
                 )
-            shares = np.abs(target.velocity * exact)[plain] / limits.derivatives[0, : len(plain)]
+            shares = np.abs(point.velocity * exact)[plain] / limits.derivatives[0, : len(plain)]
             for part in np.flatnonzero(shares > 1 + TOLERANCE).tolist():
                 raise InfeasibleError(
-                    f"No motion meets {target.label} within {limits.describe(0, part)}. "
+                    f"No motion meets {point.label} within {limits.describe(0, part)}. "
                     "Ask for less speed there."
                 )
             for region in self.regions:
                 if region.contains(position[plain][region.coordinates]):
-                    raise InfeasibleError(f"{region.label} contains {target.label}. Move either.")
+                    raise InfeasibleError(f"{region.label} contains {point.label}. Move either.")
 
 
 def resolve_without_robot(
     skill: MovementPrimitive, via: Via, start: Values | None, goal: Values | None
 ) -> list[ResolvedViaPoint]:
-    """``targets``, with advice where they name a tool's pose."""
+    """``resolve_via_points``, with advice where they name a tool's pose."""
     try:
-        return targets(skill.channels, via, start, goal)
+        return resolve_via_points(skill.channels, via, start, goal)
     except LfdError as error:
         if "x" in skill.channels or not any(
             f"Unknown channel {name!r}" in str(error) for name in POSE

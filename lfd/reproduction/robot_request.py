@@ -11,7 +11,7 @@ import numpy as np
 from lfd.arrays import Array, as_list
 from lfd.constraints import Limits, ViaPoint
 from lfd.constraints.obstacles import Obstacles
-from lfd.constraints.via_points import ResolvedViaPoint, Via, targets
+from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.kinematics.arm import Arm, ToolPoses
 from lfd.kinematics.solver import Robot, as_kinematics
@@ -98,7 +98,9 @@ class RobotRequest:
         prefixes = {str(key).rpartition(".")[0] for key in keys if key not in channels}
         frames = {f"{name}.": name for name in robot.description.frames if name in prefixes}
         frames = frames if set(POSE) & set(channels) else {"": robot.tool, **frames}
-        wanted = targets([*channels, *pose_channels(frames)], points, by_name(start), by_name(goal))
+        wanted = resolve_via_points(
+            [*channels, *pose_channels(frames)], points, by_name(start), by_name(goal)
+        )
         return replace(self, frames=tuple(frames.values())), wanted
 
     def resolve(
@@ -128,7 +130,7 @@ class RobotRequest:
             raise failures[0]
         return found
 
-    def joint_targets(
+    def resolve_to_joints(
         self, mode: Mode, via: Via, goal: Values | None, limits: Limits
     ) -> list[ResolvedViaPoint]:
         """A replan's targets, which may name the tool's pose, as ones on a mode's joints."""

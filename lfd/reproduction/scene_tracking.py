@@ -61,12 +61,6 @@ class SceneTracker:
         self.lost: float | None = None
         self.is_settling = False
 
-    def carried(self, phase: float) -> tuple[str, ...]:
-        """The frames that move with the tool at a phase."""
-        framing = self._framing
-        moving = (each for each in framing.manipulations if each.begin <= phase < each.end)
-        return tuple(framing.names[each.frame] for each in moving if each.is_carried)
-
     def update(
         self, phase: float, frames: Mapping[str, Frame | Array], measured: Array | None = None
     ) -> Array:

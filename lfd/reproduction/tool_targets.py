@@ -12,11 +12,12 @@ from lfd.constraints import Limits
 from lfd.constraints.via_points import ResolvedViaPoint
 from lfd.errors import InfeasibleError, LfdError, listed
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.tree import POSE, from_transforms, pose_error, to_transforms
+from lfd.kinematics.tree import POSE, from_transforms, pose_error
 from lfd.model import Mode
+from lfd.motion.transforms import from_rows
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import condition_modes
-from lfd.reproduction.observation_model import phase_of
+from lfd.reproduction.observation_model import check_quaternion, phase_of
 from lfd.reproduction.optimisation.joint_spread import LONGEST_STEP, MET, JointSpread
 from lfd.reproduction.optimisation.programme import Equalities, immovable, least_norm
 
@@ -43,7 +44,7 @@ class ToolTargets(NamedTuple):
     spread: Mode
 
 
-class _Asked(NamedTuple):
+class _PoseTarget(NamedTuple):
     """One frame's part of a via-point, as rows of ``POSE``."""
 
     target: int
@@ -77,7 +78,7 @@ def resolve(
         p._replace(position=p.position[:n], velocity=p.velocity[:n], std=p.std[:n]) for p in wanted
     ]
     asked = [
-        _Asked(index, frame, point.position[part], point.velocity[part], point.std[part])
+        _PoseTarget(index, frame, point.position[part], point.velocity[part], point.std[part])
         for index, point in enumerate(wanted)
         for frame, part in ((f, slice(n + 7 * k, n + 7 * k + 7)) for k, f in enumerate(frames))
         if not np.isnan([point.position[part], point.velocity[part]]).all()
@@ -100,12 +101,12 @@ def resolve(
     if free.any():
         usual = arm.linearise(arm.postures(spread.path, phase), link, tip)[0]
         position = np.where(free, from_transforms(usual), position)
-    goal = to_transforms(position)
+    goal = from_rows(position)
     std = np.hstack([std[:, :3], np.repeat(std[:, 3:].max(axis=1, keepdims=True), 3, axis=1)])
     free, kept = free[:, :6], np.zeros((len(asked), 1), dtype=bool)
     if hold_ends and free.any():
         anchors = np.array([0.0, 1.0, *(k.phase for k in prior.keypoints if k.holds)])
-        kept[:, 0] = prior.concerned(phase, anchors).any(axis=1)
+        kept[:, 0] = prior.names_anchors(phase, anchors).any(axis=1)
     choices = [np.zeros(6), np.repeat([0.0, _PREFERRED], 3)] if (free & kept).any() else []
     for unnamed in (*choices, np.full(6, np.inf)):
         poses = ToolPoses(
@@ -137,23 +138,19 @@ def resolve(
     return ToolTargets(own, poses._replace(goal=reached), spread)
 
 
-def _check(asked: _Asked, label: str) -> None:
-    quaternion = asked.position[3:]
-    if np.isnan(quaternion).any() and not np.isnan(quaternion).all():
-        raise LfdError(f"Give all of qx, qy, qz, qw or none of them in {label}.")
-    if abs((norm := np.linalg.norm(quaternion)) - 1) > 0.05:
-        raise LfdError(f"qx, qy, qz, qw have norm {norm:.3g} in {label}; a rotation has 1.")
+def _check(asked: _PoseTarget, label: str) -> None:
     if not np.isnan(asked.velocity[3:]).all():
         raise LfdError(f"A tool's velocity is given in x, y and z only, unlike in {label}.")
+    check_quaternion(asked.position[3:], asked.velocity[3:], POSE[3:], label)
 
 
-def _nearest_phase(arm: Arm, mode: Mode, asked: _Asked) -> float:
+def _nearest_phase(arm: Arm, mode: Mode, asked: _PoseTarget) -> float:
     """Where the mean takes the frame closest to what is asked; a radian counts as 30 cm."""
     phase = mode.basis.subdivided(8)[1:-1]
     link, tip = arm.robot.description.locate(asked.frame)
     poses = arm.linearise(arm.postures(mode.path, phase), np.full(len(phase), link), tip)[0]
     goals = np.where(np.isnan(asked.position), from_transforms(poses), asked.position)
-    error = pose_error(to_transforms(goals), poses) * np.repeat([1.0, 0.3], 3)
+    error = pose_error(from_rows(goals), poses) * np.repeat([1.0, 0.3], 3)
     return float(phase[np.argmin((error * error).sum(axis=1) + 1e-9 * (phase - 0.5) ** 2)])
 
 
@@ -193,11 +190,11 @@ def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array, A
 
 
 def _with_velocity(
-    arm: Arm, mode: Mode, point: ResolvedViaPoint, asked: _Asked, jacobian: Array, phase: float
+    arm: Arm, mode: Mode, point: ResolvedViaPoint, asked: _PoseTarget, jacobian: Array, phase: float
 ) -> ResolvedViaPoint:
     """With the joint velocity nearest to the mean's that gives the tool's."""
     columns, named = arm.columns[arm.movable], np.flatnonzero(~np.isnan(asked.velocity))
-    usual = mode.path.rates(mode.timing, mode.timing.time_at([phase]))[0][0, columns]
+    usual = mode.path.time_derivatives(mode.timing, mode.timing.time_at([phase]))[0][0, columns]
     usual *= bool(np.abs(asked.velocity[named]).any())  # a tool at rest is an arm at rest
     lacking = asked.velocity[named] - jacobian[named] @ usual
     velocity = point.velocity.copy()

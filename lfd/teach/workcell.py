@@ -15,9 +15,10 @@ from lfd.errors import LfdError, Option
 from lfd.files import PathLike
 from lfd.kinematics.collisions import check_shapes, find_collision
 from lfd.kinematics.description import OWN_ARM, Description, compile_geometry, mujoco
-from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, missed
+from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, find_misses
 from lfd.kinematics.solver import as_kinematics
-from lfd.kinematics.tree import to_transforms
+from lfd.kinematics.tree import from_rows
+from lfd.motion.transforms import from_rows
 from lfd.robots import SimulatedArm
 from lfd.robots.scene import CUBE, TARGET
 
@@ -120,7 +121,7 @@ class Workcell:
         goals = chain.poses(seeds)
         goals[:, :3, 3] = places
         postures = chain.reach(goals, seeds, POSITION_FIRST)
-        return postures, missed(chain, goals, postures, POSITION_FIRST)
+        return postures, find_misses(chain, goals, postures, POSITION_FIRST)
 
     def grip_point(self, cube: Array | Point) -> Point:
         """Where the tool grips a cube that is there."""
@@ -227,7 +228,7 @@ class Workcell:
         kinematics = self.kinematics
         weights = FULL_POSE if len(kinematics.joints) >= 6 else POSITION_FIRST
         for half in np.radians([0, 45, 90, 135]):
-            goal = to_transforms(np.array([[*place, np.cos(half), np.sin(half), 0.0, 0.0]]))[0]
+            goal = from_rows(np.array([[*place, np.cos(half), np.sin(half), 0.0, 0.0]]))[0]
             found = kinematics.solutions(goal, kinematics.chain.home, weights)
             yield from filter(self._points_down, islice(found, 1 if self.has_scene else 8))
 

@@ -17,7 +17,7 @@ from lfd import (
     ViaPoint,
 )
 from lfd.kinematics.arm import Arm
-from lfd.reproduction.arm_moves import clear_way, obstacle_on
+from lfd.reproduction.arm_moves import find_clear_path, obstacle_on
 from lfd.robots import Kinematics
 from tests.kinematics.arms import POSE, UR_START, Judge, strokes, ur5, urdf
 
@@ -289,8 +289,8 @@ def test_a_way_to_the_start_goes_round_what_stands_on_the_straight_one():
     arm, limits = Arm.of(ur5(), layout, post, None), Limits().match(layout)
     assert "would hit Cylinder" in obstacle_on(arm, np.array([PLACE, PICK]), PICK[None])
 
-    way = clear_way(arm, PLACE, PICK[None], limits).position(np.linspace(0, 1, 200))
+    way = find_clear_path(arm, PLACE, PICK[None], limits).position(np.linspace(0, 1, 200))
 
     assert way[[0, -1]] == pytest.approx(np.array([PLACE, PICK]))
     assert not judge().hits(way, [post])
-    assert clear_way(arm, PICK - 0.2 * np.eye(6)[0], PICK[None], limits) is None
+    assert find_clear_path(arm, PICK - 0.2 * np.eye(6)[0], PICK[None], limits) is None

@@ -13,12 +13,12 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model import Mode
+from lfd.model.mode import TRUSTED
 from lfd.model.spline_path import SplinePath
 from lfd.reproduction.optimisation.programme import immovable, least_norm
 
 _MARGIN = 1e-6  # of a coordinate's range: what rounding cannot eat
 _SLACK = 1e-10  # likewise: what rounding may take from a point that is pinned onto a plane
-_TRUSTED = 4.0  # standard deviations
 _SWING = 3.0  # the most that a path may be bent, over its range plus the largest move asked for
 
 
@@ -124,7 +124,7 @@ class BezierHulls:
         shift = mode.factor.apply(z[:, None])[:, :, 0].T
         # Correlations were learned within the demos' spread. Far outside it, lifting a tool over
         # a wall must not fling the coordinates that nothing constrains.
-        shift[:, ~planes.normal.any(axis=0)] /= max(float(z @ z) / _TRUSTED**2, 1.0)
+        shift[:, ~planes.normal.any(axis=0)] /= max(float(z @ z) / TRUSTED**2, 1.0)
         if np.abs(shift[:, mode.scale > 0]).max() > _SWING * (1 + need.max()):
             return None
         path = SplinePath(mode.space, start.path.coefficients + mode.scale * shift)

@@ -93,7 +93,7 @@ def find_margins(
     links = floor & (kind == OBSTACLE)
     pinned = sweep.distances(pins, np.where(links, np.inf, MARGIN))
     key = arm.robot.description, arm.joints, arm.rest.tobytes()
-    known = [_usual(*key, postures.tobytes()) for postures in usual]
+    known = [_measure_usual(*key, postures.tobytes()) for postures in usual]
     closest, lowest = (np.min([each[part] for each in known], axis=0) for part in (0, 1))
     aim = share * np.where(kind == SELF, _OWN_MARGIN, MARGIN)
     aim[kind == SELF] = np.minimum(aim[kind == SELF], np.where(shown | (closest > 0), closest, 1.0))
@@ -120,7 +120,7 @@ def find_margins(
 
 
 @lru_cache(maxsize=16)  # a skill's mean is the same for each request
-def _usual(
+def _measure_usual(
     description: Description, joints: tuple[str, ...], rest: bytes, postures: bytes
 ) -> tuple[Array, Array, Array]:
     """On a path: the own pairs' least distances, and the heights, least and at the ends."""

@@ -66,7 +66,7 @@ def bend(
         hulls = BezierHulls(mode, path, pins, lower, upper)
         broken = hulls.outside(hulls.start.points)
         unbent = _Branch(hulls.start, {})
-        hit = [region for region in regions if _colliding(hulls, unbent, region).any()]
+        hit = [region for region in regions if _find_colliding(hulls, unbent, region).any()]
         if hit or broken.point.size:
             mode = _loosen(mode, broken, hulls.start.points, regions)
             mode = _hold(mode, path, limits, hit)
@@ -161,7 +161,7 @@ def _search(hulls: BezierHulls, regions: Sequence[Region]) -> Bent | None:
         if not branches:
             break
         *_, depth, branch = heapq.heappop(branches)
-        collisions = {region: _colliding(hulls, branch, region) for region in regions}
+        collisions = {region: _find_colliding(hulls, branch, region) for region in regions}
         if not any(cells.any() for cells in collisions.values()):
             return _refine(hulls, branch, regions) if depth else branch.bent
         region, cells = max(collisions.items(), key=lambda pair: pair[1].sum())
@@ -189,7 +189,7 @@ def _dodge(
         if not (moved := _solve(hulls, branch.sides | {region: normals})):
             return None
         branch = moved
-        run = _run(_colliding(hulls, branch, region) | done, done) & ~done
+        run = _run(_find_colliding(hulls, branch, region) | done, done) & ~done
         done = done | run
     return branch
 
@@ -224,7 +224,7 @@ def _refine(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> B
             moved = np.abs(points - hulls.of_cells(hulls.start, region.coordinates)).max()
             sides[region] = normals * (gaps < moved)[:, None]
         better = _solve(hulls, sides)
-        if not better or any(_colliding(hulls, better, region).any() for region in regions):
+        if not better or any(_find_colliding(hulls, better, region).any() for region in regions):
             break
         branch, cost = better, branch.bent.cost
         if better.bent.cost > 0.995 * cost:
@@ -232,7 +232,7 @@ def _refine(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> B
     return branch.bent
 
 
-def _colliding(hulls: BezierHulls, branch: _Branch, region: Region) -> Mask:
+def _find_colliding(hulls: BezierHulls, branch: _Branch, region: Region) -> Mask:
     """The cells that cannot be proved clear."""
     points = hulls.of_cells(branch.bent, region.coordinates)
     gaps = region.separate(points, branch.sides.get(region))[1]

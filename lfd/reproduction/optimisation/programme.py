@@ -9,7 +9,8 @@ IMMOVABLE = 1e-9
 """A row that is shorter than this does not depend on ``z``."""
 
 _RIDGE = 2e-15
-_CHEATED = 1e-6  # of the largest demand: if the ridge takes up more, the rows contradict each other
+# Of the largest right-hand side: if the ridge takes up more, the rows contradict each other.
+_MOST_RIDGE_SHARE = 1e-6
 
 
 class Equalities:
@@ -55,4 +56,4 @@ def least_norm(rows: Array, least: Array) -> Array | None:
     weights = solve_qp(np.linalg.cholesky(gram), least / unit, tolerance=1e-11, dual=True)
     if weights is None:
         return None
-    return None if ridge * np.abs(weights).max() > _CHEATED else unit * weights @ rows
+    return None if ridge * np.abs(weights).max() > _MOST_RIDGE_SHARE else unit * weights @ rows

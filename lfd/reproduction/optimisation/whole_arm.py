@@ -56,7 +56,9 @@ def bend_arm(
         pins: What holds the path at each phase, for margins and for messages.
         usual: Paths through postures that a robot has made, such as the mean of joint demos.
     """
-    problem = _Problem(arm, mode, path, limits, poses, {0.0: "the start", 1.0: "the end", **pins})
+    problem = _ArmOptimiser(
+        arm, mode, path, limits, poses, {0.0: "the start", 1.0: "the end", **pins}
+    )
     margins = problem.margins(usual)
     try:
         return problem.search(margins)
@@ -71,7 +73,7 @@ def bend_arm(
     raise problem.explain(blocked, margins)
 
 
-class _Problem:
+class _ArmOptimiser:
     """A path as a fine polyline, whose rows are the places at which it is sampled."""
 
     def __init__(
@@ -109,7 +111,7 @@ class _Problem:
                 blocked = error
                 blocked.fixed |= blocked.place in self.pinned or blocked.pair < 0
         else:
-            seeds = self._ways_round(margins, blocked.pair)
+            seeds = self._draw_detours(margins, blocked.pair)
             for seed in islice(seeds, 0 if blocked.fixed else _MOST_WAYS):
                 with suppress(_BlockedError):
                     found.append(self._descend(seed, margins, rigid))
@@ -186,7 +188,7 @@ class _Problem:
                 break
         raise _BlockedError(*worst)
 
-    def _ways_round(self, margins: Margins, pair: int) -> Iterator[Array]:
+    def _draw_detours(self, margins: Margins, pair: int) -> Iterator[Array]:
         """Random detours at the middle of a collision: the likeliest that clear it, then the rest.
 
         A link that goes straight through an obstacle is pushed back as it enters and on as it

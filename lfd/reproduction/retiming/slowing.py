@@ -3,7 +3,12 @@
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import at_rest, check_positions, derivative_breach, matched
+from lfd.constraints.limit_checks import (
+    at_rest,
+    check_positions,
+    derivative_breach,
+    match_to_motion,
+)
 from lfd.constraints.limits import Limits
 from lfd.errors import InfeasibleError
 from lfd.model.spline_path import SplinePath, render
@@ -31,7 +36,7 @@ def slow_down(trajectory: Trajectory, limits: Limits, *, rate: float | None = No
     Raises:
         InfeasibleError: If a position limit is broken, which no timing mends.
     """
-    motion, limits = matched(trajectory, limits)
+    motion, limits = match_to_motion(trajectory, limits)
     check_positions(motion, limits)
     if all(at_rest(motion, limits)) and not derivative_breach(motion, limits):
         return motion
@@ -79,8 +84,8 @@ def recorded_path(
     references = []
     for rotation in layout.rotations:
         values = position[:, rotation.columns]
-        turns = quaternions.continuous(rotation.to_quaternion(values))
-        references.append(MeanRotation(control(turns), values[0]))
+        orientation = quaternions.continuous(rotation.to_quaternion(values))
+        references.append(MeanRotation(control(orientation), values[0]))
     flips = []
     for column, (low, _) in layout.switches.items():
         changes = np.diff(position[:, column] > low, prepend=False)

@@ -13,16 +13,16 @@ from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.constraints.obstacles import unit
 from lfd.motion.timing import TimeLaw
-from lfd.reproduction.retiming.topp import PhaseGrid, Problem, solve_topp
+from lfd.reproduction.retiming.topp import SpeedGrid, ToppProblem, solve_topp
 from lfd.reproduction.retiming.utilisation import Curve, Utilisation, binding_limit, utilisation
 
 _FEWEST_CELLS, _MOST_CELLS = 96, 2000
 _MOST_ROUNDS = 8
 _CORNERS = 10
-# The share of each limit that a pace aims at. A duration that we chose leaves more to spare than
+# The share of each limit that a law aims at. A duration that we chose leaves more to spare than
 # one that is demanded, so it is sure to be accepted when it is demanded in turn.
 _AIM_FREE, _AIM_KEPT = 0.985, 0.995
-_AIM_ENDS = 0.9  # in the outermost cells, where a steep pace makes peaks between the points
+_AIM_ENDS = 0.9  # in the outermost cells, where a steep speed makes peaks between the points
 
 
 def _directions(n: int = 32) -> Array:
@@ -58,7 +58,7 @@ class Retiming:
         return self._search(np.unique([time for time in self.kept if time > 0]), time_optimal=False)
 
     def fastest(self) -> TimeLaw | None:
-        """The quickest checked law, whatever the kept times and the pace of ``law``."""
+        """The quickest checked law, whatever the kept times and the speed of ``law``."""
         return self._search(np.empty(0), time_optimal=True)
 
     def binding_limit(self, law: TimeLaw | None = None) -> str:
@@ -72,7 +72,7 @@ class Retiming:
     def _search(self, kept: Array, time_optimal: bool) -> TimeLaw | None:
         """Solve at a few points a cell, check everywhere, and add the points that failed."""
         smooth = bool(np.isfinite(self.limits.derivatives[2]).any())
-        grid = PhaseGrid(_edges(self.curve.times(self.law), kept, _FEWEST_CELLS * (1 + smooth)))
+        grid = SpeedGrid(_edges(self.curve.times(self.law), kept, _FEWEST_CELLS * (1 + smooth)))
         ends = np.abs(grid.edges - kept[:, None]).argmin(axis=1)
         # Only jerk jumps between cells, and so needs a point at the far end of each as well.
         thirds = np.linspace(1e-6, 1 - 1e-6, 4)[: 3 + smooth]
@@ -80,10 +80,10 @@ class Retiming:
         aim = np.full((3, len(grid.width)), _AIM_KEPT if kept.size else _AIM_FREE)
         aim[1:, [0, 1, -2, -1]] *= _AIM_ENDS
         for _ in range(_MOST_ROUNDS):
-            pace = solve_topp(self._problem(grid, points, aim, ends, time_optimal))
-            if pace is None:
+            squared_speed = solve_topp(self._problem(grid, points, aim, ends, time_optimal))
+            if squared_speed is None:
                 return None
-            law, own_times = self._to_law(grid, pace, ends)
+            law, own_times = self._to_law(grid, squared_speed, ends)
             share, time = utilisation(self.curve, law, self.limits)
             stretch = 1.001 * float((share ** (1 / ORDERS)).max())
             if share.max() <= 1:
@@ -96,8 +96,8 @@ class Retiming:
         return None if rigid else law.lasting(stretch * law.duration)
 
     def _problem(
-        self, grid: PhaseGrid, points: Array, aim: Array, kept: Indices, time_optimal: bool
-    ) -> Problem:
+        self, grid: SpeedGrid, points: Array, aim: Array, kept: Indices, time_optimal: bool
+    ) -> ToppProblem:
         derivatives = self.curve.derivatives(self.law, grid.edges[:-1] + points * grid.width)
         x, dx, ddx = grid.basis(points)[:, :, None]
         speed = (self.limits.sizes(derivatives[0]) / self.limits.derivatives[0, :, None, None]).max(
@@ -109,7 +109,7 @@ class Retiming:
         first, second, third = self._shares(derivatives) / aim[2]
         jerk = third * x + 1.5 * second * dx + first / 2 * ddx
 
-        # Where little moves, only this keeps a time-optimal pace from growing without end.
+        # Where little moves, only this keeps a time-optimal speed from growing without end.
         stretch = (self._utilisation.share ** (1 / ORDERS)).max(axis=0)
         highest = 50 / np.average(stretch, weights=np.diff(self.curve.times(self.law))) ** 2
         ceiling = np.full(len(grid.width), highest if time_optimal else 1.0)
@@ -122,7 +122,7 @@ class Retiming:
             ceiling[near] = np.maximum(ceiling[near], 1.02)  # a pin needs room on both sides
             cap[near] *= 2
         ceiling = 1 / np.maximum(1 / ceiling, (speed / aim[0]) ** 2)
-        return Problem(grid, x[:, 0], ceiling, cap, acceleration, jerk, kept, pins)
+        return ToppProblem(grid, x[:, 0], ceiling, cap, acceleration, jerk, kept, pins)
 
     def _shares(self, derivatives: Array) -> Array:
         """Rates up to some order, along each limited axis that moves, over that order's limit."""
@@ -139,9 +139,11 @@ class Retiming:
             shares.append(np.einsum("ac,kcpn->kapn", _directions(), angular))
         return np.concatenate(shares, axis=1)
 
-    def _to_law(self, grid: PhaseGrid, pace: Array, kept: Indices) -> tuple[TimeLaw, Array]:
-        """The law at this pace, and the time of each of its knots in the present law."""
-        time, own, x, slope = grid.halves(pace)
+    def _to_law(
+        self, grid: SpeedGrid, squared_speed: Array, kept: Indices
+    ) -> tuple[TimeLaw, Array]:
+        """The law at this squared speed, and the time of each of its knots in the present law."""
+        time, own, x, slope = grid.halves(squared_speed)
         time[2 * kept] = grid.edges[kept]
         phase, rate, change = self.law.at(own, 2)
         # Exactly on the curve's breaks, so that nobody has to search for their times again.
@@ -166,7 +168,7 @@ def _edges(times: Array, kept: Array, fewest: int) -> Array:
     times = times[np.diff(times, prepend=-np.inf) > 0.1 * usual]
     coarse = np.union1d(fixed, times[np.abs(times - fixed[:, None]).min(axis=0) > 0.1 * usual])
     n_cells = np.ceil(np.diff(coarse) / (1.25 * usual))
-    # The pace changes fastest where a motion starts and stops.
+    # The speed changes fastest where a motion starts and stops.
     count = np.append(0.0, np.cumsum(n_cells))
     places = np.union1d(np.arange(count[-1] + 1), [0.5, count[-1] - 0.5])
     return np.asarray(np.interp(places, count, coarse))
@@ -189,7 +191,7 @@ def _outermost(first: Array, second: Array) -> tuple[Array, Array]:
 
 
 def _tighten(
-    grid: PhaseGrid, points: Array, aim: Array, share: Array, when: Array
+    grid: SpeedGrid, points: Array, aim: Array, share: Array, when: Array
 ) -> tuple[Array, Array]:
     """One more point a cell, where its worst breach was, and a lower aim where there was one."""
     cell = np.searchsorted(grid.edges[1:-1], when, side="right")

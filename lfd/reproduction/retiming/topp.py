@@ -1,6 +1,6 @@
 """Time-optimal path parameterisation (TOPP), by a primal-dual interior-point method.
 
-The unknown, or *pace*, is the squared path speed ``x = (dτ/dt)²``, a quadratic spline over the
+The unknown is the squared path speed ``x = (dτ/dt)²``, a quadratic spline over the
 motion's own time ``τ``. With primes for derivatives over ``τ``, a coordinate ``q`` has
 
     velocity² = q'² x
@@ -31,7 +31,7 @@ _WEIGHTS = np.tile(_weights, 2)[:, None] / 4
 
 
 @dataclass(frozen=True, eq=False)
-class PhaseGrid:
+class SpeedGrid:
     """Quadratic B-splines on the cells between ``edges``; two coefficients more than cells."""
 
     edges: Array
@@ -60,9 +60,13 @@ class PhaseGrid:
         """``x``, ``x'`` and ``x''`` at some ``τ``; shape (3, n_places, n_coefficients)."""
         cell = np.searchsorted(self.edges[1:-1], places, side="right")
         on_cells = self.basis(np.zeros((1, 1)))[:, :, 0, cell]
-        since, (value, slope, bend) = places - self.edges[cell], on_cells
+        since, (value, slope, curvature) = places - self.edges[cell], on_cells
         matrices = np.zeros((3, len(places), len(self.edges) + 1))
-        local = [value + since * (slope + since / 2 * bend), slope + since * bend, bend]
+        local = [
+            value + since * (slope + since / 2 * curvature),
+            slope + since * curvature,
+            curvature,
+        ]
         matrices[:, np.arange(len(places)), cell + np.arange(3)[:, None]] = local
         return matrices
 
@@ -71,32 +75,35 @@ class PhaseGrid:
         """The basis at the nodes, and their weights."""
         return self.basis(_NODES)[0], _WEIGHTS * self.width
 
-    def halves(self, pace: Array) -> tuple[Array, Array, Array, Array]:
+    def halves(self, squared_speed: Array) -> tuple[Array, Array, Array, Array]:
         """``t``, ``τ``, ``x`` and ``x'`` at the edges and in the middle of each cell."""
         u = np.array([[0.0], [0.5], [1.0]])
-        on_cells = [self.edges[:-1] + u * self.width, *(apply(b, pace) for b in self.basis(u)[:2])]
+        on_cells = [
+            self.edges[:-1] + u * self.width,
+            *(apply(b, squared_speed) for b in self.basis(u)[:2]),
+        ]
         own, x, slope = (np.append(each[:2].T, each[2, -1]) for each in on_cells)
         own[-1] = self.edges[-1]
         design, weights = self.quadrature
-        seconds = (weights / np.sqrt(apply(design, pace))).reshape(2, 4, -1).sum(axis=1)
+        seconds = (weights / np.sqrt(apply(design, squared_speed))).reshape(2, 4, -1).sum(axis=1)
         return np.append(0.0, np.cumsum(seconds.T)), own, x, slope
 
 
-class Problem(NamedTuple):
+class ToppProblem(NamedTuple):
     """Constraints at some points of each cell; rows have shape (3, n_rows, n_points, n_cells).
 
     Args:
         design: ``x`` at the points, shape (3, n_points, n_cells).
         ceiling: On ``x`` there.
         cap: On each cell's middle coefficient, and so on ``x`` between the points.
-        acceleration: ``|rows @ pace| ≤ 1``.
-        jerk: ``|rows @ pace| ≤ 1 / √x``.
+        acceleration: ``|rows @ x| ≤ 1``.
+        jerk: ``|rows @ x| ≤ 1 / √x``.
         kept: Rising indices of edges that must be reached at their own time. Up to the last, the
-            pace is as even as can be; from there on, as fast.
+            speed is as even as can be; from there on, as fast.
         pins: Rows that must give 1, shape (n_pins, n_cells + 2).
     """
 
-    grid: PhaseGrid
+    grid: SpeedGrid
     design: Array
     ceiling: Array
     cap: Array
@@ -106,13 +113,17 @@ class Problem(NamedTuple):
     pins: Array
 
 
-def apply(rows: Array, pace: Array) -> Array:
+def apply(rows: Array, squared_speed: Array) -> Array:
     """Rows (3, ..., n_cells) times coefficients."""
-    values: Array = np.einsum("j...n,jn->...n", rows, np.array([pace[:-2], pace[1:-1], pace[2:]]))
+    values: Array = np.einsum(
+        "j...n,jn->...n",
+        rows,
+        np.array([squared_speed[:-2], squared_speed[1:-1], squared_speed[2:]]),
+    )
     return values
 
 
-def _transposed(rows: Array, weights: Array) -> Array:
+def _apply_transpose(rows: Array, weights: Array) -> Array:
     """``rows.T @ weights``, for weights of shape (..., n_rows, n_cells)."""
     cells = np.einsum("jrn,...rn->j...n", rows, weights)
     total = np.zeros((*cells.shape[1:-1], cells.shape[-1] + 2))
@@ -134,19 +145,19 @@ def _bands(rows: Array, weights: Array) -> Array:
     return bands
 
 
-def solve_topp(problem: Problem) -> Array | None:
-    """The spline's coefficients, or ``None`` if no pace keeps the times and the pins."""
+def solve_topp(problem: ToppProblem) -> Array | None:
+    """The spline's coefficients, or ``None`` if no speed keeps the times and the pins."""
     from scipy.linalg.lapack import dpbtrf, dpbtrs
 
     inequalities, objective = _Inequalities(problem), _Objective(problem)
-    pace = _first_guess(problem)
-    slack = inequalities.slack(pace)
-    cost = objective.linearise(pace)
+    squared_speed = _first_guess(problem)
+    slack = inequalities.slack(squared_speed)
+    cost = objective.linearise(squared_speed)
     dual = 100 * cost.value / slack.size / slack  # a high barrier first centres the guess
     for _ in range(_MOST_STEPS):
         rows, gap = inequalities.rows, float(np.vdot(slack, dual))
         if gap < _GAP * cost.value and np.abs(cost.miss).max(initial=0.0) < 1e-11:
-            return pace
+            return squared_speed
         factor, failed = dpbtrf(cost.bands + _bands(rows, dual / slack), lower=1)
         if failed or gap > 1e7 * cost.value:  # the multipliers of an infeasible problem run away
             break
@@ -155,7 +166,7 @@ def solve_topp(problem: Problem) -> Array | None:
         # Mehrotra: a step towards the optimum tells how far the barrier can be lowered.
         target = np.zeros_like(slack)
         for predicting in (True, False):
-            force = cost.gradient if predicting else cost.gradient + _transposed(rows, target)
+            force = cost.gradient if predicting else cost.gradient + _apply_transpose(rows, target)
             step = dpbtrs(factor, -force, lower=1)[0]
             multipliers = coupling @ (cost.rows @ step + cost.miss)
             step -= pushes @ multipliers
@@ -167,18 +178,18 @@ def solve_topp(problem: Problem) -> Array | None:
                 left = np.vdot(slack * (1 - forward * used), dual + raised * change)
                 barrier = max(gap * (left / gap) ** 2, _GAP / 5 * cost.value) / slack.size
                 target = barrier / slack + used * change
-        pace, dual = pace + forward * step, dual + raised * change
+        squared_speed, dual = squared_speed + forward * step, dual + raised * change
         objective.multipliers += forward * (
             multipliers[: len(objective.multipliers)] - objective.multipliers
         )
-        slack, cost = inequalities.slack(pace), objective.linearise(pace)
+        slack, cost = inequalities.slack(squared_speed), objective.linearise(squared_speed)
         if not slack.min() > 0:
             break
     return None
 
 
-def _first_guess(problem: Problem) -> Array:
-    """A pace well inside the limits, shaped by what they allow where it does not change."""
+def _first_guess(problem: ToppProblem) -> Array:
+    """A speed well inside the limits, shaped by what they allow where it does not change."""
     steady = np.maximum.reduce(
         [
             1 / problem.ceiling,
@@ -187,22 +198,22 @@ def _first_guess(problem: Problem) -> Array:
         ]
     ).max(axis=0)
     reach = np.exp(-0.5 * np.abs(np.arange(-20, 21)))
-    pace = 1 / np.convolve(np.pad(steady, 21, mode="edge"), reach / reach.sum(), "valid")
-    x = apply(problem.design, pace)
+    squared_speed = 1 / np.convolve(np.pad(steady, 21, mode="edge"), reach / reach.sum(), "valid")
+    x = apply(problem.design, squared_speed)
     excess = max(
         (x / problem.ceiling).max(),
-        (pace[1:-1] / problem.cap).max(),
-        np.abs(apply(problem.acceleration, pace)).max(initial=0.0),
-        (np.abs(apply(problem.jerk, pace)) * np.sqrt(x)).max(initial=0.0) ** (2 / 3),
+        (squared_speed[1:-1] / problem.cap).max(),
+        np.abs(apply(problem.acceleration, squared_speed)).max(initial=0.0),
+        (np.abs(apply(problem.jerk, squared_speed)) * np.sqrt(x)).max(initial=0.0) ** (2 / 3),
     )
-    guess: Array = 0.95 * pace / excess
+    guess: Array = 0.95 * squared_speed / excess
     return guess
 
 
 class _Inequalities:
-    """All of them as ``rows @ pace ≤ room``, with the jerk's taken at the last pace seen."""
+    """All of them as ``rows @ x ≤ room``, with the jerk's taken at the last ``x`` seen."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ToppProblem) -> None:
         n = len(problem.grid.width)
         positive = np.broadcast_to(-np.eye(3)[:, :, None], (3, 3, n))
         self.design = problem.design
@@ -219,18 +230,18 @@ class _Inequalities:
         self.room = np.ones(self.rows.shape[1:])
         self.room[:3] = 0.0
 
-    def slack(self, pace: Array) -> Array:
+    def slack(self, squared_speed: Array) -> Array:
         if self.jerk.size:
-            x = apply(self.design, pace)
+            x = apply(self.design, squared_speed)
             tangent = self.jerk + (self.design * (0.5 * x**-1.5))[:, None]
             last = slice(-tangent.shape[1] * len(x), None)
             self.rows[:, last] = tangent.reshape(3, -1, x.shape[1])
             self.room[last] = np.tile(1.5 / np.sqrt(x), (tangent.shape[1], 1))
-        return self.room - apply(self.rows, pace)
+        return self.room - apply(self.rows, squared_speed)
 
 
 class _Cost(NamedTuple):
-    """The objective and the equalities, ``rows @ step + miss = 0``, about one pace."""
+    """The objective and the equalities, ``rows @ step + miss = 0``, about one ``x``."""
 
     value: float
     gradient: Array
@@ -242,7 +253,7 @@ class _Cost(NamedTuple):
 class _Objective:
     """Minimise ``∫ x`` where times are kept, and the time taken from there on."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ToppProblem) -> None:
         self.grid, self.pins = problem.grid, problem.pins
         stretch = np.searchsorted(problem.kept, np.arange(len(self.grid.width)), side="right")
         self.free = stretch == len(problem.kept)
@@ -250,19 +261,23 @@ class _Objective:
         self.means = member / (member @ self.grid.width)[:, None]
         self.multipliers = 2 * member @ self.grid.width
 
-    def linearise(self, pace: Array) -> _Cost:
+    def linearise(self, squared_speed: Array) -> _Cost:
         design, weights = self.grid.quadrature
-        x = apply(design, pace)
+        x = apply(design, squared_speed)
         terms = seconds = weights / np.sqrt(x)
         pull = slope = -0.5 * seconds / x
-        bend, rows, reached = -1.5 * slope / x, self.pins, self.pins @ pace
+        curvature, rows, reached = -1.5 * slope / x, self.pins, self.pins @ squared_speed
         if len(self.means):
             terms, pull = np.where(self.free, [seconds, slope], [weights * x, weights])
-            bend *= np.where(
+            curvature *= np.where(
                 self.free, 1.0, np.maximum(self.multipliers @ self.means, 0.2 * x**1.5)
             )
-            rows = np.vstack([_transposed(design, self.means[:, None] * slope), rows])
+            rows = np.vstack([_apply_transpose(design, self.means[:, None] * slope), rows])
             reached = np.append(self.means @ seconds.sum(axis=0), reached)
         return _Cost(
-            terms.sum(), _transposed(design, pull), _bands(design, bend), rows, reached - 1
+            terms.sum(),
+            _apply_transpose(design, pull),
+            _bands(design, curvature),
+            rows,
+            reached - 1,
         )

@@ -124,8 +124,8 @@ def raise_to_peaks(share: Array) -> Array:
     """Values at the ``PROBES``, shape (..., 5, n_pieces), raised to the peaks between them."""
     # The parabola through three probes, at its highest between the outer two.
     before, middle, after = share[..., :-2, :], share[..., 1:-1, :], share[..., 2:, :]
-    slope, bend = np.abs(after - before) / 2, np.maximum(2 * middle - before - after, 1e-300)
-    rise = np.where(slope < bend, slope * slope / np.maximum(2 * bend, slope), 0.0)
+    slope, curvature = np.abs(after - before) / 2, np.maximum(2 * middle - before - after, 1e-300)
+    rise = np.where(slope < curvature, slope * slope / np.maximum(2 * curvature, slope), 0.0)
     middle += 1.5 * rise  # with half as much again, for peaks that are no parabolas
     return share
 
