@@ -17,7 +17,6 @@ from lfd.kinematics.collisions import check_shapes, find_collision
 from lfd.kinematics.description import OWN_ARM, Description, compile_geometry, mujoco
 from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, find_misses
 from lfd.kinematics.solver import as_kinematics
-from lfd.kinematics.tree import from_rows
 from lfd.motion.transforms import from_rows
 from lfd.robots import SimulatedArm
 from lfd.robots.scene import CUBE, TARGET
