@@ -1,2 +1,2 @@
-from .scene import SceneFile as SceneFile
+from .scene_file import SceneFile as SceneFile
 from .solver import Kinematics as Kinematics

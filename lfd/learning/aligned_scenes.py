@@ -9,7 +9,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.learning.demo_frames import Scenes
-from lfd.learning.object_motion import LEVER, Run, Track
+from lfd.learning.object_motion import LEVER, ObjectMove, ObjectTrack
 from lfd.model.attachments import WORLD
 from lfd.motion import Keypoint, transforms
 
@@ -54,8 +54,8 @@ class AlignedScenes:
     def __init__(
         self,
         scenes: Scenes,
-        tracks: dict[int, list[Track]],
-        runs: Sequence[Run],
+        tracks: dict[int, list[ObjectTrack]],
+        runs: Sequence[ObjectMove],
         keypoints: Sequence[Keypoint],
         times: Array,
         tool: Array,
@@ -137,7 +137,7 @@ class AlignedScenes:
         return np.asarray(np.interp(np.arange(len(self.phase)), steps, way))
 
     def _stretches(
-        self, runs: Sequence[Run], grips: Sequence[Keypoint]
+        self, runs: Sequence[ObjectMove], grips: Sequence[Keypoint]
     ) -> Iterator[AlignedManipulation]:
         """A carry lasts from a gripper's action to its next, whichever sign closes it."""
         acts, last = [self.step(each.phase) for each in grips], len(self.phase) - 1

@@ -24,7 +24,7 @@ _ALONE = 0.25  # the share of its hops from which an object moves by itself
 _LEAVING = 0.35  # how far the tool backs away between two manipulations of one object
 
 
-class Track(NamedTuple):
+class ObjectTrack(NamedTuple):
     """An object's recorded pose, and the same as a series of rests with a small hop between them.
 
     Args:
@@ -39,7 +39,7 @@ class Track(NamedTuple):
     rests: Array
 
     @classmethod
-    def of(cls, time: Array, points: Array, rotations: Array, size: float) -> Track:
+    def of(cls, time: Array, points: Array, rotations: Array, size: float) -> ObjectTrack:
         """From continuous quaternions."""
         signal = np.hstack([points / size, 2 * LEVER * rotations])
         parts = np.array_split(signal, min(round(1 / _REST), len(signal)))
@@ -64,7 +64,7 @@ class Track(NamedTuple):
         return poses
 
 
-class Run(NamedTuple):
+class ObjectMove(NamedTuple):
     """One manipulation of an object, in every demo.
 
     Args:
@@ -84,8 +84,12 @@ class Run(NamedTuple):
 
 
 def find_object_moves(
-    frame: int, tracks: Sequence[Track], tools: Sequence[Array], grips: Sequence[Array], size: float
-) -> list[Run]:
+    frame: int,
+    tracks: Sequence[ObjectTrack],
+    tools: Sequence[Array],
+    grips: Sequence[Array],
+    size: float,
+) -> list[ObjectMove]:
     """The manipulations of one object that most demos have. Smaller ones, such as bumps, are not.
 
     Args:
@@ -104,12 +108,17 @@ def find_object_moves(
         typical = np.median([hops[i][[0, -1]] / tracks[i].time[-1] for i in complete], axis=0)
         times = [hops.get(i, typical * track.time[-1]) for i, track in enumerate(tracks)]
         moving = np.mean([_was_moving(tracks[i], kept[i][number][0]) for i in complete]) > 0.5
-        runs.append(Run(frame, np.array([each[[0, -1]] for each in times]), times, bool(moving)))
+        runs.append(
+            ObjectMove(frame, np.array([each[[0, -1]] for each in times]), times, bool(moving))
+        )
     return runs
 
 
 def _wanders(
-    tracks: Sequence[Track], tools: Sequence[Array], found: Sequence[list[Indices]], size: float
+    tracks: Sequence[ObjectTrack],
+    tools: Sequence[Array],
+    found: Sequence[list[Indices]],
+    size: float,
 ) -> bool:
     """Whether an object moves by itself, and the tool only happens to go the same way at times."""
     alone, touching = 0, []
@@ -120,7 +129,7 @@ def _wanders(
     return not alike and alone > _ALONE * sum(len(track.hops) - 1 for track in tracks)
 
 
-def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[Indices]:
+def _driven_hops(track: ObjectTrack, tool: Array, grips: Array, size: float) -> list[Indices]:
     """The numbers of the hops in each manipulation: the tool is near, and goes the same way."""
     if len(track.hops) <= _FEWEST_HOPS:
         return []
@@ -161,17 +170,17 @@ def _driven_hops(track: Track, tool: Array, grips: Array, size: float) -> list[I
     return [run for run in runs if len(run) >= _FEWEST_HOPS or _is_long(track, run, size)]
 
 
-def _distances(track: Track, tool: Array) -> Array:
+def _distances(track: ObjectTrack, tool: Array) -> Array:
     return np.asarray(np.linalg.norm(tool - track.values[:, :-4], axis=1))
 
 
-def _is_long(track: Track, run: Indices, size: float) -> bool:
+def _is_long(track: ObjectTrack, run: Indices, size: float) -> bool:
     """Whether a few hops, as between sparse samples, add up to a motion."""
     travel = transforms.origin(track.rests[run[-1]] - track.rests[run[0] - 1])
     return len(run) > 1 and bool(np.linalg.norm(travel) > _MOST_HOP * size)
 
 
-def _was_moving(track: Track, hop: int) -> bool:
+def _was_moving(track: ObjectTrack, hop: int) -> bool:
     times = track.time[track.hops[1 : hop + 1]]
     return (
         len(times) > _FEWEST_HOPS

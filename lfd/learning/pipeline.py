@@ -10,7 +10,7 @@ from lfd import preprocessing
 from lfd.arrays import Array, count
 from lfd.errors import LfdError, warn
 from lfd.kinematics.tree import SerialChain
-from lfd.learning import checks, tool_demos
+from lfd.learning import demo_checks, tool_demos
 from lfd.learning.commands import Commands, attach_lead, read_commands
 from lfd.learning.demo_frames import Frames, Scenes, is_ratcheted, read_scenes
 from lfd.learning.modes import MOST_MODES, find_modes
@@ -96,7 +96,7 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
     demos, robot = tool_demos.read_robot(Demonstrations(demos), options.robot)
     # All together, so that each hole has every donor, whichever mode it ends up in.
     (demos, layout), scenes = preprocessing.repair_demos(demos), None
-    demos, layout = checks.drop_derivatives(demos, layout)
+    demos, layout = demo_checks.drop_derivatives(demos, layout)
     n_modes = _n_modes(options.modes, len(demos))
     raw, (demos, cycle, n_cycles, members) = demos, _find_cycle(demos, layout, options)
     warp = options.align and not cycle
@@ -117,10 +117,14 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     paths = Paths.of_poses(demos, layout)
     if not cycle or may_be_tries(demos, layout, cycle):
-        checks.report_long_take(demos, paths, "cycles" if cycle else "one motion")
+        demo_checks.report_long_take(demos, paths, "cycles" if cycle else "one motion")
     misfits = {} if options.keep_all else _find_misfits(demos, layout, paths, scenes, members)
     for index, reason in misfits.items():
-        warn(f"{demos.name(index)} is left out: {reason}. To keep it, give ", checks.KEEP_ALL, ".")
+        warn(
+            f"{demos.name(index)} is left out: {reason}. To keep it, give ",
+            demo_checks.KEEP_ALL,
+            ".",
+        )
     kept = [index for index in range(len(demos)) if index not in misfits]
 
     def align(members: Sequence[int]) -> Route:
@@ -145,10 +149,14 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         insisted = options.keep_all or n_modes is not None or not options.align or bool(scenes)
         if route.framing and route.framing.manipulations:
             continue  # it keeps to its typical demo already
-        typical = checks.check_mean(route.demos, layout, route.members, paths.columns, insisted)
+        typical = demo_checks.check_mean(
+            route.demos, layout, route.members, paths.columns, insisted
+        )
         routes[index] = route if typical is None else align([typical])
     ends = (zip(r.members, r.times[:, -1], strict=True) for r in routes if r.times is not None)
-    checks.report_final_rest([demos[index].duration - end for each in ends for index, end in each])
+    demo_checks.report_final_rest(
+        [demos[index].duration - end for each in ends for index, end in each]
+    )
     return [
         replace(
             r,

@@ -15,7 +15,7 @@ from lfd.learning.demo_frames import Scenes
 from lfd.learning.frame_gaussians import FEWEST_STEPS, fit_gaussians, tool_poses
 from lfd.learning.frame_selection import FrameSelection
 from lfd.learning.frame_weights import at_phases
-from lfd.learning.object_motion import Track, find_object_moves
+from lfd.learning.object_motion import ObjectTrack, find_object_moves
 from lfd.learning.typical_demo import match_to_typical, recentre
 from lfd.model import Mode
 from lfd.model.attachments import WORLD, find_bases
@@ -64,7 +64,7 @@ def carry_to_mean_scene(
     tools = [demo.position[:, channels.position] for demo in measured or demos]
     size = float(np.median([np.linalg.norm(np.ptp(tool, axis=0)) for tool in tools])) or 1.0
     tracks = {
-        frame: [Track.of(d.time, *source.read(d.position), size) for d in recorded]
+        frame: [ObjectTrack.of(d.time, *source.read(d.position), size) for d in recorded]
         for frame, (source, recorded) in scenes.recordings.items()
     }
     grippers = find_transitions(demos, layout) if tracks else []

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.learning.object_motion import LEVER, Run
+from lfd.learning.object_motion import LEVER, ObjectMove
 from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.resampling import linear
@@ -36,7 +36,7 @@ def match_to_typical(
     alignment: Alignment,
     demos: Demonstrations,
     channels: PoseChannels,
-    runs: Sequence[Run],
+    runs: Sequence[ObjectMove],
     size: float,
 ) -> tuple[Alignment, int]:
     """The alignment with every demo matched to the medoid and on its clock; and which one that is.
@@ -101,7 +101,7 @@ def recentre(
 
 
 def _features(
-    demos: Demonstrations, channels: PoseChannels, runs: Sequence[Run], size: float
+    demos: Demonstrations, channels: PoseChannels, runs: Sequence[ObjectMove], size: float
 ) -> list[Array]:
     """The pose, the grippers, the forces and each object's progress, in shares of the size."""
     others = [*channels.layout.grippers, *channels.layout.forces]

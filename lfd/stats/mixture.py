@@ -15,9 +15,9 @@ from lfd.stats.algebra import Conditionals, Densities, blocks, log_column, norma
 from lfd.stats.checks import Dims
 from lfd.stats.em import Tolerance
 from lfd.stats.gaussian import Gaussian
+from lfd.stats.mixture_fitting import Training
 from lfd.stats.starts import STARTS
 from lfd.stats.threads import one_thread
-from lfd.stats.training import Training
 
 MAX_DIMS = 500
 MAX_COMPONENTS = 2000
