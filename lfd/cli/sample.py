@@ -13,7 +13,7 @@ from lfd.cli.terminal import say
 from lfd.errors import LfdError, listed
 from lfd.loaders.writers import DATASET_SUFFIXES, SUFFIXES
 from lfd.runs.folder import refuse_inputs
-from lfd.runs.samples import Sampling, object_channels
+from lfd.runs.sample_sets import Sampling, object_channels
 
 
 def sample(

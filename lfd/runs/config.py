@@ -12,7 +12,7 @@ from lfd.runs.folder import file_stem
 from lfd.runs.model import Model
 from lfd.runs.replay_config import ReplayConfig
 from lfd.runs.reproductions import Reproduction
-from lfd.runs.samples import Sampling
+from lfd.runs.sample_sets import Sampling
 from lfd.runs.schema import FilePath, Section, SectionError, Typed, dotted
 from lfd.runs.sources import Source
 from lfd.safe_yaml import Keys, dump_yaml, line_of, parse_yaml, read_yaml

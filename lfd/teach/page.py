@@ -16,7 +16,7 @@ from lfd.errors import LfdError, LfdWarning
 from lfd.runs.config import overridden
 from lfd.runs.schema import dotted
 from lfd.runs.sources import Source
-from lfd.teach.events import EventQueue
+from lfd.teach.event_queue import EventQueue
 from lfd.teach.guide import next_step
 from lfd.teach.messages import Message, MessageBoard
 from lfd.teach.model_state import ModelState

@@ -10,7 +10,7 @@ import viser
 
 from lfd.primitives.backends import BACKENDS
 from lfd.teach import messages, view
-from lfd.teach.events import EventQueue
+from lfd.teach.event_queue import EventQueue
 from lfd.teach.guide import gripper_label
 from lfd.teach.handles import BallHandle, Drag, Handle
 from lfd.teach.playback import TARGET_RADIUS

@@ -14,7 +14,7 @@ from lfd.robots.replaying import PATIENCE
 from lfd.robots.robot import Driver
 from lfd.runs.reproductions import Reproduction
 from lfd.teach.model_state import check
-from lfd.teach.request import Motion, Setup, reword
+from lfd.teach.planner import Motion, Setup, reword
 from lfd.teach.workcell import HALF_CUBE, Workcell, as_point
 
 TARGET_RADIUS = 0.035

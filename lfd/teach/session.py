@@ -14,9 +14,9 @@ import numpy as np
 from lfd.errors import InfeasibleError, LfdError, warn
 from lfd.files import PathLike
 from lfd.primitives import backend
-from lfd.teach.arm import GuidedArm
+from lfd.teach.guided_arm import GuidedArm
+from lfd.teach.planner import Ball, Motion, Via, angles_from
 from lfd.teach.playback import Outcome, Playback
-from lfd.teach.request import Ball, Motion, Via, angles_from
 from lfd.teach.state import State
 from lfd.teach.storage import Demo, Opened, Storage, arrange
 from lfd.teach.take import TICK, Take

@@ -9,7 +9,7 @@ from lfd.errors import InfeasibleError, warn
 from lfd.motion import Demonstrations
 from lfd.primitives import BACKENDS
 from lfd.teach.model_state import ModelState
-from lfd.teach.request import Motion, Setup, read_entry
+from lfd.teach.planner import Motion, Setup, read_entry
 from lfd.teach.spaces import Space
 from lfd.teach.storage import Demo, Opened
 from lfd.teach.take import is_motionless

@@ -20,7 +20,7 @@ from lfd.runs.reproductions import Reproduction
 from lfd.runs.sources import Source
 from lfd.safe_yaml import dump_yaml, read_yaml
 from lfd.teach.model_state import check
-from lfd.teach.request import Motion
+from lfd.teach.planner import Motion
 
 LEFT_OUT = "left-out"
 

@@ -12,7 +12,7 @@ from lfd.kinematics.description import mujoco
 from lfd.plotting.figure_data import MAX_DEMOS
 from lfd.teach.band import band
 from lfd.teach.model_state import PHASE, ModelState
-from lfd.teach.request import Motion
+from lfd.teach.planner import Motion
 from lfd.teach.server import LocalServer
 from lfd.teach.workcell import Point, Workcell
 

@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 import lfd
 from lfd.cli import main
 from lfd.teach import Opened
-from lfd.teach.events import EventQueue
+from lfd.teach.event_queue import EventQueue
 from lfd.teach.handles import BESIDE
 from lfd.teach.messages import plain
 from tests.teach.browser import CHROMIUM, serving, until, visiting
