@@ -191,11 +191,25 @@ class FrameSelection:
         partners = [f for f in range(self._shown.n_frames) if f not in moved]
         best = Hypothesis.rigid(len(none))
         if frame != WORLD:
+            step = step or self._meeting(frame)
             best = choose_symmetry(self._anchor_poses(plain, step), partners if step else [])
         found = _Candidate(attachment, best.spins, plain.grasps @ best.flips)
         seen = self._anchor_poses(found, step)
         tool = transforms.mean((transforms.inverse(seen.frame) @ seen.tool)[:, len(_WINDOW) // 2])
         return found._replace(attachment=attachment._replace(symmetry=best.symmetry, tool=tool))
+
+    def _meeting(self, frame: int) -> int:
+        """Where the tool first acts on a frame. A start that merely lies near shows no symmetry."""
+        shown = self._shown
+        if begins := [each.begin for each in self._stretches if each.frame == frame]:
+            return min(begins)
+        distance = self._distance(frame)
+        return 0 if frame in shown.ends or distance[0] < _VISIT else int(distance.argmin())
+
+    def _distance(self, frame: int) -> Array:
+        """The tool's mean distance from a frame at each step, as a share of the path's size."""
+        apart = transforms.origin(self._shown.tool - self._shown.scene[:, frame, None])
+        return np.asarray(np.linalg.norm(apart, axis=2).mean(axis=0) / self._shown.size)
 
     def _admit(self, candidate: _Candidate) -> int:
         if not any(each is candidate for each in self._chosen):
@@ -208,14 +222,15 @@ class FrameSelection:
         position, _ = misfit(seen, [Hypothesis.rigid(len(seen.tool))])
         apart = transforms.origin(seen.tool - seen.frame)[:, len(_WINDOW) // 2]
         distance = np.linalg.norm(apart, axis=1).mean() / seen.size
-        is_world = candidate.attachment.frame == WORLD
-        return float(position[0] + (_DECISIVE if is_world else 3 * np.log(distance + _CLOSE)))
+        if candidate.attachment.frame == WORLD:
+            if step:
+                return float(position[0] + _DECISIVE)
+            distance = _VISIT  # a start is the world's, unless a frame is nearer or explains it
+        return float(position[0] + 3 * np.log(distance + _CLOSE))
 
     def _visit(self, frame: int) -> None:
         """Admit a frame with no anchor of its own if it explains the demos where they pass it."""
-        shown = self._shown
-        apart = transforms.origin(shown.tool - shown.scene[:, frame, None])
-        distance = np.linalg.norm(apart, axis=2).mean(axis=0) / shown.size
+        shown, distance = self._shown, self._distance(frame)
         step = int(distance.argmin())
         candidate, steps = self._attach(frame, step), self._window(step)
         misses = np.array([self._misses(each, steps) for each in self._chosen])

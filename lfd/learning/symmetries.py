@@ -72,6 +72,11 @@ def choose_symmetry(seen: AnchorPoses, partners: Sequence[int]) -> Hypothesis:
     rigid = Hypothesis.rigid(len(seen.tool))
     if not seen.evidence or not seen.axes:
         return rigid
+    frame, tool = (poses[:, poses.shape[1] // 2] for poses in (seen.frame, seen.tool))
+    if seen.oriented and _spread(frame) > 3 * (
+        _spread(transforms.inverse(frame) @ tool) + PARALLEL
+    ):
+        return rigid  # the tool plainly turns with the frame, from whichever side it comes
     hypotheses = [rigid, *_alternatives(seen, rigid, partners)]
     position, rotation = misfit(seen, hypotheses)
     # A tool need not turn with the line that it follows.
