@@ -132,7 +132,7 @@ class Player:
             self._replanner = Replanner(mode, initial.request, transitions, pending)
             if initial.source and initial.source.framing:
                 self._scene = SceneFollower(
-                    initial, playing, transitions, self._replanner, self._error
+                    initial, playing, transitions, self._replanner, self._error, frames or {}
                 )
         self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
         self._looper = None

@@ -31,6 +31,11 @@ class SceneFilter:
         self._grips: dict[str, _Grip] = {}
         self._tools: deque[Array] = deque(maxlen=2 + int(_MOST_LATENCY / period))
 
+    @property
+    def delay(self) -> int:
+        """How many readings of a new pose it takes for that to come through."""
+        return self._length // 2 + 1
+
     def update(
         self, seen: Mapping[str, Array], tool: Array, carried: Collection[str]
     ) -> dict[str, Array]:

@@ -41,6 +41,9 @@ class SceneFollower:
     The active plan goes on until a new one has been checked. Where the placed path meets a limit or
     an obstacle, it is planned anew in the background.
 
+    Args:
+        first: The scene that the motion was planned in.
+
     Attributes:
         is_active: Whether scenes are being given, and followed.
         lost: The phase to go back to, if an object that should move with the tool does not.
@@ -54,6 +57,7 @@ class SceneFollower:
         transitions: Transitions,
         replanner: Replanner,
         error: TrackingError,
+        first: Mapping[str, Any],
     ) -> None:
         mode = initial.source
         assert mode
@@ -77,6 +81,11 @@ class SceneFollower:
             ],
         )
         self._seen: dict[str, Any] = {}
+        # How many more readings each frame needs before its pose is known.
+        known = self._framing.read(first)
+        self._unknown = {name: self._filter.delay for name in scene if name not in known}
+        self._sought = self._framing.mentioned(first)
+        self._acts = [each for each in mode.keypoints if each.holds]
         self._required = self._applied = np.zeros_like(mode.mean)
         self._reading: Stages | None = None
         self._adapting: Stages | None = None
@@ -111,8 +120,17 @@ class SceneFollower:
         """Whether an object that stopped short of its place is still being brought there."""
         return self.is_active and self._tracker.is_settling
 
+    def awaited(self, phase: float) -> str | None:
+        """The frame of the keypoint nearest a phase, if it is looked for and was never seen."""
+        if not (self.is_active and (missing := self._sought & self._unknown.keys())):
+            return None
+        act = min(self._acts, key=lambda each: abs(each.middle - phase), default=None)
+        return act.frame if act and act.frame in missing else None
+
     def backlog(self, phase: float) -> float:
         """How far the path for the present scene lies from the played one, in tolerances."""
+        if self.awaited(phase):
+            return np.inf
         if self._required is self._applied:
             return 0.0
         return self._size(self._basis.evaluate(self._required - self._applied, np.array([phase])))
@@ -149,6 +167,10 @@ class SceneFollower:
         yield False
         self._required = self._tracker.update(phase, scene, measured)
         self.lost = self._tracker.lost
+        if self._unknown:
+            self._sought |= framing.mentioned(given)
+            left = {name: count - (name in seen) for name, count in self._unknown.items()}
+            self._unknown = {name: count for name, count in left.items() if count}
         if self._adapting or playing.paused or playing.is_off_path or self.lost is not None:
             return
         size = self._size(

@@ -143,6 +143,8 @@ class Supervisor:
         if self._scene and self._scene.failure:
             raise _FailedError(self._scene.failure)
         waited = self._playing.now - self._waiting_since > self._guard.patience
+        if waited and self._scene and (frame := self._scene.awaited(self._playing.phase)):
+            raise _FailedError(f"The frame {frame!r} was not seen in {self._guard.patience:g} s.")
         if waited and self._error.miss <= ARRIVED:
             raise _FailedError(f"The scene did not come to rest in {self._guard.patience:g} s.")
         if waited or (self._error.lag > 1 and not self._guard.resume):

@@ -24,6 +24,7 @@ ARRIVED = 0.125
 _TOLERANCE = 0.08  # of the motion's size, by default
 _ANGULAR_TOLERANCE = 0.25  # radians, by default
 _LEVER = 0.1  # metres a radian: the size of a motion that turns on the spot
+_PRESSING = 0.25  # tolerances; a servo's lag leaves under 0.1, and Meta-World's contacts over 0.6
 _SCATTER = 0.5  # standard deviations of the demos' own tracking error that count as none
 
 
@@ -60,7 +61,7 @@ class TrackingError:
         lag: The error, given ``LATENCY``. Beyond 1, the robot has stopped following.
         miss: The error from the last set-point alone.
         measured: All channels; those that were not measured are as expected.
-        presses: Whether the demos give the command's lead, and so may have pressed.
+        presses: Whether the command's lead in the demos is more than a servo's lag explains.
         slack: Taken off ``lag``, until the robot is on track again.
         allowance: For each coordinate, a further error that counts as none.
         tolerance: For each coordinate; infinite for those that are not judged.
@@ -80,7 +81,7 @@ class TrackingError:
         # The lead already holds the latency of the robot that was taught.
         self._n_recent, self._n_updates = 2 + int(LATENCY / period) * (self._lead is None), 0
         self.allowance, self.slack = np.zeros(space.n_coordinates), 0.0
-        self.presses = self._lead is not None
+        self.presses = bool(mode and self._lead is not None and self._shows_pressing(mode))
         self.lag, self.miss, self.measured = 0.0, 0.0, np.zeros(len(layout.names))
 
     def size(self, offsets: Array) -> float:
@@ -138,6 +139,16 @@ class TrackingError:
         worst = int((np.abs(self.measured - set_point) / tolerance).argmax())
         name = self._layout.names[worst]
         return f"{name} is at {self.measured[worst]:.3f}, not {set_point[worst]:.3f}"
+
+    def _shows_pressing(self, mode: Mode) -> bool:
+        """Whether a lead is left after its least-squares fit by ``delay * velocity``."""
+        assert mode.lead is not None
+        time = np.linspace(0.0, mode.duration, len(self._grid))
+        phase = mode.timing.at(time)[0]
+        lead = mode.basis.evaluate(mode.lead, phase) / self.tolerance
+        velocity = np.gradient(mode.path.coordinates(phase) / self.tolerance - lead, time, axis=0)
+        delay = max((lead * velocity).sum(), 0.0) / (np.square(velocity).sum() or 1.0)
+        return bool(np.abs(lead - delay * velocity).max() > _PRESSING)
 
     def _read(self, measured: Values, expected: Array) -> Array:
         """All channels, with angles on the set-point's branch. What is not finite is unknown."""

@@ -198,6 +198,12 @@ class TaskParameters(Deferrable):
                 raise unknown("frame", name, self.names)
         return frames
 
+    def mentioned(self, values: Mapping[str, Any]) -> set[str]:
+        """The frames that a scene has an entry for, whether or not they are seen."""
+        channels = ((name, source.layout.names) for name, source in self.sources.items())
+        recorded = {name for name, own in channels if not values.keys().isdisjoint(own)}
+        return recorded | (values.keys() & self.names)
+
     def _check(self, name: str, frame: Frame) -> Frame:
         if frame.n_dims != len(self.channels.position):
             raise LfdError(

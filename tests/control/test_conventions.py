@@ -10,6 +10,7 @@ import lfd
 from lfd import Frame, Player, Trajectory
 from lfd.motion import find_layout
 from tests.control.plants import CUBE, HOME, pick_and_place
+from tests.synthetic import M, T
 
 TOOL = ["tcp_x", "tcp_y", "tcp_z", "tcp_yaw"]
 CHANNELS = [*TOOL, "gripper", "cube_x", "cube_y", "cube_z", "cube_yaw"]
@@ -89,3 +90,54 @@ def test_a_wrapping_heading_and_its_neighbours_are_no_euler_angles():
     layout = find_layout(record(1, 360, (0.45, 0.55, 0.58)))
 
     assert (layout.rotations, layout.periods) == ((), {3: 360, 8: 360})
+
+
+def test_a_tool_that_turns_with_its_object_does_so_whichever_way_it_comes():
+    sideways = []
+    for demo in record(1, 360, np.linspace(0.35, 0.46, 9)):
+        position = demo.position.copy()
+        position[:, 0] -= (
+            position[:, 2] - CUBE[2]
+        )  # along the world's x, however the cube is turned
+        position[:, 5] -= position[:, 7] - CUBE[2]
+        sideways.append(Trajectory(demo.time, position, CHANNELS))
+    skill = lfd.fit(sideways, frames={"cube": "cube_*", "home": "start"})
+    cube = Frame(CUBE, Rotation.from_euler("z", 100, degrees=True))
+
+    sent = until_grasp(Player(skill, frames={"cube": cube}, rate=50), 360)
+
+    assert sent[-1, 3] == pytest.approx(100, abs=2)
+
+
+def test_without_a_start_frame_the_start_stays_and_the_grasp_turns_with_its_object():
+    demos = record(1, 360)
+    rng = np.random.default_rng(0)
+    mugs = rng.normal([-0.2, -0.2, 0.0], [0.02, 0.02, 0.0], (len(demos), 3))
+    names = [*CHANNELS, "mug_x", "mug_y", "mug_z"]
+    demos = [
+        Trajectory(demo.time, np.c_[demo.position, np.tile(mug, (len(demo), 1))], names)
+        for demo, mug in zip(demos, mugs, strict=True)
+    ]
+    skill = lfd.fit(demos, frames={"cube": "cube_*", "mug": "mug_*"})
+    cube = Frame(CUBE, Rotation.from_euler("z", 100, degrees=True))
+
+    sent = until_grasp(Player(skill, frames={"cube": cube, "mug": Frame([1, 1, 0])}, rate=50), 360)
+
+    assert sent[0, :3] == pytest.approx(HOME, abs=0.02)
+    assert sent[-1, :4] == pytest.approx([*CUBE, 100], rel=0.02, abs=0.005)
+
+
+def test_euler_angles_that_whirl_near_gimbal_lock_are_refused_under_a_velocity_limit():
+    pitched = Rotation.from_euler("y", np.radians(60 + 60 * M)[:, None])
+    angles = (Rotation.from_euler("x", 1, degrees=True) * pitched).as_euler("xyz")
+    names = ["x", "y", "z", "roll", "pitch", "yaw"]
+    demo = Trajectory(2 * T, np.c_[0.2 * M, 0 * M, 0 * M, angles], names)
+    limits = lfd.Limits(velocity=1.0)
+
+    with pytest.raises(lfd.InfeasibleError, match="gimbal lock"):
+        lfd.reproduce(
+            lfd.fit([demo.with_kinds({"roll pitch yaw": "euler radians"})]), limits=limits
+        )
+    plain = lfd.fit([demo.with_kinds({"roll pitch yaw": "plain"})])
+    motion = lfd.reproduce(plain, limits=limits, rate=200)
+    assert np.abs(np.diff(motion.position, axis=0)).max() * 200 < 1.01

@@ -168,3 +168,19 @@ def test_an_arm_that_presses_as_it_did_in_the_demos_is_not_waited_for():
 
     assert min(point["z"] for point in points) == pytest.approx(-0.2, abs=0.01)
     assert points[-1].time < 3.1
+
+
+def test_an_arm_that_is_held_near_a_grasp_is_not_taken_to_press_if_the_demos_only_lagged():
+    names = [*"xyz", "gripper", "sent_x", "sent_y", "sent_z"]
+    demos = [
+        Trajectory(d.time[5:], np.c_[d.position[:-5], d.position[5:, :3]], names) for d in picks()
+    ]
+    stuck = CUBE + np.array([0, 0, 0.07])
+
+    def hold(time, arm):
+        return stuck if time < 6 and arm[2] <= stuck[2] else None
+
+    played = run(Player(lfd.fit(demos, commands="sent_*"), rate=50), lag=0.05, disturb=hold)
+
+    assert played.flips()[0] > 6 * 50
+    assert played.arm[played.flips()[0]] == pytest.approx(CUBE, abs=0.01)

@@ -194,3 +194,25 @@ def test_an_arm_that_is_pushed_away_under_a_noisy_camera_is_led_back(skill):
 
     assert player.status == "done"
     assert world.miss < 0.015
+
+
+def hiding_the_tray(seconds):
+    return lambda time, scene: scene | ({"tray_x": np.nan} if time < seconds else {})
+
+
+@pytest.mark.parametrize("rate", [20, 250])
+def test_a_release_waits_for_a_tray_that_has_not_been_seen_yet(skill, rate):
+    world = World(camera=hiding_the_tray(6.0))
+
+    player, played = play(skill, world, rate)
+
+    assert player.status == "done"
+    assert played.flips()[-1] > 6.0 * rate
+    assert world.miss < 0.005
+
+
+def test_a_tray_that_is_never_seen_is_named_and_the_cube_is_kept(skill):
+    player, played = play(skill, World(camera=hiding_the_tray(np.inf)), patience=1.0)
+
+    assert (player.status, played.sent[-1, -1]) == ("failed", 1)
+    assert "'tray' was not seen" in player.reason

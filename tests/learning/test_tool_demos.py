@@ -5,6 +5,7 @@ import pytest
 
 import lfd
 from lfd import Frame, LfdError, Trajectory, ViaPoint
+from lfd.cli import main
 from lfd.robots import Kinematics
 from tests.kinematics.arms import Judge, strokes, urdf
 
@@ -90,3 +91,45 @@ def test_demos_in_degrees_or_under_other_names_are_refused():
         lfd.fit([demos()[0].scale(dict.fromkeys(panda().joints, 57.3))], robot=panda())
     with pytest.raises(LfdError, match="moved by panda_joint1"):
         lfd.fit([demos()[0].rename({"panda_joint1": "j1"})], robot=panda())
+
+
+def test_joint_demos_with_commands_follow_a_moved_cup_and_wait_for_the_arm():
+    joints = list(panda().joints)
+    names = [*joints, "gripper", *(f"sent_{name}" for name in joints), "cup_x", "cup_y", "cup_z"]
+    taught = []
+    for cup in CUP + np.random.default_rng(0).uniform(-0.08, 0.08, (4, 3)) * [1, 1, 0]:
+        demo = record(0.3, cup)
+        held = np.arange(len(demo)).clip(*np.flatnonzero(demo.position[:, -1] == 0)[[0, -1]])
+        carried = panda().to_poses(demo).position[held, :3]
+        columns = np.c_[demo.position[:-2], demo.position[2:, :7], carried[:-2]]
+        taught.append(Trajectory(demo.time[:-2], columns, names))
+    frames = {"cup": "cup_*", "home": "start"}
+    skill = lfd.fit(taught, robot=panda(), frames=frames, commands="sent_*")
+    arm, new = np.append(START, 1.0), np.array([0.42, -0.3, 0.1])
+    player = lfd.Player(skill, robot=panda(), frames={"cup": Frame(CUP)}, current=arm, rate=25)
+
+    for tick in range(250):
+        point = player.step(arm, frames={"cup": Frame(CUP if tick < 10 else new)})
+        if not point["gripper"]:
+            break
+        arm = arm if 30 < tick < 100 else (arm + point.position) / 2
+
+    assert 100 < tick < 200
+    assert judge().pose(arm[:7], "panda_hand_tcp")[:3] == pytest.approx(new, abs=5e-3)
+
+
+def test_the_convert_command_turns_joints_into_poses_and_back(tmp_path):
+    files = [str(tmp_path / f"{name}.csv") for name in ("joints", "poses", "back")]
+    lfd.save_demos([demos()[2]], files[0])
+    robot = ["--robot", str(urdf("panda"))]
+
+    assert main(["convert", files[0], "-o", files[1], *robot]) == 0
+    assert (
+        main(["convert", files[1], "-o", files[2], *robot, "--current", ",".join(map(str, START))])
+        == 0
+    )
+
+    poses, back = (lfd.load_demos(file)[0] for file in files[1:])
+    assert poses.select(["x", "y", "z"]).position[100] == pytest.approx(CUP, abs=1e-3)
+    assert back.position[0, :7] == pytest.approx(START, abs=1e-3)
+    assert grasp(back) == pytest.approx(CUP, abs=1e-3)
