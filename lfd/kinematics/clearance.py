@@ -128,9 +128,9 @@ class Clearance:
         # Each shape's axes, origin and center, as the columns of one matrix.
         frames = np.empty((len(postures), *self._frames[:, :3].shape))
         frames[:] = self._frames[:, :3]
-        frames[:, moving] = (
-            moved[shapes.link[moving], :, :3] @ self._frames[moving, None]
-        ).swapaxes(0, 1)
+        rows = moved[shapes.link[moving], :, :3].reshape(len(moving), 3 * len(postures), 4)
+        placed = (rows @ self._frames[moving]).reshape(len(moving), len(postures), 3, 5)
+        frames[:, moving] = placed.swapaxes(0, 1)
         first, second, flat = self.first[pair], self.second[pair], frames.reshape(-1, 3, 5)
         one, other = sample * len(shapes.geom) + first, sample * len(shapes.geom) + second
         middle = flat[:, :, 4].copy()
