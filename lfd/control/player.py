@@ -28,7 +28,7 @@ from lfd.control.replanner import PendingViaPoints, Replan, Replanner
 from lfd.control.scene_following import SceneFollower
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
 from lfd.control.supervisor import Guard, Status, Supervisor
-from lfd.control.tracking_error import LATENCY, TrackingError
+from lfd.control.tracking_error import LATENCY, TrackingError, shows_pressing
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
@@ -88,6 +88,7 @@ class Player:
         guard = Guard(resume, np.inf if patience is None else positive(patience, "patience"))
         tolerance = None if tolerance is None else positive(tolerance, "tolerance")
         asked: dict[str, Any] = {"start": start, "goal": goal, "duration": duration}
+        presses = False
         if isinstance(skill, Trajectory):
             refuse_request({"cycles": cycles, "period": period})
             refuse_request(
@@ -96,6 +97,7 @@ class Player:
             initial = plan_playback(skill, limits, self.rate, derating, robot, obstacles, current)
         else:
             check_skill(skill, "Player")
+            presses = any(map(shows_pressing, skill.modes))
             skill = skill if frames is None else place_at(skill, frames, current, robot)
             skill = with_cycles(skill, cycles, period, duration, endless=True)
             asked |= {"limits": limits, "obstacles": obstacles, "robot": robot, "current": current}
@@ -107,7 +109,9 @@ class Player:
         reference, mode = Reference.of(initial.path, initial.law), initial.prior
         self.channels = initial.path.space.layout.names
         self._every, self._due = max(round(_SUPERVISION * self.rate), 1), 0
-        self._error = TrackingError(initial.path, mode, tolerance, self._every / self.rate)
+        self._error = TrackingError(
+            initial.path, mode, tolerance, self._every / self.rate, presses=presses
+        )
 
         speed_scaling = SpeedScaling(reference, initial.limits, initial.tool)
         transitions = Transitions(

@@ -51,6 +51,21 @@ def _find_tolerances(path: SplinePath, given: float | None) -> Array:
     return np.where(space.spatial, tolerances, np.inf)
 
 
+def shows_pressing(mode: Mode) -> bool:
+    """Whether the command's lead is more than a servo's lag, fitted as ``delay * velocity``.
+
+    Ask before the mode is placed or slowed, since its lead stays as it was demonstrated.
+    """
+    if mode.lead is None:
+        return False
+    time = np.linspace(0.0, mode.duration, len(mode.basis.grid))
+    phase, tolerances = mode.timing.at(time)[0], _find_tolerances(mode.path, None)
+    lead = mode.basis.evaluate(mode.lead, phase) / tolerances
+    velocity = np.gradient(mode.path.coordinates(phase) / tolerances - lead, time, axis=0)
+    delay = max((lead * velocity).sum(), 0.0) / (np.square(velocity).sum() or 1.0)
+    return bool(np.abs(lead - delay * velocity).max() > _PRESSING)
+
+
 class TrackingError:
     """Measured against the box that recent set-points span, with and without the command's lead.
 
@@ -61,14 +76,20 @@ class TrackingError:
         lag: The error, given ``LATENCY``. Beyond 1, the robot has stopped following.
         miss: The error from the last set-point alone.
         measured: All channels; those that were not measured are as expected.
-        presses: Whether the command's lead in the demos is more than a servo's lag explains.
+        presses: Whether the demos did; see ``shows_pressing``.
         slack: Taken off ``lag``, until the robot is on track again.
         allowance: For each coordinate, a further error that counts as none.
         tolerance: For each coordinate; infinite for those that are not judged.
     """
 
     def __init__(
-        self, path: SplinePath, mode: Mode | None, tolerance: float | None, period: float
+        self,
+        path: SplinePath,
+        mode: Mode | None,
+        tolerance: float | None,
+        period: float,
+        *,
+        presses: bool = False,
     ) -> None:
         space, layout = path.space, path.space.layout
         self._layout, self._plain, self._grid = layout, list(layout.plain), space.basis.grid
@@ -81,7 +102,7 @@ class TrackingError:
         # The lead already holds the latency of the robot that was taught.
         self._n_recent, self._n_updates = 2 + int(LATENCY / period) * (self._lead is None), 0
         self.allowance, self.slack = np.zeros(space.n_coordinates), 0.0
-        self.presses = bool(mode and self._lead is not None and self._shows_pressing(mode))
+        self.presses = presses and self._lead is not None
         self.lag, self.miss, self.measured = 0.0, 0.0, np.zeros(len(layout.names))
 
     def size(self, offsets: Array) -> float:
@@ -139,16 +160,6 @@ class TrackingError:
         worst = int((np.abs(self.measured - set_point) / tolerance).argmax())
         name = self._layout.names[worst]
         return f"{name} is at {self.measured[worst]:.3f}, not {set_point[worst]:.3f}"
-
-    def _shows_pressing(self, mode: Mode) -> bool:
-        """Whether a lead is left after its least-squares fit by ``delay * velocity``."""
-        assert mode.lead is not None
-        time = np.linspace(0.0, mode.duration, len(self._grid))
-        phase = mode.timing.at(time)[0]
-        lead = mode.basis.evaluate(mode.lead, phase) / self.tolerance
-        velocity = np.gradient(mode.path.coordinates(phase) / self.tolerance - lead, time, axis=0)
-        delay = max((lead * velocity).sum(), 0.0) / (np.square(velocity).sum() or 1.0)
-        return bool(np.abs(lead - delay * velocity).max() > _PRESSING)
 
     def _read(self, measured: Values, expected: Array) -> Array:
         """All channels, with angles on the set-point's branch. What is not finite is unknown."""

@@ -175,12 +175,13 @@ def test_an_arm_that_is_held_near_a_grasp_is_not_taken_to_press_if_the_demos_onl
     demos = [
         Trajectory(d.time[5:], np.c_[d.position[:-5], d.position[5:, :3]], names) for d in picks()
     ]
+    player = Player(lfd.fit(demos, commands="sent_*"), rate=50, limits=LIMITS)
     stuck = CUBE + np.array([0, 0, 0.07])
 
     def hold(time, arm):
         return stuck if time < 6 and arm[2] <= stuck[2] else None
 
-    played = run(Player(lfd.fit(demos, commands="sent_*"), rate=50), lag=0.05, disturb=hold)
+    played = run(player, lag=0.05, disturb=hold)
 
     assert played.flips()[0] > 6 * 50
     assert played.arm[played.flips()[0]] == pytest.approx(CUBE, abs=0.01)
