@@ -15,7 +15,8 @@ from lfd.kinematics.arm import Arm
 from lfd.kinematics.tree import POSE, pose_error
 from lfd.model import Mode, SplinePath
 from lfd.motion import Keypoint, Layout
-from lfd.motion.rotations import RotationChannels
+from lfd.motion.pose_channels import full_turn, tool_heading
+from lfd.motion.rotations import TURN, RotationChannels
 from lfd.reproduction.arm_moves import bend_rest, find_clear_path, obstacle_on
 from lfd.reproduction.optimisation.whole_arm import find_carrying
 
@@ -39,6 +40,9 @@ class Tool:
             name = limits.layout.names[columns[0]]
             if len(columns) > 1:
                 table[:, 3] = limits.derivatives[:, part]
+            elif columns[0] == tool_heading(limits.layout, arm.robot.joints):
+                turn = full_turn(limits.layout, columns[0], 0.0)
+                table[:, 3] = limits.derivatives[:, part] * (TURN / turn)
             elif name in POSE[:3]:
                 axis = POSE.index(name)
                 table[:, axis] = limits.derivatives[:, part]

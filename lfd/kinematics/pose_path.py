@@ -1,12 +1,16 @@
 """The tool poses that a Cartesian motion asks for, and the joint path that follows them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lfd.arrays import Array, Mask
 from lfd.errors import LfdError, Option, listed
 from lfd.kinematics.tree import POSE, SerialChain, pose_error
 from lfd.motion import Trajectory, quaternions, unwrap
+from lfd.motion.pose_channels import full_turn, tool_heading, with_heading
 from lfd.motion.resampling import resample
+from lfd.motion.rotations import TURN
 
 MISS = 5e-4
 """How far a solution may be from its pose, in metres and in radians."""
@@ -25,6 +29,7 @@ class PosePath:
 
     Args:
         rest: The pose that supplies whatever the motion leaves out.
+        joints: The robot's. None of them is taken for a heading.
 
     Attributes:
         motion: The motion at the times of ``poses``.
@@ -32,7 +37,7 @@ class PosePath:
         rotates: Whether it has a rotation.
     """
 
-    def __init__(self, motion: Trajectory, rest: Array) -> None:
+    def __init__(self, motion: Trajectory, rest: Array, joints: tuple[str, ...]) -> None:
         layout = motion.layout
         axes = [axis for axis in POSE[:3] if axis in motion.channels]
         if not axes or len(layout.rotations) > 1:
@@ -46,6 +51,12 @@ class PosePath:
             )
         self._rotations, self.rotates = layout.rotations, bool(layout.rotations)
         angular = [motion.channels[c] for rotation in layout.rotations for c in rotation.columns]
+        self._heading = tool_heading(layout, joints)
+        if self._heading is not None:
+            name = motion.channels[self._heading]
+            turn = full_turn(layout, self._heading, np.abs(motion.position[:, self._heading]).max())
+            layout = replace(layout, periods={**layout.periods, self._heading: turn})
+            angular, self._radians = [name], TURN / turn
         self.channels = (*axes, *angular)
         layout.require_axes("A robot")
         motion = unwrap(motion, layout)[0]
@@ -74,6 +85,8 @@ class PosePath:
         for rotation in self._rotations:
             orientation = rotation.to_quaternion(motion.position[:, rotation.columns])
             poses[:, 3:] = quaternions.continuous(orientation)
+        if self._heading is not None:
+            poses[:, 3:] = with_heading(rest[3:], motion.position[:, self._heading] * self._radians)
         return poses
 
 

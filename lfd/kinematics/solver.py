@@ -81,7 +81,7 @@ class Kinematics:
                 would hit itself or a fixed part of its description.
         """
         first = self._posture(start)
-        path = PosePath(motion, self._pose(first))
+        path = PosePath(motion, self._pose(first), self.joints)
         goals, weights = from_rows(path.poses), FULL_POSE if path.rotates else POSITION_FIRST
         failure, joints = None, None
         for posture in self.solutions(goals[0], first, weights):

@@ -149,9 +149,7 @@ class PoseChannels:
             columns = list(self.orientation.columns)
             values[:, columns] = self.orientation.along(rotations, values[0, columns])
         elif self.heading is not None:
-            full_turns = (
-                np.unwrap(np.arctan2(rotations[:, 2], rotations[:, 3]), period=np.pi) / np.pi
-            )
+            full_turns = np.unwrap(_yaw(rotations)) / TURN
             branch = np.rint(full_turns[0] - values[0, self.heading] / self.period)
             values[:, self.heading] = (full_turns - branch) * self.period
         return values
@@ -182,6 +180,24 @@ def full_turn(layout: Layout, column: int, largest: float) -> float:
     """An angle's period: as declared, or by its name and its largest magnitude."""
     degrees = largest > 2 * TURN or "deg" in layout.names[column].lower()
     return layout.periods.get(column, 360.0 if degrees else TURN)
+
+
+def tool_heading(layout: Layout, joints: Sequence[str]) -> int | None:
+    """The column that stands for the rotation of a robot's tool, as in ``x y z yaw``, if any."""
+    headings = [c for c in named_pose(layout)[1] if layout.names[c] not in joints]
+    return headings[0] if len(headings) == 1 and not layout.rotations else None
+
+
+def with_heading(rotation: Array, angles: Array) -> Array:
+    """A quaternion turned about the world's z, so that its yaw is each of some angles."""
+    rotvec = np.outer(angles - _yaw(rotation), [0.0, 0.0, 1.0])
+    return quaternions.multiply(quaternions.exp(rotvec), rotation)
+
+
+def _yaw(rotations: Array) -> Array:
+    """The azimuth of the x axis, which is the last of roll, pitch and yaw."""
+    x, y, z, w = rotations.T
+    return np.asarray(np.arctan2(2 * (x * y + z * w), w * w + x * x - y * y - z * z))
 
 
 def _named_axes(layout: Layout, columns: list[int]) -> list[list[int]]:

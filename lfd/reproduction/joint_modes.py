@@ -18,6 +18,8 @@ from lfd.kinematics.tree import POSE, SerialChain, from_transforms, pose_error
 from lfd.model import Mode, Observations, SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Layout
+from lfd.motion.pose_channels import full_turn, tool_heading, with_heading
+from lfd.motion.rotations import TURN
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.motion.transforms import from_rows
@@ -41,6 +43,7 @@ def joint_layout(layout: Layout, joints: tuple[str, ...]) -> Layout:
         )
     layout.require_axes("A robot")
     angles = [column for rotation in layout.rotations for column in rotation.columns]
+    angles += [] if (heading := tool_heading(layout, joints)) is None else [heading]
     kept = [
         c for c, n in enumerate(layout.names) if c not in angles and n not in (*POSE[:3], *joints)
     ]
@@ -71,6 +74,7 @@ class PoseFollower:
         )
         self._chain: SerialChain = replace(chain, lower=low, upper=high)
         self._weights = FULL_POSE if layout.rotations and n >= 6 else POSITION_FIRST
+        self._heading = tool_heading(layout, chain.joints)
         shown = set(chain.joints) <= set(layout.names)
         self._shown = [layout.names.index(name) for name in chain.joints] if shown else []
         near = path.position(np.zeros(1))[0, self._shown] if shown else near
@@ -86,6 +90,10 @@ class PoseFollower:
                 poses[:, axis] = coordinates[:, layout.plain.index(layout.names.index(name))]
         if layout.rotations:
             poses[:, 3:] = self._path.rotation(0, phase)
+        elif self._heading is not None:
+            index = layout.plain.index(self._heading)
+            turn = full_turn(layout, self._heading, np.abs(self._path.coefficients[:, index]).max())
+            poses[:, 3:] = with_heading(self._rest[3:], coordinates[:, index] * (TURN / turn))
         return from_rows(poses)
 
     def poses(self, phases: list[float], path: SplinePath) -> ToolPoses:
@@ -168,7 +176,7 @@ class PoseFollower:
                 "singularity or a joint limit there; move it, or start from another posture."
             )
         tilt = np.linalg.norm(pose_error(goals, chain.poses(postures))[:, 3:], axis=1).max()
-        if self._path.space.references and tilt > _TILT:
+        if (self._path.space.references or self._heading is not None) and tilt > _TILT:
             warn(f"With too few joints, the tool's rotation is up to {np.degrees(tilt):.0f}° off.")
         return self._with_other_channels(basis, coefficients)
 

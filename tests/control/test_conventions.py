@@ -10,6 +10,7 @@ import lfd
 from lfd import Frame, Player, Trajectory
 from lfd.motion import find_layout
 from tests.control.plants import CUBE, HOME, pick_and_place
+from tests.kinematics.arms import UR_START, Judge, ur5, urdf
 from tests.synthetic import M, T
 
 TOOL = ["tcp_x", "tcp_y", "tcp_z", "tcp_yaw"]
@@ -141,3 +142,28 @@ def test_euler_angles_that_whirl_near_gimbal_lock_are_refused_under_a_velocity_l
     plain = lfd.fit([demo.with_kinds({"roll pitch yaw": "plain"})])
     motion = lfd.reproduce(plain, limits=limits, rate=200)
     assert np.abs(np.diff(motion.position, axis=0)).max() * 200 < 1.01
+
+
+def test_a_robot_turns_its_tool_to_the_heading_of_a_skill_or_a_recording():
+    arm, judge = ur5(), Judge(urdf("ur5_robot"), ur5().joints)
+    names = {f"tcp_{axis}": axis for axis in ("x", "y", "z", "yaw")}
+    demos = lfd.Demonstrations(
+        Trajectory(d.time, d.position + np.tile([0.2, 0.1, 0.1, 0, 0], 2)[:9], CHANNELS).rename(
+            names
+        )
+        for d in record(1, 360)
+    )
+    skill = lfd.fit(demos, frames={"cube": "cube_*", "home": "start"})
+    cube = Frame([0.55, 0.05, 0.12], Rotation.from_euler("z", 120, degrees=True))
+    player = Player(skill, robot=arm, frames={"cube": cube}, current=[*UR_START, 0], rate=25)
+
+    point = player.step()
+    while not point["gripper"]:
+        point = player.step(point.position, frames={"cube": cube})
+    recording = demos[0].select(["x", "y", "z", "yaw"]).between(0.0, 1.0)
+    solved = arm.to_joints(recording, UR_START)
+
+    assert (player.channels, solved.channels) == ((*arm.joints, "gripper"), arm.joints)
+    for posture, yaw in [(point.position[:6], 120), (solved.position[-1], 0.36 * 360)]:
+        turned = Rotation.from_quat(judge.pose(posture)[3:]).as_euler("xyz", degrees=True)
+        assert (abs(turned[0]), *turned[1:]) == pytest.approx([180, 0, yaw], abs=1)
