@@ -15,6 +15,9 @@ from lfd.motion.timing import TimeLaw
 REACTION = 0.06
 """Seconds for a change of speed, or for a stop at a gate, unless the limits need more."""
 
+_BEGUN = 0.05  # of an analogue gripper's stroke; above the ripple of its mean
+_N_SAMPLES = 100  # at which a stroke is searched for its onset
+
 
 class Gate(NamedTuple):
     """A phase, and its time in the planned law.
@@ -45,15 +48,29 @@ def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[
     """One where each switch flips, and where each other grasp, release or contact begins."""
     flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
     held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
-    others = [k.phase for k in held if not any(_is_within(k, flip) for flip in flips)]
+    onsets = [find_onset(mode, keypoint) for keypoint in held]
     gates, reference = [], playing.reference
-    for phase in sorted({*flips, *others}):
+    for phase in sorted({*flips, *onsets}):
         tau, closing = float(reference.law.time_at(phase)), _find_closing(mode, phase, error)
         notice = max(REACTION, playing.speed_scaling.least_span(reference, tau, 1.0))
         # To stop where the demos were on the move does more harm than a small error.
         moving = closing or error.size(error.lead(phase)) > LAGGING
         gates.append(Gate(phase, tau, notice, closing, LAGGING if moving else ARRIVED))
     return gates
+
+
+def find_onset(mode: Mode, keypoint: Keypoint) -> float:
+    """The phase at which a keypoint's gripper begins to act; without one, that of the arrival."""
+    flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
+    if own := [flip for flip in flips if _is_within(keypoint, flip)]:
+        return float(min(own))
+    columns = [i for i, name in enumerate(mode.space.layout.names) if name in keypoint.channels]
+    if keypoint.kind not in ("grasp", "release") or not columns:
+        return keypoint.phase
+    phases = np.linspace(keypoint.phase, keypoint.until, _N_SAMPLES)
+    values = mode.path.position(phases)[:, columns]
+    stroke = np.abs(values - values[0]).sum(axis=1)
+    return float(phases[max(int(np.argmax(stroke > _BEGUN * stroke.max())) - 1, 0)])
 
 
 def _find_closing(mode: Mode, phase: float, error: TrackingError) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
+from lfd.control.gates import find_onset
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import RAMP, ramp_to, speed_of
 from lfd.control.splice import splice
@@ -100,6 +101,8 @@ class Replanner:
         self.displacement: Array | float = 0.0
         self._still = np.flatnonzero(np.ptp(prior.mean, axis=0) == 0)
         self._unit, self._keypoints = transitions.unit, prior.held_rows
+        grips = [k for k in prior.keypoints if k.kind in ("grasp", "release")]
+        self._grips = [(find_onset(prior, k), k.until) for k in grips]
         self._free = free = _find_free_spans(prior, pending.pins)
         self._response = prior.response(1.0)
         if len(free) < prior.basis.n_spans:  # a minimum-jerk step between the keypoints
@@ -129,6 +132,7 @@ class Replanner:
         tau = self._planned_time(reference, scaling.value(now))
         if tau >= duration or (pending.timed_until < duration and tau >= self._free_from):
             soonest = pending.last if pending.last > tau else -np.inf
+            soonest = max(soonest, self._gripping_until(reference, scaling.value(now)))
             moved = self._transitions.reach(reference, scaling, now, soonest, shift, pace)
             if moved:
                 self._check_limits_cover(shift)
@@ -298,6 +302,12 @@ class Replanner:
         if reference.offset.end > max(tau, 0.0) and not self._constraints.admits_offset(moved, tau):
             return None
         return active._replace(reference=moved, junction=junction)
+
+    def _gripping_until(self, reference: Reference, tau: float) -> float:
+        """The nominal time at which a grasp or release that has begun is over."""
+        phase = reference.law.curve.value(tau)
+        ends = [until for onset, until in self._grips if onset + 1e-9 < phase < until - 1e-9]
+        return float(self._prior.timing.time_at(max(ends))) if ends else -np.inf
 
     def _planned_time(self, reference: Reference, tau: float) -> float:
         """The nominal time, but for what has gone by in waiting at a keypoint."""
