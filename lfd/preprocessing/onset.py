@@ -136,6 +136,9 @@ def _find_pure_noise(curves: Array, ranges: Array) -> Mask:
     at_ends = np.minimum(speed[:, :edge].mean(axis=1), speed[:, -edge:].mean(axis=1))
     restless = (at_ends > speed.mean(axis=1) / 3) & (speed.sum(axis=1) > 2.5 * ranges)
     unshared = centred[..., [0, -1]].var(axis=0).mean(axis=1) > power / 10
+    # A few strokes from or to one place are a motion, even if a demo was cut off at the other end.
+    anchored = curves[..., [0, -1]].var(axis=0).min(axis=1) < power / 30
+    unshared &= ~(anchored & (speed.sum(axis=1) < 8 * ranges))
     return np.asarray(hiss | (restless & unshared))
 
 

@@ -80,12 +80,14 @@ def find_misfits(
     if len(demos) < 2 or not columns.size:
         return {}
     reasons = _wrong_size(demos, paths)
-    for transitions in find_transitions(demos, layout):
+    grippers = find_transitions(demos, layout)
+    for transitions in grippers:
         reasons = _lacking_grips(transitions, layout, paths) | reasons
     rest = np.array([index for index in range(len(demos)) if index not in reasons])
     if len(rest) >= 3:
         scenes = None if origins is None else origins[rest] / units.max()
-        reasons |= {int(rest[i]): why for i, why in _incomplete(paths[rest], scenes).items()}
+        found = _incomplete(paths[rest], scenes, _retreats(demos, grippers, paths)[rest])
+        reasons |= {int(rest[i]): why for i, why in found.items()}
     return dict(sorted(reasons.items())) if len(reasons) < len(demos) else {}
 
 
@@ -171,7 +173,18 @@ def _wrong_size(demos: Demonstrations, paths: Array) -> dict[int, str]:
     return reasons
 
 
-def _incomplete(paths: Array, origins: Array | None) -> dict[int, str]:
+def _retreats(demos: Demonstrations, grippers: list[Transitions], paths: Array) -> Array:
+    """How far from its last grasp or release each demo ends; 0 if it has none."""
+    retreats = np.zeros(len(demos))
+    for index, demo in enumerate(demos):
+        if times := [time for gripper in grippers for time in gripper.demos[index][-1:, 1]]:
+            share = max(times) / demo.duration
+            step = round(share * (paths.shape[2] - 1))
+            retreats[index] = np.linalg.norm(paths[index, :, -1] - paths[index, :, step])
+    return retreats
+
+
+def _incomplete(paths: Array, origins: Array | None, retreats: Array) -> dict[int, str]:
     """The demos that show only a part of the typical path, or that alone end far from it."""
     steps = np.linalg.norm(np.diff(paths), axis=1)
     last_speed = steps[:, -1] / (steps.mean(axis=1) + 1e-300)
@@ -184,9 +197,11 @@ def _incomplete(paths: Array, origins: Array | None) -> dict[int, str]:
     off_path, missed = (np.sqrt(squares.min(axis=axis).max(axis=1).clip(0)) for axis in (2, 1))
     start, end = np.linalg.norm(paths[..., [0, -1]] - typical[:, [0, -1]], axis=1).T
     missed = np.max([missed, start, end], axis=0)
-    # To stop in mid-motion, where most come to rest, is evidence in itself.
-    cut_off = (off_path < _ON_PATH) & (end > _ON_PATH) & (last_speed > _UNDER_WAY)
-    cut_off &= last_speed > 2 * np.median(last_speed)
+    # To stop in mid-motion where most come to rest, or at a release that most move on from, is
+    # evidence in itself.
+    in_motion = last_speed > max(_UNDER_WAY, 2 * np.median(last_speed))
+    stays = retreats < min(np.median(retreats) / 2, np.median(retreats) - _ON_PATH * size)
+    cut_off = (off_path < _ON_PATH) & (end > _ON_PATH) & (in_motion | stays)
     partial = cut_off | ((off_path < _ON_PATH) & (missed > _LEFT_OUT))
     suspects = partial | (end > _ELSEWHERE)
     if not suspects.any() or 2 * suspects.sum() >= len(paths):

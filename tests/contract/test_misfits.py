@@ -17,6 +17,7 @@ from tests.preprocessing.motions import (
 )
 from tests.scenes import BUMP, round_a_post
 from tests.synthetic import M, T
+from tests.tasks import task
 
 pytestmark = pytest.mark.filterwarnings("error")
 PATH = [HOME, PICK, OVER_PICK, OVER_PLACE, PLACE]
@@ -66,6 +67,17 @@ def test_an_option_keeps_it(name):
         skill = lfd.fit(MISFITS[name][0](), keep_all=True)
 
     assert sorted(member for mode in skill.modes for member in mode.members) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("analogue", [False, True])
+def test_of_three_takes_one_that_stops_at_its_release_is_left_out(analogue):
+    demos = task(analogue=analogue, n_demos=3)
+    demos[1] = task(analogue=analogue, retreat=False, seed=1)[0]
+
+    with pytest.warns(lfd.LfdWarning, match="left out: it shows only a part"):
+        skill = lfd.fit(demos)
+
+    assert lfd.reproduce(skill).position[-1, :3] == pytest.approx([0.4, 0.4, 0.2], abs=0.02)
 
 
 @pytest.mark.parametrize(("n_demos", "n_cut"), [(3, 1), (10, 3)])
