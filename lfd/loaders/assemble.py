@@ -12,6 +12,7 @@ from lfd.errors import LfdError, Option, listed
 from lfd.loaders import column_names
 from lfd.loaders.empty_cells import fill_empty_cells
 from lfd.loaders.numeric_cells import read_cells, read_numbers
+from lfd.loaders.ros_messages import drop_second_publisher
 from lfd.loaders.selection import Channel, choose_channels, split_off_time, time_axis
 from lfd.loaders.signals import MAX_DEMOS, ReadOptions, Recording, Stored, check_size
 from lfd.loaders.timestamps import find_rate, find_timestamps, to_seconds
@@ -29,6 +30,9 @@ def assemble(recording: Recording, options: ReadOptions, n_loaded: int) -> Itera
     n_steps = _common_length(recording, channels)
     check_size(recording.source, n_loaded + n_steps * len(channels))
     position, has_gaps = _positions(recording, channels, n_steps)
+    if recording.interleaved:
+        position = drop_second_publisher(position, names, recording.source)
+        has_gaps = has_gaps or bool(np.isnan(position).any())
     clock = find_timestamps(recording, options, channels[0].path)
     if clock and len(clock.ticks) != n_steps:
         raise LfdError(

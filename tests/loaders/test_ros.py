@@ -166,6 +166,37 @@ def test_a_second_publisher_whose_clock_is_off_is_put_on_the_first_ones(tmp_path
         assert_allclose(lfd.load_demos(folder)[0].position[1:-1, 1], range(2, 7))
 
 
+def with_second_publisher(folder, every, other):
+    """A joint that rises by 0.01 a message, and another value for it in some of the messages."""
+    values = [other(n) if n % every == 1 else 1 + 0.01 * n for n in range(60)]
+    states = [joint_state(10 + n, a=a, b=0.5) for n, a in enumerate(values)]
+    return bag(folder, joints=states)
+
+
+@pytest.mark.parametrize("every", [2, 3, 5])
+def test_a_second_publisher_that_repeats_one_pose_is_left_out(tmp_path, every):
+    with pytest.warns(lfd.LfdWarning, match=f"{60 // every} messages repeat one pose of a "):
+        (demo,) = lfd.load_demos(with_second_publisher(tmp_path, every, lambda n: 0.0))
+
+    assert len(demo) == 60 - 60 // every
+    assert_allclose(demo.position[:, 0], 1 + 0.1 * demo.time)
+
+
+def test_two_publishers_that_move_one_joint_are_refused(tmp_path):
+    folder = with_second_publisher(tmp_path, 3, lambda n: -0.01 * n)
+
+    with pytest.raises(lfd.LfdError, match=r"two publishers .* values of a leap"):
+        lfd.load_demos(folder)
+    assert len(lfd.load_demos(folder, channels="b")[0]) == 60
+
+
+def test_noise_and_flicker_are_no_second_publisher(tmp_path):
+    noise = np.random.default_rng(0).normal(size=100)
+    states = [joint_state(10 + n, a=a, b=0.005 * (n % 2)) for n, a in enumerate(noise)]
+
+    assert_array_equal(lfd.load_demos(bag(tmp_path, joints=states))[0].position[:, 0], noise)
+
+
 def test_a_turtles_pose_loads_beside_a_service_event(tmp_path):
     store, kind = get_typestore(Stores.EMPTY), "turtlesim/msg/Pose"
     store.register(get_types_from_msg("float32 x\nfloat32 y\nfloat32 theta", kind))
