@@ -45,12 +45,14 @@ class Preview:
         lead_in: The seconds of it that lead to the start.
         asked: The seconds that the rest would take if no limit slowed it.
         tool: The frame that follows a Cartesian motion.
+        endless: Whether its cycles go on until it is stopped. Then ``motion`` holds only a few.
     """
 
     motion: Trajectory
     lead_in: float
     asked: float
     tool: str | None = None
+    endless: bool = False
 
     def __str__(self) -> str:
         motion, rest = self.motion, self.motion.duration - self.lead_in
@@ -60,9 +62,10 @@ class Preview:
         far, fast = motion.channels[moved.argmax()], motion.channels[speed.argmax()]
         slowed = f", slowed from {self.asked:.2f} s" if rest > 1.05 * self.asked else ""
         tool = f" of the frame {self.tool}" if self.tool else ""
+        lasts = "until Ctrl-C" if self.endless else f"{rest:.2f} s{slowed}"
         return (
             f"Lead-in: {self.lead_in:.2f} s; {far} moves furthest, by {moved.max():.3f}.\n"
-            f"Motion{tool}: {rest:.2f} s{slowed}; {fast} is fastest, at {speed.max():.3f} a second."
+            f"Motion{tool}: {lasts}; {fast} is fastest, at {speed.max():.3f} a second."
         )
 
 
@@ -133,7 +136,8 @@ def prepare(
     check_limits(
         Trajectory(ticks, padded, driver.joints, kinds=kinds), on_joints.without_positions()
     )
-    return player, Preview(motion, player.lead_in, asked, robot.tool if robot else None)
+    endless = request.get("cycles") == np.inf
+    return player, Preview(motion, player.lead_in, asked, robot.tool if robot else None, endless)
 
 
 def _asked_seconds(source: Trajectory | MovementPrimitive, request: Mapping[str, Any]) -> float:

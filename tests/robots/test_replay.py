@@ -134,6 +134,24 @@ def test_ctrl_c_brakes_along_the_path_within_the_limits_and_keeps_the_grip(tick)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+@pytest.mark.filterwarnings("ignore:The limits slow")
+def test_endless_cycles_are_announced_and_go_on_until_ctrl_c():
+    t = np.linspace(0.0, 8.0, 401)
+    circles = Trajectory(t, 0.1 * np.c_[np.cos(np.pi * t), np.sin(np.pi * t)], ("a", "b"))
+    skill, arm = lfd.fit([circles]), FakeArm(("a", "b"), [0.1, 0.0])
+    arm.on_send = lambda: len(arm.sent) == 3000 and signal.raise_signal(signal.SIGINT)
+
+    assert "until Ctrl-C" in str(play(skill, arm, cycles=np.inf, dry_run=True))
+    with pytest.raises(KeyboardInterrupt):
+        play(skill, arm, cycles=np.inf)
+
+    sent = np.array(arm.sent)
+    assert np.ptp(sent[2700:3000], axis=0) == pytest.approx([0.2, 0.2], abs=0.01)
+    assert len(sent) < 3120
+    assert (arm.peaks() <= RATES * 1.00001).all()
+    assert sent[-1] == pytest.approx(sent[-2], abs=1e-5)
+
+
 @pytest.mark.parametrize("fault", [lambda: [np.nan], lambda: 1 / 0])
 def test_a_driver_that_fails_in_mid_motion_is_told_to_stop(fault):
     arm = FakeArm()
