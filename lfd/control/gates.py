@@ -45,12 +45,13 @@ class Gate(NamedTuple):
 
 
 def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[Gate]:
-    """One where each switch flips, and where each other grasp, release or contact begins."""
+    """One where each gripper begins to act, and on arrival at a held keypoint with no switch."""
     flips = [flip for each in mode.space.flips for flip in each.tolist() if flip > 0]
     held = [keypoint for keypoint in mode.keypoints if keypoint.holds and keypoint.phase > 0]
+    others = [k.phase for k in held if not any(_is_within(k, flip) for flip in flips)]
     onsets = [find_onset(mode, keypoint) for keypoint in held]
     gates, reference = [], playing.reference
-    for phase in sorted({*flips, *onsets}):
+    for phase in sorted({*flips, *others, *onsets}):
         tau, closing = float(reference.law.time_at(phase)), _find_closing(mode, phase, error)
         notice = max(REACTION, playing.speed_scaling.least_span(reference, tau, 1.0))
         # To stop where the demos were on the move does more harm than a small error.
