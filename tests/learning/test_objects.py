@@ -197,7 +197,7 @@ def test_an_object_that_is_in_the_hand_from_the_start_is_carried():
     lifted = [d.between(d.time[d.position[:, -1].argmax()] + 0.7, d.duration) for d in picks()]
     mode = lfd.place(lfd.fit(lifted, frames=FRAMES), {"tray": Frame(TRAY)}).likeliest
 
-    assert SceneTracker(mode).carried(0.3) == ("cube",)
+    assert [each.is_carried for each in mode.framing.manipulations] == [True]
     assert mode.predict(1.0).mean[0, :3] == pytest.approx(TRAY + UP, abs=0.003)
 
 
