@@ -100,6 +100,8 @@ def _keypoints(
     anchors: list[Event], rows: Indices, times: Array, motion: ArmMotion
 ) -> tuple[Keypoint, ...]:
     """Each for as long as the mean stays where it happens."""
+    if not anchors:
+        return ()
     path = apply_warps(motion.curves, times / motion.time[:, -1:]).mean(axis=0)
     tolerance = _IN_PLACE + 3 * np.linalg.norm(motion.noise) / len(times) ** 0.5
     keypoints: list[Keypoint] = []
