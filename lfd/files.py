@@ -114,7 +114,9 @@ def read_array(group: Any, name: str, shape: tuple[int | None, ...] | None = Non
 
     dataset = member(group, name)
     pairs = zip(dataset.shape, shape or dataset.shape, strict=True)
-    if 8 * dataset.size > MAX_BYTES or any(wanted not in (None, found) for found, wanted in pairs):
+    if 8 * dataset.size > MAX_BYTES or any(
+        expected not in (None, found) for found, expected in pairs
+    ):
         raise ValueError(f"{dataset.name} has shape {dataset.shape}")
     return np.asarray_chkfinite(dataset[()], dtype=np.float64)
 

@@ -146,7 +146,7 @@ class FrameSelection:
         elif own_end and role is not _Role.TARGET:
             candidates = [self._attach(own_end[0], step)]
         else:
-            candidates = self._rivals(step, role is _Role.TARGET)
+            candidates = self._propose_attachments(step, role is _Role.TARGET)
         best = min(candidates, key=lambda each: self._cost(each, step))
         if role is _Role.TARGET and best is self._chosen[self._sources[index]]:
             best = best._replace(attachment=best.attachment._replace(twin=self._sources[index]))
@@ -158,7 +158,7 @@ class FrameSelection:
         elif role is _Role.TARGET:
             self._targets[index] = number
 
-    def _rivals(self, step: int, placing: bool) -> list[_Candidate]:
+    def _propose_attachments(self, step: int, placing: bool) -> list[_Candidate]:
         """The present attachment goes on, or another frame takes over, but no object just left."""
         present = [self._chosen[index] for _, index in self.anchors[-1:]]
         if not placing and self.anchors and self.anchors[-1][0] == step:

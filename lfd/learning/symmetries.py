@@ -138,11 +138,11 @@ def _alternatives(
             # Where the frame stood alike in all demos, a pose that none chose may be out of reach.
             allowed = np.arange(order) if turned else np.unique(counts)
             symmetry = Symmetry(axis, tuple(wrapped(allowed * TURN / order).tolist()))
-            spins = transforms.spin(axis, counts * TURN / order)
+            spins = transforms.about_axis(axis, counts * TURN / order)
             yield Hypothesis(symmetry, spins, rigid.flips, _MARGIN + seen.evidence * np.log(order))
         if seen.oriented:
             apart = local[0, :3, :3].T @ local[:, :3, :3]
-            flips = transforms.spin(axis, np.pi * (apart[:, i, i] + apart[:, j, j] < 0))
+            flips = transforms.about_axis(axis, np.pi * (apart[:, i, i] + apart[:, j, j] < 0))
             yield Hypothesis(
                 Symmetry(flip=axis), rigid.spins, flips, _MARGIN + seen.evidence * np.log(2)
             )

@@ -148,7 +148,7 @@ def _choose_demos(
 ) -> list[_Leaves]:
     """The demos that hold what is asked for. Lists of equal length are read side by side."""
 
-    def wanted(demo: _Leaves, patterns: tuple[str, ...]) -> bool:
+    def has_match(demo: _Leaves, patterns: tuple[str, ...]) -> bool:
         recording = Recording(options.source, demo.signals, group=demo.group)
         return any(match_paths(recording, pattern) for pattern in patterns)
 
@@ -156,9 +156,9 @@ def _choose_demos(
     if asked and all(name in shared.signals for name in asked):
         return [_Leaves()]
     found = {
-        path: demos for path, demos in families.items() if any(wanted(d, asked) for d in demos)
+        path: demos for path, demos in families.items() if any(has_match(d, asked) for d in demos)
     }
-    if not found and (not families or wanted(shared, asked)):
+    if not found and (not families or has_match(shared, asked)):
         return [_Leaves()]
     found = found or {path: demos for path, demos in families.items() if path == "demos"}
     clocks = {

@@ -19,13 +19,13 @@ def name_poses(recording: Recording) -> Recording:
     for path, signal in recording.signals.items():
         if not signal.names and len(signal.shape) == 1 and (match := _PART.fullmatch(path[-500:])):
             groups.setdefault((match["owner"], match["part"]), {})[path] = match
-    turns = [key for key, group in groups.items() if len(group) == 4]
-    owners = [owner for owner, _ in turns]
+    orientations = [key for key, group in groups.items() if len(group) == 4]
+    owners = [owner for owner, _ in orientations]
     signals = dict(recording.signals)
     for (owner, part), group in groups.items():
         if owner not in owners or not (len(group) == 4 or next(iter(group.values()))["place"]):
             continue
-        prefix = owner if len(turns) > 1 else ""
+        prefix = owner if len(orientations) > 1 else ""
         prefix += f"{part}/" if owners.count(owner) > 1 else ""
         for path, match in group.items():
             name = prefix + ("" if match["place"] else "q") + match["axis"].lower()

@@ -52,12 +52,14 @@ class Symmetry(NamedTuple):
             direction = previous[..., :3, self.free]
         else:
             return IDENTITY
-        return transforms.spin(self.axis, transforms.azimuth(pose, self.axis, direction))
+        return transforms.about_axis(self.axis, transforms.azimuth(pose, self.axis, direction))
 
     @property
     def flips(self) -> list[Array]:
         """The equivalent grasp offsets."""
-        return [IDENTITY] if self.flip is None else [IDENTITY, transforms.spin(self.flip, np.pi)]
+        return (
+            [IDENTITY] if self.flip is None else [IDENTITY, transforms.about_axis(self.flip, np.pi)]
+        )
 
 
 class Attachment(NamedTuple):
@@ -179,7 +181,7 @@ def find_bases(
                 continue
             if near:
                 last, wound = near.poses[index] @ local @ near.grasps[index], 0 * wound
-            spun = pose @ transforms.spin(symmetry.axis, symmetry.spins)
+            spun = pose @ transforms.about_axis(symmetry.axis, symmetry.spins)
             for base, flip in product(spun, symmetry.flips):
                 tool = base @ local @ (offset := grasp @ flip)
                 step = _step(last, tool, oriented) if poses or near else 0 * wound

@@ -85,16 +85,16 @@ def refine_basis(basis: Basis, curves: Array, tolerance: Array, fine: Array) -> 
         else:
             windows = list(basis.windows(phase, most=24))
         lost = np.maximum.reduceat(np.abs(_residual(basis, windows, mean, phase)), firsts)
-        wanted, doubtful = lost > tolerance, ((lost > fine) & (lost <= tolerance)).any(axis=0)
+        too_coarse, doubtful = lost > tolerance, ((lost > fine) & (lost <= tolerance)).any(axis=0)
         if len(curves) > 1 and doubtful.any():
             some = curves[:: 1 + (len(curves) - 1) // 8, :, doubtful].swapaxes(0, 1)
             residuals = _residual(basis, windows, some, phase)
             signal = np.add.reduceat(np.square(residuals.mean(axis=1)), firsts)
             chance = np.add.reduceat(residuals.var(axis=1), firsts) / (some.shape[1] - 1)
             chance = np.maximum.reduce(_neighbourhood(chance))
-            wanted[:, doubtful] |= (lost > fine)[:, doubtful] & (signal > _SHARED * chance)
+            too_coarse[:, doubtful] |= (lost > fine)[:, doubtful] & (signal > _SHARED * chance)
         room = basis.widths * (len(phase) - 1) >= 2 * _FEWEST_STEPS
-        if not (split := wanted.any(axis=1) & room).any():
+        if not (split := too_coarse.any(axis=1) & room).any():
             return basis, lost.max(axis=0)
         basis = _halve(basis, split)
         # Graded spans keep a sharp feature from ringing in a wide neighbour.

@@ -61,7 +61,7 @@ def is_rotated(transforms: Array) -> bool:
     return bool(np.abs(matrix(transforms) - IDENTITY[:3, :3]).max() > 1e-12)
 
 
-def spin(axis: int, angle: ArrayLike) -> Array:
+def about_axis(axis: int, angle: ArrayLike) -> Array:
     """Rotations about the x, y or z axis, which is 0, 1 or 2."""
     i, j = (axis + 1) % 3, (axis + 2) % 3
     transform = np.empty((*np.shape(angle), 4, 4))
@@ -73,7 +73,7 @@ def spin(axis: int, angle: ArrayLike) -> Array:
 
 
 def azimuth(transform: Array, axis: int, direction: Array) -> Array:
-    """The ``spin`` about a pose's own axis after which its next axis faces a direction."""
+    """The angle about a pose's own axis after which its next axis faces a direction."""
     local = (direction[..., None, :] @ matrix(transform))[..., 0, :]
     angle: Array = np.arctan2(local[..., (axis + 2) % 3], local[..., (axis + 1) % 3])
     return angle

@@ -60,10 +60,10 @@ def find_extremes(signal: Array, prominences: Sequence[float]) -> list[Indices]:
     firsts = [0, *(rows[reversals] + 1).tolist(), rows[-1] + 1]
     lasts = [rows[0], *rows[reversals + 1].tolist(), len(signal) - 1]
     sign = np.sign(steps[rows[0]]) * (-1) ** np.arange(len(firsts))
-    turns = np.array(
+    extremes_at = np.array(
         [a + (s * signal[a : b + 1]).argmin() for a, b, s in zip(firsts, lasts, sign, strict=True)]
     )
-    return [turns[_alternate(signal[turns].tolist(), each)] for each in prominences]
+    return [extremes_at[_alternate(signal[extremes_at].tolist(), each)] for each in prominences]
 
 
 def _alternate(levels: list[float], prominence: float) -> list[int]:

@@ -18,17 +18,17 @@ def to_signals(position: Array, layout: Layout) -> Array:
     """The plain channels, then each rotation as a continuous quaternion."""
     if len(layout.plain) == len(layout.names):
         return position
-    turns = [each.to_quaternion(position[:, each.columns]) for each in layout.rotations]
-    return np.hstack([position[:, list(layout.plain)], *map(quaternions.continuous, turns)])
+    orientations = [each.to_quaternion(position[:, each.columns]) for each in layout.rotations]
+    return np.hstack([position[:, list(layout.plain)], *map(quaternions.continuous, orientations)])
 
 
 def signal_ranges(values: Array, n_plain: int) -> tuple[Array, Array]:
     """Centre and range of each signal. Turns each demo's quaternions to one sign on the way."""
     for first in range(n_plain, values.shape[2], 4):
-        turns = values[..., first : first + 4]
-        agreement = np.einsum("mnq,nq->m", turns, turns[0])
-        turns *= np.where(agreement < 0, -1.0, 1.0)[:, None, None]
-        turns /= np.linalg.norm(turns, axis=2, keepdims=True)
+        orientations = values[..., first : first + 4]
+        agreement = np.einsum("mnq,nq->m", orientations, orientations[0])
+        orientations *= np.where(agreement < 0, -1.0, 1.0)[:, None, None]
+        orientations /= np.linalg.norm(orientations, axis=2, keepdims=True)
     low, high = values.min(axis=0).min(axis=0), values.max(axis=0).max(axis=0)
     offset, scale = (low + high) / 2, high - low
     scale[scale <= 1e-12 * np.abs(offset)] = 0.0
@@ -51,8 +51,8 @@ def fit_tangent_space(
     references = []
     for index, rotation in enumerate(layout.rotations):
         columns = slice(len(layout.plain) + 4 * index, len(layout.plain) + 4 * index + 4)
-        turns = quaternions.continuous(quaternions.mean(values[..., columns]))
-        coefficients = smooth(basis, turns[None], noise[columns])[0]
+        orientations = quaternions.continuous(quaternions.mean(values[..., columns]))
+        coefficients = smooth(basis, orientations[None], noise[columns])[0]
         references.append(MeanRotation(coefficients, demos[0].position[0, list(rotation.columns)]))
     flips = tuple(
         _typical([_flips(demo.time, demo.position[:, column] > sum(levels) / 2) for demo in demos])

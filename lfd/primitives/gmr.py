@@ -146,12 +146,12 @@ def _covariances_about_lines(mode: Mode) -> Array:
     between = np.einsum("nk,nkd->nd", shares, np.square(lines / unit))
     covariance = mode.factor.covariance(mode.basis, phase, coordinates)
     covariance += textbook.RIDGE * np.eye(len(unit))
-    wanted = np.diagonal(covariance, axis1=1, axis2=2)
+    demonstrated = np.diagonal(covariance, axis1=1, axis2=2)
     correlations, stds = correlation(np.tensordot(shares.T, covariance, 1))
     variances = stds**2 / shares.sum(axis=0)[:, None]
     for _ in range(_VARIANCE_STEPS):
         given = shares @ variances + between + textbook.RIDGE
-        variances *= (shares.T @ (wanted / np.sqrt(given**3))) / (shares.T @ given**-0.5)
+        variances *= (shares.T @ (demonstrated / np.sqrt(given**3))) / (shares.T @ given**-0.5)
     stds = unit * np.sqrt(variances + textbook.RIDGE)
     covariances: Array = correlations * stds[:, :, None] * stds[:, None]
     return covariances

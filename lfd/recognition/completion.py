@@ -73,8 +73,14 @@ def _to_skill_columns(observed: Trajectory, layout: Layout) -> Array:
     values = np.full((len(observed), len(layout.names)), np.nan)
     values[:, [column(name, layout.names) for name in observed.channels]] = observed.position
     for rotation in (each for each in layout.rotations if each.form == "quaternion"):
-        turns, names = values[:, rotation.columns], (layout.names[c] for c in rotation.columns)
-        if not (np.isnan(turns).all() or (np.abs(np.linalg.norm(turns, axis=1) - 1) < 0.5).all()):
+        orientations, names = (
+            values[:, rotation.columns],
+            (layout.names[c] for c in rotation.columns),
+        )
+        if not (
+            np.isnan(orientations).all()
+            or (np.abs(np.linalg.norm(orientations, axis=1) - 1) < 0.5).all()
+        ):
             raise LfdError(
                 f"Observe all of {listed(names)}, as a unit quaternion, or none of them."
             )
@@ -89,8 +95,8 @@ def _unwrap(mode: Mode, time: Array, values: Array) -> PartialObservation:
     for rotation in layout.rotations:
         columns = list(rotation.columns)
         if not np.isnan(values[0, columns]).any():
-            turns = rotation.to_quaternion(values[:, columns])
-            values[:, columns] = rotation.along(turns, start[columns])
+            orientations = rotation.to_quaternion(values[:, columns])
+            values[:, columns] = rotation.along(orientations, start[columns])
         elif rotation.form == "euler":
             periods |= dict.fromkeys(columns, TURN / rotation.unit)
     for c, period in periods.items():

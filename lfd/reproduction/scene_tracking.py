@@ -160,7 +160,7 @@ class SceneTracker:
         held = flip @ transforms.inverse(tool) @ pose
         if each.oriented:
             symmetry = self._framing.attachments[each.source].symmetry
-            spun = held @ transforms.spin(symmetry.axis, symmetry.spins)
+            spun = held @ transforms.about_axis(symmetry.axis, symmetry.spins)
             held = spun[(spun * typical)[:, :3, :3].sum(axis=(1, 2)).argmax()]
         else:
             held = transforms.from_pose(transforms.origin(held))
