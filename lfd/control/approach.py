@@ -26,7 +26,7 @@ from lfd.motion.values import Values, by_channel
 from lfd.reproduction.retiming.slowing import recorded_path
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 _CRUISE = 0.6  # of the velocity limit, since nobody has shown the robot this move
 _AIM = 0.99  # of the acceleration and jerk limits, so that rounding cannot break them
@@ -105,7 +105,7 @@ def lead_in(
     current: Values,
     limits: Limits,
     *,
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     obstacles: Obstacles = (),
 ) -> Trajectory:
     """The trajectory, preceded by a move from the robot's current position.
@@ -193,7 +193,7 @@ def _avoid_collisions(
     planned: Array,
     here: Array,
     limits: Limits,
-    robot: Robot,
+    robot: KinematicsLike,
     obstacles: Obstacles,
     *,
     moves: bool,

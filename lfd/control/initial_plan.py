@@ -30,7 +30,7 @@ from lfd.reproduction.retiming.slowing import retime
 if TYPE_CHECKING:
     from lfd.control.arm_constraints import Tool
     from lfd.kinematics.arm import Arm
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 Scene: TypeAlias = Mapping[str, Any]
 """A ``Frame`` for each name, or values under the demos' own channel names."""
@@ -146,7 +146,7 @@ def plan_playback(
     limits: Limits | None,
     rate: float,
     derating: Derating,
-    robot: Robot | None,
+    robot: KinematicsLike | None,
     obstacles: Obstacles,
     current: Values | None,
 ) -> InitialMotion:
@@ -211,7 +211,7 @@ def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -
 
 
 def place_at(
-    skill: MovementPrimitive, scene: Scene, current: Values | None, robot: Robot | None
+    skill: MovementPrimitive, scene: Scene, current: Values | None, robot: KinematicsLike | None
 ) -> MovementPrimitive:
     """The skill in a scene, whose frames that are a demo's start default to ``current``."""
     framing = skill.likeliest.framing

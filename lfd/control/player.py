@@ -38,7 +38,7 @@ from lfd.reproduction.cycles import check_endless, with_cycles
 from lfd.reproduction.request import Request
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 _TOP_SPEED = 100.0
 _SUPERVISION = 0.01  # seconds between looks at the tracking error
@@ -77,7 +77,7 @@ class Player:
         period: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
-        robot: Robot | None = None,
+        robot: KinematicsLike | None = None,
         frames: Scene | None = None,
         tolerance: float | None = None,
         resume: bool = True,
@@ -103,7 +103,7 @@ class Player:
             asked |= {"limits": limits, "obstacles": obstacles, "robot": robot, "current": current}
             request = Request.parse(skill, via, period=period, **asked)
             if cycles == np.inf:
-                check_endless(request.wanted)
+                check_endless(request.via_points)
             initial = plan_skill(skill, request, derating)
         initial, here = initial.near(current)
         reference, mode = Reference.of(initial.path, initial.law), initial.prior

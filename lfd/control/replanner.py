@@ -111,7 +111,9 @@ class Replanner:
             self._response = u**3 * (10 - 15 * u + 6 * u**2) + 0 * prior.mean
         self._free_from, self._free_until = self._knot_times[[free.start, free.stop]].tolist()
         self._named_goal = np.zeros(len(prior.scale), dtype=bool)
-        for goal in (point for point in request.wanted if point.phase == 1 and not request.robot):
+        for goal in (
+            point for point in request.via_points if point.phase == 1 and not request.robot
+        ):
             self._named_goal |= ~np.isnan(to_coordinates(prior, goal, _END, _END).value[0, 0])
 
     def to_goal(self, active: Replan, now: float, goal: ResolvedViaPoint, speed: float) -> Replan:
@@ -167,7 +169,7 @@ class Replanner:
             mode = mode.observe(mode.as_met(self.pending.pins)).mode
         held = {k.phase: f"the {k.kind}" for k in mode.keypoints if k.holds} | {1.0: "the goal"}
         request = replace(
-            self._request, wanted=_hold_at(path, held), duration=None, hold_ends=False
+            self._request, via_points=_hold_at(path, held), duration=None, hold_ends=False
         )
         return plan(MovementPrimitive((replace(mode, history=None, prior=None),)), request).path
 
@@ -333,7 +335,7 @@ class Replanner:
 
     def _explain(self, via_points: Sequence[ResolvedViaPoint]) -> InfeasibleError:
         positions = np.array([point.position for point in via_points])
-        replace(self._request, wanted=via_points).check_via_points(
+        replace(self._request, via_points=via_points).check_via_points(
             positions, self._speed_scaling.limits
         )
         return InfeasibleError(

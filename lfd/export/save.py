@@ -26,7 +26,7 @@ from lfd.primitives import MovementPrimitive
 from lfd.reproduction import check_limits
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Kinematics, Robot
+    from lfd.kinematics.solver import Kinematics, KinematicsLike
 
 SUFFIXES = (".csv", ".h5", ".hdf5", *WRITERS)
 
@@ -39,7 +39,7 @@ def save_trajectory(
     current: Values | None = None,
     derivatives: bool = False,
     topic: str = "/joint_trajectory",
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     obstacles: Obstacles = (),
     skill: MovementPrimitive | None = None,
 ) -> None:
@@ -90,7 +90,7 @@ def with_lead_in(
     *,
     limits: Limits | None,
     current: Values | None = None,
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     obstacles: Obstacles = (),
     skill: MovementPrimitive | None = None,
 ) -> Trajectory:
@@ -108,7 +108,10 @@ def with_lead_in(
 
 
 def _with_robot(
-    motion: Trajectory, robot: Robot | None, limits: Limits | None, skill: MovementPrimitive | None
+    motion: Trajectory,
+    robot: KinematicsLike | None,
+    limits: Limits | None,
+    skill: MovementPrimitive | None,
 ) -> tuple[Kinematics | None, Limits | None]:
     """The robot as a ``Kinematics``, and the limits together with its own."""
     if robot is None:

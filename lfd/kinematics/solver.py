@@ -170,10 +170,10 @@ class Kinematics:
         return np.asarray(from_transforms(self.chain.poses(posture[None]))[0])
 
 
-Robot: TypeAlias = Kinematics | PathLike
+KinematicsLike: TypeAlias = Kinematics | PathLike
 
 
-def as_kinematics(robot: Robot, tool: str | None = None) -> Kinematics:
+def as_kinematics(robot: KinematicsLike, tool: str | None = None) -> Kinematics:
     """A caller's ``robot=``. A file is parsed once, for as long as it does not change."""
     if isinstance(robot, Kinematics):
         return robot

@@ -15,7 +15,7 @@ from lfd.primitives import MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 
 @one_thread
@@ -30,7 +30,7 @@ def fit(
     commands: Commands = None,
     keypoints: Keypoints = None,
     keep_all: bool = False,
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     **options: Any,
 ) -> MovementPrimitive:
     """Prepare the demos, separate their routes, and learn a primitive from them.

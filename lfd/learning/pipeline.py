@@ -27,7 +27,7 @@ from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Preparation:
     commands: Commands = None
     keypoints: Keypoints = None
     keep_all: bool = False
-    robot: Robot | None = None
+    robot: KinematicsLike | None = None
 
     def __post_init__(self) -> None:
         if self.frames is None and self.frame_channels is not None:

@@ -21,7 +21,7 @@ from lfd.motion import Demonstrations, Trajectory, find_layout, unwrap
 from lfd.motion.resampling import linear
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Kinematics, Robot
+    from lfd.kinematics.solver import Kinematics, KinematicsLike
 
 _WEIGHTS = np.repeat([1.0, 0.1], 3)  # an arm with too few joints keeps the position first
 _DAMPING = 0.01  # metres a radian: a direction in which the tool moves less is singular
@@ -42,7 +42,7 @@ def in_joints(demos: Demonstrations, robot: Kinematics) -> bool:
 
 
 def read_robot(
-    demos: Demonstrations, given: Robot | None
+    demos: Demonstrations, given: KinematicsLike | None
 ) -> tuple[Demonstrations, Kinematics | None]:
     """A caller's ``robot=``, and the demos with none of its joints taken for another kind."""
     if given is None:

@@ -230,20 +230,20 @@ def _downsample(motion: Trajectory, unit: float, n_cycles: int = 0) -> Curve:
 def _plan_request(skill: MovementPrimitive, request: Request, phase: Array) -> PlannedMotion:
     best = plan(skill, request)
     assert best.source
-    wanted, regions, path = best.source.request.wanted, request.regions, best.path
+    via_points, regions, path = best.source.request.via_points, request.regions, best.path
     mode, phases = best.source.met.mode, np.array(best.source.met.phases)
     if robot := request.robot:
         layout = skill.layout if robot.in_poses else WORLD
         shown = robot.arm.obstacles if set(WORLD.names) <= set(layout.names) else ()
         regions = [_among(each.solid(), layout) for each in shown if not each.carried]
         path = mode.path if robot.in_poses else path
-    points = np.reshape([target.position for target in wanted], (-1, len(skill.channels)))
+    points = np.reshape([target.position for target in via_points], (-1, len(skill.channels)))
     # Several channel values give one rotation; only the motion's lie on the drawn curve.
     rotational = [column for rotation in skill.layout.rotations for column in rotation.columns]
-    if wanted and rotational:
+    if via_points and rotational:
         points[:, rotational] = 0 * points[:, rotational] + path.position(phases)[:, rotational]
     unbent = np.array_equal(path.coefficients, mode.mean)
-    spread = mode.predict(phase) if wanted and unbent else None
+    spread = mode.predict(phase) if via_points and unbent else None
     position = path.position(phase)
     if robot and robot.in_poses:  # the tool goes where the joints take it
         for name, values in zip(

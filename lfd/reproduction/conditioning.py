@@ -41,14 +41,14 @@ def locate(
     duration: float | None = None,
 ) -> list[float]:
     """The phase at which the most probable motion meets each via-point, then start and goal."""
-    wanted = resolve_via_points(skill.channels, via, start, goal)
-    return condition_modes(skill, wanted, duration, hold_ends=True)[0].phases
+    via_points = resolve_via_points(skill.channels, via, start, goal)
+    return condition_modes(skill, via_points, duration, hold_ends=True)[0].phases
 
 
 @one_thread
 def condition_modes(
     skill: MovementPrimitive,
-    wanted: Sequence[ResolvedViaPoint],
+    via_points: Sequence[ResolvedViaPoint],
     duration: float | None = None,
     *,
     hold_ends: bool = False,
@@ -63,7 +63,7 @@ def condition_modes(
         if duration is not None:
             mode = replace(mode, timing=mode.timing.lasting(positive(duration, "duration")))
         try:
-            results.append(_condition(mode, wanted, hold_ends))
+            results.append(_condition(mode, via_points, hold_ends))
         except InfeasibleError as error:
             failures.append(error)
     if not results:
@@ -71,26 +71,26 @@ def condition_modes(
     return sorted(results, key=lambda result: -result.log_evidence - np.log(result.mode.weight))
 
 
-def _condition(prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool) -> Conditioned:
-    if wanted and (found := _condition_few_cycles(prior, wanted, hold_ends)):
+def _condition(prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: bool) -> Conditioned:
+    if via_points and (found := _condition_few_cycles(prior, via_points, hold_ends)):
         return found
-    n_given = len(wanted)
-    prior, wanted = place_in_cycles(_with_timing(prior, wanted), wanted)
-    known = {index: phase_of(prior, point) for index, point in enumerate(wanted)}
+    n_given = len(via_points)
+    prior, via_points = place_in_cycles(_with_timing(prior, via_points), via_points)
+    known = {index: phase_of(prior, point) for index, point in enumerate(via_points)}
     phases = {index: phase for index, phase in known.items() if phase is not None}
     while True:
-        placed = [(wanted[index], phase) for index, phase in phases.items()]
+        placed = [(via_points[index], phase) for index, phase in phases.items()]
         mode, log_evidence = _meet(prior, placed, hold_ends)
-        if len(phases) == len(wanted):
+        if len(phases) == len(via_points):
             return Conditioned(mode, log_evidence, [phases[index] for index in range(n_given)])
         # The surest target is placed first, so the order in which they were given plays no part.
-        guesses = {i: likeliest_phase(mode, wanted[i]) for i in known if i not in phases}
+        guesses = {i: likeliest_phase(mode, via_points[i]) for i in known if i not in phases}
         surest = max(guesses, key=lambda index: guesses[index][1])
         phases[surest] = guesses[surest][0]
 
 
 def _condition_few_cycles(
-    prior: Mode, wanted: Sequence[ResolvedViaPoint], hold_ends: bool
+    prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: bool
 ) -> Conditioned | None:
     """The posterior of many cycles at the cost of a few, where the targets allow that.
 
@@ -100,14 +100,19 @@ def _condition_few_cycles(
     if not prior.cycle or not (few := prior.few_cycles):
         return None
     count = prior.cycle.count
-    if count <= 2 * FEW or few.history or prior.weight < 1 or any(t.has_velocity for t in wanted):
+    if (
+        count <= 2 * FEW
+        or few.history
+        or prior.weight < 1
+        or any(t.has_velocity for t in via_points)
+    ):
         return None
     assert few.cycle
     mode = prior
-    if ends := [each for each in wanted if each.phase in (0, 1) and each.cycle is None]:
+    if ends := [each for each in via_points if each.phase in (0, 1) and each.cycle is None]:
         met = _condition(repeat(few, max(few.cycle.count, FEW)), ends, hold_ends).mode
         mode = replace(repeat(met, count), timing=prior.timing, recounted=None)
-    mode, placed = place_in_cycles(mode, wanted)
+    mode, placed = place_in_cycles(mode, via_points)
     phases = [phase for point in placed if (phase := phase_of(mode, point)) is not None]
     if len(phases) < len(placed):
         return None
@@ -117,12 +122,12 @@ def _condition_few_cycles(
             return None
         factor = Factor.deferred(lambda: bent.observe(seen).mode.factor)
         mode = replace(mode, factor=factor, history=Observations.joined([mode.observed, seen]))
-    return Conditioned(mode, 0.0, phases[: len(wanted)])
+    return Conditioned(mode, 0.0, phases[: len(via_points)])
 
 
-def _with_timing(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> Mode:
+def _with_timing(mode: Mode, via_points: Sequence[ResolvedViaPoint]) -> Mode:
     """The mode with no ramp at an end where a velocity is asked for."""
-    moving = [phase_of(mode, point) for point in wanted if point.moves]
+    moving = [phase_of(mode, point) for point in via_points if point.moves]
     if 0.0 in moving or 1.0 in moving:
         timing = mode.timing.in_motion(0.0 in moving, 1.0 in moving)
         if mode.timed and not np.allclose(timing.knots[1:-1], mode.timing.knots[1:-1]):

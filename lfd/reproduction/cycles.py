@@ -66,9 +66,9 @@ def with_cycles(
     )
 
 
-def check_endless(wanted: Sequence[ResolvedViaPoint]) -> None:
+def check_endless(via_points: Sequence[ResolvedViaPoint]) -> None:
     """Refuse a target that names a moment which endless cycles do not have."""
-    for point in wanted:
+    for point in via_points:
         named = point.at is not None or point.phase in (0, 1) or point.cycle == "each"
         if not named or isinstance(point.cycle, int):
             raise LfdError(
@@ -77,10 +77,10 @@ def check_endless(wanted: Sequence[ResolvedViaPoint]) -> None:
             )
 
 
-def in_each_cycle(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
+def in_each_cycle(mode: Mode, via_points: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
     """The targets with phases of the whole motion, and after them those of further cycles."""
-    own, more = list(wanted), []
-    for index, point in enumerate(wanted):
+    own, more = list(via_points), []
+    for index, point in enumerate(via_points):
         if point.cycle is not None:
             phases = _phases(mode, point).tolist()
             own[index], *others = (point._replace(phase=each, cycle=None) for each in phases)
@@ -91,31 +91,31 @@ def in_each_cycle(mode: Mode, wanted: Sequence[ResolvedViaPoint]) -> list[Resolv
 
 
 def place_in_cycles(
-    mode: Mode, wanted: Sequence[ResolvedViaPoint]
+    mode: Mode, via_points: Sequence[ResolvedViaPoint]
 ) -> tuple[Mode, list[ResolvedViaPoint]]:
     """The mode with its mean bent to meet the targets within its cycles, and ``in_each_cycle``.
 
     The demos' covariance would move all cycles for a point in one. So an exact point changes at
     most half a cycle on each side of it, and the Gaussian has only the rest of the request to meet.
     """
-    wanted = in_each_cycle(mode, wanted)
-    if not (cycle := mode.cycle) or mode.textbook or not wanted:
-        return mode, wanted
+    via_points = in_each_cycle(mode, via_points)
+    if not (cycle := mode.cycle) or mode.textbook or not via_points:
+        return mode, via_points
     groups: dict[str, list[float]] = {}
-    for index, point in enumerate(wanted):
+    for index, point in enumerate(via_points):
         if (phase := phase_of(mode, point)) is None:
             phase = likeliest_phase(mode, point)[0]
             if cycle.begin < phase < cycle.end:
-                wanted[index] = point._replace(phase=phase)
+                via_points[index] = point._replace(phase=phase)
         groups.setdefault(point.label, []).append(phase)
     named = np.unique(np.concatenate([*groups.values(), mode.observed.phase]))
-    for label, point in {each.label: each for each in wanted}.items():
+    for label, point in {each.label: each for each in via_points}.items():
         at = np.array(groups[label])
         # Without an approach, a new start leads into the loop; with a goal too, the loop moves.
         at = at[(at >= cycle.begin) & (at < cycle.end) & ((at > 0) | (named[-1] < 1))]
         if at.size:
             mode = replace(mode, mean=mode.mean + _local_bend(mode, cycle, point, at, named))
-    return mode, wanted
+    return mode, via_points
 
 
 def add_cycle_spread(mode: Mode) -> Mode:

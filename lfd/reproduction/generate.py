@@ -23,7 +23,7 @@ from lfd.reproduction.request import Request, resolve_without_robot
 from lfd.stats import checks
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 
 def condition(
@@ -35,7 +35,7 @@ def condition(
     duration: float | None = None,
     cycles: int | None = None,
     period: float | None = None,
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     current: Values | None = None,
 ) -> MovementPrimitive:
     """The posterior: a new primitive, all of whose motions meet the via-points.
@@ -56,9 +56,11 @@ def condition(
         skill, via, start=start, goal=goal, duration=duration, robot=robot, current=current
     )
     if request.robot and not request.robot.in_poses:
-        results = request.robot.condition(skill, request.wanted, request.duration, request.limits)
+        results = request.robot.condition(
+            skill, request.via_points, request.duration, request.limits
+        )
     else:
-        results = condition_modes(skill, request.wanted, request.duration)
+        results = condition_modes(skill, request.via_points, request.duration)
     evidence = [result.log_evidence for result in results]
     return MovementPrimitive.weighted([result.mode for result in results], evidence)
 
@@ -75,7 +77,7 @@ def reproduce(
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     current: Values | None = None,
 ) -> Trajectory:
     """The most probable motion that meets the request, at ``rate`` Hz.
@@ -99,8 +101,8 @@ def reproduce(
     check_skill(skill, "reproduce")
     skill = with_cycles(skill, cycles, period, duration)
     if _is_free(limits, obstacles, robot, current):
-        wanted = resolve_without_robot(skill, via, start, goal)
-        mode = condition_modes(skill, wanted, duration, hold_ends=True)[0].mode
+        via_points = resolve_without_robot(skill, via, start, goal)
+        mode = condition_modes(skill, via_points, duration, hold_ends=True)[0].mode
         return render([mode.path], mode.timing, rate)[0]
     request = Request.parse(
         skill,
@@ -132,7 +134,7 @@ def sample(
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     current: Values | None = None,
 ) -> Demonstrations:
     """``n`` random motions that vary as the demos do, and meet the request where it names them.
@@ -164,7 +166,10 @@ def sample(
 
 
 def _is_free(
-    limits: Limits | None, obstacles: Obstacles, robot: Robot | None, current: Values | None
+    limits: Limits | None,
+    obstacles: Obstacles,
+    robot: KinematicsLike | None,
+    current: Values | None,
 ) -> bool:
     if current is not None and robot is None:
         raise LfdError("current is where a robot stands. Give ", Option("robot"), " too.")

@@ -20,7 +20,7 @@ from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
 
 _LOOSE = 0.05  # of a coordinate's range: the least spread that earns the lowest gain
 
@@ -39,7 +39,7 @@ def stiffness(
     rate: float = 100.0,
     limits: Limits | None = None,
     obstacles: Obstacles = (),
-    robot: Robot | None = None,
+    robot: KinematicsLike | None = None,
     current: Values | None = None,
 ) -> Trajectory:
     """A gain for each step and channel of what ``reproduce`` gives for the same request.

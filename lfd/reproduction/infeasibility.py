@@ -32,10 +32,10 @@ def too_fast_error(
     )
     for relaxed in _relaxations(request, retiming, fastest) if fastest else ():
         if feasible(relaxed):
-            times = listed(f"{point.time:g} s" for point in relaxed.wanted if point.time)
+            times = listed(f"{point.time:g} s" for point in relaxed.via_points if point.time)
             later = f"With the via-points' times put off in proportion, to {times}, the"
             return InfeasibleError(
-                f"{problem} {'The' if relaxed.wanted is request.wanted else later} "
+                f"{problem} {'The' if relaxed.via_points is request.via_points else later} "
                 f"shortest possible duration is {relaxed.duration:g} s."
             )
     return InfeasibleError(f"{problem} Ask for less speed, or soften the via-points with std.")
@@ -46,7 +46,7 @@ def _relaxations(request: Request, retiming: Retiming, fastest: TimeLaw) -> Iter
     if request.duration:
         for duration in _durations_from(max(fastest.duration, request.duration)):
             yield replace(request, duration=duration)
-    if any(point.time for point in request.wanted):
+    if any(point.time for point in request.via_points):
         law, times = retiming.law, np.unique([0.0, *retiming.kept])
         stretch = np.diff(fastest.time_at(law.at(times)[0])) / np.diff(times)
         for duration in _durations_from(
@@ -56,9 +56,9 @@ def _relaxations(request: Request, retiming: Retiming, fastest: TimeLaw) -> Iter
                 each._replace(time=min(_round_up(each.time * duration / law.duration), duration))
                 if each.time
                 else each
-                for each in request.wanted
+                for each in request.via_points
             ]
-            yield replace(request, wanted=later, duration=duration)
+            yield replace(request, via_points=later, duration=duration)
 
 
 def _durations_from(shortest: float) -> list[float]:

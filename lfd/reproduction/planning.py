@@ -153,16 +153,16 @@ def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
         for point in request.timed
         if point.phase not in (0, 1) and point.time not in (0, request.duration or 0)
     }
-    others = [point for point in request.wanted if id(point) not in inner]
-    easier = [replace(request, wanted=others)] if inner else []
-    easier += [replace(request, wanted=others, duration=None)] if request.duration else []
+    others = [point for point in request.via_points if id(point) not in inner]
+    easier = [replace(request, via_points=others)] if inner else []
+    easier += [replace(request, via_points=others, duration=None)] if request.duration else []
     for each in easier:
         with suppress(InfeasibleError):
             found = _plan_mode(mode, each)
             yield replace(mode, timing=found.timing)
             if inner:
                 yield replace(mode, timing=found.timing, mean=found.path.coefficients)
-    if request.duration is None and any(point.moves for point in request.wanted):
+    if request.duration is None and any(point.moves for point in request.via_points):
         for power in range(1, 13):
             yield replace(mode, timing=mode.timing.lasting(mode.duration * 1.4**power))
 
@@ -175,14 +175,16 @@ def _plan_mode(prior: Mode, request: Request) -> Plan:
     if robot and not robot.in_poses:
         limits = request.limits.match(prior.space.layout)
         check_trimming(prior.path.position(prior.basis.grid), limits)
-        tool = robot.resolve(prior, request.wanted, limits, hold_ends=request.hold_ends)
+        tool = robot.resolve(prior, request.via_points, limits, hold_ends=request.hold_ends)
         matched = request.limits if request.limits.files else limits  # files must cover what moves
-        request = replace(request, wanted=tool.wanted, limits=matched)
+        request = replace(request, via_points=tool.via_points, limits=matched)
 
-    def posterior(wanted: Sequence[ResolvedViaPoint]) -> Conditioned:
-        return condition_modes(MovementPrimitive((prior,)), wanted, hold_ends=request.hold_ends)[0]
+    def posterior(via_points: Sequence[ResolvedViaPoint]) -> Conditioned:
+        return condition_modes(
+            MovementPrimitive((prior,)), via_points, hold_ends=request.hold_ends
+        )[0]
 
-    met = posterior(request.wanted)
+    met = posterior(request.via_points)
     limits = match_to_path(
         met.mode.path, robot.tool_limits if robot and robot.in_poses else request.limits
     )
@@ -194,8 +196,8 @@ def _plan_mode(prior: Mode, request: Request) -> Plan:
     request.check_via_points(reached[:-2], limits)
     at_end = request.hold_ends and {0.0, 1.0} & set(met.phases)
     if at_end and (ends := _clip_ends(reached[-2:], limits)):
-        met = posterior([*request.wanted, *ends])
-        met = met._replace(phases=met.phases[: len(request.wanted)])
+        met = posterior([*request.via_points, *ends])
+        met = met._replace(phases=met.phases[: len(request.via_points)])
     if robot and tool and tool.poses.phase.size and not request.hold_ends:
         met = met._replace(mode=robot.with_tool_spread(met.mode, tool))
     source = _Source(met, limits, request, prior.unconditioned.path, tool)
@@ -212,7 +214,7 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
         cost += detour
     elif robot:
         timing, limits = _retime(met, path, limits, request), request.limits.match(robot.arm.layout)
-        met, path, detour = robot.follow(met, path, timing, request.wanted, limits)
+        met, path, detour = robot.follow(met, path, timing, request.via_points, limits)
         cost += detour
     if (cost and request.limits.files) or (robot and not tool):
         limits = match_to_path(path, request.limits)  # a constant channel may move now
@@ -246,9 +248,9 @@ def _retime(met: Conditioned, path: SplinePath, limits: Limits, request: Request
     law = met.mode.timing
     if np.isinf(limits.derivatives).all():
         return law
-    kept = [min(point.time, law.duration) for point in request.wanted if point.time]
+    kept = [min(point.time, law.duration) for point in request.via_points if point.time]
     kept += [law.duration] if request.duration else []
-    moving = [pair for pair in zip(request.wanted, met.phases, strict=True) if pair[0].moves]
+    moving = [pair for pair in zip(request.via_points, met.phases, strict=True) if pair[0].moves]
     pinned = law.time_at([phase for _, phase in moving]) if moving else np.empty(0)
     rows = met.mode.observed  # the primitive may have been conditioned on others before
     rows = rows.select(rows.timed & ~np.isin(rows.phase, met.phases))

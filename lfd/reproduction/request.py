@@ -19,7 +19,7 @@ from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import Robot
+    from lfd.kinematics.solver import KinematicsLike
     from lfd.reproduction.robot_request import RobotRequest
 
 
@@ -33,7 +33,7 @@ class Request:
         period: The seconds a cycle that were demanded, which the skill already has.
     """
 
-    wanted: Sequence[ResolvedViaPoint]
+    via_points: Sequence[ResolvedViaPoint]
     duration: float | None
     limits: Limits
     regions: Sequence[Region]
@@ -53,7 +53,7 @@ class Request:
         period: float | None = None,
         limits: Limits | None = None,
         obstacles: Obstacles = (),
-        robot: Robot | None = None,
+        robot: KinematicsLike | None = None,
         current: Values | None = None,
         hold_ends: bool = True,
     ) -> Request:
@@ -61,24 +61,30 @@ class Request:
         duration = None if duration is None else positive(duration, "duration")
         limits = Limits() if limits is None else as_limits(limits)
         if robot is None:
-            wanted = resolve_without_robot(skill, via, start, goal)
+            via_points = resolve_without_robot(skill, via, start, goal)
             return cls(
-                wanted, duration, limits, regions(obstacles, skill.layout), hold_ends, None, period
+                via_points,
+                duration,
+                limits,
+                regions(obstacles, skill.layout),
+                hold_ends,
+                None,
+                period,
             )
         from lfd.reproduction.robot_request import RobotRequest
 
         own = RobotRequest.of(skill, robot, obstacles, current)
         own, limits = own.match_limits(skill, limits)
         if own.in_poses:
-            wanted = resolve_via_points(skill.channels, via, start, goal)
+            via_points = resolve_via_points(skill.channels, via, start, goal)
         else:
-            own, wanted = own.parse(via, start, goal)
-        return cls(wanted, duration, limits, (), hold_ends, own, period)
+            own, via_points = own.parse(via, start, goal)
+        return cls(via_points, duration, limits, (), hold_ends, own, period)
 
     @property
     def timed(self) -> list[ResolvedViaPoint]:
         """The targets that tie down the time law: by a time, or by a velocity other than rest."""
-        return [point for point in self.wanted if point.time or point.moves]
+        return [point for point in self.via_points if point.time or point.moves]
 
     def check_via_points(self, reached: Array, limits: Limits) -> None:
         """Refuse an exact target that lies beyond a limit or in an obstacle.
@@ -87,7 +93,7 @@ class Request:
             reached: The position at each target, which has wrapping angles on the path's branch.
         """
         layout, plain = limits.layout, list(limits.layout.plain)
-        for point, met in zip(self.wanted, reached, strict=True):
+        for point, met in zip(self.via_points, reached, strict=True):
             exact = point.std == 0
             rounded = np.abs(met - point.position) < 1e-6 * (1 + np.abs(met))
             position = np.where(rounded, point.position, met)

@@ -14,7 +14,7 @@ from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.solver import Robot, as_kinematics
+from lfd.kinematics.solver import KinematicsLike, as_kinematics
 from lfd.kinematics.tree import POSE, displace
 from lfd.model import Mode, Observations, SplinePath
 from lfd.motion.rotations import wrapped
@@ -51,7 +51,11 @@ class RobotRequest:
 
     @classmethod
     def of(
-        cls, skill: MovementPrimitive, robot: Robot, obstacles: Obstacles, current: Values | None
+        cls,
+        skill: MovementPrimitive,
+        robot: KinematicsLike,
+        obstacles: Obstacles,
+        current: Values | None,
     ) -> RobotRequest:
         """Check a caller's arguments."""
         kinematics = as_kinematics(robot, skill.likeliest.choices.get("tool"))
@@ -98,22 +102,27 @@ class RobotRequest:
         prefixes = {str(key).rpartition(".")[0] for key in keys if key not in channels}
         frames = {f"{name}.": name for name in robot.description.frames if name in prefixes}
         frames = frames if set(POSE) & set(channels) else {"": robot.tool, **frames}
-        wanted = resolve_via_points(
+        via_points = resolve_via_points(
             [*channels, *pose_channels(frames)], points, by_name(start), by_name(goal)
         )
-        return replace(self, frames=tuple(frames.values())), wanted
+        return replace(self, frames=tuple(frames.values())), via_points
 
     def resolve(
-        self, prior: Mode, wanted: Sequence[ResolvedViaPoint], limits: Limits, *, hold_ends: bool
+        self,
+        prior: Mode,
+        via_points: Sequence[ResolvedViaPoint],
+        limits: Limits,
+        *,
+        hold_ends: bool,
     ) -> ToolTargets:
         """Targets that ``parse`` gave, as ones on the joints of a mode."""
-        wanted = in_each_cycle(prior, wanted)
-        return resolve(self.arm, prior, wanted, self.frames, limits, hold_ends=hold_ends)
+        via_points = in_each_cycle(prior, via_points)
+        return resolve(self.arm, prior, via_points, self.frames, limits, hold_ends=hold_ends)
 
     def condition(
         self,
         skill: MovementPrimitive,
-        wanted: Sequence[ResolvedViaPoint],
+        via_points: Sequence[ResolvedViaPoint],
         duration: float | None,
         limits: Limits,
     ) -> list[Conditioned]:
@@ -122,8 +131,8 @@ class RobotRequest:
         for mode in skill.modes:
             mode = replace(mode, timing=mode.timing.lasting(duration)) if duration else mode
             try:
-                joints = self.resolve(mode, wanted, limits.match(skill.layout), hold_ends=True)
-                found += condition_modes(MovementPrimitive((mode,)), joints.wanted)
+                joints = self.resolve(mode, via_points, limits.match(skill.layout), hold_ends=True)
+                found += condition_modes(MovementPrimitive((mode,)), joints.via_points)
             except InfeasibleError as error:
                 failures.append(error)
         if not found:
@@ -134,8 +143,8 @@ class RobotRequest:
         self, mode: Mode, via: Via, goal: Values | None, limits: Limits
     ) -> list[ResolvedViaPoint]:
         """A replan's targets, which may name the tool's pose, as ones on a mode's joints."""
-        request, wanted = self.parse(via, None, goal)
-        return request.resolve(mode, wanted, limits, hold_ends=True).wanted
+        request, via_points = self.parse(via, None, goal)
+        return request.resolve(mode, via_points, limits, hold_ends=True).via_points
 
     def with_tool_spread(self, met: Mode, asked: ToolTargets) -> Mode:
         """A mode that holds the targets' postures, with the spread that their poses leave."""
@@ -159,7 +168,7 @@ class RobotRequest:
     ) -> tuple[SplinePath, float]:
         """A joint skill's path, with the tool at its targets and keypoints, and the arm clear."""
         arm, mode, poses = self.arm, met.mode, asked.poses
-        pins = _pins(met, asked.wanted)
+        pins = _pins(met, asked.via_points)
         kept = [*held_phases(mode)]
         sampled = path is not mode.path and mode.choices.get("tool") == arm.robot.tool
         held = arm.holding(path, np.setdiff1d(kept + [0.0, 1.0] * sampled, poses.phase).tolist())
@@ -177,12 +186,12 @@ class RobotRequest:
         met: Conditioned,
         path: SplinePath,
         timing: TimeLaw,
-        wanted: Sequence[ResolvedViaPoint],
+        via_points: Sequence[ResolvedViaPoint],
         limits: Limits,
     ) -> tuple[Conditioned, SplinePath, float]:
         """A path in poses as joints, with the arm clear: their mode, their path, and its cost."""
         follower = PoseFollower(self.arm, path, limits, self._first_posture(met.mode))
-        pins, failure = _pins(met, wanted), None
+        pins, failure = _pins(met, via_points), None
         for joints in islice(follower.branches(timing, self.basis), 3):
             mode = follower_mode(self.arm, met.mode, joints, timing)
             poses = follower.poses(sorted({0.0, 1.0, *pins}), joints)
@@ -205,8 +214,8 @@ class RobotRequest:
         return here if here is not None and np.abs(wrapped(here - usual)).max() < 1.0 else usual
 
 
-def _pins(met: Conditioned, wanted: Sequence[ResolvedViaPoint]) -> dict[float, str]:
+def _pins(met: Conditioned, via_points: Sequence[ResolvedViaPoint]) -> dict[float, str]:
     """The phases at which a path is held, and what holds it."""
     earlier = dict.fromkeys(met.mode.observed.phase.tolist(), "a via-point")
-    own = {phase: point.label for point, phase in zip(wanted, met.phases, strict=False)}
+    own = {phase: point.label for point, phase in zip(via_points, met.phases, strict=False)}
     return earlier | {0.0: "the start", 1.0: "the end"} | held_phases(met.mode) | own

@@ -34,12 +34,12 @@ class ToolTargets(NamedTuple):
     """What is asked of a joint skill, once the tool's part of it has become postures.
 
     Args:
-        wanted: In the skill's own channels, each at its phase.
+        via_points: In the skill's own channels, each at its phase.
         poses: What the postures were solved for.
         spread: The mode given only what was asked of the joints themselves.
     """
 
-    wanted: list[ResolvedViaPoint]
+    via_points: list[ResolvedViaPoint]
     poses: ToolPoses
     spread: Mode
 
@@ -62,7 +62,7 @@ def pose_channels(frames: Mapping[str, str]) -> list[str]:
 def resolve(
     arm: Arm,
     prior: Mode,
-    wanted: Sequence[ResolvedViaPoint],
+    via_points: Sequence[ResolvedViaPoint],
     frames: Sequence[str],
     limits: Limits,
     *,
@@ -75,16 +75,17 @@ def resolve(
     """
     n = len(arm.layout.names)
     own = [
-        p._replace(position=p.position[:n], velocity=p.velocity[:n], std=p.std[:n]) for p in wanted
+        p._replace(position=p.position[:n], velocity=p.velocity[:n], std=p.std[:n])
+        for p in via_points
     ]
     asked = [
         _PoseTarget(index, frame, point.position[part], point.velocity[part], point.std[part])
-        for index, point in enumerate(wanted)
+        for index, point in enumerate(via_points)
         for frame, part in ((f, slice(n + 7 * k, n + 7 * k + 7)) for k, f in enumerate(frames))
         if not np.isnan([point.position[part], point.velocity[part]]).all()
     ]
     for each in asked:
-        _check(each, wanted[each.target].label)
+        _check(each, via_points[each.target].label)
         if phase_of(prior, own[each.target]) is None:
             own[each.target] = own[each.target]._replace(phase=_nearest_phase(arm, prior, each))
     named = [point for point in own if not np.isnan([point.position, point.velocity]).all()]
@@ -122,7 +123,7 @@ def resolve(
         row = int(unmet.argmax())
         error = errors[row] * (poses.std[row] == 0)
         raise _out_of_reach(
-            arm, asked[row].frame, wanted[asked[row].target].label, postures[row], error, limits
+            arm, asked[row].frame, via_points[asked[row].target].label, postures[row], error, limits
         )
 
     for row, each in enumerate(asked):
