@@ -93,10 +93,11 @@ class Sweep:
 
     def closest(self, within: Array | float) -> Array:
         """Each pair's least distance along the path, up to ``within``."""
-        limit = np.zeros(len(self.clearance.kind)) + within
-        return np.asarray(
-            np.minimum(self.distances(self.places(_SPACING / 8), limit).min(0), limit)
-        )
+        limit, place = np.zeros(len(self.clearance.kind)) + within, self.places(_SPACING / 8)
+        # After a coarse pass, bounding volumes rule out most of the fine one.
+        for some in (place[::16], place):
+            limit = np.minimum(self.distances(some, limit).min(0), limit)
+        return limit
 
     def contacts(
         self, least: Array, slack: Array, place: Array | None = None, known: Array | None = None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.arrays import Array, Indices
+from lfd.arrays import Array, Indices, read_only
 from lfd.constraints import Limits
 from lfd.constraints.limit_files import read_xml
 from lfd.constraints.mjcf import (
@@ -160,11 +160,18 @@ class Description:
         """The link that a site or body is on, and its transform at home."""
         if frame not in self.frames:
             raise unknown("tool", frame, self.frames)
+        return self._located[frame]
+
+    @cached_property
+    def _located(self) -> dict[str, tuple[int, Array]]:
+        return {frame: self._place(frame) for frame in self.frames}
+
+    def _place(self, frame: str) -> tuple[int, Array]:
         model, pose = self.geometry, np.eye(4)
         on_site = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SITE, frame) >= 0
         placed = self.at_home.site(frame) if on_site else self.at_home.body(frame)
         pose[:3, :3], pose[:3, 3] = placed.xmat.reshape(3, 3), placed.xpos
-        return self.link(model.site(frame).bodyid[0] if on_site else placed.id), pose
+        return self.link(model.site(frame).bodyid[0] if on_site else placed.id), read_only(pose)
 
     def chain(self, frame: str) -> SerialChain:
         """The joints that move a site or body."""

@@ -16,6 +16,7 @@ from lfd.stats.threads import shared_lock
 
 LOCK = shared_lock()  # all queries on a description write into one MjData
 FARTHEST = 100.0  # metres up to which MuJoCo measures
+_TOLERANCE = 1e-5  # metres to which GJK refines a distance; MuJoCo's finer default is slower
 _N_POSTURES, _ALWAYS = 20, 0.9  # hulls that overlap in this share of random postures always do
 
 
@@ -85,6 +86,7 @@ def load_shapes(
         vertices = tuple(mesh.vertices for mesh in meshes if mesh.vertices is not None)
         model = compile_geometry(description.spec, vertices, n_spare)
         own = own._replace(geom=geoms + (geoms >= n_world) * (len(meshes) + n_spare - N_SPARE))
+    model.opt.ccd_tolerance = _TOLERANCE
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     added = Shapes.of(model, data, n_world + np.arange(len(meshes)), [-1] * len(meshes))

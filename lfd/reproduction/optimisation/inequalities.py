@@ -19,7 +19,7 @@ from lfd.reproduction.optimisation.hulls import BezierHulls
 from lfd.reproduction.optimisation.joint_spread import MET, JointSpread
 from lfd.reproduction.optimisation.margins import Margins
 
-_BAND = 0.02  # metres beyond its margin within which a pair becomes a row
+_BAND = 0.01  # metres beyond its margin within which a pair becomes a row
 _SURPLUS = 0.3  # of the way out of a collision: a step aims further, as linearising falls short
 _MOST_NEW_SAMPLES = 12
 
