@@ -95,7 +95,7 @@ def _unit_advice(position: Array, limits: Limits) -> list[Part]:
     """If a path lies far outside its limits, the likely unit: the first under which it fits."""
     largest, limit = np.abs(position).max(axis=0), np.abs([limits.low, limits.high])
     columns = np.flatnonzero(largest > 2 * limit.max(axis=0))
-    if not columns.size:
+    if largest[columns].max(initial=0.0) <= 2 * np.pi:  # it may well be in radians or metres
         return []
     layout = limits.layout
     lengths = all(layout.names[column][-1].lower() in "xyz" for column in columns)

@@ -327,3 +327,13 @@ def test_an_mjcf_gives_its_limits_through_defaults_and_in_radians(tmp_path):
 
     assert limits.upper == pytest.approx({"j": np.pi / 4})
     assert limits.velocity == {"j": 2}
+
+
+def test_no_other_unit_is_advised_for_a_motion_that_fits_radians():
+    time = np.linspace(0, 1, 101)
+    skill = lfd.fit([lfd.Trajectory(time, 1 - np.cos(np.pi * time), ["elbow"])])
+
+    with pytest.raises(lfd.InfeasibleError, match="Check the units") as refusal:
+        lfd.reproduce(skill, limits=lfd.Limits(lower=-0.3, upper=0.3))
+
+    assert "degrees" not in str(refusal.value)
