@@ -17,8 +17,11 @@ class Demonstrations(Sequence[Trajectory]):
     """An immutable sequence of trajectories with the same channels, in the first one's order."""
 
     def __init__(self, demos: Demos) -> None:
+        if isinstance(demos, Demonstrations):
+            self._demos: tuple[Trajectory, ...] = demos._demos
+            return
         several = isinstance(demos, Iterable) and not isinstance(demos, str)
-        self._demos: tuple[Trajectory, ...] = tuple(demos) if several else (demos,)  # type: ignore[arg-type, assignment]
+        self._demos = tuple(demos) if several else (demos,)  # type: ignore[arg-type, assignment]
         if not self._demos:
             raise LfdError("There are no demonstrations; at least one is needed.")
         for demo in self._demos:
@@ -27,7 +30,8 @@ class Demonstrations(Sequence[Trajectory]):
                     f"A demonstration must be a Trajectory, not {type(demo).__name__}. Read files "
                     "with load_demos(source), and wrap arrays in Trajectory(time, position)."
                 )
-        self._demos = tuple(self._in_order(index) for index in range(len(self)))
+        if len({demo.channels for demo in self._demos}) > 1:
+            self._demos = tuple(self._in_order(index) for index in range(len(self)))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -73,8 +77,6 @@ class Demonstrations(Sequence[Trajectory]):
 
     def _in_order(self, index: int) -> Trajectory:
         demo = self._demos[index]
-        if demo.channels == self.channels:
-            return demo
         if set(demo.channels) != set(self.channels):
             raise LfdError(
                 f"{self.name(index)} has the channels {listed(demo.channels)}, but {self.name(0)} "

@@ -15,7 +15,7 @@ def resample(phase: Array, values: Array, grid: Array) -> Array:
     Slopes are limited to three times the secants (Hyman, 1983), so it never overshoots a sample.
     """
     step = (phase[-1] - phase[0]) / len(phase)
-    if len(phase) == len(grid) and np.abs(phase - grid).max() < 1e-3 * step:
+    if len(phase) == len(grid) and abs(phase - grid).max() < 1e-3 * step:
         return values
     width = np.diff(phase)[:, None]
     secant = np.diff(values, axis=0) / width
@@ -33,10 +33,10 @@ def resample(phase: Array, values: Array, grid: Array) -> Array:
 
 def linear(time: Array, values: Array, at: Array) -> Array:
     """Rows of ``values`` at the times ``at``, on straight lines between the samples."""
-    left = np.searchsorted(time[1:-1], at, side="right")
-    share = ((at - time[left]) / (time[left + 1] - time[left]))[:, None]
-    before = values.take(left, axis=0)
-    return np.asarray(before + share * (values.take(left + 1, axis=0) - before))
+    left = time[1:-1].searchsorted(at, side="right")
+    start, before = time[left], values.take(left, axis=0)
+    share = (at - start) / (time[1:][left] - start)
+    return np.asarray(before + share[:, None] * (values[1:].take(left, axis=0) - before))
 
 
 def arc_length(points: Array, padding: float = 0.0) -> Array:

@@ -40,9 +40,7 @@ class Trajectory:
     channels: tuple[str, ...]
     kinds: Mapping[str, str]
     source: str
-    gap_remedy: Option | None = (
-        None  # from loading: how to load it without the gaps of some channels
-    )
+    gap_remedy: Option | None = None  # how to load it without the channels that have gaps
     _derivatives: Callable[[], tuple[Array | None, Array | None]] | None = None
 
     def __init__(
@@ -67,8 +65,9 @@ class Trajectory:
         if len({signal.shape for signal in signals.values()}) > 1:
             shapes = listed(f"{name} {signal.shape}" for name, signal in signals.items())
             raise LfdError(f"{prefix}The shapes differ: {shapes}.")
-        last = np.append(stamps[1:] > stamps[:-1], True)
-        if not last.all():
+        if not (rises := stamps[1:] > stamps[:-1]).all():
+            _check_order(time, prefix)
+            last = np.append(rises, True)
             _report_repeats(stamps, signals["position"], prefix)
             stamps = stamps[last]
             signals = {name: read_only(signal[last]) for name, signal in signals.items()}
@@ -264,6 +263,14 @@ def _stamps(time: ArrayLike, prefix: str) -> Array:
     stamps = finite(time, f"{prefix}time")
     if stamps.ndim != 1:
         raise LfdError(f"{prefix}time must have shape (n_steps,), not {stamps.shape}.")
+    if len(stamps) < 2 or stamps[-1] == stamps[0]:
+        _check_order(stamps, prefix)
+        raise LfdError(f"{prefix}A trajectory needs samples at two different times or more.")
+    return stamps - stamps[0] if stamps[0] else stamps
+
+
+def _check_order(time: ArrayLike, prefix: str) -> None:
+    stamps = np.asarray(time, dtype=float)
     backwards = np.flatnonzero(stamps[1:] < stamps[:-1])
     if backwards.size:
         step = backwards[0] + 1
@@ -271,10 +278,6 @@ def _stamps(time: ArrayLike, prefix: str) -> Array:
             f"{prefix}time runs backwards at sample {step}, from {stamps[step - 1]} to "
             f"{stamps[step]}. Sort the samples, or split them into separate demos."
         )
-    if not stamps.size or stamps[-1] == stamps[0]:
-        raise LfdError(f"{prefix}A trajectory needs samples at two different times or more.")
-    shifted: Array = stamps - stamps[0]
-    return shifted
 
 
 def _signal(values: ArrayLike | None, n_steps: int, name: str) -> Array:
@@ -293,8 +296,8 @@ def _names(channels: Sequence[str] | None, n_channels: int, prefix: str) -> tupl
     names = (channels,) if isinstance(channels, str) else tuple(channels)
     if len(names) != n_channels or not all(isinstance(name, str) and name for name in names):
         raise LfdError(f"{prefix}{n_channels} channels need as many names, not: {listed(names)}.")
-    repeated = [name for name, uses in Counter(names).items() if uses > 1]
-    if repeated:
+    if len(set(names)) < len(names):
+        repeated = [name for name, uses in Counter(names).items() if uses > 1]
         raise LfdError(f"{prefix}Each channel needs its own name, but {listed(repeated)} repeats.")
     return tuple(map(str, names))
 

@@ -44,7 +44,7 @@ def detect_kinds(samples: Samples, kinds: Mapping[str, str]) -> Detection:
     forces = find_forces(names, free)
     forces = forces if len(forces) < len(names) else []  # alone, they are the motion
     free = _without(free, forces, *(rotation.columns for rotation in rotations))
-    for find in (_named_quaternions, _unnamed_quaternions):
+    for find in (_named_quaternions, _unnamed_quaternions) if len(free) > 3 else ():
         rotations += find(samples, free)
         free = _without(free, *(rotation.columns for rotation in rotations))
     derivatives = find_derivatives(samples, free, rotations)
@@ -90,6 +90,8 @@ def _without(columns: list[int], *groups: Sequence[int]) -> list[int]:
 def _force_vectors(
     names: Sequence[str], forces: list[int], given: Mapping[int, Kind]
 ) -> tuple[tuple[int, ...], ...]:
+    if len(forces) < 3:
+        return ()
     groups: dict[int, dict[str, int]] = defaultdict(dict)
     for column in forces:
         if column in given and given[column].role:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from lfd.arrays import Array, Mask
+from lfd.arrays import Array
 
+_JUMP = 0.75  # of a channel's range; a wrap crosses at least 0.8 of the period
 _FEW = 400  # samples that are enough to rule most kinds out
-_SOME = 4096  # samples among which a jump shows
+_BLOCK = 2**16  # values that are scanned at a time, so that they stay in the cache
 _MOST_DEMOS, _N_PHASES = 12, 16  # of the grid on which demos are compared
 
 
@@ -19,7 +21,7 @@ class Samples:
         self, names: tuple[str, ...], times: Sequence[Array], positions: Sequence[Array]
     ) -> None:
         self.names, self.times, self.positions = names, times, positions
-        self.ends = np.cumsum([len(time) for time in times])
+        self.ends = np.array(list(accumulate(map(len, times))))
 
     @cached_property
     def rows(self) -> Array:
@@ -38,36 +40,36 @@ class Samples:
         steps = np.arange(_N_PHASES)
         return np.array([each[steps * (len(each) - 1) // (_N_PHASES - 1)] for each in some])
 
-    @cached_property
+    @property
     def low(self) -> Array:
         """Each channel's least value."""
-        return self._reduce(np.minimum)
+        return self._extremes[0]
 
-    @cached_property
+    @property
     def high(self) -> Array:
         """Each channel's greatest value."""
-        return self._reduce(np.maximum)
+        return self._extremes[1]
+
+    @property
+    def largest_step(self) -> Array:
+        """Each channel's largest change between two samples of one demo."""
+        return self._extremes[2]
 
     @cached_property
     def size(self) -> Array:
         """Each channel's greatest magnitude."""
         return np.maximum(-self.low, self.high)
 
-    @cached_property
-    def may_jump(self) -> Mask:
-        """Per channel: false where a glance shows that no step crosses much of its range."""
-        stride, span = 1 + self.ends[-1] // _SOME, self.high - self.low
-        some = np.ascontiguousarray(self.rows[:, ::stride])
-        steps = np.abs(np.diff(some))
-        steps[:, ((self.ends[:-1] - 1) // stride).clip(max=steps.shape[1] - 1)] *= stride > 1
-        # A jump there and back between two of these samples leaves its mark on the range.
-        return np.asarray((steps.max(axis=1) > 0.3 * span) | (np.ptp(some, axis=1) < 0.7 * span))
+    def jumps(self, column: int) -> bool:
+        """Whether a channel crosses most of its range in one step."""
+        return bool(self.largest_step[column] > _JUMP * (self.high[column] - self.low[column]))
 
     def is_two_valued(self, column: int) -> bool:
         """Whether a channel takes exactly two values."""
-        low, high = self.low[column], self.high[column]
-        rows = (table[column] for table in (self.few, self.rows))
-        return bool(low < high) and all(((row == low) | (row == high)).all() for row in rows)
+        low, high, row = self.low[column], self.high[column], self.rows[column]
+        if low == high or row[len(row) // 2] not in (low, high):
+            return False
+        return bool(((row == low) | (row == high)).all())
 
     def steps(self, columns: int | list[int]) -> Array:
         """Changes from sample to sample along the last axis, zero from one demo to the next."""
@@ -75,11 +77,13 @@ class Samples:
         steps[..., self.ends[:-1] - 1] = 0.0
         return np.asarray(steps)
 
-    def _reduce(self, operation: np.ufunc) -> Array:
-        # NumPy reduces the short rows of a tall table ten times slower than long ones.
-        table, fold = self.rows.T, 64
-        whole = len(table) // fold * fold
-        if whole:
-            folded = operation.reduce(table[:whole].reshape(-1, fold * len(self.names)))
-            table = np.vstack([folded.reshape(fold, -1), table[whole:]])
-        return np.asarray(operation.reduce(table))
+    @cached_property
+    def _extremes(self) -> tuple[Array, Array, Array]:
+        n_steps, seams, found = 1 + _BLOCK // len(self.names), self.ends[:-1] - 1, []
+        for start in range(0, self.ends[-1] - 1, n_steps):
+            block = np.ascontiguousarray(self.rows[:, start : start + n_steps + 1])
+            steps = np.abs(block[:, 1:] - block[:, :-1])
+            steps[:, seams[(seams >= start) & (seams < start + n_steps)] - start] = 0.0
+            found.append((-block.min(axis=1), block.max(axis=1), steps.max(axis=1)))
+        negated_low, high, largest_step = np.array(found).max(axis=0)
+        return -negated_low, high, largest_step

@@ -223,7 +223,7 @@ class _Triple:
     @cached_property
     def _jumps(self) -> Array:
         """Four samples around each jump amid small steps, shape (n_jumps, 4, 3)."""
-        if (self.high - self.low).max() < _FAR / 2 or not self.samples.may_jump[self.columns].any():
+        if self.unit * np.linalg.norm(self.samples.largest_step[self.columns]) <= _FAR:
             return np.empty((0, 4, 3))
         steps = self.unit * np.linalg.norm(self.samples.steps(self.columns), axis=0)
         is_dense = (steps < _FAR / 4).mean() > 0.5

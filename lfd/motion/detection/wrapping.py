@@ -19,19 +19,17 @@ def find_period(samples: Samples, column: int) -> float | None:
     """The period at which a channel wraps, within a demo or from one demo to another."""
     low, high = samples.low[column], samples.high[column]
     name = samples.names[column]
-    may_jump = samples.may_jump[column]
-    if not (may_jump or high - low > 0.8 * TURN) or is_gripper(name, two_state=False):
+    jumps = samples.jumps(column)
+    if not (jumps or high - low > 0.8 * TURN) or is_gripper(name, two_state=False):
         return None
     if words(name) in ("x", "y", "z"):
         return None
     for period in _usual_periods(samples, column):
         if not 0.8 * period < high - low < 1.02 * period:
             continue
-        if (may_jump and _jumps_by(samples, column, period)) or _lies_apart(
-            samples, column, period
-        ):
+        if (jumps and _jumps_by(samples, column, period)) or _lies_apart(samples, column, period):
             return period
-    return _measured_period(samples, column) if may_jump else None
+    return _measured_period(samples, column) if jumps else None
 
 
 def doubt_period(samples: Samples, column: int) -> LfdError | None:
@@ -40,7 +38,7 @@ def doubt_period(samples: Samples, column: int) -> LfdError | None:
     Its only jumps span its whole range, it moves on from there, and it never visits the middle.
     """
     name, span = samples.names[column], samples.high[column] - samples.low[column]
-    if not samples.may_jump[column] or is_gripper(name, two_state=True):
+    if not samples.jumps(column) or is_gripper(name, two_state=True):
         return None
     steps = samples.steps(column)
     jumps = np.abs(steps) > span / 8
