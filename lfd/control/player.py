@@ -22,6 +22,7 @@ from lfd.control.initial_plan import (
 )
 from lfd.control.interpolator import Interpolator, SetPoint
 from lfd.control.looping import Looper
+from lfd.control.manoeuvres import Manoeuvres
 from lfd.control.recordings import check_length
 from lfd.control.reference import Reference
 from lfd.control.replanner import PendingViaPoints, Replan, Replanner
@@ -138,7 +139,8 @@ class Player:
                 self._scene = SceneFollower(
                     initial, playing, transitions, self._replanner, self._error, frames or {}
                 )
-        self._supervisor = Supervisor(playing, transitions, self._error, self._scene, mode, guard)
+        self._moves = Manoeuvres(playing, transitions)
+        self._supervisor = Supervisor(playing, self._moves, self._error, self._scene, mode, guard)
         self._looper = None
         if initial.source and (cycle := initial.source.cycle):
             self._looper = Looper(
@@ -172,7 +174,7 @@ class Player:
             )
         if self._scene and self._supervisor.status is not Status.FAILED:
             self._scene.step(frames)
-        if is_due or self._supervisor.is_planning:
+        if is_due or self._moves.is_planning:
             self._supervisor.update()
         return playing.step()
 

@@ -20,7 +20,10 @@ LAGGING = 0.5
 """In units of the tolerance: from here a motion goes at half speed, and from 1 it waits."""
 ARRIVED = 0.125
 """Likewise: the error within which a robot counts as there."""
+SETTLING = 0.25
+"""Seconds for which an error, or a scene after the end, must stay the same to count as steady."""
 
+_STEADY = 0.03  # tolerances: a smaller change of an error is none
 _TOLERANCE = 0.08  # of the motion's size, by default
 _ANGULAR_TOLERANCE = 0.25  # radians, by default
 _LEVER = 0.1  # metres a radian: the size of a motion that turns on the spot
@@ -79,7 +82,7 @@ class TrackingError:
         presses: Whether the demos did; see ``shows_pressing``.
         slack: Taken off ``lag``, until the robot is on track again.
         allowance: For each coordinate, a further error that counts as none.
-        tolerance: For each coordinate; infinite for those that are not judged.
+        tolerance: For each coordinate; infinite where ``is_judged`` is false.
     """
 
     def __init__(
@@ -95,6 +98,7 @@ class TrackingError:
         self._layout, self._plain, self._grid = layout, list(layout.plain), space.basis.grid
         self._columns = {name: index for index, name in enumerate(layout.names)}
         self.tolerance = _find_tolerances(path, tolerance)
+        self.is_judged = np.isfinite(self.tolerance)
         self._lead, self._scatter = None, np.zeros(space.n_coordinates)
         if mode and mode.space is space and mode.lead is not None and mode.lead_std is not None:
             self._lead, self._scatter = space.basis.on_grid(mode.lead), _SCATTER * mode.lead_std
@@ -189,3 +193,20 @@ class TrackingError:
         for index, period in layout.periods.items():
             row[index] = expected[index] + wrapped(row[index] - expected[index], period)
         return row
+
+
+class Steadiness:
+    """For how long a tracking error has stayed the same.
+
+    Args:
+        may_grow: Count only a new least error as a change, which noise soon stops giving.
+    """
+
+    def __init__(self, *, may_grow: bool = False) -> None:
+        self._error, self._since, self._rise = np.inf, np.inf, np.inf if may_grow else _STEADY
+
+    def update(self, error: float, now: float) -> float:
+        """The seconds since its last change."""
+        if error < self._error - _STEADY or error > self._error + self._rise:
+            self._error, self._since = error, now
+        return now - self._since
