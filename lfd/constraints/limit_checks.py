@@ -16,6 +16,7 @@ NUDGES = np.array([[-1e-4], [0.0], [1e-4]])
 """Seconds around a moment, to carry rates between a rotation's channels and its coordinates."""
 
 _STILL = 0.005  # of the room between the limits: a channel that loses less rests at its stop
+_BAND = 2.0  # standard deviations about the mean, which hold 95% of the demos
 _ANGLE_UNITS = [("degrees", "radians", 0.0174533)]
 _LENGTH_UNITS = [("centimetres", "metres", 0.01), ("millimetres", "metres", 0.001)]
 _EPSILON = np.finfo(float).eps
@@ -66,11 +67,15 @@ def check_positions(motion: Trajectory, limits: Limits) -> None:
         )
 
 
-def check_trimming(position: Array, limits: Limits) -> None:
+def check_trimming(position: Array, limits: Limits, std: Array | float = 0.0) -> None:
     """Refuse position limits that would replace a path, shape (n_steps, n_channels), not trim it.
 
     That is so where they remove over half of a moving channel's range, or would shift any channel
     by more than the whole motion's size.
+
+    Args:
+        std: The demos' spread about the path. Limits that leave some of their band at every step
+            still allow a motion like theirs, unless the two seem to be in different units.
     """
     low, high = position.min(axis=0), position.max(axis=0)
     if ((low >= limits.low) & (high <= limits.high)).all():
@@ -82,12 +87,15 @@ def check_trimming(position: Array, limits: Limits) -> None:
     moving = removed > _STILL * np.where(np.isfinite(room), room, size)
     shift = np.maximum(limits.low - high, low - limits.high)
     replaced = (moving & (removed > span / 2)) | (shift > size + span)
+    if not (advice := _unit_advice(position, limits)):
+        excess = np.maximum(limits.low - position, position - limits.high)
+        replaced &= (excess > _BAND * std).any(axis=0)
     for column in (column for column in layout.plain if replaced[column]):
         raise InfeasibleError(
             f"{layout.names[column]} runs from {low[column]:.4g} to {high[column]:.4g}, and its "
             f"limits of {limits.low[column]:g} to {limits.high[column]:g} would leave under half "
             "of that. Limits trim a motion, and never replace it. ",
-            *(_unit_advice(position, limits) or ["Check the units and zero positions of both."]),
+            *(advice or ["Check the units and zero positions of both."]),
         )
 
 

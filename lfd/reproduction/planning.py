@@ -174,7 +174,7 @@ def _plan_mode(prior: Mode, request: Request) -> Plan:
         prior = replace(prior, timing=prior.timing.lasting(request.duration))
     if robot and not robot.in_poses:
         limits = request.limits.match(prior.space.layout)
-        check_trimming(prior.path.position(prior.basis.grid), limits)
+        _check_trimming(prior.path, prior, limits)
         tool = robot.resolve(prior, request.via_points, limits, hold_ends=request.hold_ends)
         matched = request.limits if request.limits.files else limits  # files must cover what moves
         request = replace(request, via_points=tool.via_points, limits=matched)
@@ -189,10 +189,7 @@ def _plan_mode(prior: Mode, request: Request) -> Plan:
         met.mode.path, robot.tool_limits if robot and robot.in_poses else request.limits
     )
     reached = met.mode.path.position(np.array([*met.phases, 0.0, 1.0]))
-    try:
-        check_trimming(met.mode.path.position(met.mode.basis.grid), limits)
-    except InfeasibleError:  # what only the request pushed out may be pushed back
-        check_trimming(prior.path.position(prior.basis.grid), limits)
+    _check_trimming(met.mode.path, prior, limits)
     request.check_via_points(reached[:-2], limits)
     at_end = request.hold_ends and {0.0, 1.0} & set(met.phases)
     if at_end and (ends := _clip_ends(reached[-2:], limits)):
@@ -202,6 +199,19 @@ def _plan_mode(prior: Mode, request: Request) -> Plan:
         met = met._replace(mode=robot.with_tool_spread(met.mode, tool))
     source = _Source(met, limits, request, prior.unconditioned.path, tool)
     return _constrain(source, met.mode.path)
+
+
+def _check_trimming(path: SplinePath, prior: Mode, limits: Limits) -> None:
+    """Refuse limits that would replace both a path and the demonstrated motion it was made from."""
+    layout = limits.layout
+    plain = path.coefficients[:, : len(layout.plain)]
+    if ((plain >= limits.low[[*layout.plain]]) & (plain <= limits.high[[*layout.plain]])).all():
+        return  # a spline lies within its coefficients
+    try:
+        check_trimming(path.position(prior.basis.grid), limits)
+    except InfeasibleError:
+        shown = prior.predict(prior.basis.grid)
+        check_trimming(shown.mean, limits, shown.std)
 
 
 def _constrain(source: _Source, path: SplinePath) -> Plan:

@@ -285,6 +285,19 @@ def test_limits_may_trim_up_to_half_of_a_range():
         lfd.reproduce(skill, limits=Limits(upper=0.45))
 
 
+@pytest.mark.parametrize("factor", [1, 180 / np.pi])
+def test_limits_within_the_demos_spread_replace_nothing_unless_their_unit_differs(factor):
+    demos = [np.column_stack([M, 0.1 * M + wrist]) for wrist in (-0.1, 0.1, 0.3, 0.5, 0.7)]
+    skill = lfd.fit([Trajectory(T, demo * [1, factor], ["elbow", "wrist"]) for demo in demos])
+    limits = Limits(lower=-2, upper={"elbow": 2, "wrist": 0.2})
+
+    if factor == 1:  # the first two demos keep these limits
+        assert lfd.reproduce(skill, limits=limits).position[:, 1].max() <= 0.2
+    else:
+        with pytest.raises(InfeasibleError, match="degrees"):
+            lfd.reproduce(skill, limits=limits)
+
+
 def test_the_command_interfaces_of_ros2_control_tighten_a_urdf(tmp_path):
     control = """<ros2_control name="h" type="system"><joint name="shoulder">
       <command_interface name="position"><param name="max">0.5</param></command_interface>

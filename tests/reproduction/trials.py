@@ -16,7 +16,7 @@ RATE = 1000.0
 
 def trial(skill, rng):
     """Ask one random request in each of its forms; raise at a refusal or at a wrong answer."""
-    request = _around_a_witness(skill, rng)
+    request = around_a_witness(skill, rng)
     motion = answer(skill, request)
     form = rng.choice(["duration", "too short", "time", "velocity", "sample"])
     moment = int(len(motion) * rng.uniform(0.2, 0.8))
@@ -84,7 +84,7 @@ def judge(skill, motion, request):
             assert np.abs(wrong).max() <= 1e-6 * size, f"the velocity of {point} is missed"
 
 
-def _around_a_witness(skill, rng):
+def around_a_witness(skill, rng):
     """A request that one unusual path of the skill obeys, and that its mean mostly does not."""
     mode, plain = skill.likeliest, list(skill.layout.plain)
     names = [skill.channels[column] for column in plain]
