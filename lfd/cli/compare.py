@@ -10,7 +10,8 @@ from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Names, Overrides, Pict
 from lfd.cli.terminal import say, table
 from lfd.errors import listed
 from lfd.runs.comparing import HEADER, RESULTS, Comparison
-from lfd.runs.config import load_config, overridden
+from lfd.runs.config import load_config
+from lfd.runs.config_files import overridden
 from lfd.runs.folder import RunFolder, refuse_inputs
 from lfd.runs.model import AUTO, Model
 from lfd.runs.sources import refuse_as_demos

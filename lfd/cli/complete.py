@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lfd.cli.models import model_file
+from lfd.cli.models import model_file, refuse_model
 from lfd.cli.options import NO_LOAD_OPTIONS, Hertz, LoadOptions, Output, Picture, Seconds, option_at
 from lfd.cli.terminal import say
 from lfd.primitives import load_primitive
@@ -38,6 +38,7 @@ def complete(
     )
     model = model_file(model)
     refuse_inputs([output], [model, *beginning.observed.files()])
+    refuse_model(output)
     found = beginning.save(load_primitive(model), output, plot)
     say(f"At phase {found['phase']:.2f}, at {found['speed']:.2f} times the skill's speed.")
     say(f"Wrote {output}: the remaining {found['duration']:.3g} s.")

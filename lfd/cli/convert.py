@@ -6,7 +6,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import lfd
-from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Output, Values, values
+from lfd.cli import option_syntax
+from lfd.cli.models import refuse_model
+from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Output, Values
 from lfd.cli.terminal import say
 from lfd.errors import listed, located
 from lfd.runs.folder import refuse_inputs
@@ -33,12 +35,14 @@ def convert(
     """
     from lfd.learning.tool_demos import in_joints, to_poses
 
-    demos, arm = load.load(*source), lfd.robots.Kinematics(robot, tool)
-    refuse_inputs([output], [*map(Path, source), *(Path(d.source) for d in demos if d.source)])
+    recordings = load.section(source)
+    refuse_inputs([output], recordings.files())
+    refuse_model(output)
+    demos, arm = recordings.load(), lfd.robots.Kinematics(robot, tool)
     if in_joints(demos, arm):
         converted = to_poses(demos, arm)
     else:
-        near, solved = values(current, "--current"), []
+        near, solved = current and option_syntax.settings(current, "--current"), []
         for index, demo in enumerate(demos):
             with located(demos.name(index)):
                 solved.append(arm.to_joints(demo, near))

@@ -8,14 +8,13 @@ import lfd
 from lfd.arrays import Array
 from lfd.cli.models import holds, model_file
 from lfd.cli.options import NO_LOAD_OPTIONS, LoadOptions, Picture, config_in
-from lfd.cli.terminal import say, table
+from lfd.cli.terminal import counted, say, table
 from lfd.errors import listed
 from lfd.model import Mode
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.trajectory import detect_together
 from lfd.preprocessing import find_keypoints, health
 from lfd.primitives import MovementPrimitive, load_primitive
-from lfd.runs.config import load_config
 
 
 def inspect(
@@ -38,7 +37,7 @@ def inspect(
             lfd.plotting.save_overview(skill, plot, title=model.stem)
         return
     config = config_in(source, load)
-    section = load_config(config).demos if config else load.section(source)
+    section = lfd.runs.load_config(config).demos if config else load.section(source)
     takes = section.model_copy(update={"split": False}).load()
     _show_demos(lfd.split(takes) if section.split else takes)
     if plot:
@@ -46,7 +45,7 @@ def inspect(
 
 
 def _show_demos(demos: Demonstrations) -> None:
-    say(f"{len(demos)} demos of {len(demos.channels)} channels\n")
+    say(f"{counted(len(demos), 'demo')} of {counted(len(demos.channels), 'channel')}\n")
     ends = [(demo.position.min(axis=0), demo.position.max(axis=0)) for demo in demos]
     layout, doubts = detect_together(demos)
     _show_channels(layout, least=np.min(ends, (0, 1)), most=np.max(ends, (0, 1)))

@@ -25,6 +25,12 @@ def holds(path: PathLike, kind: str) -> bool:
         return False
 
 
+def refuse_model(output: Path) -> None:
+    """Raise if motions are about to be written over a model."""
+    if holds(output, "model"):
+        raise LfdError(f"{output} is a model, and is not overwritten. Choose another output.")
+
+
 def refuse_other_data(output: Path, kind: str = "model") -> None:
     """Raise if the output exists and is not of the kind that would replace it."""
     file = output.expanduser()

@@ -17,12 +17,18 @@ _WHEN_FIRST, _WHEN_LAST = re.compile(rf"@?{_WHEN}\s*:"), re.compile(rf"@\s*{_WHE
 _VIA_KEYS = ("phase", "time", "at", "cycle", "position", "velocity", "std")
 
 
-def names(words: Sequence[str]) -> list[str]:
+def names(words: Sequence[str], _option: str = "") -> list[str]:
     """``x,y``, ``x y`` as two words, or ``[x, y]``."""
     text = ",".join(words).strip()
     if text.startswith("[") and text.endswith("]") and text.count("[") == 1:
         text = text[1:-1]
     return [name.strip(" '\"") for name in text.split(",") if name.strip()]
+
+
+def renaming(words: Sequence[str], option: str) -> Any:
+    """New names as a list, or ``old=new`` pairs."""
+    by_name = any("=" in word or "{" in word for word in words)
+    return settings(words, option) if by_name else names(words)
 
 
 def settings(words: Sequence[str], option: str) -> Any:
@@ -90,9 +96,9 @@ def _via_point(given: str) -> Any:
     return {**when, **grouped(data, _VIA_KEYS, "--via")}
 
 
-def poses(words: Sequence[str]) -> Any:
+def poses(words: Sequence[str], option: str = "--frames") -> Any:
     """``cup=0.5,0.3``, and ``cup.rotation=1.57`` or ``cup.qx=0,cup.qy=0,cup.qz=1,cup.qw=0``."""
-    data = settings(words, "--frames")
+    data = settings(words, option)
     if not isinstance(data, dict) or words[0].strip().startswith("{"):
         return data
     scene: dict[str, dict[str, Any]] = {}
@@ -100,7 +106,7 @@ def poses(words: Sequence[str]) -> Any:
         found = re.fullmatch(r"(.+)\.(?:(origin|rotation)|(q[xyzw]))", key)
         name, whole, part = found.groups() if found else (key, "origin", None)
         scene.setdefault(name, {})[whole or f"rotation.{part}"] = value
-    return {name: grouped(pose, ["rotation"], "--frames") for name, pose in scene.items()}
+    return {name: grouped(pose, ["rotation"], option) for name, pose in scene.items()}
 
 
 def _pairs(text: str, option: str) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from lfd.cli.options import (
 from lfd.cli.terminal import say, table
 from lfd.errors import LfdError
 from lfd.runs import recognizing
-from lfd.runs.config import read_config
+from lfd.runs.config_files import read_config
 from lfd.runs.folder import refuse_inputs
 from lfd.runs.recognizing import RecognitionConfig
 

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from lfd import robots
 from lfd.cli.options import Flag, Hertz, Output, Seconds
-from lfd.cli.terminal import say
+from lfd.cli.terminal import counted, say
 from lfd.errors import LfdError, listed
 from lfd.motion import Demonstrations
 from lfd.robots.readings import COMMAND_PREFIX, find_objects
@@ -60,8 +60,7 @@ def record(
     else:
         takes = robots.record_mouse(output)
     lengths = listed(f"{take.duration:.1f} s" for take in takes)
-    plural = "s" * (len(takes) > 1)
-    say(f"Added {len(takes)} take{plural} of {listed(takes.channels)} to {output}: {lengths}.")
+    say(f"Added {counted(len(takes), 'take')} of {listed(takes.channels)} to {output}: {lengths}.")
     if source == "robot" and (options := _fit_options(takes.channels, arm)):
         say(f"Learn from it with: lfd fit {shlex.quote(str(output))} {shlex.join(options)}")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -10,16 +10,8 @@ from lfd import robots
 from lfd.arrays import count
 from lfd.cli import option_syntax
 from lfd.cli.models import holds, model_file
-from lfd.cli.options import (
-    NO_LOAD_OPTIONS,
-    Flag,
-    LoadOptions,
-    RequestOptions,
-    Values,
-    config_in,
-    option_at,
-    values,
-)
+from lfd.cli.options import NO_LOAD_OPTIONS, Flag, LoadOptions, Values, config_in, option_at, parsed
+from lfd.cli.request_options import GROUP, Poses, RequestOptions
 from lfd.cli.terminal import say
 from lfd.errors import LfdError
 from lfd.motion import Trajectory
@@ -30,13 +22,27 @@ from lfd.runs.config import load_config
 from lfd.runs.replay_config import ReplayConfig
 
 
-@Parameter(name="*", group="What the motion must do")
+def _frames(words: list[str], option: str) -> Any:
+    """Poses, or the name of a function that gives them."""
+    is_function = len(words) == 1 and FACTORY.fullmatch(words[0]) and "{" not in words[0]
+    return words[0] if is_function else option_syntax.poses(words, option)
+
+
+@Parameter(name="*", group=GROUP)
 @dataclass(frozen=True)
-class ReplayRequest(RequestOptions):
-    rate: ClassVar[None] = None  # type: ignore[misc]  # the robot's; --rate is the recording's
-
-
-NO_REQUEST = ReplayRequest()
+class ReplayOptions(RequestOptions):
+    frames: Poses = parsed(_frames)
+    """The scene, as cup=0.5,0.3,0; or a module:function that gives the present one."""
+    tool: str | None = None
+    """The link or site that follows a Cartesian motion."""
+    current: Values = parsed()
+    """Where the simulated arm stands at first."""
+    speed: Annotated[float | None, Parameter(metavar="FACTOR")] = None
+    """0.5 is half as fast."""
+    tolerance: Annotated[float | None, Parameter(metavar="RAD")] = None
+    """How far a joint may fall behind before playback stops; 0.05 for most robots."""
+    resume: Flag = False
+    """Wait for a real robot that is beyond the tolerance, and then go on."""
 
 
 def replay(
@@ -44,13 +50,7 @@ def replay(
     /,
     *,
     robot: str | None = None,
-    tool: str | None = None,
     demo: Annotated[int | None, Parameter(metavar="N")] = None,
-    frames: Annotated[list[str] | None, Parameter(metavar="POSES", consume_multiple=1)] = None,
-    current: Values = None,
-    speed: Annotated[float | None, Parameter(metavar="FACTOR")] = None,
-    tolerance: Annotated[float | None, Parameter(metavar="RAD")] = None,
-    resume: Flag = False,
     record: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     video: Annotated[Path | None, Parameter(metavar="FILE.gif")] = None,
     cube: Annotated[Values, Parameter(metavar="X,Y")] = None,
@@ -58,7 +58,7 @@ def replay(
     yes: Annotated[Flag, Parameter(alias="-y")] = False,
     headless: Flag = False,
     load: LoadOptions = NO_LOAD_OPTIONS,
-    request: ReplayRequest = NO_REQUEST,
+    request: ReplayOptions = ReplayOptions(),
 ) -> None:
     """Check a recording or a model against a robot's limits, lead in, and play it.
 
@@ -66,13 +66,7 @@ def replay(
         file: A recording, a model or a config, of joints or of a tool's x, y, z and rotation.
         robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
             driver, or a URDF or MJCF; the simulated arm by default.
-        tool: The link or site that follows a Cartesian motion.
         demo: Which of several demos to play, counted from 0; the first by default.
-        frames: The scene, as cup=0.5,0.3,0; or a module:function that gives the present one.
-        current: Where the simulated arm stands at first.
-        speed: 0.5 is half as fast.
-        tolerance: How far a joint may fall behind before playback stops; 0.05 for most robots.
-        resume: Wait for a real robot that is beyond the tolerance, and then go on.
         record: A .csv or .h5 file to which what the robot did is added.
         video: A film of the simulator.
         cube: Where the simulated arm's cube stands; by default, where the motion grasps.
@@ -80,21 +74,9 @@ def replay(
         yes: Move a real robot without asking.
         headless: Open no window for the simulator, and run it as fast as possible.
     """
-    camera = (
-        frames[0]
-        if frames and len(frames) == 1 and FACTORY.fullmatch(frames[0]) and "{" not in frames[0]
-        else None
-    )
-    scene = option_syntax.poses(frames) if frames and not camera else None
-    own = {
-        "frames": scene,
-        "tool": tool,
-        "current": values(current, "--current"),
-        "speed": speed,
-        "tolerance": tolerance,
-        "resume": resume or None,
-    }
-    asked = ReplayConfig.checked(request.data() | own, option_at).arguments()
+    data = request.data()
+    camera = data.pop("frames") if isinstance(data.get("frames"), str) else None
+    asked = ReplayConfig.checked(data, option_at).arguments()
     if path := config_in([file], load):
         config = load_config(path)
         source: Trajectory | MovementPrimitive = config.model.fit(config.demos.load())
@@ -110,11 +92,16 @@ def replay(
         if camera:
             asked["frames"] = import_named(camera, "scene")
         if not robot:
-            confirm = _set_scene(arm, values(cube, "--cube"), source, asked)
+            confirm = _set_scene(
+                arm, cube and option_syntax.settings(cube, "--cube"), source, asked
+            )
         done = robots.replay(
             source, arm, confirm=confirm, dry_run=dry_run, record=record, video=video, **asked
         )
+        pose = {} if robot or dry_run else arm.poses()  # type: ignore[attr-defined]
     say(done)
+    if pose and "gripper" in source.channels:
+        say("The cube ends at {cube_x:.3f}, {cube_y:.3f}, {cube_z:.3f}.".format(**pose))
 
 
 def _source(file: str, demo: int | None, load: LoadOptions) -> Trajectory | MovementPrimitive:

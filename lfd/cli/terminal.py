@@ -33,6 +33,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         say("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
+def counted(number: int, noun: str) -> str:
+    """``1 demo``, ``2 demos``."""
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def cell(value: object) -> str:
     """A value in few characters."""
     if isinstance(value, dict):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lfd.cli.options import Folder, Overrides, with_output
-from lfd.cli.terminal import say
+from lfd.cli.terminal import counted, say
 from lfd.errors import listed
 from lfd.runs import training
 from lfd.runs.example import write_example
@@ -24,7 +24,7 @@ def train(
         output: The run folder, in place of the config's.
     """
     run = training.train(config, with_output(overrides, output))
-    say(f"Learned {run.skill} from {len(run.metrics['demos'])} demos.")
+    say(f"Learned {run.skill} from {counted(len(run.metrics['demos']), 'demo')}.")
     for name, figures in run.metrics["reproductions"].items():
         say(f"Reproduced {name}: {figures['duration']:.3g} s, {figures['steps']} steps.")
     for name, number in run.metrics["samples"].items():

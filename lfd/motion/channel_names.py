@@ -1,11 +1,16 @@
 """What a channel's name suggests about its kind. Where it matters, the values must confirm it."""
 
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+COMMAND_PREFIX = "sent_"
+"""Before a channel's name, it marks what the robot was sent for that channel."""
+
+_ROBOT = re.compile(r"\b(ee|tcp|tool|hand|gripper|wrist|flange|robot|arm|pos|rot|ori|quat|euler)")
 _GRIPPER = re.compile(
     r"grip|grasp|finger|jaw|claw|knuckle|thumb|pinky|hand (index|middle|ring|little)|aperture"
     r"|\bopening\b"
@@ -144,6 +149,16 @@ def find_forces(names: Sequence[str], columns: Sequence[int]) -> list[int]:
     if is_pose and len(find_vectors(names, others)) < 2:  # the quaternion's x, y and z are one
         moments = [c for c in moments if not re.search(r"\bt ?[xyz]\b", texts[c])]
     return sorted(forces + moments)
+
+
+def find_objects(names: Sequence[str]) -> dict[str, str]:
+    """Each pose such as ``cup_x cup_y ...`` that is not the robot's: its name, and its glob."""
+    stems = [n[:-1] for n in names if re.search(r".[\W_]x$", n) and f"{n[:-1]}y" in names]
+    stems = [s for s in stems if not (_ROBOT.search(words(s)) or _FORCE.search(words(s + "x")))]
+    stems = [s for s in stems if not (is_derivative(s + "x") or s.startswith(COMMAND_PREFIX))]
+    if all(name.startswith((*stems, COMMAND_PREFIX)) for name in names):
+        return {}
+    return {stem[:-1]: f"{glob.escape(stem)}*" for stem in stems}
 
 
 def find_vectors(names: Sequence[str], columns: Iterable[int]) -> list[tuple[int, ...]]:

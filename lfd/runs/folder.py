@@ -14,8 +14,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from lfd.errors import LfdError, listed
 from lfd.files import PathLike, as_path
 
@@ -54,6 +52,8 @@ class RunFolder:
         A clash with the user's files is refused before the block runs. Results of an earlier run
         that this one does not make are removed. Of two runs at once, the later to finish wins.
         """
+        from filelock import FileLock
+
         try:
             if self.path.exists():
                 with FileLock(self.path / LOCK):

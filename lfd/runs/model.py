@@ -9,8 +9,6 @@ from pydantic import ConfigDict
 import lfd
 from lfd.arrays import count
 from lfd.errors import LfdWarning, unknown
-from lfd.learning import Scores
-from lfd.learning.model_selection import options_for
 from lfd.motion import Demonstrations
 from lfd.motion.keypoint import parse_keypoints
 from lfd.primitives import BACKENDS, MovementPrimitive, backend
@@ -19,6 +17,8 @@ from lfd.runs.schema import FilePath, Names, Section, SectionError, under
 
 if TYPE_CHECKING:
     from lfd.kinematics.solver import Kinematics
+    from lfd.learning import Scores
+    from lfd.plotting import Scene
 
 AUTO = "auto"
 
@@ -58,7 +58,8 @@ class Model(Section):
             if key not in valid:
                 raise SectionError(unknown(f"{self.method.lower()} option", key, valid), key)
         for method in _backends(self.method):
-            backend(method).check_options(options_for(method, options))
+            own = option_names(method)
+            backend(method).check_options({k: v for k, v in options.items() if k in own})
 
     def arguments(self) -> dict[str, Any]:
         """Those of ``fit``, but for the method."""
@@ -76,7 +77,12 @@ class Model(Section):
     def fit(self, demos: Demonstrations) -> MovementPrimitive:
         return lfd.fit(demos, self.method, **self.arguments())
 
-    def evaluate(self, demos: Demonstrations, skill: MovementPrimitive) -> Scores:
+    def scene(self, skill: MovementPrimitive, demos: Demonstrations) -> "Scene":
+        """What a figure shows of the skill that ``fit`` learned from these demos."""
+        robot = {"robot": self.kinematics()} if self.robot else {}
+        return lfd.plotting.Scene.of(skill, demos=demos, align=self.align, **robot)
+
+    def evaluate(self, demos: Demonstrations, skill: MovementPrimitive) -> "Scores":
         """Of the backend that ``fit`` chose, whose repairs are not reported a second time."""
         with warnings.catch_warnings(action="ignore", category=LfdWarning):
             return lfd.evaluate(demos, skill.method, **self.arguments())

@@ -19,7 +19,7 @@ from lfd.primitives import BACKENDS
 from lfd.progress import track
 from lfd.runs import cells, workers
 from lfd.runs.cells import Cell
-from lfd.runs.config import read_config
+from lfd.runs.config_files import read_config
 from lfd.runs.folder import RunFolder
 from lfd.runs.model import AUTO, option_names
 from lfd.runs.schema import FilePath, Names, OneOrMore, Section, SectionError, under

@@ -85,10 +85,9 @@ def _complete(config: Config, skill: MovementPrimitive, scratch: Path) -> dict[s
 
 
 def _plot(config: Config, skill: MovementPrimitive, demos: Demonstrations, scratch: Path) -> None:
-    from lfd.plotting import Scene, save_overview
+    from lfd.plotting import save_overview
 
-    shown: dict[str, Any] = {"robot": config.model.kinematics()} if config.model.robot else {}
-    scene = Scene.of(skill, demos=demos, align=config.model.align, **shown)
+    scene = config.model.scene(skill, demos)
     save_overview(scene, scratch / "model.png", title=type(skill).__name__)
     for name, reproduction in track(config.reproductions.items(), "Plotting"):
         picture = scratch / f"{file_stem(name)}.png"

@@ -13,7 +13,7 @@ from functools import partial
 import viser
 
 from lfd.errors import LfdError, LfdWarning
-from lfd.runs.config import overridden
+from lfd.runs.config_files import overridden
 from lfd.runs.schema import dotted
 from lfd.runs.sources import Source
 from lfd.teach.event_queue import EventQueue

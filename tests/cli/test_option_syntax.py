@@ -1,11 +1,27 @@
 import random
 from contextlib import suppress
+from dataclasses import fields
 
 import pytest
 
 from lfd import LfdError, ViaPoint
 from lfd.cli import option_syntax
-from lfd.cli.options import RequestOptions
+from lfd.cli.fit import ModelOptions
+from lfd.cli.options import LoadOptions, option_at
+from lfd.cli.replay import ReplayOptions
+from lfd.cli.reproduce import ReproductionOptions
+from lfd.cli.request_options import RequestOptions
+from lfd.cli.sample import SamplingOptions
+from lfd.runs.model import Model
+from lfd.runs.replay_config import ReplayConfig
+from lfd.runs.reproductions import Reproduction
+from lfd.runs.request_config import RequestConfig
+from lfd.runs.sample_sets import Sampling
+from lfd.runs.sources import Source
+
+
+def request(**options):
+    return RequestConfig.checked(RequestOptions(**options).data(), option_at).arguments()
 
 
 @pytest.mark.parametrize(
@@ -25,7 +41,7 @@ from lfd.cli.options import RequestOptions
     ],
 )
 def test_the_spellings_of_a_via_point_agree(words):
-    via = RequestOptions(via=[words]).arguments()["via"]
+    via = request(via=[words])["via"]
 
     assert via == [ViaPoint(phase=0.5, position={"x": -1, "z": 0.4})]
 
@@ -44,7 +60,7 @@ def test_the_spellings_of_a_via_point_agree(words):
     ],
 )
 def test_a_via_point_can_say_all_that_python_can(text, point):
-    assert RequestOptions(via=[[text]]).arguments()["via"] == [point]
+    assert request(via=[[text]])["via"] == [point]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +69,7 @@ def test_a_via_point_can_say_all_that_python_can(text, point):
 )
 def test_an_ambiguous_via_point_is_refused(text):
     with pytest.raises(LfdError, match="--via"):
-        RequestOptions(via=[[text]]).arguments()
+        request(via=[[text]])
 
 
 @pytest.mark.parametrize("words", [["x,y z"], ["x", "y z"], ["x,", "y z"], ["['x', 'y z']"]])
@@ -62,7 +78,7 @@ def test_the_spellings_of_a_list_of_names_agree(words):
 
 
 def test_one_option_takes_several_points_that_each_begin_with_their_moment():
-    via = RequestOptions(via=[["0.3:x=1", "z=2", "2s:z=3"]]).arguments()["via"]
+    via = request(via=[["0.3:x=1", "z=2", "2s:z=3"]])["via"]
 
     assert [(point.phase, point.time, len(point.position)) for point in via] == [
         (0.3, None, 2),
@@ -81,6 +97,20 @@ def test_any_text_gives_a_request_or_our_error():
         ]
         name = rng.choice(["via", "via", "obstacles", "goal", "limits"])
         with suppress(LfdError):
-            RequestOptions(**{name: [words] if name in ("via", "obstacles") else words}).arguments()
+            request(**{name: [words] if name in ("via", "obstacles") else words})
             n_read += 1
     assert n_read > 10
+
+
+@pytest.mark.parametrize(
+    ("group", "section", "unpaired"),
+    [
+        (LoadOptions, Source, {"source"}),
+        (ModelOptions, Model, {"textbook"}),  # which is an option of each backend
+        (ReproductionOptions, Reproduction, {"formats", "blend", "chain"}),
+        (SamplingOptions, Sampling, {"format", "blend", "chain"}),
+        (ReplayOptions, ReplayConfig, {"rate"}),
+    ],
+)
+def test_each_key_of_a_config_is_an_option_of_the_same_name(group, section, unpaired):
+    assert {field.name for field in fields(group)} ^ section.model_fields.keys() == unpaired

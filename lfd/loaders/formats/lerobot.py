@@ -14,6 +14,7 @@ from lfd.errors import LfdError, needs_extra, warn
 from lfd.loaders.discovery import dataset_files, lerobot_root
 from lfd.loaders.formats.actions import commands_positions
 from lfd.loaders.signals import ReadOptions, Recording, Signal, StatedRate, Stored, check_size
+from lfd.motion.channel_names import COMMAND_PREFIX
 
 with needs_extra("lerobot", "Reading LeRobot data or Parquet"):
     import pyarrow as pa
@@ -22,8 +23,6 @@ with needs_extra("lerobot", "Reading LeRobot data or Parquet"):
 STATE, ACTION, ENVIRONMENT = "observation.state", "action", "observation.environment_state"
 OWN_DESCRIPTION = "meta/lfd.json"
 """The channels and kinds of a dataset that ``save_demos`` wrote."""
-SENT = "sent_"
-"""Before a channel's name, it marks the command for that channel."""
 _PLACEHOLDER = re.compile(r"(motor|dim|joint)?_?\d+")
 
 
@@ -78,7 +77,7 @@ def _restore_channels(signals: dict[str, Signal], channels: list[str]) -> dict[s
     """The channels of a dataset of ours as one signal, as they were saved."""
     columns = {
         prefix + name: values
-        for key, prefix in ((ACTION, SENT), (STATE, ""), (ENVIRONMENT, ""))
+        for key, prefix in ((ACTION, COMMAND_PREFIX), (STATE, ""), (ENVIRONMENT, ""))
         if (signal := signals.get(key))
         for name, values in zip(
             signal.names or (), np.atleast_2d(np.asarray(signal.values).T), strict=False

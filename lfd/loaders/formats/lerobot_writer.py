@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from itertools import islice
@@ -15,9 +14,10 @@ import numpy as np
 from lfd.arrays import count
 from lfd.errors import LfdError, Option, needs_extra
 from lfd.files import PathLike, as_path
-from lfd.loaders.formats.lerobot import ACTION, ENVIRONMENT, OWN_DESCRIPTION, SENT, STATE
+from lfd.loaders.formats.lerobot import ACTION, ENVIRONMENT, OWN_DESCRIPTION, STATE
 from lfd.loaders.signals import check_size
 from lfd.motion import Demonstrations, find_layout, unwrap
+from lfd.motion.channel_names import COMMAND_PREFIX, find_objects
 from lfd.motion.kinds import mark_provisional, settled
 from lfd.motion.pose_channels import expand_globs
 from lfd.motion.resampling import values_at
@@ -29,7 +29,6 @@ with needs_extra("lerobot", "Writing a LeRobot dataset"):
 _DATA, _EPISODES = "data/chunk-000/file-000.parquet", "meta/episodes/chunk-000/file-000.parquet"
 _TASKS, _INFO, _STATS = "meta/tasks.parquet", "meta/info.json", "meta/stats.json"
 _FILES = {_DATA, _EPISODES, _TASKS, _INFO, _STATS, OWN_DESCRIPTION}
-_ROBOT = re.compile(r"(^|[\W_])(ee|eef|tcp|tool|hand|gripper|wrist|flange|robot|arm|pos)", re.I)
 _QUANTILES = (1, 10, 50, 90, 99)
 
 
@@ -59,7 +58,7 @@ def write(
     frame, following = index - (ends - lengths)[episode], np.minimum(index + 1, ends[episode] - 1)
     vectors = {key: np.column_stack([column[n] for n in group]) for key, group in names.items()}
     vectors[ACTION] = np.column_stack(
-        [column.get(SENT + n, column[n][following]) for n in names[STATE]]
+        [column.get(COMMAND_PREFIX + n, column[n][following]) for n in names[STATE]]
     )
     names[ACTION] = names[STATE]
     features = {key: values.astype(np.float32) for key, values in vectors.items()} | {
@@ -90,16 +89,12 @@ def _sort_channels(
     channels: Sequence[str], objects: str | Sequence[str] | None
 ) -> dict[str, list[str]]:
     """The channels of the robot's state, and those of the environment's. Commands are neither."""
-    measured = [name for name in channels if name.removeprefix(SENT) not in {*channels} - {name}]
-    if objects is None:
-        stems = [n[:-1] for n in measured if re.search(r"[\W_]x$", n) and f"{n[:-1]}y" in measured]
-        stems = [
-            s for s in stems if not _ROBOT.search(s) and not re.search("force|torque", s, re.I)
-        ]
-        outside = [name for name in measured if name.startswith(tuple(stems))]
-        outside *= len(outside) < len(measured)
-    else:
-        outside = expand_globs(objects, channels)
+    measured = [
+        name for name in channels if name.removeprefix(COMMAND_PREFIX) not in {*channels} - {name}
+    ]
+    globs = list(find_objects(measured).values()) if objects is None else objects
+    chosen = expand_globs(globs, channels) if globs else []
+    outside = [name for name in measured if name in chosen] if objects is None else chosen
     state = [name for name in measured if name not in outside]
     if not state:
         raise LfdError(Option("objects"), " takes every channel, and leaves none for the robot.")
