@@ -17,8 +17,7 @@ from lfd.control.position_constraints import PositionConstraints
 from lfd.control.recordings import plan_recording
 from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.model import Mode, SplinePath
-from lfd.motion import Layout, Trajectory, transforms
-from lfd.motion.rotations import RotationChannels
+from lfd.motion import Trajectory, transforms
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
@@ -26,9 +25,9 @@ from lfd.reproduction.placing import place
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming.slowing import retime
+from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool
 
 if TYPE_CHECKING:
-    from lfd.control.arm_constraints import Tool
     from lfd.kinematics.arm import Arm
     from lfd.kinematics.solver import KinematicsLike
 
@@ -166,20 +165,13 @@ def plan_playback(
     )
     if robot is None:
         return first
-    first = with_robot(first, arm, on_tool.match(Layout(POSE, (RotationChannels((3, 4, 5, 6)),))))
+    first = first._replace(arm=arm, tool=Tool(arm, on_tool.match(POSE_LAYOUT)))
     grid = first.path.space.basis.grid
     if collision := first.constraints().obstacle_on(first.path.coordinates(grid), grid):
         raise InfeasibleError(
             f"In the recording, {collision}. A model that is fitted to it goes round."
         )
     return first
-
-
-def with_robot(first: InitialMotion, arm: Arm, on_tool: Limits) -> InitialMotion:
-    """A motion in an arm's joints, given limits that are matched to its tool's pose."""
-    from lfd.control.arm_constraints import Tool
-
-    return first._replace(arm=arm, tool=Tool(arm, on_tool))
 
 
 def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -> InitialMotion:
@@ -201,13 +193,7 @@ def plan_skill(skill: MovementPrimitive, request: Request, derating: Derating) -
     first = InitialMotion(
         best.path, law, whole, replace(prior, timing=law), posterior, request, source
     )
-    if robot:
-        return with_robot(
-            first,
-            robot.arm,
-            robot.tool_limits.match(skill.layout if robot.in_poses else Layout(())),
-        )
-    return first
+    return first._replace(arm=robot.arm, tool=robot.tool) if robot else first
 
 
 def place_at(

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import TOLERANCE
+from lfd.constraints.limit_checks import TOLERANCE, central_differences
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.control.braking import brake_hardest
-from lfd.control.reference import Reference, Stencil
+from lfd.control.reference import FOUR_SAMPLES, STEP, Reference, Stencil
+from lfd.kinematics.tree import pose_error
 from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, chain_rule
 from lfd.reproduction.retiming.topp import SpeedGrid
 from lfd.reproduction.retiming.utilisation import PROBES, raise_to_peaks, smooth_intervals
-
-if TYPE_CHECKING:
-    from lfd.control.arm_constraints import Tool
+from lfd.reproduction.tool_limits import Tool
 
 RAMP = 0.3
 """Seconds for a change of speed, unless the limits ask for more."""
@@ -71,7 +69,7 @@ class SpeedScaling:
 
     def __init__(self, reference: Reference, limits: Limits, tool: Tool | None = None) -> None:
         self.limits, self._all = limits, limits
-        self._tool = tool if tool and np.isfinite(tool.limits.derivatives).any() else None
+        self._tool = tool if tool and tool.has_rate_limits else None
         if self._tool:
             self._all = self._tool.joined_to(limits)
         self.is_limited = bool(np.isfinite(self._all.derivatives).any())
@@ -250,7 +248,7 @@ class SpeedScaling:
         if not self._tool:
             return reference.derivatives(stencil)
         coordinates = reference.coordinates(stencil)
-        return np.concatenate([coordinates[1:], self._tool.derivatives(coordinates)], axis=1)
+        return np.concatenate([coordinates[1:], _tool_derivatives(self._tool, coordinates)], axis=1)
 
     def _peaks(self, derivatives: Array) -> Array:
         """Each derivative over its limit on each probed interval, shape (3, n_intervals)."""
@@ -259,6 +257,18 @@ class SpeedScaling:
         worst = shares.max(axis=0).reshape(3, -1, len(PROBES)).swapaxes(1, 2)
         peaks: Array = raise_to_peaks(np.ascontiguousarray(worst)).max(axis=1)
         return peaks
+
+
+def _tool_derivatives(tool: Tool, coordinates: Array) -> Array:
+    """Its linear and angular velocity, acceleration and jerk, shape (3, 6, n_steps).
+
+    Args:
+        coordinates: The value and three derivatives, shape (4, n_coordinates, n_steps).
+    """
+    nearby = np.einsum("ko,ocn->knc", FOUR_SAMPLES, coordinates)
+    poses, n = tool.poses(nearby.reshape(-1, nearby.shape[2])), nearby.shape[1]
+    twists = pose_error(poses[n:], poses[:-n]).reshape(3, n, 6).swapaxes(1, 2)
+    return central_differences(twists / STEP, STEP)
 
 
 def _probes(edges: Array) -> Array:

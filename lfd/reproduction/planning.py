@@ -29,7 +29,7 @@ from lfd.reproduction.optimisation import bend
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming import Retiming
 from lfd.reproduction.retiming.rhythm import check_period, even_cycles
-from lfd.reproduction.retiming.utilisation import Curve
+from lfd.reproduction.retiming.utilisation import RateLimits
 
 if TYPE_CHECKING:
     from lfd.reproduction.tool_targets import ToolTargets
@@ -223,16 +223,18 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
         path, detour = robot.clear(met, path, tool, limits, usual)
         cost += detour
     elif robot:
-        timing, limits = _retime(met, path, limits, request), request.limits.match(robot.arm.layout)
+        timing = _retime(met, path, RateLimits(limits), request)
+        limits = request.limits.match(robot.arm.layout)
         met, path, detour = robot.follow(met, path, timing, request.via_points, limits)
         cost += detour
     if (cost and request.limits.files) or (robot and not tool):
         limits = match_to_path(path, request.limits)  # a constant channel may move now
     score = math.log(met.mode.weight) + met.log_evidence - cost
-    timing = _retime(met, path, limits, request)
+    rates = robot.check_tool(path, limits) if robot else RateLimits(limits)
+    timing = _retime(met, path, rates, request)
     _check_angles(path, timing, limits)
     if request.period and (cycle := source.met.mode.cycle):
-        check_period(cycle, path, timing, limits, request.period)
+        check_period(cycle, path, timing, rates, request.period)
     return Plan(path, timing, limits, met, score, source)
 
 
@@ -253,10 +255,10 @@ def _check_angles(path: SplinePath, timing: TimeLaw, limits: Limits) -> None:
                 )
 
 
-def _retime(met: Conditioned, path: SplinePath, limits: Limits, request: Request) -> TimeLaw:
+def _retime(met: Conditioned, path: SplinePath, rates: RateLimits, request: Request) -> TimeLaw:
     """A law within the derivative limits that keeps the requested times and velocities."""
     law = met.mode.timing
-    if np.isinf(limits.derivatives).all():
+    if np.isinf(rates.limits.derivatives).all():
         return law
     kept = [min(point.time, law.duration) for point in request.via_points if point.time]
     kept += [law.duration] if request.duration else []
@@ -267,8 +269,8 @@ def _retime(met: Conditioned, path: SplinePath, limits: Limits, request: Request
     kept += law.time_at(np.unique(rows.phase[rows.phase > 0])).tolist()
     earlier = law.time_at(np.unique(rows.phase[(rows.derivative > 0) & (rows.value != 0)])).tolist()
     if met.mode.cycle and not kept and not moving:
-        law = even_cycles(met.mode, path, limits)
-    retiming = Retiming(Curve.of(path), law, limits, kept, [*pinned.tolist(), *earlier])
+        law = even_cycles(met.mode, path, rates)
+    retiming = Retiming(rates.curve(path), law, rates.limits, kept, [*pinned.tolist(), *earlier])
     slowed = retiming.within_limits()
     exact = [bool((np.abs(point.velocity) * (point.std == 0) > 0).any()) for point, _ in moving]
     if not slowed and not all(exact):  # a soft velocity gives way

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -14,9 +15,11 @@ from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.kinematics.arm import Arm, ToolPoses
+from lfd.kinematics.pose_path import MISS
 from lfd.kinematics.solver import KinematicsLike, as_kinematics
 from lfd.kinematics.tree import POSE, displace
 from lfd.model import Mode, Observations, SplinePath
+from lfd.motion import Layout
 from lfd.motion.rotations import wrapped
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
@@ -25,8 +28,11 @@ from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
 from lfd.reproduction.cycles import in_each_cycle
 from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout
+from lfd.reproduction.optimisation.joint_spread import MET
 from lfd.reproduction.optimisation.path_search import bend, held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
+from lfd.reproduction.retiming.utilisation import RateLimits
+from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool
 from lfd.reproduction.tool_targets import ToolTargets, pose_channels, resolve
 
 
@@ -38,7 +44,7 @@ class RobotRequest:
         arm: With the layout of the motion, which is always in joints.
         standing: Whether ``arm.rest`` is where the arm stands.
         frames: On a joint skill, the frames whose poses follow its channels in the targets.
-        tool_limits: On a skill in poses, the limits that name its channels.
+        tool_limits: The limits that name the tool's pose, whose channels are ``pose_layout``.
         basis: For the joint path of a skill in poses; by default one that is fine enough.
     """
 
@@ -47,6 +53,7 @@ class RobotRequest:
     standing: bool
     frames: tuple[str, ...] = ()
     tool_limits: Limits = Limits()  # noqa: RUF009
+    pose_layout: Layout = POSE_LAYOUT
     basis: Basis | None = None
 
     @classmethod
@@ -65,11 +72,25 @@ class RobotRequest:
 
     def match_limits(self, skill: MovementPrimitive, limits: Limits) -> tuple[RobotRequest, Limits]:
         """The caller's limits and the description's on the joints, apart from those on the tool."""
-        layout, request = self.arm.layout, self
-        if self.in_poses:
-            on_tool, limits = limits.split(set(skill.channels) - set(layout.names))
-            request = replace(self, tool_limits=on_tool)
+        poses = skill.layout if self.in_poses else POSE_LAYOUT
+        on_tool, limits = limits.split(set(poses.names) - set(self.arm.layout.names))
+        request = replace(self, tool_limits=on_tool, pose_layout=poses)
         return request, self.arm.robot.description.limits.uncovered() & limits
+
+    @cached_property
+    def tool(self) -> Tool:
+        """The tool, with its limits."""
+        return Tool(self.arm, self.tool_limits.match(self.pose_layout))
+
+    def check_tool(self, path: SplinePath, limits: Limits) -> RateLimits:
+        """Refuse a joint path past the tool's position limits; add its rate limits to others."""
+        if self.tool_limits == Limits():
+            return RateLimits(limits)
+        # A path in poses may have been bent onto a limit, and the joints follow it only so closely.
+        self.tool.check_positions(path, 4 * MISS if self.in_poses else 10 * MET)
+        if not self.tool.has_rate_limits:
+            return RateLimits(limits)
+        return RateLimits(self.tool.joined_to(limits), self.tool.curve)
 
     def parse(
         self, via: Via, start: Values | None, goal: Values | None

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, as_list
 from lfd.constraints.limit_checks import check_limits
 from lfd.constraints.limits import Limits, as_limits
-from lfd.constraints.obstacles import Box, Sphere
+from lfd.constraints.obstacles import WORLD, Shape, regions
+from lfd.constraints.via_points import ViaPoint
 from lfd.control.initial_plan import Derating, refuse_request
 from lfd.control.player import Player
 from lfd.control.transitions import blocked_error
@@ -60,12 +61,13 @@ class Preview:
         moved = np.abs(motion.position[arrived] - motion.position[0])
         speed = np.abs(motion.velocity).max(axis=0)
         far, fast = motion.channels[moved.argmax()], motion.channels[speed.argmax()]
+        lead_in = f"{self.lead_in:.2f} s; {far} moves furthest, by {moved.max():.3f} rad or m"
         slowed = f", slowed from {self.asked:.2f} s" if rest > 1.05 * self.asked else ""
         tool = f" of the frame {self.tool}" if self.tool else ""
         lasts = "until Ctrl-C" if self.endless else f"{rest:.2f} s{slowed}"
         return (
-            f"Lead-in: {self.lead_in:.2f} s; {far} moves furthest, by {moved.max():.3f}.\n"
-            f"Motion{tool}: {lasts}; {fast} is fastest, at {speed.max():.3f} a second."
+            f"Lead-in: {lead_in if moved.any() else 'none, as the robot is at the start'}.\n"
+            f"Motion{tool}: {lasts}; {fast} is fastest, at {speed.max():.3f} rad/s or m/s."
         )
 
 
@@ -82,15 +84,13 @@ def prepare(
     source, here = _check_source(source, request), driver.read()
     if isinstance(source, Trajectory):
         source = select_set_points(source, driver.joints)
-    given, layout, request = source, source.layout, dict(request)
+    given, layout = source, source.layout
+    request = {k: as_list(v) or () if k in ("via", "obstacles") else v for k, v in request.items()}
     names = [n for c, n in enumerate(layout.names) if n in driver.joints or c not in layout.forces]
     cartesian = _is_cartesian(names, driver)
     on_joints, on_tool = _split_limits(limits, layout, driver, cartesian=cartesian)
-    robot = (
-        _load_kinematics(source, driver, tool)
-        if cartesian or tool or _names_tool(request, driver)
-        else None
-    )
+    needs_tool = cartesian or tool or on_tool or _is_in_world(request, layout, driver)
+    robot = _load_kinematics(source, driver, tool) if needs_tool else None
     derating, asked = (
         Derating(speed, HEADROOM, LEAD_IN_LIMIT),
         _asked_seconds(source, request) / speed,
@@ -172,35 +172,42 @@ def _is_cartesian(channels: list[str], driver: Driver) -> bool:
     return False
 
 
-def _names_tool(request: Mapping[str, Any], driver: Driver) -> bool:
+def _is_in_world(request: Mapping[str, Any], layout: Layout, driver: Driver) -> bool:
     """Whether a request for joints has a target or an obstacle in the world's x, y and z."""
-    parts = [request.get("start"), request.get("goal")]
-    for key in ("via", "obstacles"):
-        given = request.get(key) or ()
-        for each in given if isinstance(given, list | tuple) else [given]:
-            fields = getattr(each, "__dict__", {})
-            parts += [fields.get(name) for name in ("position", "velocity", "center", "lower")]
-            if key == "obstacles" and not isinstance(each, Sphere | Box):
-                return True
-    named = {name for part in parts if isinstance(part, Mapping) for name in part}
-    unnamed = [part for part in parts[2:] if isinstance(part, tuple)]
-    in_world = len(driver.joints) > 3 and any(len(part) == 3 for part in unnamed)
-    return driver.description is not None and (
-        in_world or bool(named & set(POSE) - set(driver.joints))
-    )
+    targets = [request.get("start"), request.get("goal")]
+    for point in request.get("via", ()):
+        targets += [point.position, point.velocity] if isinstance(point, ViaPoint) else []
+    named = {str(name) for target in targets if isinstance(target, Mapping) for name in target}
+    if any(name.rpartition(".")[2] in POSE for name in named - set(driver.joints)):
+        return True
+    obstacles = request.get("obstacles", ())
+    # Three numbers fit three joints too. Where the arm's shape is known, they mean the world.
+    if driver.description is None or set(WORLD.names) & set(driver.joints):
+        obstacles = [each for each in obstacles if not _lies_in(each, layout)]
+    return any(not isinstance(each, Shape) or _lies_in(each, WORLD) for each in obstacles)
+
+
+def _lies_in(obstacle: Any, layout: Layout) -> bool:
+    try:
+        return bool(regions(obstacle, layout))
+    except LfdError:
+        return False
 
 
 def _split_limits(
     limits: Limits | None, layout: Layout, driver: Driver, *, cartesian: bool
 ) -> tuple[Limits, Limits | None]:
-    """The robot's limits with the caller's on its joints; and those on the tool."""
+    """The robot's limits with the caller's on its joints; and those on the tool, if any."""
     if limits is None:
         return driver.limits, None
     if cartesian and not as_limits(limits).files:
         return driver.limits, limits.match(layout)
+    poses = layout.names if cartesian else POSE
+    on_tool, limits = as_limits(limits).split(set(poses) - set(driver.joints))
     names = driver.joints if cartesian else layout.names
-    added = as_limits(limits).match(Layout(names), np.full(len(names), True), driver.grippers)
-    return (driver.limits & added).match(driver.limits.layout), None
+    added = limits.match(Layout(names), np.full(len(names), True), driver.grippers)
+    on_joints = (driver.limits & added).match(driver.limits.layout)
+    return on_joints, None if on_tool == Limits() else on_tool
 
 
 def _check_names(channels: Any, driver: Driver) -> None:

@@ -270,6 +270,27 @@ def test_a_skill_in_poses_comes_out_as_joints_on_the_branch_of_current(branch):
     assert judge().pose(at_switch(motion))[:3] == pytest.approx(judge().pose(PICK)[:3], abs=0.003)
 
 
+@pytest.mark.parametrize("in_poses", [False, True])
+def test_limits_on_the_tool_hold_on_a_detour(in_poses):
+    taught = lfd.fit([ur5().to_poses(demo) for demo in demos()]) if in_poses else skill()
+    post, limits = Sphere([0.45, 0.33, 0.42], 0.04), Limits(velocity={"x": 0.1, "y": 0.4})
+
+    motion = lfd.reproduce(
+        taught, robot=ur5(), current=UR_START, obstacles=post, limits=limits, rate=25
+    )
+
+    fastest = 25 * np.abs(np.diff(tool_path(motion), axis=0)).max(axis=0)
+    assert 0.95 < (fastest[:2] / [0.1, 0.4]).max() <= 1
+
+
+def test_a_joint_path_past_the_position_limit_of_its_tool_is_refused():
+    height = judge().pose(PICK)[2]
+    lfd.reproduce(sweep(), robot=ur5(), limits=Limits(upper={"z": height + 0.002}))
+
+    with pytest.raises(InfeasibleError, match="z of the tool reaches"):
+        lfd.reproduce(sweep(), robot=ur5(), limits=Limits(upper={"z": height - 0.002}))
+
+
 def test_a_path_near_a_singularity_is_slowed_there(tmp_path):
     (tmp_path / "turret.xml").write_text("""<mujoco><worldbody><body><joint name="turn"/>
         <geom size=".1"/><body><joint name="out" type="slide" axis="1 0 0" range="-.01 1"/>

@@ -329,3 +329,42 @@ def test_a_motion_of_the_gripper_alone_is_played():
     play(Trajectory([0.0, 0.5, 1.0], [0.0, 0.08, 0.08], ["grip"]), arm)
 
     assert arm.sent[-1] == pytest.approx([0.4, 0.08])
+
+
+@pytest.fixture
+def three_joints(tmp_path):
+    """An arm that turns about z with its hand at a radius of 0.6 m, and a skill that does so."""
+    (tmp_path / "arm.xml").write_text("""<mujoco><worldbody><body pos="0 0 .3"><joint name="a"/>
+        <geom size=".02"/><body><joint name="b" axis="0 1 0"/><geom size=".02" pos=".15 0 0"/>
+        <body pos=".3 0 0"><joint name="c" axis="0 1 0"/><geom size=".03" pos=".3 0 0"/>
+        <site name="tool" pos=".3 0 0"/></body></body></body></worldbody></mujoco>""")
+    arm = FakeArm(("a", "b", "c"), [-0.5, 0, 0], description=tmp_path / "arm.xml")
+    return arm, lfd.fit([reach([-0.5, 0, 0], [0.5, 0, 0], 3.0, [*"abc"])])
+
+
+def hand(postures):
+    a, b, c = np.transpose(postures)
+    out = 0.3 * (np.cos(b) + np.cos(b + c))
+    return np.column_stack(
+        [out * np.cos(a), out * np.sin(a), 0.3 - 0.3 * (np.sin(b) + np.sin(b + c))]
+    )
+
+
+@pytest.mark.filterwarnings("ignore:To clear the obstacles")
+def test_an_obstacle_lies_in_the_world_also_for_an_arm_of_three_joints(three_joints):
+    arm, skill = three_joints
+
+    play(skill, arm, obstacles=iter([lfd.Sphere([0.6, 0, 0.28], 0.03)]))
+
+    assert np.linalg.norm(hand(arm.sent) - [0.6, 0, 0.28], axis=1).min() > 0.06
+
+
+@pytest.mark.filterwarnings("ignore:The limits slow")
+def test_a_joint_motion_keeps_a_limit_on_its_tool(three_joints):
+    arm, skill = three_joints
+
+    for source in (skill, lfd.reproduce(skill)):
+        arm.sent = []
+        play(source, arm, limits=Limits(velocity={"y": 0.1}))
+
+        assert 0.09 < 100 * np.abs(np.diff(hand(arm.sent)[:, 1])).max() <= 0.1

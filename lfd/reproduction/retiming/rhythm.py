@@ -5,35 +5,35 @@ from dataclasses import replace
 import numpy as np
 
 from lfd.constraints.limit_checks import TOLERANCE
-from lfd.constraints.limits import ORDERS, Limits
+from lfd.constraints.limits import ORDERS
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, SplinePath
 from lfd.model.cycle import FEW, Cycle, CycleCountChange
 from lfd.model.repetition import repeat
 from lfd.motion.timing import TimeLaw
 from lfd.reproduction.retiming.time_law_search import Retiming
-from lfd.reproduction.retiming.utilisation import Curve, utilisation
+from lfd.reproduction.retiming.utilisation import RateLimits, utilisation
 
 _ROOM = 1.02  # of the period, so that the search for the rest of the law leaves the cycles alone
 
 
-def even_cycles(mode: Mode, path: SplinePath, limits: Limits) -> TimeLaw:
+def even_cycles(mode: Mode, path: SplinePath, rates: RateLimits) -> TimeLaw:
     """A law at a period that the limits allow for a path, with its ends slowed to suit."""
     cycle = mode.cycle
     assert cycle
     period = cycle.period(mode.timing)
-    if (shortest := shortest_period(cycle, path, limits)) > period * (1 + TOLERANCE / 3):
+    if (shortest := shortest_period(cycle, path, rates)) > period * (1 + TOLERANCE / 3):
         period = _ROOM * shortest
     bare = replace(mode, mean=path.coefficients, history=None, framing=None)
     law = repeat(bare, cycle.count, period).timing
     if cycle.count <= FEW or not CycleCountChange.of(cycle, mode.basis, FEW).is_possible:
         return law
-    if utilisation(Curve.of(path), law, limits).share.max() <= 1 + TOLERANCE:
+    if utilisation(rates.curve(path), law, rates.limits).share.max() <= 1 + TOLERANCE:
         return law
     short = repeat(bare, FEW, period)
     assert short.cycle
     slowed = Retiming(
-        Curve.of(short.path), short.timing, limits.scaled(np.full((3, 1), 0.99))
+        rates.curve(short.path), short.timing, rates.limits.scaled(0.99)
     ).within_limits()
     if slowed is None:
         return law
@@ -56,22 +56,22 @@ def even_cycles(mode: Mode, path: SplinePath, limits: Limits) -> TimeLaw:
     return TimeLaw(np.vstack([head, tail]))
 
 
-def shortest_period(cycle: Cycle, path: SplinePath, limits: Limits) -> float:
+def shortest_period(cycle: Cycle, path: SplinePath, rates: RateLimits) -> float:
     """At an even pace, in seconds."""
     phase = np.array([cycle.begin, cycle.end])
     time = (phase - cycle.begin) / cycle.length
     law = TimeLaw(np.column_stack([time, phase, [cycle.length] * 2, [0, 0]]))
-    return float((utilisation(Curve.of(path), law, limits).share ** (1 / ORDERS)).max())
+    return float((utilisation(rates.curve(path), law, rates.limits).share ** (1 / ORDERS)).max())
 
 
 def check_period(
-    cycle: Cycle, path: SplinePath, law: TimeLaw, limits: Limits, period: float
+    cycle: Cycle, path: SplinePath, law: TimeLaw, rates: RateLimits, period: float
 ) -> None:
     """Refuse a law that the limits have slowed beyond a period that was demanded."""
-    if np.isfinite(limits.derivatives).any():
-        shortest = shortest_period(cycle, path, limits)
+    if np.isfinite(rates.limits.derivatives).any():
+        shortest = shortest_period(cycle, path, rates)
         if shortest > period * (1 + TOLERANCE / 3) and cycle.period(law) > period:
-            binding = Retiming(Curve.of(path), law, limits).binding_limit()
+            binding = Retiming(rates.curve(path), law, rates.limits).binding_limit()
             raise InfeasibleError(
                 f"No motion has a period of {period:g} s within {binding}. "
                 f"The shortest possible period is {_ROOM * shortest:.3g} s."

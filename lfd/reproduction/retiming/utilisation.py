@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from lfd.motion.timing import TimeLaw, chain_rule
 # Where each smooth piece is probed. Just inside its ends, since jerk jumps there.
 PROBES = np.linspace(1e-7, 1 - 1e-7, 5)[:, None]
 _THROUGH_FIFTHS = np.linalg.inv((np.arange(1, 6)[:, None] / 5) ** np.arange(1, 6))
-_ROTATION_ERROR = 1.002  # covers what a quintic on each span misses of a rotation's derivatives
+_QUINTIC_ERROR = 1.002  # covers what a quintic on each span misses of the true derivatives
 _BLOCK = 400_000  # numbers probed at once, which bounds the memory
 
 
@@ -31,18 +32,26 @@ class Curve(NamedTuple):
     basis: Basis
     slopes: Array
 
+    @staticmethod
+    def phases(basis: Basis) -> Array:
+        """Where a coordinate that is no spline is sampled, to get a quintic on each span."""
+        return basis.subdivided(5)
+
     @classmethod
-    def of(cls, path: SplinePath) -> Curve:
-        """The curve of a primitive's path."""
+    def of(cls, path: SplinePath, further: Array | None = None) -> Curve:
+        """The curve of a path, and then of further coordinates that are sampled at ``phases``."""
         basis, layout = path.space.basis, path.space.layout
         n, n_plain = basis.n_spans, len(layout.plain)
         coefficients = (path.coefficients - path.coefficients[0])[:, :n_plain].T
         alive = np.stack([coefficients[:, lag : lag + n] for lag in range(4)])
         powers = np.einsum("npj,jdn->pdn", basis.polynomials[:, 1:], alive)
-        if layout.rotations:  # on each span, the quintic through six samples
-            turned = travel(path.position(basis.subdivided(5)), layout)[:, n_plain:].T
-            samples = np.stack([turned[:, k::5] - turned[:, :-1:5] for k in range(1, 6)])
-            quintics = np.tensordot(_ROTATION_ERROR * _THROUGH_FIFTHS, samples, 1)
+        sampled = [] if further is None else [further]
+        if layout.rotations:
+            sampled.insert(0, travel(path.position(cls.phases(basis)), layout)[:, n_plain:])
+        if sampled:
+            values = np.hstack(sampled).T
+            samples = np.stack([values[:, k::5] - values[:, :-1:5] for k in range(1, 6)])
+            quintics = np.tensordot(_QUINTIC_ERROR * _THROUGH_FIFTHS, samples, 1)
             powers = np.concatenate([np.pad(powers, [(0, 2), (0, 0), (0, 0)]), quintics], axis=1)
         factors = np.cumprod(np.arange(1.0, len(powers) + 1)[:, None] / basis.widths, axis=0)
         return cls(basis, powers * factors[:, None])
@@ -84,6 +93,13 @@ class Utilisation(NamedTuple):
 
     share: Array
     time: Array
+
+
+class RateLimits(NamedTuple):
+    """Derivative limits, and what they bound along a path: its own coordinates, or a tool's too."""
+
+    limits: Limits
+    curve: Callable[[SplinePath], Curve] = Curve.of
 
 
 def utilisation(curve: Curve, law: TimeLaw, limits: Limits) -> Utilisation:
