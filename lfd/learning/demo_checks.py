@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from statistics import median
 
-from lfd.arrays import Indices
 from lfd.errors import Option, listed, warn
 from lfd.motion import Demonstrations, Layout, find_layout
-from lfd.preprocessing.screening import Paths, find_fallback
+from lfd.preprocessing.paths import Paths
+from lfd.preprocessing.screening import find_fallback
 from lfd.preprocessing.splitting import find_long_take
 
 KEEP_ALL = Option("keep_all", True)
@@ -29,30 +29,28 @@ def drop_derivatives(demos: Demonstrations, layout: Layout) -> tuple[Demonstrati
     return demos, find_layout(demos)
 
 
-def report_long_take(demos: Demonstrations, paths: Paths, learned: str) -> None:
+def report_long_take(paths: Paths, learned: str) -> None:
     """Warn if a demo looks like several."""
-    if found := find_long_take(demos, paths):
+    if found := find_long_take(paths):
         index, n_repetitions = found
         warn(
-            f"{demos.name(index)} looks like {n_repetitions} demos in one take, and is learned "
-            f"as {learned}. To cut it into them, use ",
+            f"{paths.demos.name(index)} looks like {n_repetitions} demos in one take, and is "
+            f"learned as {learned}. To cut it into them, use ",
             Option("split", True, python="lfd.split(demos)"),
             ".",
         )
 
 
-def check_mean(
-    demos: Demonstrations, layout: Layout, members: Sequence[int], columns: Indices, insisted: bool
-) -> int | None:
+def check_mean(route: Paths, members: Sequence[int], insisted: bool) -> int | None:
     """The demo to learn from alone, if the mean of a route resembles none of its demos."""
-    row = find_fallback(demos, layout, columns)
+    row = find_fallback(route)
     if row is None:
         return None
     problem = f"The mean of demos {listed(members)} resembles none of them"
     if insisted:
         warn(f"{problem}. Look at a plot of the skill before you run it.")
         return None
-    name = demos[row].source or f"demo {members[row]}"
+    name = route.demos[row].source or f"demo {members[row]}"
     warn(
         f"{problem}, so only the most typical one, {name}, is learned. If they show different "
         "routes, give their number with ",

@@ -15,17 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array, Indices
-from lfd.motion import Demonstrations, Layout
-from lfd.motion.resampling import linear
-from lfd.preprocessing.warping import by_arc_length
+from lfd.preprocessing.paths import N_STEPS, Paths
 
 MOST_MODES = 16
-_PHASE = np.linspace(0.0, 1.0, 48)
+_PHASE = np.linspace(0.0, 1.0, N_STEPS)[::2]
+_LINE = np.array([1 - _PHASE, _PHASE])
 _RISK = 0.04  # of splitting one route, where the gap is as wide as can be
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
 _DETOUR = 0.1  # of the motion's size: so far to the other side, even one demo is a route
 _ALIKE = 1.1  # for each demo: the ratio of swings round a post that are too alike for chance
 _RESTLESS = 5.0  # times its range that a channel travels
+_WOBBLE = 0.5  # the least range of a quaternion's parts, since a wrist wobbles by a few degrees
 _ISLAND = 1.7  # times any distance between neighbours, from one of many groups to the next
 _MOST_GROUPS = 5  # in one cut; each group is then searched again
 
@@ -47,43 +47,44 @@ class _Curves(NamedTuple):
         return np.asarray(weighted.swapaxes(0, 1).reshape(weighted.shape[1], -1))
 
 
-def find_modes(
-    demos: Demonstrations, layout: Layout, n_modes: int | None, shown: Demonstrations | None = None
-) -> list[list[int]]:
+def find_modes(paths: Paths, n_modes: int | None, shown: Paths | None = None) -> list[list[int]]:
     """The demos of each route, the most travelled first.
 
     Args:
+        paths: With rotations as quaternions.
         n_modes: ``None`` for as many as the demos clearly show.
         shown: The same demos before frames moved them, which can blur a gap as well as close one.
-            Groups among these count if the gap is still there in ``demos``.
+            Groups among these count if the gap is still there in ``paths``.
     """
-    if n_modes == 1 or (n_modes is None and len(demos) < 2):
-        return [list(range(len(demos)))]
-    views = [_curves(each, layout) for each in (demos, shown) if each]
-    groups = _split(views, np.arange(len(demos)))
+    members = np.arange(len(paths.demos))
+    if n_modes == 1 or (n_modes is None and len(members) < 2):
+        return [members.tolist()]
+    views = [_curves(each) for each in (paths, shown) if each]
+    groups = _split(views, members)
     if len(groups) != (n_modes or min(len(groups), MOST_MODES)):
         groups = _cluster(views[0], n_modes or MOST_MODES)
     return sorted((group.tolist() for group in groups), key=lambda group: (-len(group), group))
 
 
-def _curves(demos: Demonstrations, layout: Layout) -> _Curves:
-    samples = np.array([linear(d.time, d.position, _PHASE * d.duration) for d in demos])
-    values = np.ascontiguousarray(samples.transpose(2, 0, 1)[list(layout.spatial)])
-    ranges = np.ptp(values, axis=(1, 2))
-    ranges[ranges <= 1e-12 * np.abs(values[:, 0, 0])] = 0.0
+def _curves(paths: Paths) -> _Curves:
+    """Of the arm's channels by arc length, and of those that hold still at different levels."""
+    layout = paths.layout
+    values = np.ascontiguousarray(paths.by_arc_length[..., ::2].swapaxes(0, 1))
+    extents = (values.max(axis=(1, 2)) - values.min(axis=(1, 2))).tolist()
+    ranges = {c: extents[c] for c in layout.spatial if extents[c] > 1e-12 * abs(values[c, 0, 0])}
     # Noise and vibration go to and fro, in no phase that the demos share. They are no route.
-    restless = np.abs(np.diff(values)).sum(axis=2).min(axis=1) > _RESTLESS * ranges
-    if restless.any():
-        ranges[restless & (values.var(axis=1).mean(axis=1) > values.var(axis=(1, 2)) / 3)] = 0.0
-    sizes = ranges / (ranges.max(initial=0.0) or 1.0)
+    travel = np.abs(paths.samples[..., 1:] - paths.samples[..., :-1]).sum(axis=2).min(axis=0)
+    for column in [c for c, extent in ranges.items() if travel[c] > _RESTLESS * extent]:
+        if paths.samples[:, column].var(axis=0).mean() > paths.samples[:, column].var() / 3:
+            del ranges[column]
+    largest = max(ranges.values(), default=1.0)
+    sizes = {column: extent / largest for column, extent in ranges.items()}
     for rotation in layout.rotations:
-        orientations = rotation.to_quaternion(samples[..., rotation.columns]).transpose(2, 0, 1)
-        extent = np.ptp(orientations, axis=(1, 2)).max()
-        values = np.concatenate([values, orientations])
-        ranges = np.append(ranges, [max(extent, 0.5)] * 4)  # a wrist wobbles by a few degrees
-        sizes = np.append(sizes, [min(extent, 1.0)] * 4)
-    values, sizes = values[ranges > 0] / ranges[ranges > 0, None, None], sizes[ranges > 0]
-    return _Curves(by_arc_length(values.swapaxes(0, 1), sizes).swapaxes(0, 1), sizes)
+        extent = max(extents[column] for column in rotation.columns)
+        ranges |= dict.fromkeys(rotation.columns, max(extent, _WOBBLE))
+        sizes |= dict.fromkeys(rotation.columns, min(extent, 1.0))
+    units = np.array([*ranges.values()])[:, None, None]
+    return _Curves(values[list(ranges)] / units, np.array([*sizes.values()]))
 
 
 def _split(views: list[_Curves], members: Indices) -> list[Indices]:
@@ -167,7 +168,7 @@ def _gap_cuts(values: Array, sizes: Array) -> Iterator[Indices]:
 
 def _between_ends(curves: Array) -> Array:
     """What is left of curves once the line from their start to their goal is taken out."""
-    return curves - curves[..., :1] * (1 - _PHASE) - curves[..., -1:] * _PHASE
+    return np.asarray(curves - curves[..., :: len(_PHASE) - 1] @ _LINE)
 
 
 def _directions(parts: Array, shares: Array) -> tuple[Array, Array, Array]:

@@ -18,11 +18,12 @@ from lfd.learning.task_frames import attach_frames, carry_to_mean_scene
 from lfd.model.cycle import Cycle
 from lfd.model.repetition import repeat
 from lfd.model.task_parameters import TaskParameters
-from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
+from lfd.motion import Demonstrations, Demos, Layout, find_layout, unwrap
 from lfd.motion.keypoint import Keypoint, Keypoints, override_keypoints, parse_keypoints
 from lfd.preprocessing.cycle_alignment import align_cycles, cycle_keypoints
 from lfd.preprocessing.cycles import find_cycles, may_be_tries
-from lfd.preprocessing.screening import Paths, find_misfits
+from lfd.preprocessing.paths import Paths, select_demos
+from lfd.preprocessing.screening import find_misfits
 from lfd.primitives import Examples, MovementPrimitive, backend
 from lfd.stats.threads import one_thread
 
@@ -117,8 +118,8 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
     paths = Paths.of_poses(demos, layout)
     if not cycle or may_be_tries(demos, layout, cycle):
-        demo_checks.report_long_take(demos, paths, "cycles" if cycle else "one motion")
-    misfits = {} if options.keep_all else _find_misfits(demos, layout, paths, scenes, members)
+        demo_checks.report_long_take(paths, "cycles" if cycle else "one motion")
+    misfits = {} if options.keep_all else _find_misfits(paths, scenes, members)
     for index, reason in misfits.items():
         warn(
             f"{demos.name(index)} is left out: {reason}. To keep it, give ",
@@ -141,17 +142,17 @@ def prepare(demos: Demos, options: Preparation) -> list[Route]:
         )
 
     routes = [align(kept)]
-    shown = _subset(demos, layout, kept) if scenes else None
-    groups = find_modes(routes[0].demos, layout, n_modes and min(n_modes, len(kept)), shown)
+    together = paths.of_route(routes[0].demos, layout)
+    shown = paths.select(kept) if scenes else None
+    groups = find_modes(together, n_modes and min(n_modes, len(kept)), shown)
     if len(groups) > 1:
         routes = [align([kept[row] for row in group]) for group in groups]
     for index, route in enumerate(routes):
         insisted = options.keep_all or n_modes is not None or not options.align or bool(scenes)
         if route.framing and route.framing.manipulations:
             continue  # it keeps to its typical demo already
-        typical = demo_checks.check_mean(
-            route.demos, layout, route.members, paths.columns, insisted
-        )
+        own = together if len(routes) == 1 else paths.of_route(route.demos, layout)
+        typical = demo_checks.check_mean(own, route.members, insisted)
         routes[index] = route if typical is None else align([typical])
     ends = (zip(r.members, r.times[:, -1], strict=True) for r in routes if r.times is not None)
     demo_checks.report_final_rest(
@@ -214,19 +215,12 @@ def _find_cycle(
     )
 
 
-def _find_misfits(
-    demos: Demonstrations,
-    layout: Layout,
-    paths: Paths,
-    scenes: Scenes | None,
-    members: Sequence[int],
-) -> dict[int, str]:
+def _find_misfits(paths: Paths, scenes: Scenes | None, members: Sequence[int]) -> dict[int, str]:
     """Why each demo that does not belong is unfit, by its index. Only the members may belong."""
     rows = list(members)
     origins = scenes.poses[rows, ..., : len(scenes.channels.position), 3] if scenes else None
-    own = paths._replace(values=paths.values[rows])
-    found = find_misfits(_subset(demos, layout, rows), layout, own, origins)
-    others = sorted(set(range(len(demos))) - set(rows))
+    found = find_misfits(paths.select(rows), origins)
+    others = sorted(set(range(len(paths.demos))) - set(rows))
     reasons = dict.fromkeys(others, "it does not go round the cycle that the others repeat")
     return reasons | {rows[row]: reason for row, reason in found.items()}
 
@@ -239,8 +233,8 @@ def _align_route(
     scenes: Scenes | None,
     align: bool,
 ) -> Route:
-    own, members, framing = _subset(demos, layout, members), tuple(members), None
-    recorded, measured = own, measured and _subset(measured, layout, members)
+    own, members, framing = select_demos(demos, layout, members), tuple(members), None
+    recorded, measured = own, measured and select_demos(measured, layout, members)
     if scenes:
         own, measured, found, framing = carry_to_mean_scene(
             own, measured, scenes.select(members), align
@@ -261,13 +255,3 @@ def _n_modes(modes: int | str, n_demos: int) -> int | None:
     if isinstance(modes, str) and modes.lower() == "auto":
         return None
     return count(modes, f"With {n_demos} demos, modes, unless 'auto',", 1, min(n_demos, MOST_MODES))
-
-
-def _subset(demos: Demonstrations, layout: Layout, members: Sequence[int]) -> Demonstrations:
-    """Some of the demos, with the names and the kinds that they have among all."""
-    if len(members) == len(demos):
-        return demos
-    return Demonstrations(
-        Trajectory(d.time, d.position, d.channels, kinds=layout.kinds, source=demos.name(index))
-        for index, d in ((index, demos[index]) for index in members)
-    )

@@ -10,11 +10,12 @@ from lfd.motion import Demonstrations, Demos, Keypoint, Layout
 from lfd.motion.branches import to_quaternions
 from lfd.motion.resampling import linear, values_at
 from lfd.preprocessing.anchoring import find_anchors, join_steps
+from lfd.preprocessing.channel_roles import gripper_columns
 from lfd.preprocessing.events import Event
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import find_contacts, find_grips
 from lfd.preprocessing.motion_events import find_corners, find_dwells, find_taps
-from lfd.preprocessing.onset import find_activity, gripper_columns
+from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.repairs import repair_demos
 from lfd.preprocessing.rests import ArmMotion

@@ -11,13 +11,13 @@ from lfd.arrays import Array, Indices
 from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.resampling import linear
+from lfd.preprocessing.channel_roles import arm_columns
 from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.grippers import find_transitions
 from lfd.preprocessing.lap_tracking import N_STATES, LapTrack, track_laps
-from lfd.preprocessing.onset import arm_columns
+from lfd.preprocessing.paths import Paths
 from lfd.preprocessing.recurrence import Polyline, find_recurrences
 from lfd.preprocessing.rests import SLOW
-from lfd.preprocessing.screening import Paths
 
 _FEWEST = 16  # samples of a demo
 _ONCE, _OVERLAP, _TWICE = 0.75, 1.15, 1.75  # laps that count as such

@@ -13,9 +13,10 @@ from lfd.preprocessing.alignment import align_demos
 from lfd.preprocessing.gaps import find_gaps
 from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.outliers import remove_glitches
+from lfd.preprocessing.paths import Paths
 from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.retries import cut_retries
-from lfd.preprocessing.screening import Paths, find_misfits
+from lfd.preprocessing.screening import find_misfits
 from lfd.preprocessing.splitting import find_repetitions
 
 
@@ -48,7 +49,7 @@ class Health(NamedTuple):
 def health(demos: Demos) -> list[Health]:
     """A record for each demo. Holes are reported, not refused."""
     demos = Demonstrations(demos)
-    sound, layout = remove_glitches(demos)
+    sound, layout, _ = remove_glitches(demos)
     phases = find_phases(sound, find_activity(sound, layout))
     in_motion, unlike = np.diff(phases.activity.spans)[:, 0], _unlike(phases.shapes())
     records, misfits = [], _misfits(sound, layout)
@@ -79,7 +80,7 @@ def _flips(demo: Trajectory, layout: Layout) -> int:
 def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
     """Those that the demos share as one route, less any that ``fit`` would leave out."""
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # health reports them
-        sound, layout = remove_glitches(Demonstrations(demos))
+        sound, layout, _ = remove_glitches(Demonstrations(demos))
         sound = cut_retries(sound, layout)
     misfits = _misfits(sound, layout)
     kept = [demo for index, demo in enumerate(sound) if index not in misfits] or list(sound)
@@ -88,7 +89,7 @@ def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
 
 def _misfits(demos: Demonstrations, layout: Layout) -> Container[int]:
     try:
-        return find_misfits(demos, layout, Paths.of_poses(demos, layout))
+        return find_misfits(Paths.of_poses(demos, layout))
     except LfdError:  # no majority tells which of them do not belong
         return range(len(demos))
 

@@ -7,6 +7,7 @@ from lfd.motion import Layout, Trajectory
 from lfd.motion.resampling import normalise_quaternions, values_at
 
 _FEWEST = 8  # samples from which a recording shows a rhythm
+GAP = 1.75  # times the usual time between samples
 SLOWEST = 0.25  # seconds between samples; anything slower is keyframes, not a stream
 
 
@@ -17,10 +18,9 @@ def with_samples(demo: Trajectory, layout: Layout, time: Array, position: Array)
 
 def remove_stale(demo: Trajectory, layout: Layout) -> Trajectory:
     """The demo without the readings that a logger repeated while the motion went on."""
-    changed = demo.position[1:] != demo.position[:-1]
-    if len(demo) < _FEWEST or changed.all():
+    if len(demo) < _FEWEST:
         return demo
-    changed = np.ascontiguousarray(changed.T)
+    changed = np.ascontiguousarray((demo.position[1:] != demo.position[:-1]).T)
     switches = list(layout.switches)
     flips = changed[switches].any(axis=0)
     changed[switches] = False
@@ -63,14 +63,14 @@ def _stale(demo: Trajectory, changed: Mask, columns: Indices) -> Mask:
 def find_gaps(time: Array) -> tuple[Indices, float]:
     """The samples after which frames are missing, and the usual time between samples."""
     steps = time[1:] - time[:-1]
-    if len(time) < _FEWEST or steps.max() < 1.5 * steps.min():
+    if len(time) < _FEWEST:
         return np.empty(0, np.intp), time[-1] / len(steps)
     ordered = np.sort(steps)
     # Not the median: stamps may come in bursts, or at two rates.
     usual = ordered[int(0.8 * (len(steps) - 1))]
     regular = len(steps) >= 50 or ordered[len(steps) // 4] > 0.7 * usual
     streamed = regular and usual <= SLOWEST
-    return np.flatnonzero((steps > 1.75 * usual) & streamed), float(usual)
+    return np.flatnonzero((steps > GAP * usual) & streamed), float(usual)
 
 
 def bridge_gaps(demo: Trajectory, layout: Layout, gaps: Indices, usual: float) -> Trajectory:

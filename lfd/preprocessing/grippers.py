@@ -11,8 +11,8 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.channel_names import words
+from lfd.preprocessing.channel_roles import gripper_columns
 from lfd.preprocessing.events import Event, find_extremes
-from lfd.preprocessing.onset import gripper_columns
 from lfd.preprocessing.rests import SLOW, ArmMotion
 
 # The least change that opens or closes an analogue gripper, in shares of its range. The one on

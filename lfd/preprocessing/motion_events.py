@@ -6,11 +6,11 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.motion import Demonstrations, Layout, Trajectory
+from lfd.preprocessing.channel_roles import FEWEST
 from lfd.preprocessing.events import Event, find_runs, match, quorum
-from lfd.preprocessing.onset import FEWEST
 from lfd.preprocessing.phases import Phases
 from lfd.preprocessing.rests import ArmMotion
-from lfd.preprocessing.warping import apply_warps
+from lfd.preprocessing.warping import apply_warps, arc_length_warps
 
 _NEAR = 0.06  # of phase, between two aligned demos' dwells or corners that are the same one
 _CHORD = 0.06  # of the motion's range: the length on either side over which a turn is measured
@@ -38,17 +38,15 @@ def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
         return []
     steps = np.diff(curves)
     squares = np.einsum("mcn,mcn->mn", steps, steps) - 2 * (motion.noise**2).sum()
-    travel = np.zeros(motion.time.shape)
-    travel[:, 1:] = np.sqrt(squares.clip(1e-18)).cumsum(axis=1)
-    even = np.linspace(0, 1, int(np.clip(3 * travel[:, -1].mean() / _CHORD, 16, curves.shape[2])))
-    grid = np.linspace(0, 1, curves.shape[2])
-    places = np.array([np.interp(even * each[-1], each, grid) for each in travel])
+    lengths, n_steps = np.sqrt(squares.clip(0)), curves.shape[2]
+    n_points = int(np.clip(3 * lengths.sum(axis=1).mean() / _CHORD, 16, n_steps))
+    places = arc_length_warps(lengths, n_points)
     points = apply_warps(curves, places)
     angle, outward = _corner_angles(points)
     if (angle > _CORNER).any(axis=1).sum() < quorum(len(curves)):
         return []
     found = []
-    for index, rows in enumerate(np.round(places * (len(grid) - 1)).astype(np.intp)):
+    for index, rows in enumerate(np.round(places * (n_steps - 1)).astype(np.intp)):
         apexes = []
         for begin, end in find_runs(angle[index] > _CORNER):
             peak = begin + angle[index, begin : end + 1].argmax()

@@ -10,6 +10,7 @@ from lfd.errors import warn
 from lfd.motion import Demonstrations, Layout, Trajectory, find_layout, unwrap
 from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.gaps import SLOWEST
+from lfd.preprocessing.steps import StepSizes
 
 _FEWEST = 30  # samples; among fewer, each may be meant
 _FINE = 0.1  # of a channel's range, in one step of densely sampled motion
@@ -21,36 +22,44 @@ _NEAR = 0.15  # of the duration, between spikes that are one feature of the task
 _WAYPOINTS = 200  # samples at most, among which a far first or last one may be meant
 
 
-def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout]:
-    """The demos unwrapped and without their wild samples, and the kinds that they then show."""
+def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout, StepSizes]:
+    """The demos unwrapped and without wild samples, and the kinds and steps that they then show."""
     layout = find_layout(demos)
-    demos = _remove_rows(
-        demos, [_zero_quaternions(demo, layout) for demo in demos], "have a zero quaternion"
-    )
+    if layout.rotations:
+        zero = {index: _zero_quaternions(demo, layout) for index, demo in enumerate(demos)}
+        demos = _remove_rows(demos, zero, "have a zero quaternion")
     smooth = unwrap(demos, layout)
-    found = [_find_glitches(*pair, layout) for pair in zip(demos, smooth, strict=True)]
-    wild = [rows for rows, _ in found]
-    for index, rows in enumerate(wild):
+    steps = StepSizes.of(smooth)
+    least_leaps = _SLIGHT * steps.ranges
+    least_leaps[:, list(layout.switches)] = np.inf
+    found = {
+        index: _find_glitches(demos[index], smooth[index], layout, least_leaps[index])
+        for index in (steps.most > least_leaps).any(axis=1).nonzero()[0].tolist()
+    }
+    wild = {index: rows for index, (rows, _) in found.items()}
+    for index, rows in wild.items():
         for first, last in find_runs(rows).tolist() if len(demos) > 1 and rows.any() else ():
             rows[first : last + 1] = not _is_shared(smooth, index, first, last)
     # A step there and back may be a command, if most demos have it, or one channel of a lone demo.
-    n_with = Counter(column for _, shifts in found for column in shifts)
-    for rows, shifts in found:
+    n_with = Counter(column for _, shifts in found.values() for column in shifts)
+    for rows, shifts in found.values():
         for column, shifted in shifts.items():
             if 2 * n_with[column] <= len(demos) or (len(demos) == 1 and len(shifts) > 1):
                 rows |= shifted
-    if not any(rows.any() for rows in wild):
-        return smooth, layout
+    if not any(rows.any() for rows in wild.values()):
+        return smooth, layout, steps
     # A glitch may have passed for a wrap or a switch, so kinds and branches are found anew.
     demos = _remove_rows(demos, wild, "leap away from the motion")
     layout = find_layout(demos)
-    return unwrap(demos, layout), layout
+    smooth = unwrap(demos, layout)
+    return smooth, layout, StepSizes.of(smooth)
 
 
-def _remove_rows(demos: Demonstrations, wild: list[Mask], symptom: str) -> Demonstrations:
+def _remove_rows(demos: Demonstrations, wild: dict[int, Mask], symptom: str) -> Demonstrations:
     kept = list(demos)
-    for index, (demo, rows) in enumerate(zip(demos, wild, strict=True)):
+    for index, rows in wild.items():
         if rows.any():
+            demo = demos[index]
             warn(
                 f"{demos.name(index)}: {rows.sum()} of its samples, the first at "
                 f"{demo.time[rows.argmax()]:.3f} s, {symptom} and are left out as glitches."
@@ -104,17 +113,18 @@ def _zero_quaternions(demo: Trajectory, layout: Layout) -> Mask:
 
 
 def _find_glitches(
-    recorded: Trajectory, unwrapped: Trajectory, layout: Layout
+    recorded: Trajectory, unwrapped: Trajectory, layout: Layout, least_leaps: Array
 ) -> tuple[Mask, dict[int, Mask]]:
     """Which rows are spikes or dropouts and, by column, which are shifted for longer."""
     wild, shifts = np.zeros(len(recorded), bool), dict[int, Mask]()
     if len(recorded) < _FEWEST or recorded.duration > SLOWEST * len(recorded):
         return wild, shifts
     columns = [c for c in range(len(layout.names)) if c not in layout.switches]
-    values, waits = unwrapped.position.T[columns], np.diff(recorded.time)
+    values, waits = unwrapped.position.T[columns], recorded.time[1:] - recorded.time[:-1]
     # A step across a gap is no leap, nor is one between stamps that came in a burst.
-    steps = np.abs(np.diff(values)) / np.maximum(waits / waits.mean(), 1)
-    leaps = _find_leaps(values, steps)
+    steps = np.abs(values[:, 1:] - values[:, :-1])
+    steps /= np.maximum(waits * (len(waits) / recorded.duration), 1)
+    leaps = _find_leaps(steps, least_leaps[columns])
     if not leaps.any():
         return wild, shifts
     zero, dropouts = recorded.position.T[columns] == 0, np.zeros(len(wild), int)
@@ -142,15 +152,11 @@ def _is_dense(values: Array, steps: Array, wild: Mask) -> bool:
     return bool(not wild.all() and (largest < _FINE * np.ptp(values[:, ~wild], axis=1)).any())
 
 
-def _find_leaps(values: Array, steps: Array) -> Mask:
+def _find_leaps(steps: Array, least: Array) -> Mask:
     """The steps that dwarf a channel's usual one. Standing still is not counted as a step."""
-    some = np.sort(values[:, :: 1 + values.shape[1] // 256])
-    edge = some.shape[1] // 20
-    leaps = steps > _SLIGHT * (some[:, -1 - edge] - some[:, edge])[:, None]
-    if leaps.any():
-        middle = steps.shape[1] - 1 - np.count_nonzero(steps, axis=1, keepdims=True) // 2
-        leaps &= steps > _ABRUPT * np.take_along_axis(np.sort(steps), middle, axis=1)
-    return np.asarray(leaps)
+    middle = steps.shape[1] - 1 - (steps > 0).sum(axis=1) // 2
+    usual = np.sort(steps)[np.arange(len(steps)), middle]
+    return np.asarray(steps > np.maximum(_ABRUPT * usual, least)[:, None])
 
 
 def _find_spikes(values: Array, steps: Array, leaps: Mask) -> Mask:

@@ -8,7 +8,8 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.motion import Demonstrations
 from lfd.motion.resampling import linear
-from lfd.preprocessing.onset import FEWEST, Activity
+from lfd.preprocessing.channel_roles import FEWEST
+from lfd.preprocessing.onset import Activity
 from lfd.preprocessing.warping import apply_warps, find_warps, warp_at
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lfd.arrays import Array
+from lfd.motion.noise import grid_noise
 from lfd.motion.resampling import linear, thin_by_distance
 
 _FINEST = 0.01  # of a path's extent: smaller moves add nothing to its length
@@ -42,8 +43,7 @@ class Polyline(NamedTuple):
     @classmethod
     def of(cls, duration: float, path: Array) -> Polyline:
         """From positions at even times, shape (n_steps, n_columns)."""
-        rough = np.sort(np.abs(np.diff(path, 4, axis=0)), axis=0)
-        noise = math.hypot(*rough[int(0.3 * len(rough))]) / 3.2  # its quantile for white noise of 1
+        noise = math.hypot(*grid_noise(path.T[None]))
         extent = math.hypot(*np.ptp(path, axis=0))
         resolution = max(_FINEST * extent, 3 * noise)
         least = min(resolution, 3 * _FINEST * extent)  # coarse samples of a quick loop look noisy

@@ -4,7 +4,7 @@ import numpy as np
 
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory
 from lfd.motion.resampling import snap_switches
-from lfd.preprocessing.gaps import bridge_gaps, find_gaps, remove_stale, with_samples
+from lfd.preprocessing.gaps import GAP, bridge_gaps, find_gaps, remove_stale, with_samples
 from lfd.preprocessing.imputation import LongGap, find_long_gaps, impute_gaps
 from lfd.preprocessing.outliers import remove_glitches
 
@@ -22,16 +22,19 @@ def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
     """What ``repair`` gives, and the kinds of its channels."""
     demos = Demonstrations(demos)
     remedies = [demo.gap_remedy for demo in demos]
-    demos, layout = remove_glitches(demos)
-    mended: list[Trajectory] = []
+    demos, layout, steps = remove_glitches(demos)
+    repeats = (steps.least == 0) & (steps.most > 0)
+    repeats[:, list(layout.switches)] = False
+    stale, uneven = repeats.any(axis=1).tolist(), (steps.longest > GAP * steps.shortest).tolist()
+    mended = [_with_exact_switches(demo, layout) for demo in demos]
     holes: list[LongGap] = []
-    for index, demo in enumerate(demos):
-        demo = remove_stale(_with_exact_switches(demo, layout), layout)
+    for index in (index for index in range(len(demos)) if stale[index] or uneven[index]):
+        demo = remove_stale(mended[index], layout) if stale[index] else mended[index]
         gaps, usual = find_gaps(demo.time)
         if gaps.size:
             holes += find_long_gaps(index, demo, gaps, usual)
             demo = bridge_gaps(demo, layout, gaps, usual)
-        mended.append(demo)
+        mended[index] = demo
     demos = Demonstrations(mended)
     return impute_gaps(demos, layout, holes, remedies) if holes else demos, layout
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.motion import Demonstrations, Layout
+from lfd.motion.noise import grid_noise
+from lfd.preprocessing.channel_roles import FEWEST, gripper_columns
 from lfd.preprocessing.events import find_runs
-from lfd.preprocessing.onset import FEWEST, Activity, gripper_columns, typical_roughness
+from lfd.preprocessing.onset import Activity
 
 SLOW = 0.12  # of a demo's typical speed: slower than this, the arm rests
 _COMPACT = 0.04  # of the range: unless it gets this far meanwhile, in a careful approach say
@@ -45,7 +47,7 @@ class ArmMotion:
         curves = activity.curves[:, arm]
         time = np.outer([demo.duration for demo in demos], np.linspace(0, 1, curves.shape[2]))
         lag = int(np.clip(_TREMOR / time[:, 1].mean(), 1, 1 + curves.shape[2] // 64))
-        tremor = np.maximum(typical_roughness(curves, lag), activity.noise[arm])
+        tremor = np.maximum(grid_noise(curves, lag), activity.noise[arm])
         unit = np.maximum(1.0, _QUIET * tremor)
         curves = curves / unit[:, None]
         return cls(time, curves, tremor / unit, activity.spans)

@@ -8,7 +8,7 @@ from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.resampling import linear, normalise_quaternions
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import Transitions, find_transitions
-from lfd.preprocessing.screening import Paths
+from lfd.preprocessing.paths import Paths
 
 _FLICKER = 0.1  # seconds: nobody tries again so soon, so the gripper's signal has bounced
 _SAME_PLACE = 0.3  # of the motion's range, between a grasp and its retry
@@ -22,7 +22,8 @@ def cut_retries(demos: Demonstrations, layout: Layout) -> Demonstrations:
         fewest = counts[(counts > 0) & (counts % 2 == transitions.usual % 2)].min()
         if counts.max() < fewest + 2:
             continue
-        (_, columns, units), cut = Paths.of(demos, layout), list(demos)
+        paths, cut = Paths.of(demos, layout), list(demos)
+        columns, units = paths.columns, paths.units
         for index in np.flatnonzero(counts >= fewest + 2).tolist():
             cut[index], times = _debounce(cut[index], layout, transitions, index, fewest)
             places = linear(cut[index].time, cut[index].position, times[:, 0])[:, columns] / units

@@ -1,18 +1,14 @@
 """Demos that do not belong with the others, and means that resemble none of their demos."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from lfd.arrays import Array, Indices
+from lfd.arrays import Array
 from lfd.errors import LfdError, Option, listed
-from lfd.motion import Demonstrations, Layout
-from lfd.motion.branches import to_quaternions
+from lfd.preprocessing.channel_roles import FEWEST
 from lfd.preprocessing.grippers import Transitions, compare_end_levels, find_transitions
-from lfd.preprocessing.onset import FEWEST, find_moving_channels, gripper_columns, sample_evenly
+from lfd.preprocessing.paths import Paths
 from lfd.preprocessing.warping import by_arc_length
 
-_STEPS = 101
 _OTHER_UNIT = 8.0  # times larger or smaller than the others; centimetres for millimetres are 10
 _CLEAR = 5.0  # times as far from the typical demo as any sound one
 _UNDER_WAY = 0.5  # of its mean speed: a demo that ends faster than this was cut off
@@ -26,82 +22,34 @@ _UNLIKE = 0.45  # at equal arc length: so far, it does not; sound 3-D sets reach
 _A_CHANNEL = 0.04  # more for each channel beyond three, since there is more room to differ
 
 
-class Paths(NamedTuple):
-    """The arm's path in each demo, at even shares of its duration.
-
-    Attributes:
-        values: Shape (n_demos, n_columns, n_steps), in ``units``.
-        units: For plain channels the largest range, so that small ones count little.
-    """
-
-    values: Array
-    columns: Indices
-    units: Array
-
-    @classmethod
-    def of(
-        cls,
-        demos: Demonstrations,
-        layout: Layout,
-        columns: Indices | None = None,
-        n_steps: int = _STEPS,
-    ) -> "Paths":
-        """By default, of the channels that show more than noise and are no gripper."""
-        values = sample_evenly(demos, np.array([[0.0, demo.duration] for demo in demos]), n_steps)
-        if columns is None:
-            moving = find_moving_channels(values, layout)[0].tolist()
-            grippers = gripper_columns(demos, layout)
-            columns = np.array([column for column in moving if column not in grippers], np.intp)
-        units = np.ones(len(layout.names))
-        for rotation in layout.rotations:  # two radians, as for a quaternion
-            if rotation.form != "quaternion":
-                units[list(rotation.columns)] = np.degrees(2.0) if rotation.degrees else 2.0
-        plain = [column for column in columns.tolist() if column in layout.plain]
-        ranges = np.sort(np.ptp(values[:, plain], axis=2).max(axis=1, initial=0))
-        units[plain] = ranges[len(ranges) // 2] or 1.0
-        return cls(values[:, columns] / units[columns, None], columns, units[columns])
-
-    @classmethod
-    def of_poses(cls, demos: Demonstrations, layout: Layout) -> "Paths":
-        """With each rotation as a quaternion: Euler angles part widely near gimbal lock."""
-        return cls.of(*to_quaternions(demos, layout))
-
-
-def find_misfits(
-    demos: Demonstrations, layout: Layout, arm: Paths, origins: Array | None = None
-) -> dict[int, str]:
+def find_misfits(paths: Paths, origins: Array | None = None) -> dict[int, str]:
     """Why each demo that does not belong is unfit, by its index.
 
     Args:
         origins: Of each demo's frames, shape (n_demos, n_frames, n_dims). A demo whose scene is
             unusual may go elsewhere than the others.
     """
-    paths, columns, units = arm
-    if len(demos) < 2 or not columns.size:
+    demos = paths.demos
+    if len(demos) < 2 or not paths.columns.size:
         return {}
-    reasons = _wrong_size(demos, paths)
-    grippers = find_transitions(demos, layout)
+    reasons = _wrong_size(paths)
+    grippers = find_transitions(demos, paths.layout)
     for transitions in grippers:
-        reasons = _lacking_grips(transitions, layout, paths) | reasons
-    rest = np.array([index for index in range(len(demos)) if index not in reasons])
+        reasons = _lacking_grips(transitions, paths) | reasons
+    rest = [index for index in range(len(demos)) if index not in reasons]
     if len(rest) >= 3:
-        scenes = None if origins is None else origins[rest] / units.max()
-        found = _incomplete(paths[rest], scenes, _retreats(demos, grippers, paths)[rest])
-        reasons |= {int(rest[i]): why for i, why in found.items()}
+        scenes = None if origins is None else origins[rest] / paths.units.max()
+        found = _incomplete(paths.select(rest), scenes, _retreats(paths, grippers)[rest])
+        reasons |= {rest[row]: why for row, why in found.items()}
     return dict(sorted(reasons.items())) if len(reasons) < len(demos) else {}
 
 
-def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> int | None:
-    """The medoid of demos on a common phase, if their mean resembles none of them.
-
-    Args:
-        columns: Those of ``Paths.of_poses``.
-    """
-    if len(demos) < 2 or not columns.size:
+def find_fallback(route: Paths) -> int | None:
+    """The medoid of demos on a common phase, if their mean resembles none of them."""
+    demos, layout = route.demos, route.layout
+    if len(demos) < 2 or not route.columns.size:
         return None
-    demos, layout = to_quaternions(demos, layout)
-    paths = Paths.of(demos, layout, columns).values
-    paths = np.concatenate([paths.mean(axis=0, keepdims=True), paths])
+    paths = np.concatenate([route.values.sum(axis=0, keepdims=True) / len(demos), route.values])
     room = min(_A_CHANNEL * max(len(layout.names) - 3, 0), 0.55)
     if _nearest(paths) < _ALIKE + 1.5 * room:
         return None
@@ -120,18 +68,19 @@ def find_fallback(demos: Demonstrations, layout: Layout, columns: Indices) -> in
 
 def _nearest(paths: Array) -> float:
     """The RMS distance from the first path to the nearest other, in that one's RMS radii."""
-    rows = (paths - paths.mean(axis=2, keepdims=True)).reshape(len(paths), -1)
-    radii = np.linalg.norm(rows[1:], axis=1) + 1e-300
-    return float((np.linalg.norm(rows[1:] - rows[0], axis=1) / radii).min())
+    centred = paths - paths.sum(axis=2, keepdims=True) / paths.shape[2]
+    distances, radii = (np.einsum("mcn,mcn->m", x, x) for x in (centred - centred[0], centred))
+    return float((distances / (radii + 1e-300))[1:].min() ** 0.5)
 
 
-def _lacking_grips(transitions: Transitions, layout: Layout, paths: Array) -> dict[int, str]:
+def _lacking_grips(transitions: Transitions, paths: Paths) -> dict[int, str]:
     """The demos in which a gripper does less than in most."""
+    layout = paths.layout
     counts, usual = np.array([len(each) for each in transitions.demos]), transitions.usual
     is_gripper, agreed = transitions.columns[0] in layout.grippers, (counts == usual).mean()
     if agreed <= 0.7 and not (is_gripper and (agreed > 0.5 or len(counts) == 2)):
         return {}
-    travel = np.linalg.norm(np.diff(paths), axis=1).sum(axis=1)
+    travel = paths.steps.sum(axis=1)
     names, reasons = listed(layout.names[column] for column in transitions.columns), {}
     for index in np.flatnonzero(counts < usual).tolist():
         own = transitions.demos[index]
@@ -146,11 +95,12 @@ def _lacking_grips(transitions: Transitions, layout: Layout, paths: Array) -> di
     return reasons
 
 
-def _wrong_size(demos: Demonstrations, paths: Array) -> dict[int, str]:
+def _wrong_size(paths: Paths) -> dict[int, str]:
     """The demos that do not move, or that are in another unit."""
-    sizes = np.linalg.norm(np.ptp(paths, axis=2), axis=1)
-    jitter = np.linalg.norm(np.diff(paths, 2), axis=1).mean(axis=1)
-    small = sizes < sizes.max() / _OTHER_UNIT
+    demos, sizes = paths.demos, paths.sizes
+    if not (small := sizes < sizes.max() / _OTHER_UNIT).any():
+        return {}
+    jitter = np.linalg.norm(np.diff(paths.values, 2), axis=1).mean(axis=1)
     still = small & ((sizes == 0) | ((sizes < 10 * jitter) & (len(demos[0]) >= FEWEST)))
     reasons = dict.fromkeys(np.flatnonzero(still).tolist(), "it does not move")
     moving = np.flatnonzero(~still)
@@ -173,24 +123,25 @@ def _wrong_size(demos: Demonstrations, paths: Array) -> dict[int, str]:
     return reasons
 
 
-def _retreats(demos: Demonstrations, grippers: list[Transitions], paths: Array) -> Array:
+def _retreats(paths: Paths, grippers: list[Transitions]) -> Array:
     """How far from its last grasp or release each demo ends; 0 if it has none."""
-    retreats = np.zeros(len(demos))
-    for index, demo in enumerate(demos):
+    retreats = np.zeros(len(paths.demos))
+    for index, (demo, path) in enumerate(zip(paths.demos, paths.values, strict=True)):
         if times := [time for gripper in grippers for time in gripper.demos[index][-1:, 1]]:
-            share = max(times) / demo.duration
-            step = round(share * (paths.shape[2] - 1))
-            retreats[index] = np.linalg.norm(paths[index, :, -1] - paths[index, :, step])
+            step = round(max(times) / demo.duration * (path.shape[1] - 1))
+            retreats[index] = np.linalg.norm(path[:, -1] - path[:, step])
     return retreats
 
 
-def _incomplete(paths: Array, origins: Array | None, retreats: Array) -> dict[int, str]:
+def _incomplete(arm: Paths, origins: Array | None, retreats: Array) -> dict[int, str]:
     """The demos that show only a part of the typical path, or that alone end far from it."""
-    steps = np.linalg.norm(np.diff(paths), axis=1)
-    last_speed = steps[:, -1] / (steps.mean(axis=1) + 1e-300)
-    paths = by_arc_length(paths)
-    medoid = np.abs(paths - np.median(paths, axis=0)).sum(axis=(1, 2)).argmin()
-    size = np.linalg.norm(np.ptp(paths[medoid], axis=1)) or 1.0
+    paths = arm.arm(arm.by_arc_length)
+    middle = np.sort(paths, axis=0)[(len(paths) - 1) // 2 : len(paths) // 2 + 1]
+    medoid = np.abs(paths - (middle[0] + middle[-1]) / 2).sum(axis=(1, 2)).argmin()
+    size = arm.sizes[medoid] or 1.0
+    if np.square(paths - paths[medoid]).sum(axis=1).max() <= (_ON_PATH * size) ** 2:
+        return {}  # no distance below can be larger than that between corresponding points
+    last_speed = arm.steps[:, -1] / (arm.steps.mean(axis=1) + 1e-300)
     paths = (paths - paths[medoid, :, :1]) / size
     typical, some = paths[medoid], paths[..., ::2].swapaxes(1, 2)
     squares = (some**2).sum(axis=2)[..., None] - 2 * some @ typical + (typical**2).sum(axis=0)

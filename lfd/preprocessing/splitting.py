@@ -15,12 +15,14 @@ import numpy as np
 from lfd.arrays import Array, Indices
 from lfd.errors import LfdWarning, warn
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory
+from lfd.motion.noise import grid_noise
+from lfd.preprocessing.channel_roles import FEWEST, arm_columns
 from lfd.preprocessing.events import find_extremes, find_runs
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.onset import FEWEST, arm_columns
 from lfd.preprocessing.outliers import remove_glitches
+from lfd.preprocessing.paths import Paths
 from lfd.preprocessing.rests import SLOW, find_rests, measure_speed
-from lfd.preprocessing.screening import Paths, find_misfits
+from lfd.preprocessing.screening import find_misfits
 
 _PROMINENCES = (0.8, 0.6, 0.4, 0.25)  # of the distance's range, by which it must rise and fall
 _RETURNS = (1, 2, 3)  # how often one repetition may come home
@@ -55,9 +57,8 @@ class _Recording:
         n_steps = int(min(len(demo), max(100 * demo.duration, 20_000)))
         time = np.linspace(0.0, demo.duration, n_steps)
         paths = Paths.of(alone, layout, columns, n_steps).values
-        noise = np.median(np.abs(np.diff(paths[0], 4)), axis=1) / 5.6
         width = int(np.clip(0.05 / time[1], 1, max(n_steps // 400, 1)))
-        speed = measure_speed(paths, noise, width)[0]
+        speed = measure_speed(paths, grid_noise(paths), width)[0]
         speed = np.minimum(
             speed, 3 * np.quantile(speed[speed >= speed.mean() / 4], 0.8)
         )  # of leaps
@@ -108,7 +109,7 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     """When each repetition begins and ends, and each broken-off try; both have shape (n, 2)."""
     whole = np.array([[0.0, demo.duration]]), np.empty((0, 2))
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports glitches
-        sound, layout = remove_glitches(Demonstrations(demo))
+        sound, layout, _ = remove_glitches(Demonstrations(demo))
     columns = arm_columns(sound, layout)
     if len(demo) < 2 * FEWEST or not columns.size:
         return whole
@@ -122,22 +123,22 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     broken = lengths < 0.5 * np.sort(lengths)[len(lengths) // 2]
     kept = np.flatnonzero(~broken)
     pieces = Demonstrations(pieces[index] for index in kept.tolist())
-    misfits = find_misfits(pieces, layout, Paths.of(pieces, layout, columns))
+    misfits = find_misfits(Paths.of(pieces, layout, columns))
     broken[kept[list(misfits)]] = True
     return spans[~broken], spans[broken]
 
 
-def find_long_take(demos: Demonstrations, paths: Paths) -> tuple[int, int] | None:
+def find_long_take(paths: Paths) -> tuple[int, int] | None:
     """The demo that travels furthest and its number of repetitions, if it looks like several.
 
     A task may well do a thing twice, so among other demos that takes three.
     """
-    fewest = 2 if len(demos) == 1 else 3
-    index = int(np.linalg.norm(np.diff(paths.values), axis=1).sum(axis=1).argmax())
-    distance = np.linalg.norm(paths.values[index] - paths.values[index, :, :1], axis=0)
-    if np.abs(np.diff(distance)).sum() <= (1.5 * fewest - 1) * distance.max():
+    fewest = 2 if len(paths.demos) == 1 else 3
+    index = int(paths.steps.sum(axis=1).argmax())
+    distance = np.sqrt(np.square(paths.values[index] - paths.values[index, :, :1]).sum(axis=0))
+    if np.abs(distance[1:] - distance[:-1]).sum() <= (1.5 * fewest - 1) * distance.max():
         return None  # too few ups and downs
-    n_repetitions = len(find_repetitions(demos[index])[0])
+    n_repetitions = len(find_repetitions(paths.demos[index])[0])
     return (index, n_repetitions) if n_repetitions >= fewest else None
 
 

@@ -88,23 +88,27 @@ def apply_warps(curves: Array, warps: Array) -> Array:
     """Each curve at its own row of phases, shape (n_demos, n_channels, n_phases)."""
     n_demos, n_channels, n_steps = curves.shape
     place = warps[:, None] * (n_steps - 1)
-    left = np.clip(place.astype(np.intp), 0, n_steps - 2)
+    left = np.maximum(np.minimum(place.astype(np.intp), n_steps - 2), 0)
     flat = left + n_steps * np.arange(n_demos * n_channels).reshape(n_demos, n_channels, 1)
     before = curves.take(flat)
     return np.asarray(before + (place - left) * (curves.take(flat + 1) - before))
 
 
-def by_arc_length(curves: Array, weights: Array | None = None) -> Array:
-    """Each curve at even steps along its own path, which no time warp can change.
+def by_arc_length(curves: Array) -> Array:
+    """Each curve at even steps along its own path, which no time warp can change."""
+    return apply_warps(curves, arc_length_warps(np.linalg.norm(np.diff(curves), axis=1)))
 
-    Args:
-        weights: Of the channels in that length.
-    """
-    steps = np.diff(curves) * (1.0 if weights is None else weights[:, None])
-    done = np.zeros((len(curves), curves.shape[2]))
-    done[:, 1:] = (np.sqrt(np.einsum("mcn,mcn->mn", steps, steps)) + 1e-9).cumsum(axis=1)
-    even = np.linspace(0, 1, curves.shape[2])
-    return apply_warps(curves, np.array([np.interp(even * each[-1], each, even) for each in done]))
+
+def arc_length_warps(steps: Array, n_phases: int | None = None) -> Array:
+    """The phases at even shares of each curve's length, from its steps' (n_demos, n_steps - 1)."""
+    n_demos, n_steps = len(steps), steps.shape[1] + 1
+    done = np.zeros((n_demos, n_steps))
+    (steps + 1e-9).cumsum(axis=1, out=done[:, 1:])
+    phase, even = (np.arange(n) / (n - 1) for n in (n_steps, n_phases or n_steps))
+    # With each curve offset from the one before, a single interpolation serves all.
+    offsets = np.arange(0.0, 2 * n_demos, 2)[:, None]
+    shares = (done / done[:, -1:] + offsets).ravel()
+    return np.asarray(np.interp(even + offsets, shares, (phase + offsets).ravel()) - offsets)
 
 
 def _unmirror(curves: Array) -> Array:

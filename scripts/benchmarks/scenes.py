@@ -1,12 +1,14 @@
 """Mode search and placing, beside a whole fit and a textbook TP-GMM."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 import lfd
 from lfd.learning.modes import find_modes
 from lfd.motion import find_layout
+from lfd.preprocessing.paths import Paths
 from lfd.runs.example import synthetic_demos
 from scripts.benchmarks.harness import ARM, LARGE, SMALL, Row, Size, compare, demos
 from tests.scenes import arrival, reaches, scene
@@ -29,7 +31,11 @@ def mode_search(size: Size) -> Row:
     recorded = demos(size)
     aligned = lfd.align(recorded)
     layout = find_layout(aligned)
-    search, fit = lambda: find_modes(aligned, layout, None), lambda: lfd.fit(recorded, modes=1)
+
+    def search() -> None:
+        find_modes(Paths.of_poses(aligned, layout), None)
+
+    fit = partial(lfd.fit, recorded, modes=1)
     return compare("mode search", size, search, "fit with modes=1", fit, 5.0)
 
 

@@ -9,6 +9,7 @@ import lfd
 from lfd.learning.modes import find_modes
 from lfd.motion import find_layout
 from lfd.preprocessing import repair
+from lfd.preprocessing.paths import Paths
 from tests.scenes import BUMP, round_a_post
 from tests.synthetic import M, T, five_reaches, minimum_jerk
 
@@ -17,7 +18,7 @@ SIDES = [[0, 1, 2], [3, 4, 5]]
 
 def groups(positions):
     demos = lfd.Demonstrations(lfd.Trajectory(T, position) for position in positions)
-    return find_modes(demos, find_layout(demos), None)
+    return find_modes(Paths.of_poses(demos, find_layout(demos)), None)
 
 
 def members(demos, **options):
