@@ -8,9 +8,7 @@ import numpy as np
 from lfd.arrays import Array, Mask
 from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Demonstrations, Layout, quaternions
-from lfd.motion.smoothing import (
-    smooth,
-)
+from lfd.motion.smoothing import smooth
 from lfd.motion.spline import Basis
 
 
@@ -29,7 +27,7 @@ def signal_ranges(values: Array, n_plain: int) -> tuple[Array, Array]:
         agreement = np.einsum("mnq,nq->m", orientations, orientations[0])
         orientations *= np.where(agreement < 0, -1.0, 1.0)[:, None, None]
         orientations /= np.linalg.norm(orientations, axis=2, keepdims=True)
-    low, high = values.min(axis=0).min(axis=0), values.max(axis=0).max(axis=0)
+    low, high = values.min(axis=(0, 1)), values.max(axis=(0, 1))
     offset, scale = (low + high) / 2, high - low
     scale[scale <= 1e-12 * np.abs(offset)] = 0.0
     offset[n_plain:] = 0.0

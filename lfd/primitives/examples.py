@@ -90,7 +90,7 @@ class Examples:
         phases = [demo.time / demo.duration for demo in demos]
         signals = [to_signals(demo.position, layout) for demo in demos]
         grid = common_grid(phases)
-        values = np.stack([resample(*each, grid) for each in zip(phases, signals, strict=True)])
+        values = _stack([resample(*each, grid) for each in zip(phases, signals, strict=True)])
         if recorded is not None:
             phases = [demo.time / demo.duration for demo in recorded]
             signals = [to_signals(demo.position, layout) for demo in recorded]
@@ -115,7 +115,7 @@ class Examples:
         if brief.any() and values.size < 2_000_000:
             # A feature of a few samples needs knots as close as those, and steps between them.
             dense = np.linspace(0.0, 1.0, 8 * len(grid) - 7)
-            values, grid = np.stack([resample(grid, each, dense) for each in values]), dense
+            values, grid = _stack([resample(grid, each, dense) for each in values]), dense
             basis, _ = refine_basis(basis, values, *bounds)
             mean_noise = np.sqrt(8) * mean_noise
 
@@ -273,3 +273,8 @@ class Examples:
         restored = np.zeros((*values.shape[:-1], len(self.scale)))
         restored[..., self.active] = values * self.scale[self.active]
         return restored + self.offset if shifted else restored
+
+
+def _stack(curves: Sequence[Array]) -> Array:
+    """With each signal's samples together in memory, which is faster where signals are few."""
+    return np.array([each.T for each in curves]).swapaxes(1, 2)

@@ -1,7 +1,8 @@
 """Gaussian mixture regression (Calinon, Guenter and Billard, 2007)."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,16 +12,17 @@ from lfd.model.factor import Factor
 from lfd.motion.spline import anchored_solver
 from lfd.primitives import textbook
 from lfd.primitives.covariance.estimation import VariationOptions
+from lfd.primitives.em_fit import fit_mixture, fit_textbook_mixture
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
-from lfd.primitives.rbf import BEND, RbfBasis, fit_mixture, sizes
+from lfd.primitives.rbf import RbfBasis, sizes
 from lfd.stats import GaussianMixture
 from lfd.stats.checks import correlation
 
 _FEWEST = 24  # components; the lines of fewer lie so far apart that the regression's band is wide
-_TOLERANCE = 1e-4  # of the log-likelihood a sample, at which EM has converged
-_FLOOR = 1e-6  # of each column's variance, under the components' covariances
-_STEPS_A_COMPONENT = 12  # of each demo, in the first rounds of EM
+_WIDENING = 1.15  # of EM's components in phase; without it, ripple adds a third to the acceleration
+_RIDGE = 0.1  # with less, the lines leave the demos; with more, the mean cuts corners
+_BEND = 5.0  # the weight of ripple in the lines' fit
 _VARIANCE_STEPS = 50
 _CONSTANT = 1e-16  # the variance of a constant coordinate, without which there is no density
 
@@ -46,38 +48,28 @@ class GMR(MovementPrimitive):
 
     @classmethod
     def learn(cls, examples: Examples, options: GMROptions) -> Learned:
-        """EM places the components; their lines are then refitted together.
-
-        EM fits each component's line on its own, so the blend of the lines cuts corners. The
-        regression is linear in them, and one least-squares step removes that bias.
-        """
-        phase = examples.phase
+        """Regularised EM to convergence, then a correction of the components' lines."""
         for size in sizes(examples, options.n_components, fewest=_FEWEST):
-            rbf = RbfBasis.of(fit_mixture(examples, size), 0.6, examples.space.basis)
-            shares = rbf(phase)
-            design = np.hstack([shares, shares * (phase[:, None] - rbf.centers) / rbf.widths])
-            levels = shares.T @ examples.mean / shares.sum(axis=0)[:, None]
-            slopes = shares.T @ examples.velocity / shares.sum(axis=0)[:, None]
-            lines = np.vstack([levels, slopes * rbf.widths[:, None]])
-            lines += anchored_solver(design, 1e-3, BEND) @ (examples.mean - design @ lines)
-            if examples.tolerates(design @ lines - examples.mean):
+            gates = _Gates.of(fit_mixture(examples, size))
+            shares, offsets = gates.at(examples.phase)
+            levels, rises = _fit_lines(shares, offsets, examples.mean)
+            mean = shares @ levels + (shares * offsets) @ rises
+            if examples.tolerates(mean - examples.mean):
                 break
-        mean = design @ lines
         scatter = np.square(examples.curves - mean).mean(axis=0)
-        levels, rises = np.split(lines, 2)
         parameters = {
-            **rbf._asdict(),
+            **gates._asdict(),
             "levels": examples.in_units(levels),
             "rises": examples.in_units(rises, shifted=False),
         }
         variance = shares @ ((shares / shares.sum(axis=0)).T @ scatter)
-        return Learned(mean, variance, parameters, {"n_components": len(rbf.centers)})
+        return Learned(mean, variance, parameters, {"n_components": len(levels)})
 
     @classmethod
     def learn_textbook(cls, examples: Examples, options: GMROptions) -> Learned:
         """EM to convergence on (phase, position); the mean and covariance are the regression's."""
         n_components = options.n_components or min(textbook.default_size(examples) // 2, 32)
-        mixture = _fit_to_convergence(examples, n_components)
+        mixture = fit_textbook_mixture(examples, n_components)
         # The regression passes from one component to the next far quicker than the demos bend.
         space = textbook.refine_space(examples.space, 1 / max(16 * n_components, 96))
         basis, active = space.basis, examples.active
@@ -87,16 +79,10 @@ class GMR(MovementPrimitive):
         stds = axes * np.sqrt(np.maximum(power, textbook.RIDGE))[:, None] @ axes.swapaxes(1, 2)
         sizes = textbook.widen(examples, np.ones(len(active)), np.sqrt(textbook.RIDGE))
         factor = Factor.of(sizes[:, None, None] * basis.project(root))
-        half = examples.in_units(mixture.covariances[..., 1:], shifted=False)
-        half = np.concatenate([mixture.covariances[..., :1], half], axis=2).swapaxes(1, 2)
-        covariances = np.concatenate(
-            [half[..., :1], examples.in_units(half[..., 1:], shifted=False)], axis=2
-        )
-        covariances[:, 1:, 1:] += np.diag(_CONSTANT * (examples.scale == 0))
         parameters = {
             "weights": mixture.weights,
             "means": np.c_[mixture.means[:, 0], examples.in_units(mixture.means[:, 1:])],
-            "covariances": covariances,
+            "covariances": _covariances_in_units(examples, mixture.covariances),
         }
         return Learned(
             regression.mean,
@@ -113,34 +99,68 @@ class GMR(MovementPrimitive):
         mode = self.likeliest
         if "covariances" in mode.parameters:
             return GaussianMixture(**mode.parameters)
-        rbf, levels = RbfBasis.stored(mode.parameters), mode.parameters["levels"]
-        along = np.column_stack([rbf.widths, mode.parameters["rises"]])
+        gates = _Gates(*(mode.parameters[name] for name in _Gates._fields))
+        along = np.column_stack([gates.widths, mode.parameters["rises"]])
         covariances = along[:, :, None] * along[:, None]
-        covariances[:, 1:, 1:] += _covariances_about_lines(mode)
-        return GaussianMixture(rbf.widths, np.c_[rbf.centers, levels], covariances)
+        covariances[:, 1:, 1:] += _covariances_about_lines(mode, gates)
+        means = np.column_stack([gates.centers, mode.parameters["levels"]])
+        return GaussianMixture(gates.weights, means, covariances)
 
 
-def _fit_to_convergence(examples: Examples, n_components: int) -> GaussianMixture:
-    """From slices of time. Neighbouring samples are nearly equal, so most steps take only some."""
-    samples = examples.samples
-    phase = np.broadcast_to(examples.sample_phase[:, None], (*samples.shape[:2], 1))
-    rows = np.concatenate([phase, samples], axis=2)
-    stride = max(samples.shape[1] // (_STEPS_A_COMPONENT * n_components), 1)
-    fit = partial(GaussianMixture.fit, tol=_TOLERANCE, max_iter=5000, regularization=_FLOOR)
-    mixture = fit(np.concatenate(rows[:, stride // 2 :: stride]), n_components, init="time")
-    return fit(np.concatenate(rows), init=mixture) if stride > 1 else mixture
+class _Gates(NamedTuple):
+    """The mixture's marginal over phase: weights, means and standard deviations."""
+
+    weights: Array
+    centers: Array
+    widths: Array
+
+    @classmethod
+    def of(cls, mixture: GaussianMixture) -> Self:
+        """The phase is the mixture's first dimension."""
+        widths = _WIDENING * np.sqrt(mixture.covariances[:, 0, 0])
+        return cls(mixture.weights, mixture.means[:, 0], widths)
+
+    def at(self, phase: Array) -> tuple[Array, Array]:
+        """``hₖ(s)`` and ``(s − centerₖ) / widthₖ``, each of shape (n_steps, n_components)."""
+        shares = RbfBasis(self.centers, self.widths)(phase) * (self.weights / self.widths)
+        offsets = (phase[:, None] - self.centers) / self.widths
+        return shares / shares.sum(axis=1, keepdims=True), offsets
 
 
-def _covariances_about_lines(mode: Mode) -> Array:
+def _fit_lines(shares: Array, offsets: Array, mean: Array) -> tuple[Array, Array]:
+    """The conditional means ``mₖ = levelₖ + riseₖ offsetₖ`` whose blend follows a mean.
+
+    An M step fits each line on its own, so their blend cuts corners. The blend is linear in the
+    lines, so one ridge regression removes that bias. Its penalty keeps each line near the demos.
+    """
+    totals = shares.sum(axis=0)
+    middles = (shares * offsets).sum(axis=0) / totals
+    design = np.hstack([shares, shares * (offsets - middles)])
+    norms = np.append(totals, (shares * (offsets - middles) ** 2).sum(axis=0)) + 1e-9
+    design /= np.sqrt(norms)
+    lines = design.T @ mean
+    lines += anchored_solver(design, _RIDGE, _BEND) @ (mean - design @ lines)
+    levels, rises = np.split(lines / np.sqrt(norms)[:, None], 2)
+    return levels - middles[:, None] * rises, rises
+
+
+def _covariances_in_units(examples: Examples, standard: Array) -> Array:
+    """From covariances over the phase and the active coordinates to those over all."""
+    kept, unit = np.append(0, 1 + examples.active), np.append(1.0, examples.scale)
+    covariances = np.zeros((len(standard), len(unit), len(unit)))
+    covariances[:, kept[:, None], kept] = standard
+    return covariances * np.outer(unit, unit) + np.diag(_CONSTANT * (unit == 0))
+
+
+def _covariances_about_lines(mode: Mode, gates: _Gates) -> Array:
     """The ``Cₖ`` with which the regression's covariance is nearest to the mode's.
 
     That is ``Σ hₖ (Cₖ + (mₖ − m)(mₖ − m)ᵀ)``. The variances come from multiplicative updates,
     which keep them positive; the correlations are each component's average.
     """
-    rbf, phase = RbfBasis.stored(mode.parameters), mode.basis.grid
-    shares, coordinates = rbf(phase), np.arange(len(mode.scale))
-    offsets = ((phase[:, None] - rbf.centers) / rbf.widths)[..., None]
-    lines = mode.parameters["levels"] + offsets * mode.parameters["rises"]
+    phase, coordinates = mode.basis.grid, np.arange(len(mode.scale))
+    shares, offsets = gates.at(phase)
+    lines = mode.parameters["levels"] + offsets[..., None] * mode.parameters["rises"]
     lines -= np.einsum("nk,nkd->nd", shares, lines)[:, None]
     unit = np.where(mode.scale > 0, mode.scale, np.sqrt(_CONSTANT))
     between = np.einsum("nk,nkd->nd", shares, np.square(lines / unit))

@@ -12,13 +12,12 @@ from lfd.errors import unknown
 from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis, anchored_solver
 from lfd.primitives.covariance.estimation import VariationOptions
+from lfd.primitives.em_fit import fit_mixture
 from lfd.primitives.examples import Examples
 from lfd.primitives.textbook import refuse_options
 from lfd.stats import GaussianMixture
 
-BEND = 25.0  # a ripple 14 steps long counts as much by its curvature as by its height
-_EM_STEPS = 3  # more would let components follow single demos instead of stretches of the motion
-_EM_DEMOS = 10
+_BEND = 25.0  # a ripple 14 steps long counts as much by its curvature as by its height
 
 
 @dataclass(frozen=True)
@@ -60,15 +59,15 @@ class RbfBasis(NamedTuple):
         return cls(read_only(centers), read_only(np.gradient(centers)))
 
     @classmethod
-    def of(cls, mixture: GaussianMixture, overlap: float, spline: Basis) -> Self:
-        """At the components' phases, each ``overlap`` times as wide as its share of the way."""
+    def of(cls, mixture: GaussianMixture, spline: Basis) -> Self:
+        """At the components' phases, each as wide as half the distance between its neighbours."""
         centers = np.sort(mixture.means[:, 0])
         mirrored = np.concatenate([[-centers[0]], centers, [2 - centers[-1]]])
         shares = np.maximum(
             (mirrored[2:] - mirrored[:-2]) / 2,
             0.1 * spline.n_spans * spline.widths.min() / len(centers),
         )
-        return cls(centers, overlap * shares)
+        return cls(centers, shares)
 
     @classmethod
     def stored(cls, parameters: Mapping[str, Array]) -> Self:
@@ -99,7 +98,7 @@ class LeastSquares(NamedTuple):
     def of(cls, rbf: RbfBasis, response: Response, spline: Basis) -> Self:
         """With the first and the last value met exactly."""
         design = read_only(response(rbf, spline.grid))
-        return cls(rbf, design, anchored_solver(design, ridge=1e-10, bend=BEND))
+        return cls(rbf, design, anchored_solver(design, ridge=1e-10, bend=_BEND))
 
 
 def choose_basis(
@@ -109,7 +108,7 @@ def choose_basis(
     spline = examples.space.basis
     for size in sizes(examples, options.n_basis):
         if options.basis == "gmm":
-            rbf = RbfBasis.of(fit_mixture(examples, size), 1.0, spline)
+            rbf = RbfBasis.of(fit_mixture(examples, size), spline)
             fit = LeastSquares.of(rbf, response, spline)
         else:
             fit = _on_knots(size, response, spline)
@@ -133,30 +132,3 @@ def sizes(examples: Examples, given: int | None, fewest: int = 8) -> list[int]:
     least = fewest if examples.space.basis == COARSEST else most / 3
     n_sizes = 1 + round(np.log(most / least) / 0.45)
     return [round(least * (most / least) ** (k / (n_sizes - 1))) for k in range(n_sizes)]
-
-
-def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
-    """EM over (phase, curves), from slices of time that are shorter where the mean bends more."""
-    phase = examples.phase
-    steps = np.gradient(phase)
-    bend = np.linalg.norm(np.gradient(examples.velocity, axis=0) * steps[:, None], axis=1) ** 0.5
-    effort = np.cumsum(np.convolve(bend + 0.5 * bend.mean() + 1e-11, np.hanning(9), "same"))
-    place = n_components * (effort - effort[0]) / (effort[-1] - effort[0])
-    shares = np.exp(-2 * np.minimum((place - np.arange(n_components)[:, None] - 0.5) ** 2, 50))
-    weights = shares.sum(axis=1)
-    shares /= weights[:, None]
-
-    curves = examples.curves[:: 1 + (len(examples.curves) - 1) // _EM_DEMOS]
-    rows = np.concatenate([np.broadcast_to(phase[:, None], (*curves.shape[:2], 1)), curves], axis=2)
-    means = shares @ rows.mean(axis=0)
-    moments = np.tensordot(shares, rows.transpose(1, 2, 0) @ rows.swapaxes(0, 1), 1) / len(rows)
-    floor = np.append(steps.min() ** 2, examples.curves.var(axis=0).mean(axis=0) + 0.02**2)
-    covariances = moments - means[:, :, None] * means[:, None] + np.diag(floor)
-    x = rows.reshape(-1, rows.shape[2])
-    return GaussianMixture.fit(
-        x,
-        init=GaussianMixture(weights, means, covariances),
-        max_iter=_EM_STEPS,
-        tol=None,
-        regularization=floor / np.maximum(x.var(axis=0), floor),
-    )

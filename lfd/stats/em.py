@@ -211,7 +211,10 @@ class EmSteps:
         z = self.columns[:, rows]
         features = np.empty((self._width, z.shape[1]))
         features[0], features[1 : 1 + self.n_dims] = 1.0, z
-        np.multiply(z[self._left], z[self._right], out=features[1 + self.n_dims :])
+        products = features[1 + self.n_dims :]
+        for dim, first in enumerate(self._left.searchsorted(range(self.n_dims)).tolist()):
+            partners = z[dim : dim + 1] if self.covariance == "diagonal" else z[dim:]
+            np.multiply(z[dim], partners, out=products[first : first + len(partners)])
         return features
 
 

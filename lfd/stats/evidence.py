@@ -113,7 +113,7 @@ class Evidence:
         self._grid = np.arange(np.log(_MOST_RATIO), self._lowest.min() - 1, -1.0)[:, None]
 
     def profile(self, spectrum: Spectrum) -> Profile:
-        """LengthScaleSearch ``log ρ`` on a grid, then by ever narrower parabolas."""
+        """Search ``log ρ`` on a grid, then by ever narrower parabolas."""
         if self._noise is not None and self._variance is not None:
             best = np.log(np.maximum(self._noise / self._variance, self._data.least_ratio))
         else:

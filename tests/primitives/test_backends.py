@@ -1,5 +1,7 @@
 """Each backend is its own model: its parameters give its prediction by the textbook's formulas."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from gmr import GMM
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
+from sklearn.mixture import GaussianMixture
 
 import lfd
 from lfd import LfdError, Trajectory
@@ -57,9 +60,21 @@ def test_gmr_is_the_regression_of_its_mixture(demos):
     )
     std = skill.predict(T).std[:, :2]
     miss = np.abs(mixture.regress(0, T).std[:, :2] - std) / std.max(axis=0)
-    # The swing's last bend is sharp for its spread, and there the lines themselves lie apart.
-    assert miss[:, 0].max() < 0.05
-    assert np.median(miss[:, 1]) < 0.01
+    assert (miss.max(axis=0) < [0.05, 0.08]).all()  # the swing ends in a sharp bend
+
+
+@pytest.mark.parametrize("n_components", [None, 8])
+def test_the_mixture_of_gmr_is_a_density_of_the_demos(n_components):
+    demos = lfd.load_demos(Path(__file__).parents[2] / "demos_data" / "letter")
+    rows = np.concatenate([np.c_[demo.time / demo.duration, demo.position] for demo in demos])
+    skill = lfd.GMR.fit(demos, n_components=n_components)
+
+    peer = GaussianMixture(8, reg_covar=1e-9, random_state=0).fit(rows)
+
+    # The skill's band is that of the next demo, and so a little wider than the most likely one.
+    assert skill.mixture.log_density(rows).mean() > peer.score(rows) - 0.7
+    std = skill.predict(T).std
+    assert (np.abs(skill.mixture.regress(0, T).std - std) < 0.2 * std.max(axis=0)).all()
 
 
 def test_the_mean_of_gp_is_the_exact_posterior(demos):
