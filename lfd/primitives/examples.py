@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
@@ -14,28 +15,15 @@ from lfd.model.cycle import Cycle
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Demonstrations, Keypoint, Layout, quaternions
 from lfd.motion.resampling import resample
-from lfd.motion.smoothing import (
-    COARSEST,
-    FINE_DETAIL,
-    blur,
-    common_grid,
-    differentiate,
-    initial_basis,
-    integrate,
-    refine_basis,
-    sensor_noise,
-    smooth,
-)
-from lfd.primitives.coordinates import fit_tangent_space, for_tangents, signal_ranges, to_signals
+from lfd.motion.smoothing import COARSEST, blur, differentiate, initial_basis, integrate, smooth
+from lfd.primitives.coordinates import DETAIL, Signals, fit_tangent_space
 
 SPEED_BLUR = 0.015
 """The phase over which a mean is blurred before its travel is measured, so that taps add none."""
 
 _SCATTER = 0.25  # of its range: a mean that travels less may be the average of scatter
-_BRIEF = 0.05  # of its range: a loss this large is worth a denser grid
-_GRIPPER_DETAIL = 0.05  # of its range, since only its levels and their timing matter
+_NOISY = 0.03  # of its range: the travel of a coordinate with more noise is not counted
 _MOST_SPANS = 384  # that a backend is given; its cost grows with their cube
-_DETAIL = 0.003  # of a channel's range: the mean is followed this closely where the demos agree
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,67 +75,35 @@ class Examples:
                 Option("kinds", {layout.names[0]: "plain"}),
                 ".",
             )
-        phases = [demo.time / demo.duration for demo in demos]
-        signals = [to_signals(demo.position, layout) for demo in demos]
-        grid = common_grid(phases)
-        values = _stack([resample(*each, grid) for each in zip(phases, signals, strict=True)])
-        if recorded is not None:
-            phases = [demo.time / demo.duration for demo in recorded]
-            signals = [to_signals(demo.position, layout) for demo in recorded]
-        noise = sensor_noise(phases, signals)
-        # What is left of it in one step of the mean, counting only samples that were measured.
-        mean_noise = noise * np.sqrt(len(grid) / sum(min(len(p), len(grid)) for p in phases))
-
-        n_plain = len(layout.plain)
-        offset, scale = signal_ranges(values, n_plain)
-        values -= offset
-        mean = values.mean(axis=0)
-        spread = np.sqrt(np.square(values[:, ::8] - mean[::8]).mean(axis=(0, 1)))
-        tolerance = np.max([_DETAIL * scale, 0.3 * spread / len(demos) ** 0.5, 5 * mean_noise], 0)
-        fine = np.maximum(FINE_DETAIL * scale, 5 * mean_noise)
-        grippers = [layout.plain.index(c) for c in layout.grippers if c in layout.plain]
-        fine[grippers] = tolerance[grippers] = _GRIPPER_DETAIL * scale[grippers]
+        signals = Signals.of(demos, layout, recorded)
         marks = [at for keypoint in keypoints for at in (keypoint.phase, keypoint.until)]
-        first, bounds = initial_basis(marks, len(grid)), np.where(scale, [tolerance, fine], np.inf)
+        first = initial_basis(marks, signals.values.shape[1])
         first = cycle.regular(first) if cycle else first
-        basis, lost = refine_basis(first, values, *bounds)
-        brief = lost > np.maximum(_BRIEF * scale, 4 * bounds[0])
-        if brief.any() and values.size < 2_000_000:
-            # A feature of a few samples needs knots as close as those, and steps between them.
-            dense = np.linspace(0.0, 1.0, 8 * len(grid) - 7)
-            values, grid = _stack([resample(grid, each, dense) for each in values]), dense
-            basis, _ = refine_basis(basis, values, *bounds)
-            mean_noise = np.sqrt(8) * mean_noise
-
+        signals, basis = signals.choose_knots(first)
         basis = cycle.regular(basis) if cycle else basis
-        space = fit_tangent_space(demos, layout, basis, values, mean_noise)
-        if layout.rotations:
-            rotations = np.split(values[..., n_plain:], len(layout.rotations), axis=2)
-            tangents = [space.to_tangent(index, each, grid) for index, each in enumerate(rotations)]
-            values = np.concatenate([values[..., :n_plain], *tangents], axis=2)
-            offset, scale, noise, mean_noise, tolerance, fine = (
-                for_tangents(each, n_plain)
-                for each in (offset, scale, noise, mean_noise, tolerance, fine)
-            )
+        space = fit_tangent_space(demos, layout, basis, signals)
+        signals = signals.in_space(space)
+
+        scale = signals.scale
         active = np.flatnonzero(scale) if scale.any() else np.arange(len(scale))
         unit = np.where(scale > 0, scale, np.inf)
-        coefficients = (smooth(basis, values, mean_noise) / unit)[..., active]
+        coefficients = (smooth(basis, signals.values, signals.mean_noise) / unit)[..., active]
         # A backend follows the mean closely at keypoints, and where the knots had to be refined.
-        close = basis.widths < 0.75 * first.widths[first.span(basis.grid[1::2])]
-        close = close[basis.span(basis.grid)] | np.isin(basis.grid, marks)
-        allowed = np.maximum(tolerance / unit, _DETAIL)
-        allowed = np.where(close[:, None], np.minimum(allowed, 2 * fine / unit + 1e-9), allowed)
+        refined = basis.widths < 0.75 * first.widths[first.span(basis.grid[1::2])]
+        close = refined[basis.span(basis.grid)] | (basis.grid[:, None] == marks).any(axis=1)
+        loose = np.maximum(signals.tolerance / unit, DETAIL)
+        tight = np.minimum(loose, 2 * signals.fine / unit + 1e-9)
         return cls(
             space,
             basis.on_grid(coefficients.swapaxes(0, 1)).swapaxes(0, 1),
             active,
-            offset,
+            signals.offset,
             scale,
-            noise / unit,
-            allowed[:, active],
-            float(np.mean([demo.duration for demo in demos])),
-            values,
-            sum(map(len, phases)) // len(phases),
+            signals.noise / unit,
+            np.where(close[:, None], tight, loose)[:, active],
+            fmean(demo.duration for demo in demos),
+            signals.values,
+            sum(map(len, recorded or demos)) // len(recorded or demos),
             tuple(keypoints),
         )
 
@@ -197,7 +153,7 @@ class Examples:
     @cached_property
     def distance_scale(self) -> Array:
         """Weights under which a coordinate's travel counts only as far as it exceeds its noise."""
-        return np.asarray(self.signal * (self.noise[self.active] < 0.03))
+        return np.asarray(self.signal * (self.noise[self.active] < _NOISY))
 
     @cached_property
     def progress(self) -> Array:
@@ -237,7 +193,7 @@ class Examples:
             self,
             space=replace(space, basis=COARSEST, references=references),
             curves=coarse(self.curves.swapaxes(0, 1)).swapaxes(0, 1),
-            tolerance=np.maximum(coarse(self.tolerance), _DETAIL),
+            tolerance=np.maximum(coarse(self.tolerance), DETAIL),
         )
 
     def keep_levels(self, mean: Array) -> Array:
@@ -248,12 +204,12 @@ class Examples:
         basis = self.space.basis
         coefficients, grippers = basis.project(mean), self.space.grippers[self.active]
         plain = self.active < len(self.space.layout.plain)
-        if (rings := grippers | plain & (np.abs(mean) > 0.5 + _DETAIL).any(axis=0)).any():
+        if (rings := grippers | plain & (np.abs(mean) > 0.5 + DETAIL).any(axis=0)).any():
             shown = self.samples[..., rings].mean(axis=0)
             firsts = self.sample_phase.searchsorted(basis.breaks[:-1] - 1e-13)
             low, high = np.minimum.reduceat(shown, firsts), np.maximum.reduceat(shown, firsts)
             spans = (np.arange(basis.size) - np.arange(4)[:, None]).clip(0, basis.n_spans - 1)
-            level = (high - low < _DETAIL)[spans].any(axis=0) | grippers[rings]
+            level = (high - low < DETAIL)[spans].any(axis=0) | grippers[rings]
             kept = coefficients[:, rings].clip(low[spans].min(axis=0), high[spans].max(axis=0))
             coefficients[:, rings] = np.where(level, kept, coefficients[:, rings])
         return coefficients
@@ -273,8 +229,3 @@ class Examples:
         restored = np.zeros((*values.shape[:-1], len(self.scale)))
         restored[..., self.active] = values * self.scale[self.active]
         return restored + self.offset if shifted else restored
-
-
-def _stack(curves: Sequence[Array]) -> Array:
-    """With each signal's samples together in memory, which is faster where signals are few."""
-    return np.array([each.T for each in curves]).swapaxes(1, 2)

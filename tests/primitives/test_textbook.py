@@ -13,6 +13,7 @@ from sklearn.mixture import GaussianMixture
 import lfd
 from lfd import LfdError, Trajectory
 from lfd.learning import compare
+from tests.scenes import arrival, reaches, scene
 from tests.synthetic import minimum_jerk
 from tests.tasks import acts, task
 
@@ -138,6 +139,29 @@ def test_a_textbook_skill_plays_to_its_goal(curves, method):
     points = [player.step() for _ in range(200)]
 
     assert_allclose(points[-1].position, [0.9, -50.0], atol=1e-5)
+
+
+def test_a_textbook_skill_follows_its_frames(method):
+    demos, scenes = reaches(2, seed=3)
+    skill = lfd.fit(demos, method, frames=scenes, textbook=True)
+    frames = scene(np.random.default_rng(1), 2, far=3)
+
+    path = lfd.reproduce(lfd.place(skill, frames)).position
+
+    assert arrival(path, frames["target"], demos, scenes)[0] < 0.05
+    assert_allclose(path[0], frames["start"].origin, atol=0.05)
+
+
+def test_textbook_skills_blend_and_chain(curves, method):
+    there, back = fit(curves, method), fit(curves[:, ::-1], method)
+    ends = there.predict([0, 1]).mean
+
+    blended = lfd.blend([there, back], [3, 1]).predict([0, 1]).mean
+    chained = lfd.reproduce(lfd.chain([there, back])).position
+
+    assert_within_a_percent(blended, 0.75 * ends + 0.25 * back.predict([0, 1]).mean)
+    assert_allclose(chained[[0, -1]] / [1, 100], ends[[0, 0]] / [1, 100], atol=0.03)
+    assert np.abs((chained - ends[1]) / [1, 100]).max(axis=1).min() < 0.03
 
 
 @pytest.mark.parametrize("options", [{"shrinkage": 0.5}, {"basis": "gmm"}])
