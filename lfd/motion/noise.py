@@ -28,5 +28,5 @@ def grid_noise(curves: Array, lag: int = 1) -> Array:
     some = curves[:: 1 + n_demos // 50].swapaxes(0, 1)
     stride = 1 + some.shape[1] * n_steps // _MOST
     a, b, c, d, e = (some[..., k * lag : n_steps - (4 - k) * lag : stride] for k in range(5))
-    differences = a + e - 4 * (b + d) + 6 * c
-    return noise_level(differences.reshape(n_channels, a.shape[1] * a.shape[2])) / 70**0.5
+    differences = (a + e - 4 * (b + d) + 6 * c) / 70**0.5
+    return noise_level(differences.reshape(n_channels, a.shape[1] * a.shape[2]))

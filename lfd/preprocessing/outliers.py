@@ -34,7 +34,7 @@ def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout, Step
     least_leaps[:, list(layout.switches)] = np.inf
     found = {
         index: _find_glitches(demos[index], smooth[index], layout, least_leaps[index])
-        for index in (steps.most > least_leaps).any(axis=1).nonzero()[0].tolist()
+        for index in np.flatnonzero((steps.most > least_leaps).any(axis=1)).tolist()
     }
     wild = {index: rows for index, (rows, _) in found.items()}
     for index, rows in wild.items():
