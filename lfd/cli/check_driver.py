@@ -5,21 +5,19 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from lfd import robots
-from lfd.cli.options import Flag
+from lfd.cli.options import Flag, Robot
 from lfd.cli.terminal import say
 
 
 def check_driver(
     *,
-    robot: str | None = None,
+    robot: Robot = None,
     move: Flag = False,
     yes: Annotated[Flag, Parameter(alias="-y")] = False,
 ) -> None:
     """Check a robot's names, limits, units and readings, and that it is ready to move.
 
     Args:
-        robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
-            driver, or a URDF or MJCF; the simulated arm by default.
         move: Also move each joint a little and back, one at a time, and stop.
         yes: Move a real robot without asking.
     """

@@ -42,7 +42,7 @@ def convert(
     if in_joints(demos, arm):
         converted = to_poses(demos, arm)
     else:
-        near, solved = current and option_syntax.settings(current, "--current"), []
+        near, solved = option_syntax.settings(current, "--current") if current else None, []
         for index, demo in enumerate(demos):
             with located(demos.name(index)):
                 solved.append(arm.to_joints(demo, near))

@@ -35,6 +35,13 @@ Folder: TypeAlias = Annotated[Path | None, Parameter(alias="-o", metavar="FOLDER
 Flag: TypeAlias = Annotated[bool, Parameter(negative=())]
 Seconds: TypeAlias = Annotated[float | None, Parameter(metavar="SECONDS")]
 Hertz: TypeAlias = Annotated[float | None, Parameter(metavar="HZ")]
+Robot: TypeAlias = Annotated[
+    str | None,
+    Parameter(
+        help="franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own "
+        "driver, or a URDF or MJCF; the simulated arm by default."
+    ),
+]
 Overrides: TypeAlias = Annotated[
     tuple[str, ...], _WORDS, Parameter(name="--set", metavar="KEY=VALUE")
 ]

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from lfd import robots
-from lfd.cli.options import Flag, Hertz, Output, Seconds
+from lfd.cli.options import Flag, Hertz, Output, Robot, Seconds
 from lfd.cli.terminal import counted, say
 from lfd.errors import LfdError, listed
 from lfd.motion import Demonstrations
@@ -22,7 +22,7 @@ def record(
     *,
     output: Output,
     source: Annotated[Literal["mouse", "robot", "stdin"] | None, Parameter(name="--from")] = None,
-    robot: str | None = None,
+    robot: Robot = None,
     duration: Seconds = None,
     rate: Hertz = None,
     headless: Flag = False,
@@ -31,10 +31,7 @@ def record(
 
     Args:
         output: A .csv or .h5 file.
-        source: mouse draws strokes, robot polls a robot, stdin reads a CSV header and then rows.
-            By default robot if --robot is given, and otherwise mouse.
-        robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
-            driver, or a URDF or MJCF; the simulated arm by default.
+        source: mouse draws strokes (the default), robot polls one, stdin reads the rows of a CSV.
         duration: How long to poll the robot; until Ctrl-C by default.
         rate: Readings of the robot a second; 100 by default.
         headless: Open no window for a simulated robot.

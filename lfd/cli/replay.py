@@ -10,7 +10,16 @@ from lfd import robots
 from lfd.arrays import count
 from lfd.cli import option_syntax
 from lfd.cli.models import holds, model_file
-from lfd.cli.options import NO_LOAD_OPTIONS, Flag, LoadOptions, Values, config_in, option_at, parsed
+from lfd.cli.options import (
+    NO_LOAD_OPTIONS,
+    Flag,
+    LoadOptions,
+    Robot,
+    Values,
+    config_in,
+    option_at,
+    parsed,
+)
 from lfd.cli.request_options import GROUP, Poses, RequestOptions
 from lfd.cli.terminal import say
 from lfd.errors import LfdError
@@ -49,7 +58,7 @@ def replay(
     file: str,
     /,
     *,
-    robot: str | None = None,
+    robot: Robot = None,
     demo: Annotated[int | None, Parameter(metavar="N")] = None,
     record: Annotated[Path | None, Parameter(metavar="FILE")] = None,
     video: Annotated[Path | None, Parameter(metavar="FILE.gif")] = None,
@@ -64,8 +73,6 @@ def replay(
 
     Args:
         file: A recording, a model or a config, of joints or of a tool's x, y, z and rotation.
-        robot: franka:HOST, ros2:CONTROLLER, lerobot:TYPE,port=PORT, module:factory for your own
-            driver, or a URDF or MJCF; the simulated arm by default.
         demo: Which of several demos to play, counted from 0; the first by default.
         record: A .csv or .h5 file to which what the robot did is added.
         video: A film of the simulator.

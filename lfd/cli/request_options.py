@@ -87,8 +87,8 @@ class RequestOptions(Options):
     limits: Annotated[Values, Parameter(metavar="LIMITS")] = parsed(_limits)
     """URDF and joint_limits.yaml files, or values: velocity=0.5,acceleration=2,upper.z=0.6."""
     obstacles: Annotated[Uses, _uses("SHAPE", "--obstacle")] = parsed(_obstacles)
-    """center=0.5,0,0.3,radius=0.05, with height= a cylinder; lower=0,0,0,upper=1,1,0.1; either
-    with rotation= or carried=true; or the URDF or MJCF of a scene. Repeat for more."""
+    """center=0.5,0,0.3,radius=0.05, with height= a cylinder; lower=0,0,0,upper=1,1,0.1; either \
+with rotation= or carried=true; or the URDF or MJCF of a scene. Repeat for more."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Model(Section):
 
     def scene(self, skill: MovementPrimitive, demos: Demonstrations) -> "Scene":
         """What a figure shows of the skill that ``fit`` learned from these demos."""
-        robot = {"robot": self.kinematics()} if self.robot else {}
+        robot: dict[str, Any] = {"robot": self.kinematics()} if self.robot else {}
         return lfd.plotting.Scene.of(skill, demos=demos, align=self.align, **robot)
 
     def evaluate(self, demos: Demonstrations, skill: MovementPrimitive) -> "Scores":
