@@ -7,8 +7,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 .PHONY: demo test test-drivers lint wheels bench tasks
 .PRECIOUS: $(VENV)/has-%
 
-demo: $(VENV)/has-lfd  ## learn from demos_data/pick_place; results go to runs/
-	$(BIN)/lfd train configs/promp.yaml
+demo: $(VENV)/has-sim  ## learn and film the README's task; results go to runs/move_cube
+	$(BIN)/lfd train configs/move_cube.yaml
+	$(BIN)/python scripts/make_task_film.py runs/move_cube/model.h5 runs/move_cube/task.gif
 
 test: $(VENV)/has-test  ## ARGS are pytest's, e.g. ARGS=tests/runs
 	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 $(ARGS)
@@ -46,10 +47,6 @@ $(VENV)-%/has-simulator: pyproject.toml
 # pip comes last, so an environment that failed halfway is made again.
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/has-lfd: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
 
 $(VENV)/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'

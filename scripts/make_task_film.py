@@ -1,6 +1,7 @@
 """Film the built-in arm as it follows a cube and a tray that are moved while it works.
 
-python scripts/make_task_film.py docs/images/moved_cube.gif
+lfd train configs/move_cube.yaml
+python scripts/make_task_film.py runs/move_cube/model.h5 docs/images/moved_cube.gif
 """
 
 import sys
@@ -19,22 +20,21 @@ SLIDE, SHIFT = np.array([-0.12, -0.2, 0.0]), np.array([0.13, 0.17, 0.0])
 GREEN, INK = "#0a8f4a", "#1f2937"
 
 
-def main(path: str) -> None:
-    demos = lfd.load_demos("demos_data/move_cube")
-    skill = lfd.fit(demos, frames={"cube": "cube_*", "tray": "tray_*", "home": "start"})
+def main(model: str, path: str) -> None:
+    skill = lfd.load_primitive(model)
     arm, pictures, lifted = SimulatedArm(), [], [np.inf]
     camera, font = Camera(arm.model), ImageFont.truetype(findfont("DejaVu Sans"), 32)
     arm.put(CUBE)
 
-    def done(start: float, seconds: float) -> float:
+    def progress(start: float, seconds: float) -> float:
         share = np.clip((arm.monotonic() - start) / seconds, 0.0, 1.0)
         return share**2 * (3 - 2 * share)
 
     def tray() -> np.ndarray:
-        return TRAY + SHIFT * done(lifted[0] + 0.4, 0.8)
+        return TRAY + SHIFT * progress(lifted[0] + 0.4, 0.8)
 
     def disturb() -> None:
-        if 0 < (share := done(0.7, 0.9)) < 1:
+        if 0 < (share := progress(0.7, 0.9)) < 1:
             arm.put(CUBE + share * SLIDE)
         if arm.locate()[2] > 2 * CUBE[2]:
             lifted[0] = min(lifted[0], arm.monotonic())
@@ -53,9 +53,10 @@ def main(path: str) -> None:
 
     arm.watchers = [disturb, every(1.25 * FRAME_TIME, arm, draw)]
     replay(skill, arm, frames=lambda: arm.poses() | {"tray": lfd.Frame(tray())})
-    print(f"The cube ends {1000 * np.linalg.norm((arm.locate() - tray())[:2]):.1f} mm off.")
     save_gif(pictures + 8 * pictures[-1:], path)
+    miss = np.linalg.norm((arm.locate() - tray())[:2])
+    print(f"The cube ends {1000 * miss:.1f} mm from the centre of its moved target. Wrote {path}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
