@@ -27,16 +27,16 @@ UR_JOINT = """\
 """
 
 
-@pytest.fixture(params=["sh", "yaml"])
-def follow(request, run, real_data):
-    """Follow the recipe for a folder of recordings, by its commands or by its config."""
+@pytest.fixture
+def follow(run, real_data):
+    """Follow the recipe that holds these words, beside the folder of recordings that it reads."""
 
-    def follow(folder):
+    def follow(words, folder):
         Path(folder).symlink_to(real_data / folder)
-        blocks = re.findall(rf"```{request.param}\n(.*?)```", PAGE, re.DOTALL)
-        (block,) = [block.replace("\\\n", "") for block in blocks if folder in block]
-        lines = re.findall(r"^(?:# )?lfd (.*)", block, re.MULTILINE)
-        if request.param == "yaml":
+        blocks = re.findall(r"```(sh|yaml)\n(.*?)```", PAGE, re.DOTALL)
+        ((language, block),) = [each for each in blocks if words in each[1]]
+        lines = re.findall(r"^(?:# )?lfd (.*)", block.replace("\\\n", ""), re.MULTILINE)
+        if language == "yaml":
             Path(lines[0].split()[1]).write_text(block + "plots: false\nevaluate: false\n")
         for line in lines:
             run(line + " --headless" * line.startswith("replay"))
@@ -44,18 +44,13 @@ def follow(request, run, real_data):
     return follow
 
 
-def found(name):
-    (file,) = Path().rglob(name)
-    return file
-
-
 def test_raw_logs_become_a_ros_trajectory_within_the_arms_limits(follow):
     limits = (UR_JOINT.format(name, 180 if name == "elbow" else 360) for name in JOINTS)
     Path("joint_limits.yaml").write_text("joint_limits:\n" + "".join(limits))
 
-    follow("ur5e-h5")
+    follow("ur5e.yaml", "ur5e-h5")
 
-    goal = yaml.load(found("goal.yaml").read_text(), yaml.CSafeLoader)["trajectory"]
+    goal = yaml.load(Path("runs/ur5e/goal.yaml").read_text(), yaml.CSafeLoader)["trajectory"]
     position = np.array([point["positions"] for point in goal["points"]])
     stamps = [point["time_from_start"] for point in goal["points"]]
     time = np.array([stamp["sec"] + stamp["nanosec"] / 1e9 for stamp in stamps])
@@ -68,14 +63,11 @@ def test_raw_logs_become_a_ros_trajectory_within_the_arms_limits(follow):
     assert np.abs(np.gradient(velocity, time, axis=0)).max() <= 2.001
 
 
-def test_raw_logs_reach_a_new_tool_goal_past_a_box(run, real_data, monkeypatch):
+def test_raw_logs_reach_a_new_tool_goal_past_a_box(follow, monkeypatch):
     monkeypatch.setattr("lfd.robots.camera.MAX_FRAMES", 2)
-    Path("logs").symlink_to(real_data / "ur5e-h5")
     Path("ur_description").symlink_to(urdf("ur5_robot").parents[1])
-    (block,) = [b for b in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL) if "preview.gif" in b]
 
-    for line in re.findall(r"^lfd (.*)", block.replace("\\\n", ""), re.MULTILINE):
-        run(line + " --headless" * line.startswith("replay"))
+    follow("preview.gif", "ur5e-h5")
 
     points = yaml.load(Path("goal.yaml").read_text(), yaml.CSafeLoader)["trajectory"]["points"]
     time = [p["time_from_start"]["sec"] + p["time_from_start"]["nanosec"] / 1e9 for p in points]
@@ -94,9 +86,9 @@ def test_raw_logs_reach_a_new_tool_goal_past_a_box(run, real_data, monkeypatch):
 
 
 def test_the_simulated_arm_pours_into_the_moved_cup(follow):
-    follow("robottasks9")
+    follow("pour.h5", "robottasks9")
 
-    poses = Kinematics().to_poses(lfd.load_demos(found("poured.csv"))[0])
+    poses = Kinematics().to_poses(lfd.load_demos("poured.csv")[0])
     shown = np.load("robottasks9/pouring.npy")[:, -1].mean(axis=0)
     end = poses.select(["x", "y", "z", "qw", "qx", "qy", "qz"]).position[-1]
     assert end[:3] == pytest.approx([0.46, -0.41, shown[2] / 100], abs=0.002)
@@ -104,9 +96,9 @@ def test_the_simulated_arm_pours_into_the_moved_cup(follow):
 
 
 def test_a_lerobot_dataset_ranks_all_backends(follow):
-    follow("lerobot-v2")
+    follow("lfd compare", "lerobot-v2")
 
-    rows = list(csv.DictReader(found("compare.csv").read_text().splitlines()))
+    rows = list(csv.DictReader(Path("runs/compare/compare.csv").read_text().splitlines()))
     coverage = {row["method"]: float(row["coverage"]) for row in rows}
     methods = ["dmp", "gmr", "gp", "promp"]
     assert sorted(coverage) == sorted([*methods, *(f"{name} textbook" for name in methods)])
