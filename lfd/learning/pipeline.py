@@ -93,80 +93,33 @@ class Route:
 @one_thread
 def prepare(demos: Demos, options: Preparation) -> list[Route]:
     """Repair the demos, leave out misfits, separate the routes, and align each on its own."""
-    keypoints_given = parse_keypoints(options.keypoints)
-    demos, robot = tool_demos.read_robot(Demonstrations(demos), options.robot)
-    # All together, so that each hole has every donor, whichever mode it ends up in.
-    (demos, layout), scenes = preprocessing.repair_demos(demos), None
-    demos, layout = demo_checks.drop_derivatives(demos, layout)
+    given = parse_keypoints(options.keypoints)
+    demos = Demonstrations(demos)
     n_modes = _n_modes(options.modes, len(demos))
-    raw, (demos, cycle, n_cycles, members) = demos, _find_cycle(demos, layout, options)
-    warp = options.align and not cycle
-    if warp:
-        demos = preprocessing.cut_retries(demos, layout)
-    measured = None
-    if options.commands is not None:
-        demos, measured = read_commands(demos, options.commands)
-        layout = find_layout(demos)
-    chain, choices = None, dict[str, Any]()
-    if robot:
-        demos, measured, chain, choices = tool_demos.on_robot(
-            demos, measured, robot, as_poses=options.frames is not None
-        )
-    if options.frames is not None:
-        demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
-        layout = scenes.channels.layout
-        demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
-    paths = Paths.of_poses(demos, layout)
-    if not cycle or may_be_tries(demos, layout, cycle):
-        demo_checks.report_long_take(paths, "cycles" if cycle else "one motion")
-    misfits = {} if options.keep_all else _find_misfits(paths, scenes, members)
-    for index, reason in misfits.items():
-        warn(
-            f"{demos.name(index)} is left out: {reason}. To keep it, give ",
-            demo_checks.KEEP_ALL,
-            ".",
-        )
-    kept = [index for index in range(len(demos)) if index not in misfits]
+    task = _Task.of(demos, options)
+    paths = Paths.of_poses(task.demos, task.layout)
+    if not task.cycle or may_be_tries(task.demos, task.layout, task.cycle):
+        demo_checks.report_long_take(paths, "cycles" if task.cycle else "one motion")
+    kept = list(range(len(demos))) if options.keep_all else _leave_out_misfits(task, paths)
 
-    def align(members: Sequence[int]) -> Route:
-        route = _align_route(demos, measured, layout, members, scenes, warp)
-        if not cycle:
-            return route
-        own = set(layout.names) <= set(raw.channels)
-        return replace(
-            route,
-            keypoints=cycle_keypoints(cycle, route.keypoints),
-            recorded=raw.select(layout.names) if own else None,
-            cycle=cycle,
-            n_cycles=n_cycles,
-        )
-
-    routes = [align(kept)]
-    together = paths.of_route(routes[0].demos, layout)
-    shown = paths.select(kept) if scenes else None
+    routes = [task.route(kept)]
+    together = paths.of_route(routes[0].demos, task.layout)
+    shown = paths.select(kept) if task.scenes else None
     groups = find_modes(together, n_modes and min(n_modes, len(kept)), shown)
     if len(groups) > 1:
-        routes = [align([kept[row] for row in group]) for group in groups]
+        routes = [task.route([kept[row] for row in group]) for group in groups]
+
+    insisted = options.keep_all or n_modes is not None or not options.align or bool(task.scenes)
     for index, route in enumerate(routes):
-        insisted = options.keep_all or n_modes is not None or not options.align or bool(scenes)
         if route.framing and route.framing.manipulations:
             continue  # it keeps to its typical demo already
-        own = together if len(routes) == 1 else paths.of_route(route.demos, layout)
-        typical = demo_checks.check_mean(own, route.members, insisted)
-        routes[index] = route if typical is None else align([typical])
+        own = together if len(routes) == 1 else paths.of_route(route.demos, task.layout)
+        if (typical := demo_checks.check_mean(own, route.members, insisted)) is not None:
+            routes[index] = task.route([typical])
     ends = (zip(r.members, r.times[:, -1], strict=True) for r in routes if r.times is not None)
-    demo_checks.report_final_rest(
-        [demos[index].duration - end for each in ends for index, end in each]
-    )
-    return [
-        replace(
-            r,
-            keypoints=override_keypoints(r.keypoints, keypoints_given),
-            chain=chain,
-            choices=choices,
-        )
-        for r in routes
-    ]
+    rests = [task.demos[index].duration - end for each in ends for index, end in each]
+    demo_checks.report_final_rest(rests)
+    return [replace(r, keypoints=override_keypoints(r.keypoints, given)) for r in routes]
 
 
 @one_thread
@@ -195,6 +148,107 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     return learner(tuple(modes))
 
 
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """All demos in the channels that are learned. The fields not listed here are as in ``Route``.
+
+    Args:
+        repaired: The demos before their cycles were aligned, or retries and channels cut out.
+        members: Those that go round the cycle; all, if there is none.
+        warp: Whether their time is still to be warped.
+    """
+
+    demos: Demonstrations
+    layout: Layout
+    repaired: Demonstrations
+    members: Sequence[int]
+    warp: bool
+    measured: Demonstrations | None
+    scenes: Scenes | None
+    chain: SerialChain | None
+    choices: Mapping[str, Any]
+    cycle: Cycle | None
+    n_cycles: int
+
+    @classmethod
+    def of(cls, demos: Demonstrations, options: Preparation) -> Self:
+        """Repair them together, so that a hole is filled from the demos of every mode."""
+        demos, robot = tool_demos.read_robot(demos, options.robot)
+        repaired, layout = demo_checks.drop_derivatives(*preprocessing.repair_demos(demos))
+        demos, cycle, n_cycles, members = _find_cycle(repaired, layout, options)
+        warp = options.align and not cycle
+        if warp:
+            demos = preprocessing.cut_retries(demos, layout)
+        measured, scenes, chain, choices = None, None, None, dict[str, Any]()
+        if options.commands is not None:
+            demos, measured = read_commands(demos, options.commands)
+            layout = find_layout(demos)
+        if robot:
+            demos, measured, chain, choices = tool_demos.on_robot(
+                demos, measured, robot, as_poses=options.frames is not None
+            )
+        if options.frames is not None:
+            demos, scenes = read_scenes(demos, options.frames, options.frame_channels)
+            layout = scenes.channels.layout
+            demos, measured = unwrap(demos, layout), measured and measured.select(layout.names)
+        return cls(
+            demos,
+            layout,
+            repaired,
+            members,
+            warp,
+            measured,
+            scenes,
+            chain,
+            choices,
+            cycle,
+            n_cycles,
+        )
+
+    def route(self, members: Sequence[int]) -> Route:
+        """Some of the demos, aligned to each other."""
+        route = replace(self._align(tuple(members)), chain=self.chain, choices=self.choices)
+        if not self.cycle:
+            return route
+        names = self.layout.names
+        return replace(
+            route,
+            keypoints=cycle_keypoints(self.cycle, route.keypoints),
+            recorded=self.repaired.select(names)
+            if set(names) <= set(self.repaired.channels)
+            else None,
+            cycle=self.cycle,
+            n_cycles=self.n_cycles,
+        )
+
+    def _align(self, members: tuple[int, ...]) -> Route:
+        layout, framing = self.layout, None
+        recorded = select_demos(self.demos, layout, members)
+        measured = self.measured and select_demos(self.measured, layout, members)
+        if self.scenes:
+            demos, measured, found, framing = carry_to_mean_scene(
+                recorded, measured, self.scenes.select(members), self.warp
+            )
+        elif self.warp:
+            found = preprocessing.align_demos(recorded, layout)
+            demos, measured = found.demos, measured and replace(found, recorded=measured).demos
+        else:
+            keypoints = preprocessing.unaligned_keypoints(recorded, layout)
+            return Route(members, recorded, layout, keypoints, measured=measured)
+        spread = 0.0 if self.scenes else found.phase_spread
+        return Route(
+            members,
+            demos,
+            layout,
+            found.keypoints,
+            found.times,
+            spread,
+            measured,
+            framing,
+            recorded,
+        )
+
+
 def _find_cycle(
     demos: Demonstrations, layout: Layout, options: Preparation
 ) -> tuple[Demonstrations, Cycle | None, int, Sequence[int]]:
@@ -215,40 +269,17 @@ def _find_cycle(
     )
 
 
-def _find_misfits(paths: Paths, scenes: Scenes | None, members: Sequence[int]) -> dict[int, str]:
-    """Why each demo that does not belong is unfit, by its index. Only the members may belong."""
-    rows = list(members)
+def _leave_out_misfits(task: _Task, paths: Paths) -> list[int]:
+    """The demos that belong, with a warning for each of the others."""
+    rows, scenes, indices = list(task.members), task.scenes, range(len(task.demos))
     origins = scenes.poses[rows, ..., : len(scenes.channels.position), 3] if scenes else None
-    found = find_misfits(paths.select(rows), origins)
-    others = sorted(set(range(len(paths.demos))) - set(rows))
+    others = sorted(set(indices) - set(rows))
     reasons = dict.fromkeys(others, "it does not go round the cycle that the others repeat")
-    return reasons | {rows[row]: reason for row, reason in found.items()}
-
-
-def _align_route(
-    demos: Demonstrations,
-    measured: Demonstrations | None,
-    layout: Layout,
-    members: Sequence[int],
-    scenes: Scenes | None,
-    align: bool,
-) -> Route:
-    own, members, framing = select_demos(demos, layout, members), tuple(members), None
-    recorded, measured = own, measured and select_demos(measured, layout, members)
-    if scenes:
-        own, measured, found, framing = carry_to_mean_scene(
-            own, measured, scenes.select(members), align
-        )
-    elif align:
-        found = preprocessing.align_demos(own, layout)
-        own, measured = found.demos, measured and replace(found, recorded=measured).demos
-    else:
-        keypoints = preprocessing.unaligned_keypoints(own, layout)
-        return Route(members, own, layout, keypoints, measured=measured)
-    slack = 0.0 if scenes else found.phase_spread
-    return Route(
-        members, own, layout, found.keypoints, found.times, slack, measured, framing, recorded
-    )
+    reasons |= {rows[row]: why for row, why in find_misfits(paths.select(rows), origins).items()}
+    for index, reason in reasons.items():
+        name = task.demos.name(index)
+        warn(f"{name} is left out: {reason}. To keep it, give ", demo_checks.KEEP_ALL, ".")
+    return [index for index in indices if index not in reasons]
 
 
 def _n_modes(modes: int | str, n_demos: int) -> int | None:
