@@ -54,6 +54,13 @@ class Components(NamedTuple):
             weights, means, covariances, whitenings, (np.log(weights) - log_volumes)[:, None]
         )
 
+    def equals(self, other: "Components") -> bool:
+        """Whether the parameters agree but for rounding."""
+        return len(self.weights) == len(other.weights) and all(
+            np.abs(own - others).max() <= 1e-12 * np.abs(own).max()
+            for own, others in zip(self[:3], other[:3], strict=True)
+        )
+
 
 def _cholesky_above_floor(covariances: Array) -> Array | None:
     """The Cholesky factors, if the floor holds already and they cost less than eigenvectors."""
@@ -116,7 +123,10 @@ class EmSteps:
         history = [likelihood]
         for _ in range(max_iter):
             stepped = self.maximize(statistics)
-            likelihood, sums = self.expect(stepped)
+            if stepped.equals(components):  # as where clusters are distinct
+                likelihood, sums = history[-1], statistics
+            else:
+                likelihood, sums = self.expect(stepped)
             # At the optimum, rounding can make a step lose a little; it is then not taken.
             if likelihood >= history[-1]:
                 components, statistics = stepped, sums
