@@ -10,8 +10,8 @@ from lfd.constraints.limits import Limits
 from lfd.errors import LfdError
 from lfd.model import SplinePath
 from lfd.motion import Trajectory
+from lfd.motion.noise import sensor_noise
 from lfd.motion.resampling import resample
-from lfd.motion.smoothing import sensor_noise
 from lfd.motion.timing import TimeLaw
 from lfd.reproduction.retiming.slowing import even_law, recorded_path, retime
 from lfd.reproduction.retiming.utilisation import Curve, utilisation

@@ -1,5 +1,7 @@
 """The standard deviation of white noise, from fourth differences, which cancel the motion."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lfd.arrays import Array
@@ -14,6 +16,22 @@ def noise_level(differences: Array) -> Array:
     n_kept = int(0.8 * differences.shape[1])
     kept = np.sort(differences * differences)[:, :n_kept]
     return np.asarray(np.sqrt(kept.sum(axis=1) / (0.44 * n_kept)))
+
+
+def sensor_noise(phases: Sequence[Array], signals: Sequence[Array]) -> Array:
+    """For each column of signals (n_steps, n_columns) at any spacing, by divided differences."""
+    times, values = [], []
+    for phase, signal in list(zip(phases, signals, strict=True))[:: len(phases) // 4 + 1]:
+        if len(phase) >= _FEWEST:
+            windows = np.arange(0, len(phase) - 4, len(phase) // 150 + 1) + np.arange(5)[:, None]
+            times.append(phase[windows])
+            values.append(signal.take(windows, axis=0))
+    if not times:
+        return np.zeros(signals[0].shape[1])
+    nodes = np.concatenate(times, axis=1)
+    weights = 1 / (nodes - nodes[:, None] + np.eye(5)[:, :, None]).prod(axis=0)
+    weights /= np.sqrt((weights * weights).sum(axis=0))
+    return noise_level(np.einsum("jn,jnd->dn", weights, np.concatenate(values, axis=1)))
 
 
 def grid_noise(curves: Array, lag: int = 1) -> Array:

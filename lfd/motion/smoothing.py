@@ -13,7 +13,6 @@ FINE_DETAIL = 5e-4  # of a channel's range: detail that all demos share is kept 
 _SHARED = 25.0  # how many times the variance of chance it takes to call a detail shared
 _NARROWEST = 1 / 200  # of phase: a span that only a keypoint asks for
 _FEWEST_STEPS = 4  # samples in a span
-_KEYFRAMES = 12  # with fewer samples than this, every one is meant
 
 
 def common_grid(phases: Sequence[Array]) -> Array:
@@ -32,25 +31,6 @@ def common_basis(bases: Sequence[Basis]) -> Basis:
         room = np.minimum(inner - breaks[span], breaks[span + 1] - inner)
         breaks = np.union1d(breaks, inner[room > 0.6 * own])
     return Basis(breaks)
-
-
-def sensor_noise(phases: Sequence[Array], signals: Sequence[Array]) -> Array:
-    """The standard deviation of white noise in each column, from fourth divided differences."""
-    times, values = [], []
-    for phase, signal in list(zip(phases, signals, strict=True))[:: len(phases) // 4 + 1]:
-        if len(phase) >= _KEYFRAMES:
-            windows = np.arange(0, len(phase) - 4, len(phase) // 150 + 1) + np.arange(5)[:, None]
-            times.append(phase[windows])
-            values.append(signal.take(windows, axis=0))
-    if not times:
-        return np.zeros(signals[0].shape[1])
-    nodes = np.hstack(times)
-    weights = 1 / (nodes - nodes[:, None] + np.eye(5)[:, :, None]).prod(axis=0)
-    weights /= np.sqrt((weights * weights).sum(axis=0))
-    ranked = np.sort(np.einsum("jn,jnd->dn", weights, np.hstack(values)) ** 2)
-    # The largest fifth may be corners. Without its own, a Gaussian keeps 0.44 of its variance.
-    noise: Array = np.sqrt(ranked[:, : int(0.8 * ranked.shape[1])].mean(axis=1) / 0.44)
-    return noise
 
 
 def initial_basis(marks: Iterable[float], n_steps: int, fewest: int = 4) -> Basis:

@@ -11,8 +11,9 @@ import numpy as np
 from lfd.arrays import Array, Mask
 from lfd.model.tangent_space import MeanRotation, TangentSpace
 from lfd.motion import Demonstrations, Layout, quaternions
+from lfd.motion.noise import sensor_noise
 from lfd.motion.resampling import resample
-from lfd.motion.smoothing import FINE_DETAIL, common_grid, refine_basis, sensor_noise, smooth
+from lfd.motion.smoothing import FINE_DETAIL, common_grid, refine_basis, smooth
 from lfd.motion.spline import Basis
 
 DETAIL = 0.003

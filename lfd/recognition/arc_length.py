@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.motion.noise import sensor_noise
 from lfd.motion.resampling import arc_length, linear, thin_by_distance
-from lfd.motion.smoothing import sensor_noise
 
 _MOST_POINTS = 400
 _PAUSE = 2.0  # the log slowness at which a pause is capped

@@ -6,8 +6,8 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.motion import Layout, Trajectory, quaternions
+from lfd.motion.noise import sensor_noise
 from lfd.motion.resampling import linear
-from lfd.motion.smoothing import sensor_noise
 from lfd.recognition.arc_length import ArcLengthCurve
 
 ARC = np.linspace(0.0, 1.0, 129)
