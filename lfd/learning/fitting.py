@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from lfd.learning.commands import Commands
 from lfd.learning.demo_frames import Frames
-from lfd.learning.model_selection import select_backend
 from lfd.learning.pipeline import Preparation, learn, prepare
 from lfd.motion import Demonstrations, Demos
 from lfd.motion.keypoint import Keypoints
@@ -57,6 +56,8 @@ def fit(
     )
     demos = Demonstrations(demos)
     if str(method).lower() == "auto":
+        from lfd.learning.model_selection import select_backend  # a plain fit starts sooner
+
         method = select_backend(demos, preparation, options)
     backend(method).check_options(options)  # before the work, not after it
     return learn(prepare(demos, preparation), method, options)

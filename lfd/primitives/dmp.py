@@ -37,6 +37,7 @@ class DMP(MovementPrimitive):
 
     method = "dmp"
     Options = RbfOptions
+    resolution = "n_basis"
 
     stiffness = _OMEGA**2
     damping = 2 * _OMEGA

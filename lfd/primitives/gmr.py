@@ -45,6 +45,7 @@ class GMR(MovementPrimitive):
 
     method = "gmr"
     Options = GMROptions
+    resolution = "n_components"
 
     @classmethod
     def learn(cls, examples: Examples, options: GMROptions) -> Learned:
@@ -149,7 +150,9 @@ def _covariances_in_units(examples: Examples, standard: Array) -> Array:
     kept, unit = np.append(0, 1 + examples.active), np.append(1.0, examples.scale)
     covariances = np.zeros((len(standard), len(unit), len(unit)))
     covariances[:, kept[:, None], kept] = standard
-    return covariances * np.outer(unit, unit) + np.diag(_CONSTANT * (unit == 0))
+    covariances *= np.outer(unit, unit)
+    covariances += np.diag(_CONSTANT * (unit == 0))
+    return covariances
 
 
 def _covariances_about_lines(mode: Mode, gates: _Gates) -> Array:

@@ -43,6 +43,7 @@ class GP(MovementPrimitive):
 
     method = "gp"
     Options = GPOptions
+    resolution = "length_scale"
 
     @classmethod
     def learn(cls, examples: Examples, options: GPOptions) -> Learned:

@@ -22,7 +22,6 @@ from lfd.primitives.examples import Examples
 from lfd.stats.threads import one_thread
 
 _SCORED = np.linspace(0.0, 1.0, 51)
-_RESOLUTIONS = ("n_basis", "n_components", "length_scale")  # options of the backends
 _LEAST_NOISE = 0.005  # of a channel's range: what no smooth model is expected to explain
 
 
@@ -58,6 +57,8 @@ class MovementPrimitive:
 
     method: ClassVar[str] = "primitive"
     Options: ClassVar[type[VariationOptions]] = VariationOptions
+    resolution: ClassVar[str | None] = None
+    """The option that sets how much detail the mean has, if the backend can also choose it."""
 
     @classmethod
     @one_thread
@@ -72,9 +73,9 @@ class MovementPrimitive:
     def fit_mode(cls, examples: Examples, options: VariationOptions) -> Mode:
         """The backend's mean and spread, joined with the shared model of how demos vary."""
         phase = examples.phase
+        as_given = options.textbook or bool(cls.resolution and getattr(options, cls.resolution))
         # Where a backend chooses its own resolution, the data alone limit the detail of the mean.
-        sizes = [getattr(options, name) for name in _RESOLUTIONS if hasattr(options, name)]
-        automatic = sizes == [None] and not options.textbook
+        automatic = cls.resolution is not None and not as_given
         shown = examples.for_backend() if automatic else examples
         learned = (cls.learn_textbook if options.textbook else cls.learn)(shown, options)
         if shown is not examples:
@@ -86,7 +87,6 @@ class MovementPrimitive:
         if automatic:  # where it falls short of what the demos agree on, their own mean stands in
             lost = (np.abs(mean - examples.mean) > examples.tolerance).any(axis=0)
             mean = np.where(lost, examples.mean, mean)
-        as_given = any(sizes) or options.textbook
         finish = space.basis.project if as_given else examples.keep_levels
         mean = examples.in_units(finish(mean))
         speed = np.linalg.norm(examples.velocity, axis=1)

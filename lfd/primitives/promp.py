@@ -36,6 +36,7 @@ class ProMP(MovementPrimitive):
 
     method = "promp"
     Options = ProMPOptions
+    resolution = "n_basis"
 
     @classmethod
     def learn(cls, examples: Examples, options: RbfOptions) -> Learned:
