@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -105,9 +106,7 @@ def _align(demos: Demonstrations, layout: Layout, events: Array | None) -> Align
     features = [*find_dwells(motion, phases, actions), *find_corners(motion, phases)]
     n_steps = _grid_size(demos, activity.spans)
     if not actions and not features:
-        phase = np.linspace(0.0, 1.0, n_steps)
-        times = np.array([phases.times(index, phase) for index in range(len(demos))])
-        return Alignment(demos, layout, times, duration)
+        return Alignment(demos, layout, phases.all_times(np.linspace(0, 1, n_steps)), duration)
     anchors = find_anchors(actions, features, motion, phases)
     return Alignment(demos, layout, *join_steps(anchors, motion, phases, duration, n_steps))
 
@@ -141,11 +140,11 @@ def _clocks(motion: ArmMotion) -> tuple[list[Array], float]:
     """Clocks on which no demo idles or pauses, and the typical time in motion."""
     clocks, durations = [], []
     for time, clock, (begin, end) in zip(motion.time, motion.clock, motion.spans, strict=True):
-        nodes = np.r_[begin, time[(time > begin) & (time < end)], end]
+        nodes = np.concatenate([[begin], time[(time > begin) & (time < end)], [end]])
         moved = np.interp(nodes, time, clock)
         durations.append(moved[-1] - moved[0])
         clocks.append(np.array([(moved - moved[0]) / durations[-1], nodes]))
-    return clocks, float(np.median(durations))
+    return clocks, float(median(durations))
 
 
 def _grid_size(demos: Demonstrations, spans: Array) -> int:
@@ -154,6 +153,6 @@ def _grid_size(demos: Demonstrations, spans: Array) -> int:
         demo.time.searchsorted(end, "right") - demo.time.searchsorted(begin)
         for demo, (begin, end) in zip(demos, spans, strict=True)
     ]
-    n_steps = max(int(np.median(counts)), 2)
+    n_steps = max(int(median(counts)), 2)
     # Whole subdivisions keep evenly spaced samples on the grid.
     return (n_steps - 1) * -((1 - _DENSE) // (n_steps - 1)) + 1

@@ -100,19 +100,23 @@ def _keypoints(
     anchors: list[Event], rows: Indices, times: Array, motion: ArmMotion
 ) -> tuple[Keypoint, ...]:
     """Each for as long as the mean stays where it happens."""
-    if not anchors:
-        return ()
-    path = apply_warps(motion.curves, times / motion.time[:, -1:]).mean(axis=0)
     tolerance = _IN_PLACE + 3 * np.linalg.norm(motion.noise) / len(times) ** 0.5
+    stride = max(times.shape[1] // (2 * motion.time.shape[1]), 1)  # the curves show no more
+
+    def find_limit(origin: int, bound: int) -> int:
+        """The last step on the way from one to another at which the mean is at the first."""
+        if not (way := np.sign(bound - origin)):
+            return origin
+        steps = np.arange(origin, bound + way, way * stride)
+        path = apply_warps(motion.curves, times[:, steps] / motion.time[:, -1:]).mean(axis=0)
+        return int(steps[np.square(path - path[:, :1]).sum(axis=0) <= tolerance**2][-1])
+
     keypoints: list[Keypoint] = []
     for event, marks in zip(anchors, rows[1:-1].reshape(-1, 4).tolist(), strict=True):
         arrival, begin, end, departure = marks
         if event.kind == "dwell":
             begin = end = (begin + end) // 2
-        before = np.linalg.norm(path[:, arrival : begin + 1] - path[:, [begin]], axis=0)
-        after = np.linalg.norm(path[:, end : departure + 1] - path[:, [end]], axis=0)
-        first = arrival + int((before <= tolerance).argmax())
-        last = departure - int((after[::-1] <= tolerance).argmax())
+        first, last = find_limit(begin, arrival), find_limit(end, departure)
         # A slow stroke anchors the alignment as a dwell does, and so does a rest at either end.
         inside = arrival / rows[-1] > _APART and departure / rows[-1] < 1 - _APART
         if event.kind == "dwell" and not (inside and 2 * (last - first) > departure - arrival):

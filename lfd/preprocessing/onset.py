@@ -78,7 +78,7 @@ def _first_motion(away: Array, level: Array, noise: Array) -> Indices:
     under_way = (levels_away > np.minimum(8, levels_away.max(axis=1, keepdims=True) / 2)).argmax(1)
     stirring = _last_rest(levels_away <= 1, under_way)
     # Nor is it further back than where the arm plainly stood.
-    standing = away <= np.clip(6 * noise, 1e-5, _STILL / 10)[:, None]
+    standing = away <= (6 * noise).clip(1e-5, _STILL / 10)[:, None]
     at_rest = _last_rest(np.asarray(standing.all(axis=1)), stirring)
     return np.asarray(np.maximum(2 * stirring - under_way, at_rest))
 

@@ -161,11 +161,11 @@ def _find_leaps(steps: Array, least: Array) -> Mask:
 
 def _find_spikes(values: Array, steps: Array, leaps: Mask) -> Mask:
     """A leap away and one back, with no flank as a real feature has. An end needs only one."""
-    padded = np.pad(steps, 2)
+    padded = np.concatenate([[0.0, 0.0], steps, [0.0, 0.0]])
     away = leaps & (steps > _ABRUPT * np.maximum(padded[:-4], padded[1:-3]))
     back = leaps & (steps > _ABRUPT * np.maximum(padded[3:-1], padded[4:]))
     spikes = np.zeros(len(values), bool)
-    for width in range(1, _WIDEST + 1):
+    for width in range(1, _WIDEST + 1) if away.any() or back.any() else ():
         before = np.flatnonzero(away[:-width] & back[width:])
         inside = before + np.arange(1, width + 1)[:, None]
         first, last = values[before], values[before + width + 1]
@@ -180,7 +180,7 @@ def _find_spikes(values: Array, steps: Array, leaps: Mask) -> Mask:
 def _find_offset_runs(values: Array, steps: Array, leaps: Mask) -> Mask:
     """The runs that a leap offsets and the next leap restores, as when a tracker swaps markers."""
     shifted, at, change = np.zeros(len(values), bool), np.flatnonzero(leaps), np.diff(values)
-    padded = np.pad(steps, 1)
+    padded = np.concatenate([[0.0], steps, [0.0]])
     beside = np.maximum(padded[at], padded[at + 2])
     at = at[(beside > 0) & (steps[at] > _ABRUPT * beside)]  # a command is level on either side
     for away, back in pairwise(at.tolist()):
@@ -192,6 +192,8 @@ def _find_offset_runs(values: Array, steps: Array, leaps: Mask) -> Mask:
 
 def _between_leaps(zero: Mask, leaps: Mask) -> Mask:
     """The runs of zeros that are entered and left by a leap, in a channel that is mostly not 0."""
+    if not zero.any():
+        return zero
     changes = zero[1:] != zero[:-1]
     abrupt = np.r_[True, leaps[changes], True]
     run = np.append(0, np.cumsum(changes))

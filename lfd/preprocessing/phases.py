@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from lfd.motion.resampling import linear
 from lfd.preprocessing.channel_roles import FEWEST
 from lfd.preprocessing.onset import Activity
 from lfd.preprocessing.warping import apply_warps, find_warps, warp_at
+
+_RATE, _STEPS = 12, (129, 1026)  # at which demos are compared: Hz; the fewest and most steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,11 @@ class Phases:
     def times(self, index: int, phase: Array) -> Array:
         """When a demo reaches these phases, by its own clock."""
         return np.asarray(np.interp(warp_at(self.warps[index], phase), *self.clocks[index]))
+
+    def all_times(self, phase: Array) -> Array:
+        """``times`` of every demo, shape (n_demos, n_steps)."""
+        pairs = zip(warp_at(self.warps, phase), self.clocks, strict=True)
+        return np.array([np.interp(warp, *clock) for warp, clock in pairs])
 
     def phase_at(self, index: int, time: Array) -> Array:
         """The inverse of ``times``."""
@@ -55,8 +63,8 @@ def find_phases(
 ) -> Phases:
     """Warp unwrapped demos, without resampling them. By default, clocks only trim idle ends."""
     clocks = clocks or [np.array([[0.0, 1.0], span]) for span in activity.spans]
-    n_samples = np.median([len(demo) for demo in demos])
-    n_steps = np.clip(12 * np.median(np.diff(activity.spans)), 129, 1026)
+    n_samples = median(map(len, demos))
+    n_steps = np.clip(_RATE * median(end - begin for begin, end in activity.spans), *_STEPS)
     even = np.linspace(0, 1, 6 * (int(min(n_steps, max(2 * n_samples, 32))) // 3) + 1)
     curves = np.empty((len(demos), len(activity.columns), len(even)))
     for curve, demo, clock in zip(curves, demos, clocks, strict=True):

@@ -46,6 +46,9 @@ class _Fit(NamedTuple):
     unshared: Array  # (n_channels,): the share of the motion that their mean does not explain
 
 
+_even_basis = lru_cache(maxsize=4)(Basis)
+
+
 def find_warps(curves: Array) -> Array:
     """Coefficients for ``warp_at``, one row a curve, whose typical member is the identity.
 
@@ -81,7 +84,7 @@ def warp_at(coefficients: Array, phase: Array) -> Array:
     padded = np.concatenate(
         [2 * columns[:1] - columns[1:2], columns, 2 * columns[-1:] - columns[-2:-1]]
     )
-    return Basis(len(columns) - 1).evaluate(padded, phase).T
+    return _even_basis(len(columns) - 1).evaluate(padded, phase).T
 
 
 def apply_warps(curves: Array, warps: Array) -> Array:
@@ -169,14 +172,16 @@ def _compare(curves: Array, grid: _WarpBasis, log_speeds: Array, weights: Array)
 
 def _newton_step(fit: _Fit, grid: _WarpBasis) -> Array:
     """Newton's step for each demo's log-speeds. The template's velocity serves for all."""
-    n_steps, n_speeds = len(grid.basis), len(grid.prior)
+    n_demos, n_speeds = fit.log_speeds.shape
     # Derivatives by a shift of phase at each coefficient...
-    velocity = np.gradient(fit.template, 1 / (n_steps - 1), axis=1)
+    velocity = np.gradient(fit.template, 1 / (len(grid.basis) - 1), axis=1)
     shifts = (velocity[:, None] * grid.basis.T) @ grid.whiten
     lost = shifts @ fit.gain[..., None]
     curvature = shifts @ shifts.swapaxes(1, 2) - lost * lost.swapaxes(1, 2)
-    pull = np.tensordot(fit.weights * fit.residual, shifts, ([1, 2], [0, 2]))
-    hessian = np.tensordot(fit.weights[..., 0], curvature, 1)
+    pull = ((fit.weights * fit.residual).swapaxes(0, 1) @ shifts.swapaxes(1, 2)).sum(axis=0)
+    hessian = (fit.weights[..., 0] @ curvature.reshape(len(shifts), -1)).reshape(
+        n_demos, -1, n_speeds + 1
+    )
     # ...and of those shifts by the log-speeds.
     coefficients = _to_coefficients(fit.log_speeds)
     slopes = np.gradient(coefficients, 1 / n_speeds, axis=1)
