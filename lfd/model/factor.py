@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Deferrable, Indices, read_only
+from lfd.arrays import Array, Deferrable, Indices, Mask, read_only
+from lfd.model.latent import LatentPosterior, regress
+from lfd.model.panel import PAIRS, Panel, span_products
 from lfd.motion.spline import Basis
 from lfd.stats.threads import one_thread
 
-_NEGLIGIBLE = 1e-9  # a spread below this, in units of a coordinate's scale, counts as none
-_PAIRS = np.array(np.triu_indices(4))
+_FOUR = np.arange(4)
 
 
 class Update(NamedTuple):
@@ -32,167 +33,204 @@ class Update(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Factor(Deferrable):
-    """The map ``F = blockdiag(blocks) + left @ right`` from ``z`` to spline coefficients.
+    """The map ``F = P + left @ right`` from ``z`` to spline coefficients.
 
-    The first ``n_coordinates * rank`` entries of ``z`` feed the blocks, one after the other. The
-    low-rank term holds what couples the coordinates, and whatever conditioning has taken away.
+    ``P`` is block-sparse: a sum of panels, each on its own stretch and its own entries of ``z``.
+    The low-rank term holds what conditioning has taken away, and shapes that scale with a travel.
 
     Args:
-        blocks: Shape (n_coordinates, n_coefficients, rank).
-        left: Shape (n_coordinates, n_coefficients, n_shared).
-        right: Shape (n_shared, n_latent).
+        left: Shape (n_coordinates, n_coefficients, rank).
+        right: Shape (rank, n_latent).
+        coupling: Which entries of ``z`` stand for a learned correlation between coordinates.
         demos: Shape (n_latent,). For an entry of ``z`` whose column holds one demo's deviation from
             the mean, its weight's standard deviation in a sample; else 0. See ``sampling``.
     """
 
-    blocks: Array
+    panels: tuple[Panel, ...]
     left: Array
     right: Array
+    coupling: Mask
     demos: Array
 
     def __post_init__(self) -> None:
-        for name in ("blocks", "left", "right", "demos"):
+        for name in ("left", "right"):
             object.__setattr__(self, name, read_only(np.ascontiguousarray(getattr(self, name))))
 
     @classmethod
-    def of(cls, blocks: Array, shared: Array | None = None) -> Factor:
+    def of(cls, own: Array, shared: Array | None = None) -> Factor:
         """From each coordinate's own columns and those that all share, as spline coefficients.
 
         Both have shape (n_coordinates, n_coefficients, n_columns).
         """
-        left = blocks[..., :0] if shared is None else shared
-        n_own, n_shared = blocks[:, 0].size, left.shape[2]
-        right = np.eye(n_shared, n_own + n_shared, n_own)
-        return cls(blocks, left, right, np.zeros(n_own + n_shared))
+        columns = own if shared is None else np.concatenate([own, shared], axis=2)
+        return cls.of_stretches([(0, columns, own.shape[2])], own.shape[1])
+
+    @classmethod
+    def of_stretches(cls, stretches: Sequence[tuple[int, Array, int]], size: int) -> Factor:
+        """From the ``first``, ``columns`` and ``n_own`` of each panel, on a basis of this size."""
+        panels, coupling, n_latent = [], [], 0
+        for first, columns, n_own in stretches:
+            n, _, width = columns.shape
+            panels.append(Panel.numbered(first, columns, n_own, n_latent))
+            coupling.append(np.arange((n - 1) * n_own + width) >= n * n_own)
+            n_latent += len(coupling[-1])
+        left, right = np.zeros((n, size, 0)), np.zeros((0, n_latent))
+        return cls(tuple(panels), left, right, np.concatenate(coupling), np.zeros(n_latent))
 
     @classmethod
     def summed(cls, factors: Sequence[Factor]) -> Factor:
         """The factor of the sum of independent curves."""
-        blocks = np.concatenate([factor.blocks for factor in factors], axis=2)
         left = np.concatenate([factor.left for factor in factors], axis=2)
-        n_coordinates, _, rank = blocks.shape
-        own = np.arange(n_coordinates * rank).reshape(n_coordinates, rank)
         right = np.zeros((left.shape[2], sum(factor.n_latent for factor in factors)))
-        row, column, extra = 0, 0, own.size
-        demos = np.zeros(right.shape[1])
+        panels, row, start = [], 0, 0
         for factor in factors:
-            mine = own[:, column : column + factor.blocks.shape[2]]
-            shared = extra + np.arange(factor.n_latent - mine.size)
-            right[row : row + len(factor.right), np.append(mine, shared)] = factor.right
-            demos[np.append(mine, shared)] = factor.demos
-            row, column, extra = (
-                row + len(factor.right),
-                column + mine.shape[1],
-                extra + len(shared),
-            )
-        return cls(blocks, left, right, demos)
-
-    def mapped(self, linear: Callable[[Array], Array]) -> Factor:
-        """After a linear map of (n_coordinates, n_coefficients, n) that mixes no coordinates."""
-        return Factor(linear(self.blocks), linear(self.left), self.right, self.demos)
-
-    def selected(self, coordinates: Indices) -> Factor:
-        """These coordinates alone, in this order."""
-        n_coordinates, _, rank = self.blocks.shape
-        own = np.arange(n_coordinates * rank).reshape(n_coordinates, rank)[coordinates].ravel()
-        others = np.setdiff1d(np.arange(self.n_latent), own)
-        order = np.append(own, others)
-        blocks, left = self.blocks[coordinates], self.left[coordinates]
-        return Factor(blocks, left, self.right[:, order], self.demos[order])
-
-    def mixed(self, basis: Basis, coordinates: Indices, matrix: Array) -> Factor:
-        """With some coordinates multiplied by a matrix at each phase of the basis' grid.
-
-        Their blocks couple them from then on, and so move to the low-rank term.
-        """
-        blocks, rank = self.blocks.copy(), self.blocks.shape[2]
-        varies = blocks[coordinates].any(axis=(1, 2))
-        moving = coordinates[varies]
-        own = (moving[:, None] * rank + np.arange(rank)).ravel()
-        shared = matrix @ basis.on_grid(self.left[coordinates].swapaxes(0, 1))
-        spread = matrix[..., varies, None] * basis.on_grid(blocks[moving].swapaxes(0, 1))[:, None]
-        curves = np.concatenate([shared, spread.reshape(*shared.shape[:2], len(own))], axis=2)
-        left = np.pad(self.left, [(0, 0), (0, 0), (0, len(own))])
-        left[coordinates], blocks[moving] = basis.project(curves).swapaxes(0, 1), 0.0
-        right = np.vstack([self.right, own[:, None] == np.arange(self.n_latent)])
-        return Factor(blocks, left, right, self.demos)
-
-    def truncated(self, n_shared: int) -> Factor:
-        """With only the first columns of the low-rank term, which undoes later observations."""
-        return replace(self, left=self.left[..., :n_shared], right=self.right[:n_shared])
+            panels += [replace(panel, latent=panel.latent + start) for panel in factor.panels]
+            right[row : row + factor.rank, start : start + factor.n_latent] = factor.right
+            row, start = row + factor.rank, start + factor.n_latent
+        coupling = np.concatenate([factor.coupling for factor in factors])
+        return cls(tuple(panels), left, right, coupling, np.concatenate([f.demos for f in factors]))
 
     @property
     def n_latent(self) -> int:
         """The length of ``z``."""
-        return int(self.right.shape[1])
+        return len(self.demos)
+
+    @property
+    def rank(self) -> int:
+        """The number of columns in the low-rank term."""
+        return len(self.right)
+
+    def truncated(self, rank: int) -> Factor:
+        """With only the first columns of the low-rank term, which undoes later observations."""
+        return replace(self, left=self.left[..., :rank], right=self.right[:rank])
+
+    def scaled(self, ratio: Array) -> Factor:
+        """With each coordinate multiplied by a number."""
+        return self._changed(lambda p: replace(p, columns=p.columns * ratio[:, None, None]))
+
+    def selected(self, coordinates: Indices) -> Factor:
+        """These coordinates alone, in this order."""
+        panels = tuple(
+            replace(panel, columns=panel.columns[coordinates], latent=panel.latent[coordinates])
+            for panel in self.panels
+        )
+        return replace(self, panels=panels, left=self.left[coordinates])
+
+    def marginal(self, coordinates: Indices) -> Factor:
+        """The covariance of ``selected``, with as short a ``z`` as is easily had."""
+        factor = self.selected(coordinates)
+        used = np.unique(np.concatenate([panel.latent.ravel() for panel in factor.panels]))
+        panels = tuple(replace(p, latent=used.searchsorted(p.latent)) for p in factor.panels)
+        # The other entries act only through the low-rank term, so a few can stand for them all.
+        others = np.delete(self.right, used, axis=1)
+        others = np.asarray(np.linalg.qr(others.T, "r")).T if others.size else others[:, :0]
+        right, more = np.hstack([self.right[:, used], others]), (0, others.shape[1])
+        coupling = np.pad(self.coupling[used], more, constant_values=True)
+        return Factor(panels, factor.left, right, coupling, np.pad(self.demos[used], more))
+
+    def inserted(self, at: Indices) -> Factor:
+        """With new coordinates that have no spread, before those at these indices."""
+        panels = []
+        for panel in self.panels:
+            latent = np.where(
+                np.arange(len(panel.latent[0])) < panel.n_own, self.n_latent, panel.latent[0]
+            )
+            columns = np.insert(panel.columns, at, 0.0, axis=0)
+            latent = np.insert(panel.latent, at, latent, axis=0)
+            panels.append(replace(panel, columns=columns, latent=latent))
+        left, right = np.insert(self.left, at, 0.0, axis=0), np.pad(self.right, [(0, 0), (0, 1)])
+        coupling, demos = np.append(self.coupling, False), np.append(self.demos, 0.0)
+        return Factor(tuple(panels), left, right, coupling, demos)
+
+    def mapped(self, linear: Callable[[Array], Array]) -> Factor:
+        """After a linear map of (n_coordinates, n_coefficients, n) that mixes no coordinates."""
+        size = self.left.shape[1]
+        panels = (replace(p, first=0, columns=linear(p.padded(size))) for p in self.panels)
+        return replace(self, panels=tuple(map(Panel.cropped, panels)), left=linear(self.left))
+
+    def warped(self, old: Basis, new: Basis, source: Array, gain: Array | None = None) -> Factor:
+        """The factor of ``gain(s) x(source(s))``; both are given on the grid of the new basis."""
+
+        def weigh(curves: Array, steps: slice) -> Array:
+            return curves if gain is None else gain[steps, None, None] * curves
+
+        return self._changed(lambda panel: panel.reprojected(old, new, source, weigh))
+
+    def mixed(self, basis: Basis, coordinates: Indices, matrix: Array) -> Factor:
+        """With some coordinates multiplied by a matrix at each phase of the basis' grid."""
+        return self._changed(lambda panel: panel.mixed(basis, coordinates, matrix))
+
+    def _changed(self, change: Callable[[Panel], Panel]) -> Factor:
+        """After a linear map, for which ``left`` is one more panel."""
+        left = change(Panel.numbered(0, self.left, 0)).columns
+        return replace(self, panels=tuple(map(change, self.panels)), left=left)
 
     def apply(self, z: Array) -> Array:
         """``F @ z`` for columns (n_latent, n); shape (n_coordinates, n_coefficients, n)."""
-        n_coordinates, _, rank = self.blocks.shape
-        own = z[: n_coordinates * rank].reshape(n_coordinates, rank, z.shape[1])
-        return self.blocks @ own + self.left @ (self.right @ z)
+        coefficients: Array = self.left @ (self.right @ z)
+        for panel in self.panels:
+            coefficients[:, panel.coefficients] += panel.columns @ z.take(panel.latent, axis=0)
+        return coefficients
 
     def rows(
         self, basis: Basis, phase: Array, coordinate: Indices, derivative: int | Indices = 0
     ) -> Array:
         """For each pair of phase and coordinate, how it depends on ``z``; shape (n, n_latent)."""
-        first, weights = basis.local(phase, derivative)
-        alive = coordinate[:, None], first[:, None] + np.arange(4)
-        rank = self.blocks.shape[2]
-        rows: Array = (weights[:, None] @ self.left[alive])[:, 0] @ self.right
-        own = np.arange(len(phase))[:, None], coordinate[:, None] * rank + np.arange(rank)
-        rows[own] += (weights[:, None] @ self.blocks[alive])[:, 0]
+        span, weights = basis.local(phase, derivative)
+        weights, alive = weights[:, None], span[:, None] + _FOUR
+        rows = np.zeros((len(phase), self.n_latent))
+        for panel in self.panels:
+            inside = np.flatnonzero(panel.covers(span))
+            own = coordinate[inside]
+            columns = panel.columns[own[:, None], alive[inside] - panel.first]
+            rows[inside[:, None], panel.latent[own]] = (weights[inside] @ columns)[:, 0]
+        if self.rank:
+            rows += (weights @ self.left[coordinate[:, None], alive])[:, 0] @ self.right
         return rows
 
-    def observe(self, rows: Array, residual: Array, std: Array) -> Update:
-        """The posterior after seeing ``residual = rows @ z + e``, with ``e ~ N(0, diag(std²))``.
+    def summed_rows(self, design: Array, weights: Array) -> Array:
+        """How weighted sums of the coordinates depend on ``z``; shape (n_rows, n_latent).
 
-        Exact observations that repeat or contradict each other are met in the least-squares
-        sense; the caller checks what is left. The factor is worked out when it is first used.
+        Args:
+            design: The spline basis at each row's phase, shape (n_rows, n_coefficients).
+            weights: Shape (n_rows, n_coordinates).
         """
-        rows, residual, std, log_rest = _compress(rows, residual, std)
-        design = np.hstack([rows, np.diag(std)[:, std > 0]]) if std.any() else rows
-        size = np.sqrt(np.maximum((design * design).sum(axis=1), 1.0))
-        v, singular, u = np.linalg.svd((design / size[:, None]).T, full_matrices=False)
-        informative = singular > _NEGLIGIBLE
-        surprise = (u[informative] @ (residual / size)) / singular[informative]
-        seen, blurred = v[: self.n_latent, informative], v[self.n_latent :, informative]
-        square = float(surprise @ surprise)
-        volume = np.log(singular[informative]).sum() + np.log(size).sum()
-        evidence = -0.5 * (square + len(surprise) * np.log(2 * np.pi)) - volume
-        factor = Factor.deferred(partial(self._without, seen, blurred))
-        return Update(seen @ surprise, factor, float(evidence) + log_rest, square**0.5)
-
-    @one_thread
-    def _without(self, seen: Array, blurred: Array) -> Factor:
-        """After ``z`` lost the covariance ``seen seenᵀ``; ``blurred`` is the part of the noise."""
-        lost = gain = self.apply(seen)
-        if blurred.size:
-            _, kept, axes = np.linalg.svd(blurred, full_matrices=False)
-            lost = gain - gain @ (axes.T * (kept / (1 + kept)) @ axes)
-        left = np.concatenate([self.left, -lost], axis=2)
-        return Factor(self.blocks, left, np.concatenate([self.right, seen.T]), self.demos)
-
-    def solve(self, rows: Array, residual: Array, std: Array, coupling: float) -> Array:
-        """``observe``'s mean of ``z``, were the shared entries' standard deviation ``coupling``."""
-        prior = np.where(np.arange(self.n_latent) < self.blocks[:, 0].size, 1.0, coupling)
-        rows, residual, std, _ = _compress(rows * prior, residual, std)
-        design = np.hstack([rows, np.diag(std)[:, std > 0]])
-        z: Array = prior * np.linalg.lstsq(design, residual, rcond=_NEGLIGIBLE)[0][: len(prior)]
-        return z
+        each = weights.T[:, None]
+        rows: Array = self.right.T @ (self.left.swapaxes(1, 2) @ design.T * each).sum(axis=0)
+        for panel in self.panels:
+            terms = panel.columns.swapaxes(1, 2) @ design.T[panel.coefficients] * each
+            rows[panel.latent[:, : panel.n_own]] += terms[:, : panel.n_own]
+            rows[panel.latent[0, panel.n_own :]] += terms[:, panel.n_own :].sum(axis=0)
+        return rows.T
 
     def root(self, coordinate: int | np.integer) -> Array:
         """One coordinate's rows of ``F``, shape (n_coefficients, n_latent)."""
-        rank = self.blocks.shape[2]
         root: Array = self.left[coordinate] @ self.right
-        root[:, coordinate * rank : (coordinate + 1) * rank] += self.blocks[coordinate]
+        for panel in self.panels:
+            root[panel.coefficients, panel.latent[coordinate]] += panel.columns[coordinate]
         return root
+
+    def observe(self, rows: Array, residual: Array, std: Array) -> Update:
+        """The posterior as ``regress`` finds it. Its factor is worked out when it is first used."""
+        z = regress(rows, residual, std)
+        return Update(z.mean, Factor.deferred(partial(self._given, z)), z.log_evidence, z.distance)
+
+    @one_thread
+    def _given(self, z: LatentPosterior) -> Factor:
+        """``F`` times the symmetric root of the posterior covariance of ``z``."""
+        lost = gain = self.apply(z.seen)
+        if z.noise.size:
+            _, kept, axes = np.linalg.svd(z.noise, full_matrices=False)
+            lost = gain - gain @ (axes.T * (kept / (1 + kept)) @ axes)
+        left = np.concatenate([self.left, -lost], axis=2)
+        right = np.concatenate([self.right, z.seen.T])
+        return Factor(self.panels, left, right, self.coupling, self.demos)
 
     def variance(self, basis: Basis, phase: Array, derivative: int = 0) -> Array:
         """Shape (n_steps, n_coordinates)."""
-        first, weights = basis.local(phase, derivative)
-        pairs = weights.T.take(_PAIRS[0], axis=0) * weights.T.take(_PAIRS[1], axis=0)
-        variance: Array = np.einsum("dpn,pn->dn", self._bands.take(first, axis=2), pairs).T
+        span, weights = basis.local(phase, derivative)
+        pairs = weights.T.take(PAIRS[0], axis=0) * weights.T.take(PAIRS[1], axis=0)
+        variance: Array = np.einsum("dpn,pn->dn", self._span_covariances.take(span, 2), pairs).T
         return np.maximum(variance, 0.0)
 
     def covariance(self, basis: Basis, phase: Array, coordinates: Indices) -> Array:
@@ -201,8 +239,12 @@ class Factor(Deferrable):
             basis.evaluate(part[coordinates].swapaxes(0, 1), phase)
             for part in (self.left, self._partner)
         )
-        half = left @ partner.swapaxes(1, 2)
+        half, span = left @ partner.swapaxes(1, 2), basis.span(phase)
         covariance: Array = half + half.swapaxes(1, 2)
+        for panel in self.panels:
+            shared = panel.columns[coordinates, :, panel.n_own :].swapaxes(0, 1)
+            curves = basis.evaluate(shared, phase[inside := panel.covers(span)], start=panel.first)
+            covariance[inside] += curves @ curves.swapaxes(1, 2)
         diagonal = np.arange(len(coordinates))
         covariance[:, diagonal, diagonal] = self.variance(basis, phase)[:, coordinates]
         return covariance
@@ -217,55 +259,33 @@ class Factor(Deferrable):
             residual: Shape (n_steps, n_chosen).
             std: Of the white noise ``e``, shape (n_chosen,).
         """
-        blocks = design @ self.blocks[coordinates]
-        own = blocks @ blocks.swapaxes(1, 2) + std[:, None, None] ** 2 * np.eye(len(design))
-        pair = [design @ part[coordinates] for part in (self.left, self._partner)]
-        columns = np.concatenate([*pair, residual.T[:, :, None]], axis=2)
+        own = std[:, None, None] ** 2 * np.eye(len(design))
+        low_rank = [design @ part[coordinates] for part in (self.left, self._partner)]
+        for panel in self.panels:
+            curves = design[:, panel.coefficients] @ panel.columns[coordinates]
+            own += curves[..., : panel.n_own] @ curves[..., : panel.n_own].swapaxes(1, 2)
+            low_rank.append(curves[..., panel.n_own :])
+        columns = np.concatenate([*low_rank, residual.T[:, :, None]], axis=2)
         flat = (residual.size, columns.shape[2])
         gram = columns.reshape(flat).T @ np.linalg.solve(own, columns).reshape(flat)
-        swap = np.roll(np.eye(len(gram) - 1), self.left.shape[2], axis=0)
-        core, cross = swap + gram[:-1, :-1], gram[:-1, -1]
+        middle = np.eye(len(gram) - 1)  # pairs ``left`` with its partner, and the rest with itself
+        middle[: 2 * self.rank] = np.roll(middle[: 2 * self.rank], self.rank, axis=0)
+        core, cross = middle + gram[:-1, :-1], gram[:-1, -1]
         distance = gram[-1, -1] - cross @ np.linalg.solve(core, cross)
         volume = np.linalg.slogdet(own)[1].sum() + np.linalg.slogdet(core)[1]
         return float(-0.5 * (distance + volume + residual.size * np.log(2 * np.pi)))
 
     @cached_property
     def _partner(self) -> Array:
-        """``H`` such that ``F F' = blockdiag(B B') + left H' + H left'``."""
-        n_coordinates, _, rank = self.blocks.shape
-        own = self.right[:, : n_coordinates * rank].reshape(len(self.right), n_coordinates, rank)
-        return self.blocks @ own.transpose(1, 2, 0) + self.left @ (self.right @ self.right.T / 2)
+        """``H`` such that ``F Fᵀ = P Pᵀ + left Hᵀ + H leftᵀ``."""
+        return self.apply(self.right.T) - self.left @ (self.right @ self.right.T / 2)
 
     @cached_property
-    def _bands(self) -> Array:
-        """Covariances among each span's four coefficients, shape (n_coordinates, 10, n_spans)."""
-        x = np.concatenate([self.blocks, self.left, self._partner], axis=2)
-        y = np.concatenate([self.blocks, self._partner, self.left], axis=2)
-        size, (i, j) = x.shape[1], _PAIRS[:, :, None]
-        bands = np.zeros((len(x), 4, size))
-        for lag in range(4):
-            bands[:, lag, lag:] = (x[:, : size - lag, None] @ y[:, lag:, :, None])[..., 0, 0]
-        bands[:, 1:] *= 2  # each such pair stands on both sides of the diagonal
-        spans: Array = bands.reshape(len(x), -1).take(
-            (j - i) * size + j + np.arange(size - 3), axis=1
-        )
+    def _span_covariances(self) -> Array:
+        """``span_products`` of ``F`` with itself."""
+        pair = [self.left, self._partner]
+        spans = span_products(np.concatenate(pair, axis=2), np.concatenate(pair[::-1], axis=2))
+        for panel in self.panels:
+            own = panel.span_covariances
+            spans[..., panel.first : panel.first + own.shape[2]] += own
         return spans
-
-
-def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:
-    """The same evidence in no more noisy rows than ``z`` has entries, by a QR decomposition.
-
-    Also the log-density of the rest, on which ``z`` has no bearing.
-    """
-    soft, n_latent = std > _NEGLIGIBLE, rows.shape[1]
-    if (n_spare := int(soft.sum()) - n_latent) <= 0:
-        return rows, residual, std, 0.0
-    white = np.column_stack([rows[soft], residual[soft]]) / std[soft, None]
-    white = np.asarray(np.linalg.qr(white, "r"))
-    log_rest = -0.5 * (white[-1, -1] ** 2 + n_spare * np.log(2 * np.pi)) - np.log(std[soft]).sum()
-    return (
-        np.vstack([rows[~soft], white[:-1, :-1]]),
-        np.append(residual[~soft], white[:-1, -1]),
-        np.append(std[~soft], np.ones(n_latent)),
-        float(log_rest),
-    )

@@ -14,6 +14,7 @@ from lfd.arrays import Array, Mask, finite, read_only
 from lfd.errors import LfdError
 from lfd.model.cycle import Cycle
 from lfd.model.factor import Factor
+from lfd.model.latent import regress
 from lfd.model.observations import Observations
 from lfd.model.prediction import Prediction as Prediction
 from lfd.model.sampling import Sampler
@@ -35,13 +36,13 @@ class Prior(NamedTuple):
     """What a mode was before via-points, so that more of them give what one call would have.
 
     Args:
-        n_shared: The columns of the factor's low-rank term that it had.
+        rank: That of its factor's low-rank term.
         n_observed: The rows of ``observed`` that it had.
         posterior: The mean and the factor that this belongs to; any other change outdates it.
     """
 
     mean: Array
-    n_shared: int
+    rank: int
     n_observed: int
     posterior: tuple[Array, Factor]
 
@@ -125,10 +126,10 @@ class Mode:
         """The mode before its via-points, or else as the last other operation left it."""
         if not self.prior:
             return self
-        mean, n_shared, n_observed, posterior = self.prior
+        mean, rank, n_observed, posterior = self.prior
         if posterior[0] is not self.mean or posterior[1] is not self.factor:
             return self
-        history, factor = self.observed.select(slice(n_observed)), self.factor.truncated(n_shared)
+        history, factor = self.observed.select(slice(n_observed)), self.factor.truncated(rank)
         return replace(self, mean=mean, factor=factor, history=history, prior=None)
 
     @property
@@ -209,7 +210,8 @@ class Mode:
         alone = float(np.sqrt(residual @ (residual / variance)))
         trusted = min(np.sqrt(len(rows)) + TRUSTED - 1, MAGNIFICATION * alone)
         if distance > trusted > 0 and not self.textbook:
-            z = self.factor.solve(rows, residual, std, max((trusted / distance) ** 2, 1e-3))
+            prior = np.where(self.factor.coupling, max((trusted / distance) ** 2, 1e-3), 1.0)
+            z = prior * regress(rows * prior, residual, std).mean
         mean = self.mean + self.scale * self.factor.apply(z[:, None])[..., 0].T
         history = Observations.joined([self.history, seen]) if self.history else seen
         mode = replace(self, mean=mean, factor=factor, history=history, parameters={})
@@ -273,7 +275,7 @@ class Mode:
         at = np.append(phase, others[others != phase])
         n, basis = len(self.scale), self.basis
         rows = self.factor.rows(basis, np.tile(at, n), np.repeat(np.arange(n), len(at)))
-        rows[:, self.factor.blocks[:, 0].size :] *= 1e-3  # as for any move beyond the demos' spread
+        rows[:, self.factor.coupling] *= 1e-3  # as for any move beyond the demos' spread
         covariance = self.factor.apply(rows.T).reshape(n, basis.size, n, -1)[range(n), :, range(n)]
         # A value that was pinned has no variance left; then smooth steps take over.
         order = np.sort(at)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.model.factor import Factor
 from lfd.model.mode import Mode
 
 
@@ -26,20 +25,13 @@ def ramp_switches(mode: Mode, columns: Collection[int]) -> Mode:
     def widen(array: Array, values: Array | float = 0.0, axis: int = -1) -> Array:
         return np.insert(array, at, values, axis)
 
-    factor, rank = mode.factor, mode.factor.blocks.shape[2]
-    latents = np.repeat(at * rank, rank)
     return replace(
         mode,
         space=replace(space, layout=layout, flips=flips),
         mean=widen(mode.mean, steps),
         scale=widen(mode.scale, np.ptp(steps, axis=0)),
         noise=widen(mode.noise),
-        factor=Factor(
-            widen(factor.blocks, axis=0),
-            widen(factor.left, axis=0),
-            np.insert(factor.right, latents, 0.0, axis=1),
-            np.insert(factor.demos, latents, 0.0),
-        ),
+        factor=mode.factor.inserted(at),
         history=mode.history and mode.history._replace(weights=widen(mode.history.weights)),
         prior=None,
         lead=None if mode.lead is None else widen(mode.lead),

@@ -152,10 +152,16 @@ class Basis:
         """The design matrix, shape (n_steps, size)."""
         return _scatter(*self.local(phase, derivative), self.size)
 
-    def evaluate(self, coefficients: Array, phase: Array, derivative: int = 0) -> Array:
-        """The curves, or a derivative with respect to phase; shape (n_steps, ...)."""
+    def evaluate(
+        self, coefficients: Array, phase: Array, derivative: int = 0, start: int = 0
+    ) -> Array:
+        """The curves, or a derivative with respect to phase; shape (n_steps, ...).
+
+        Args:
+            start: The first span, where the coefficients cover only a stretch around the phases.
+        """
         first, weights = self.local(phase, derivative)
-        flat = coefficients.reshape(self.size, -1)
+        first, flat = first - start if start else first, coefficients.reshape(len(coefficients), -1)
         if len(phase) * flat.shape[1] <= 4096:
             alive = flat.T.take(first + _FOUR, axis=1)
             few: Array = np.einsum("djn,nj->dn", alive, weights).T
@@ -178,13 +184,25 @@ class Basis:
             values[window.steps] = window.design @ flat[window.functions]
         return values.reshape(len(values), *coefficients.shape[1:])
 
-    def project(self, values: Array) -> Array:
-        """Coefficients of the nearest spline to values on ``grid`` that has their end values."""
+    def project(self, values: Array, start: int = 0) -> Array:
+        """Coefficients of the nearest spline to values on ``grid`` that has their end values.
+
+        Args:
+            start: The first span, where the values cover only a stretch and are zero elsewhere.
+                The coefficients are then those of that stretch.
+        """
         flat = values.reshape(len(values), -1)
-        coefficients = np.zeros((self.size, flat.shape[1]))
+        coefficients = np.zeros((len(flat) // 2 + 3, flat.shape[1]))
         for window, solver in zip(self._grid_windows, self._projectors, strict=True):
-            coefficients[window.functions] += solver @ flat[window.steps[0] : window.steps[-1] + 1]
-        return coefficients.reshape(self.size, *values.shape[1:])
+            # The window's first coefficient and first step, counted from those of the stretch.
+            row = window.functions.start - start
+            if -solver.shape[1] < (step := 2 * row) < len(flat):
+                part = solver[
+                    max(-row, 0) : len(coefficients) - row, max(-step, 0) : len(flat) - step
+                ]
+                known = flat[max(step, 0) :][: part.shape[1]]
+                coefficients[max(row, 0) :][: len(part)] += part @ known
+        return coefficients.reshape(len(coefficients), *values.shape[1:])
 
     def windows(self, phase: Array, most: int = 256) -> Iterator[Window]:
         """Overlapping stretches that cover rising phases; a short basis is one.

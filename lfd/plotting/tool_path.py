@@ -35,7 +35,7 @@ def _tool_mode(arm: Arm, mode: Mode) -> Mode:
     points, jacobian = tool_points(arm, mode.path.position(basis.grid))
     root = np.stack([mode.factor.root(joint) * mode.scale[joint] for joint in joints], axis=1)
     columns = basis.project(jacobian @ basis.on_grid(root)).swapaxes(0, 1)
-    factor = Factor(columns[..., :0], columns, np.eye(root.shape[2]), mode.factor.demos)
+    factor = replace(Factor.of(columns[..., :0], columns), demos=mode.factor.demos)
     own = Mode(
         TangentSpace(WORLD, basis),
         basis.project(points),

@@ -160,7 +160,7 @@ class PartialObservation:
         """The observed coordinates in which the demos agree best, for their range."""
         mode = self.mode
         varying = self.coordinates[mode.scale[self.coordinates] > 0]
-        spread = np.square(mode.factor.blocks[varying]).sum(axis=(1, 2))
+        spread = np.square(mode.std[:, varying]).sum(axis=0)
         return varying[np.argsort(spread, kind="stable")[:_MOST_COORDINATES]]
 
     @cached_property

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lfd.arrays import Array, finite
 from lfd.errors import LfdError
-from lfd.model import Mode, Observations
+from lfd.model import Mode, Observations, SplinePath
 from lfd.model.factor import Factor
 from lfd.model.task_parameters import weighted_rotation
 from lfd.motion import Keypoint
@@ -32,8 +32,25 @@ from lfd.stats.threads import one_thread
 
 _AT_REST = 0.25  # of the arm's mean speed
 _IN_STEP = 0.005  # of phase, between keypoints that need no warp
+_SAME_KNOT = 1e-3  # of the narrowest span: on a thinner one, rounding would show in the jerk
+_PINNED = 1e-4  # of a coordinate's range: a smaller spread is what is left of a via-point
+_EVEN = np.linspace(0.0, 1.0, 2049)  # phases at which a warp is tabulated
 
 Weights: TypeAlias = ArrayLike | Callable[[float], ArrayLike] | Sequence[Callable[[float], float]]
+
+
+class _Aligned(NamedTuple):
+    """A mode, and its own phase at even phases of the blend; None if the two are the same."""
+
+    mode: Mode
+    warp: Array | None = None
+
+    def to_own(self, phase: Array) -> Array:
+        return phase if self.warp is None else np.interp(phase, _EVEN, self.warp)
+
+    def to_blend(self, phase: Array) -> Array:
+        # A switch that starts high flips at -1.
+        return phase if self.warp is None else np.interp(phase, self.warp, _EVEN, left=-1.0)
 
 
 @one_thread
@@ -62,7 +79,7 @@ def blend(skills: Iterable[MovementPrimitive], weights: Weights) -> MovementPrim
     blended = []
     for group in chances:
         aligned = _align_keypoints(unify_scales(group), table.mean(axis=1))
-        own = common_basis([mode.basis for mode in aligned])
+        own = _blend_basis(aligned, constant=not np.ptp(table, axis=1).any())
         rows = resample(basis.grid, table.T, own.grid).T
         blended.append(_blend_modes(aligned, rows / rows.sum(axis=0), own))
     return MovementPrimitive.weighted(blended, np.log(list(chances.values())))
@@ -96,107 +113,91 @@ def _distance(mode: Mode, other: Mode) -> float:
     return float(np.square(apart[:, scale > 0] / scale[scale > 0]).sum())
 
 
-def _align_keypoints(modes: Sequence[Mode], shares: Array) -> Sequence[Mode]:
+def _align_keypoints(modes: Sequence[Mode], shares: Array) -> list[_Aligned]:
     """The modes with their grasps, releases and contacts, if alike, at common phases."""
-    held = [[each for each in mode.keypoints if _stops_for(mode, each)] for mode in modes]
+    held = list(map(_stops, modes))
     if len({tuple(each.kind for each in own) for own in held}) > 1:
-        return modes
+        return list(map(_Aligned, modes))
     phases = np.array([[0.0, *(at for k in own for at in (k.phase, k.until)), 1.0] for own in held])
     distinct = np.append(True, (np.diff(phases) > 0).all(axis=0))
     phases = phases[:, distinct]
     phases[:, -1] = 1.0
     if np.ptp(phases, axis=0).max() < _IN_STEP:
-        return modes
-    return [_warp(mode, own, shares @ phases) for mode, own in zip(modes, phases, strict=True)]
+        return list(map(_Aligned, modes))
+    warps = resample(shares @ phases, phases.T, _EVEN)
+    return list(map(_Aligned, modes, warps.T))
 
 
-def _stops_for(mode: Mode, keypoint: Keypoint) -> bool:
-    """Whether the arm rests to act there. A switch that flips in passing has no place to keep."""
-    layout, phase = mode.space.layout, np.append(COARSEST.grid, keypoint.middle)
-    arm = np.flatnonzero(mode.space.spatial[: len(layout.plain)])
+def _stops(mode: Mode) -> list[Keypoint]:
+    """The keypoints at which the arm rests to act. A flip in passing has no place to keep."""
+    held = [keypoint for keypoint in mode.keypoints if keypoint.holds]
+    phase = np.append([keypoint.middle for keypoint in held], mode.basis.grid)
+    arm = np.flatnonzero(mode.space.spatial[: len(mode.space.layout.plain)])
     speed = np.linalg.norm(mode.path.coordinates(phase, 1)[:, arm], axis=1)
-    return keypoint.holds and bool(speed[-1] < _AT_REST * speed.mean())
+    slow = _AT_REST * (speed[len(held) + 1 :: 2] @ mode.basis.widths)
+    return [keypoint for keypoint, own in zip(held, speed, strict=False) if own < slow]
 
 
-def _warp(mode: Mode, own: Array, common: Array) -> Mode:
-    """The mode on a smoothly warped phase, in which ``own`` phases come at the ``common`` ones."""
-    even = np.linspace(0.0, 1.0, 2049)
-    source = resample(common, own[:, None], even)[:, 0]
-
-    def move(phase: Any) -> Any:
-        return np.interp(phase, source, even, left=-1.0)  # a switch that starts high flips at -1
-
-    basis = Basis(np.r_[0.0, move(mode.basis.breaks[1:-1]), 1.0])
-    at, layout = np.interp(basis.grid, even, source), mode.space.layout
-    space, mean = project_mean(
-        mode.space,
-        basis,
-        mode.path.coordinates(at)[:, : len(layout.plain)],
-        [mode.path.rotation(index, at) for index in range(len(layout.rotations))],
-        [move(flips) for flips in mode.space.flips],
-    )
-    factor = mode.factor.mapped(
-        lambda columns: basis.project(mode.basis.evaluate(columns.swapaxes(0, 1), at)).swapaxes(
-            0, 1
-        )
-    )
-    keypoints = (
-        replace(k, phase=float(move(k.phase)), until=float(move(k.until))) for k in mode.keypoints
-    )
-    warped = Mode(space, mean, mode.scale, factor, mode.noise, mode.timing, tuple(keypoints))
-    return with_lead(warped, [mode], lambda leads: leads[0].coordinates(at))
+def _blend_basis(parts: Sequence[_Aligned], constant: bool) -> Basis:
+    """Knots that hold every part's detail, and all of the parts' where that makes it exact."""
+    breaks = [np.r_[0.0, part.to_blend(part.mode.basis.breaks[1:-1]), 1.0] for part in parts]
+    if not constant or parts[0].warp is not None:
+        return common_basis(list(map(Basis, breaks)))
+    union, narrowest = np.unique(np.concatenate(breaks)), min(np.diff(b).min() for b in breaks)
+    return Basis(union[np.diff(union, prepend=-1.0) > _SAME_KNOT * narrowest])
 
 
-def _blend_modes(modes: Sequence[Mode], table: Array, basis: Basis) -> Mode:
-    grid, shares, layout = basis.grid, table.mean(axis=1), modes[0].space.layout
-    modes = [
-        shift_turns(mode, modes[0].mean.mean(axis=0) - mode.mean.mean(axis=0)) for mode in modes
-    ]
-    plain = np.array([mode.path.coordinates(grid)[:, : len(layout.plain)] for mode in modes])
+def _blend_modes(parts: Sequence[_Aligned], table: Array, basis: Basis) -> Mode:
+    grid, shares, first = basis.grid, table.mean(axis=1), parts[0].mode
+    layout, phases = first.space.layout, [part.to_own(grid) for part in parts]
+    modes = [shift_turns(m, first.mean.mean(axis=0) - m.mean.mean(axis=0)) for m, _ in parts]
+    paths = [(mode.path, phase) for mode, phase in zip(modes, phases, strict=True)]
+    plain = np.array([path.coordinates(phase)[:, : len(layout.plain)] for path, phase in paths])
     rotations = [
-        weighted_rotation(np.array([mode.path.rotation(index, grid) for mode in modes]), table)
+        weighted_rotation(np.array([path.rotation(index, phase) for path, phase in paths]), table)
         for index in range(len(layout.rotations))
     ]
-    flips = [_vote(each, table, grid) for each in zip(*(m.space.flips for m in modes), strict=True)]
+    flips = [
+        _vote([part.to_blend(part.mode.space.flips[index]) for part in parts], table, grid)
+        for index in range(len(layout.switches))
+    ]
     average = plain[0] + (table[..., None] * (plain - plain[0])).sum(axis=0)
-    space, mean = project_mean(modes[0].space, basis, average, rotations, flips)
+    space, mean = project_mean(first.space, basis, average, rotations, flips)
     # Squares that add up to 1 keep the spread of a demonstration; averaging would shrink it.
     gains = table / np.linalg.norm(table, axis=0)
-    factors = [
-        mode.factor.mapped(partial(_weigh, mode.basis, basis, gain))
-        for mode, gain in zip(modes, gains, strict=True)
-    ]
-    timing = modes[shares.argmax()].timing.lasting(
-        float(shares @ [mode.duration for mode in modes])
+    factor = Factor.summed(
+        [
+            mode.factor.warped(mode.basis, basis, phase, gain)
+            for mode, phase, gain in zip(modes, phases, gains, strict=True)
+        ]
     )
+    duration = float(shares @ [mode.duration for mode in modes])
+    timing = modes[shares.argmax()].timing.lasting(duration)
     noise = shares @ np.array([mode.noise for mode in modes])
-    keypoints = _leading_keypoints(modes, table, grid)
-    blended = Mode(space, mean, modes[0].scale, Factor.summed(factors), noise, timing, keypoints)
+    keypoints = _leading_keypoints(parts, table, grid)
     blended = with_lead(
-        blended,
+        Mode(space, mean, first.scale, factor, noise, timing, keypoints),
         modes,
-        lambda leads: np.einsum("mn,mnd->nd", table, [lead.coordinates(grid) for lead in leads]),
+        lambda leads: np.einsum("mn,mnd->nd", table, [*map(SplinePath.coordinates, leads, phases)]),
     )
     # A via-point survives where every skill that has weight there was conditioned on it.
-    seen = Observations.joined([mode.observed for mode in modes])
-    exact = np.linalg.norm(blended.rows(seen)[0], axis=1) < 1e-4
+    seen = Observations.joined(
+        part.mode.observed._replace(phase=part.to_blend(part.mode.observed.phase)) for part in parts
+    )
+    exact = np.linalg.norm(blended.rows(seen)[0], axis=1) < _PINNED
     return replace(blended, history=blended.as_met(seen.select(exact)))
 
 
-def _weigh(own: Basis, basis: Basis, gain: Array, columns: Array) -> Array:
-    """A factor's columns on another basis, times a gain at each phase of its grid."""
-    curves = own.evaluate(columns.swapaxes(0, 1), basis.grid)
-    return basis.project(gain[:, None, None] * curves).swapaxes(0, 1)
-
-
-def _leading_keypoints(modes: Sequence[Mode], table: Array, grid: Array) -> tuple[Keypoint, ...]:
+def _leading_keypoints(
+    parts: Sequence[_Aligned], table: Array, grid: Array
+) -> tuple[Keypoint, ...]:
     """Each keypoint of the skill that has most weight at its phase, unless two would overlap."""
-    leading = [
-        keypoint
-        for index, mode in enumerate(modes)
-        for keypoint in mode.keypoints
-        if table[:, np.abs(grid - keypoint.phase).argmin()].argmax() == index
-    ]
+    leading = []
+    for index, part in enumerate(parts):
+        for keypoint in part.mode.keypoints:
+            phase, until = part.to_blend(np.array([keypoint.phase, keypoint.until])).tolist()
+            if table[:, np.abs(grid - phase).argmin()].argmax() == index:
+                leading.append(replace(keypoint, phase=phase, until=until))
     kept: list[Keypoint] = []
     for keypoint in sorted(leading, key=lambda each: each.phase):
         if not kept or kept[-1].until <= keypoint.phase:

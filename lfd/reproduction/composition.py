@@ -21,7 +21,7 @@ def rescale(mode: Mode, scale: Array) -> Mode:
     """The same distribution, with its factor in other units."""
     ratio = np.divide(mode.scale, scale, out=np.ones_like(scale), where=scale > 0)
     ratio[ratio == 0] = _TRACE
-    factor = mode.factor.mapped(lambda part: part * ratio[:, None, None])
+    factor = mode.factor.scaled(ratio)
     return replace(mode, scale=scale, factor=factor, noise=mode.noise * ratio)
 
 

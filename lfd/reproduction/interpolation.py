@@ -25,7 +25,7 @@ def interpolate(mode: Mode, exact: Observations) -> Mode | None:
     if (basis := _resolving_basis(mode.basis, np.unique(exact.phase))) is None:
         return None
     mode = _on_basis(mode, basis)
-    mean, blocks, left = mode.mean.copy(), mode.factor.blocks.copy(), mode.factor.left.copy()
+    mean, corrections = mode.mean.copy(), []
     index, miss = np.arange(basis.size), exact.value - mode.expected(exact)
     kernel = matern52(np.square((index[:, None] - index) / _REACH))
     gains: dict[bytes, Array] = {}  # coordinates that are observed alike share one solve
@@ -40,9 +40,15 @@ def interpolate(mode: Mode, exact: Observations) -> Mode | None:
             cross = kernel @ design.T
             gains[key] = cross @ np.linalg.pinv(design @ cross, 1e-12, hermitian=True)
         mean[:, coordinate] += gains[key] @ (miss[own] / size)
-        for part in (blocks, left):
-            part[coordinate] -= gains[key] @ (design @ part[coordinate])
-    return replace(mode, mean=mean, factor=replace(mode.factor, blocks=blocks, left=left))
+        corrections.append((coordinate, gains[key], design))
+
+    def pin(columns: Array) -> Array:
+        pinned = columns.copy()
+        for coordinate, gain, design in corrections:
+            pinned[coordinate] -= gain @ (design @ columns[coordinate])
+        return pinned
+
+    return replace(mode, mean=mean, factor=mode.factor.mapped(pin))
 
 
 def roughness(mode: Mode) -> Array:
@@ -82,7 +88,7 @@ def _on_basis(mode: Mode, basis: Basis) -> Mode:
         mode,
         space=TangentSpace(old.layout, basis, references, old.flips),
         mean=convert(mode.mean),
-        factor=mode.factor.mapped(lambda part: convert(part.swapaxes(0, 1)).swapaxes(0, 1)),
+        factor=mode.factor.warped(mode.basis, basis, basis.grid),
         lead=None if mode.lead is None else convert(mode.lead),
         framing=None,
     )

@@ -115,7 +115,7 @@ def _smooth_posterior(
             if not mode.textbook:
                 raise InfeasibleError(message)
             warn(message)
-    origin = Prior(prior.mean, len(prior.factor.right), n_before, (met.mean, gaussian.mode.factor))
+    origin = Prior(prior.mean, prior.factor.rank, n_before, (met.mean, gaussian.mode.factor))
     return replace(gaussian.mode, mean=met.mean, prior=origin), gaussian.log_evidence
 
 

@@ -57,7 +57,7 @@ def test_a_blend_lies_between_its_skills_as_the_weights_say(first, second):
     a, b, both = first.predict(T), second.predict(T), blend.predict(T)
 
     between = 0.75 * a.mean[:, :2] + 0.25 * b.mean[:, :-3:-1]
-    assert both.mean[:, :2] == pytest.approx(between, abs=1e-5)  # the two have different knots
+    assert both.mean[:, :2] == pytest.approx(between)
     assert yaw_of(both.mean) == pytest.approx(0.25 * 110 + 90 * M, abs=0.5)
     assert both.mean[:, -1] == pytest.approx(a.mean[:, -1])
     assert blend.duration == pytest.approx(1.25)

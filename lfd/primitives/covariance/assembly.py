@@ -1,5 +1,7 @@
 """From columns of a covariance on the grid to a mode's factor."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,16 +9,26 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model.factor import Factor
+from lfd.model.panel import steps_around, zero_cut_edges
 from lfd.model.sampling import DEMO_WEIGHT
 from lfd.motion.resampling import linear
 from lfd.primitives.examples import Examples
 
 _MOST_DEMOS = 32  # that are kept for samples
+_TILE = 64  # spans: columns that begin and end in the same tiles of the basis form one panel
 
 
 class Columns(NamedTuple):
-    """Roots of a covariance on the grid: of each coordinate alone, and of all together."""
+    """Roots of a covariance that is zero outside some steps of the grid.
 
+    Args:
+        own: For each coordinate alone, shape (n_coordinates, n_steps, n_columns). A further row, if
+            there is one, is for the constant coordinates.
+        shared: For all coordinates together, likewise.
+    """
+
+    coordinates: Indices
+    steps: slice
     own: Array
     shared: Array
 
@@ -30,43 +42,78 @@ class Relation(NamedTuple):
 
 
 def assemble_factor(
-    examples: Examples,
-    parts: list[tuple[Indices, Columns]],
-    relations: list[Relation],
-    scale: float,
+    examples: Examples, parts: Sequence[Columns], relations: Sequence[Relation], scale: float
 ) -> Factor:
-    """All columns as splines: own, shared, the demos' for samples, and the relations'."""
-    basis, n = examples.space.basis, len(examples.scale)
-    demos = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_DEMOS]
-    demos = (demos - demos.mean(axis=0))[: len(demos) * (len(demos) > 1)]
-    rank = max(part.own.shape[2] for _, part in parts)
-    edges = np.cumsum([rank, *(part.shared.shape[2] for _, part in parts), len(demos)])
-    curves = np.zeros((len(examples.phase), n, edges[-1]))
-    constant = parts[0][1].own[-1]
-    curves[:, :, : constant.shape[1]] = scale * constant[:, None]
-    for (coordinates, (own, shared)), first, last in zip(parts, edges, edges[1:], strict=False):
-        curves[:, coordinates, :rank] = 0.0
-        curves[:, coordinates, : own.shape[2]] = scale * own[:-1].swapaxes(0, 1)
-        curves[:, coordinates, first:last] = scale * shared.swapaxes(0, 1)
-    curves[:, examples.active, edges[-2] :] = DEMO_WEIGHT * demos.transpose(1, 2, 0)
-    curves[:, examples.space.grippers, edges[-2] :] = 0.0
-    splines = basis.project(curves)
-    if (held := np.array([each.middle for each in examples.keypoints if each.holds])).size:
-        # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
-        priors_only = np.s_[..., : edges[-2]]
-        exact = linear(examples.phase, curves.reshape(len(curves), -1), held)
-        leak = (exact.reshape(len(held), n, -1) - basis.evaluate(splines, held))[priors_only]
-        splines[priors_only] += np.tensordot(np.linalg.pinv(basis.matrix(held), 0.1), leak, 1)
-    blocks, left = np.split(splines.swapaxes(0, 1), [rank], axis=2)
-    n_own, n_shared = n * rank, left.shape[2]
-    drawn = np.zeros(n_own + n_shared)
-    drawn[len(drawn) - len(demos) :] = 1 / np.sqrt(max(len(demos) - 1, 1))
-    factor = Factor(blocks, left, np.eye(n_shared, n_own + n_shared, k=n_own), drawn)
+    """The columns times ``scale`` as splines, with the demos' for samples and the relations'."""
+    basis, demos = examples.space.basis, _demo_columns(examples)
+    n_tiles = max(basis.n_spans // _TILE, 1)
+    groups: dict[tuple[int, ...], list[Columns]] = defaultdict(list)
+    for part in parts:
+        ends = (part.steps.start, part.steps.stop - 1)
+        groups[tuple(step * n_tiles // len(basis.grid) for step in ends)].append(part)
+    whole = groups.pop((0, n_tiles - 1), [])
+    stretches = [_project(examples, group, scale) for group in groups.values()]
+    stretches.append(_project(examples, whole, scale, demos))
+    factor, n_demos = Factor.of_stretches(stretches, basis.size), demos.shape[2]
+    factor.demos[factor.n_latent - n_demos :] = 1 / np.sqrt(max(n_demos - 1, 1))
     if not relations:
         return factor
-    lefts, rights = [factor.left], [factor.right]
-    for slopes, coordinates, ends in relations:
-        start, end = (factor.rows(basis, np.full(len(coordinates), at), coordinates) for at in ends)
+    lefts, rights = [], []
+    for slopes, coordinates, phases in relations:
+        start, end = (
+            factor.rows(basis, np.full(len(coordinates), at), coordinates) for at in phases
+        )
         lefts.append(basis.project(slopes.swapaxes(0, 1)).swapaxes(0, 1))
-        rights.append((end - start) * (drawn == 0))
+        rights.append((end - start) * (factor.demos == 0))
     return replace(factor, left=np.concatenate(lefts, axis=2), right=np.vstack(rights))
+
+
+def _demo_columns(examples: Examples) -> Array:
+    """Some demos' deviations from their mean, shape (n_steps, n_coordinates, n_demos)."""
+    demos = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_DEMOS]
+    columns = np.zeros((len(examples.phase), len(examples.scale), len(demos) * (len(demos) > 1)))
+    columns[:, examples.active] = DEMO_WEIGHT * (demos - demos.mean(axis=0)).transpose(1, 2, 0)
+    columns[:, examples.space.grippers] = 0.0
+    return columns
+
+
+def _project(
+    examples: Examples, parts: Sequence[Columns], scale: float, demos: Array | None = None
+) -> tuple[int, Array, int]:
+    """A panel's first span, its columns and the number of own ones. The demos' come last."""
+    basis, n = examples.space.basis, len(examples.scale)
+    first, around = 0, slice(0, len(basis.grid))
+    if demos is None:
+        low, high = min(p.steps.start for p in parts), max(p.steps.stop for p in parts)
+        first, around = steps_around(basis, slice(low, high))
+        demos = np.zeros((around.stop - around.start, n, 0))
+    # Different groups of coordinates put their own columns side by side in the same places.
+    filled = np.zeros(n, np.intp)
+    for part in parts:
+        filled[part.coordinates] += part.own.shape[2]
+    n_own = column = int(filled.max())
+    n_priors = n_own + sum(part.shared.shape[2] for part in parts)
+    curves = np.zeros((len(demos), n, n_priors + demos.shape[2]))
+    constant = np.delete(np.arange(n), examples.active)
+    for coordinates, steps, own, shared in parts:
+        here = curves[steps.start - around.start : steps.stop - around.start].swapaxes(0, 1)
+        filled[coordinates] -= own.shape[2]
+        places = slice(filled[coordinates[0]], filled[coordinates[0]] + own.shape[2])
+        here[coordinates, :, places] = scale * own[: len(coordinates)]
+        if len(own) > len(coordinates):
+            here[constant, :, places] = scale * own[-1]
+        here[coordinates, :, column : column + shared.shape[2]] = scale * shared
+        column += shared.shape[2]
+    curves[..., n_priors:] = demos
+    splines, phase = basis.project(curves, first), basis.grid[around]
+    held = np.array([each.middle for each in examples.keypoints if each.holds])
+    if (held := held[(held >= phase[0]) & (held <= phase[-1])]).size:
+        # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
+        design = basis.matrix(held)[:, first : first + len(splines)]
+        exact = linear(phase, curves.reshape(len(curves), -1), held)
+        leak = (exact - design @ splines.reshape(len(splines), -1)).reshape(len(held), n, -1)
+        splines[..., :n_priors] += np.tensordot(
+            np.linalg.pinv(design, 0.1), leak[..., :n_priors], 1
+        )
+    columns = zero_cut_edges(splines.swapaxes(0, 1), first > 0, around.stop < len(basis.grid))
+    return first, columns, n_own

@@ -105,12 +105,14 @@ def learn_covariance(
     if len(arm) < len(spatial):
         last = len(examples.phase) - 1
         groups.append((np.flatnonzero(~spatial), [Anchor(0, 0, False), Anchor(last, last, False)]))
-    parts, relations = [], []
+    parts: list[Columns] = []
+    relations = []
     for chosen, anchors in groups:
         part, found, options = _learn_group(
             examples, chosen, anchors, deviations, variance, options
         )
-        parts.append((examples.active[chosen], part))
+        # Constant coordinates get the floor of the arm's group alone.
+        parts += [each._replace(own=each.own[:-1]) for each in part] if parts else part
         relations += found
     scale = options.spread_scale or calibration.spread_scale(len(examples.curves))
     choices = {
@@ -129,17 +131,14 @@ def _learn_group(
     deviations: Array,
     variance: Array,
     options: VariationOptions,
-) -> tuple[Columns, list[Relation], VariationOptions]:
-    """The covariance of some coordinates. Their longest step settles the options for all.
-
-    The own columns have one more row, the last: what a constant coordinate gets.
-    """
+) -> tuple[list[Columns], list[Relation], VariationOptions]:
+    """The covariance of some coordinates. Their longest step settles the options for all."""
     deviations, steps = deviations[chosen], cut_steps(examples, chosen, anchors)
     n_steps, relations = deviations.shape[1], []
     stretches = [deviations[:, anchor.first : anchor.last + 1] for anchor in anchors]
     offsets = np.stack([each.mean(axis=1) for each in stretches], axis=1)
     at_anchors = np.column_stack([priors.variance_of(each) for each in stretches])
-    own, shared, free = [], [], not any(anchor.holds for anchor in anchors)
+    parts, coordinates, free = [], examples.active[chosen], not any(each.holds for each in anchors)
     for index in np.argsort([-np.ptp(examples.phase[step.grid]) for step in steps]).tolist():
         step, ends = steps[index], offsets[:, index : index + 2]
         inside = (deviations[:, step.grid] - step.ramps @ ends) * step.taper[:, None]
@@ -156,19 +155,18 @@ def _learn_group(
         model = _learn_step(examples, chosen, step, inside, ends * free, shown, options)
         options, steps[index] = model.options, step._replace(ramps=model.ramps)
         at_anchors[:, index : index + 2] *= model.independent
-        own.append(_pad(model.own, step.grid, n_steps))
-        shared.append(_pad(model.shared, step.grid, n_steps))
+        parts.append(Columns(coordinates, step.grid, model.own, model.shared))
     ramps = anchor_ramps(steps, anchors, n_steps)
     root = anchor_root(offsets, at_anchors)
-    ends = ramps @ root
-    if not free:
-        ends, together = couple_coordinates(ends, np.linalg.solve(root, offsets))
-        shared += together
-    ends = np.vstack([ends, constants.ANCHOR_FLOOR * ramps[:1]])
-    tilts = constants.FLOOR * passing_slopes(examples, anchors, ramps[0])
-    own = [ends, *own, np.broadcast_to(tilts, (len(ends), *tilts.shape))]
-    columns = Columns(np.concatenate(own, axis=2), np.concatenate(shared, axis=2))
-    return columns, relations, options
+    own, shared = couple_coordinates(ramps @ root, root, offsets)
+    own = np.vstack([own, constants.ANCHOR_FLOOR * ramps[:1]])
+    for pair in range(0, len(anchors), 2):
+        parts.append(_where_alive(coordinates, own[..., pair : pair + 2], own[:-1, :, :0]))
+    parts += [_where_alive(coordinates, own[..., :0], column) for column in shared]
+    for tilt in constants.FLOOR * passing_slopes(examples, anchors, ramps[0]).T:
+        column = np.broadcast_to(tilt[:, None], (len(own), n_steps, 1))
+        parts.append(_where_alive(coordinates, column, column[:-1, :, :0]))
+    return parts, relations, options
 
 
 def _learn_step(
@@ -281,8 +279,8 @@ def _principal_columns(columns: Array, weights: Array, most: int) -> tuple[Array
     return kept, np.maximum(priors.variance_of(columns) - priors.variance_of(kept), 0.0)
 
 
-def _pad(columns: Array, grid: slice, n_steps: int) -> Array:
-    """A step's curves on the whole grid."""
-    whole = np.zeros((len(columns), n_steps, columns.shape[2]))
-    whole[:, grid] = columns
-    return whole
+def _where_alive(coordinates: Indices, own: Array, shared: Array) -> Columns:
+    """Curves on the whole grid, cut to the steps at which they are not zero."""
+    alive = np.flatnonzero(own.any(axis=(0, 2)) | shared.any(axis=(0, 2)))
+    steps = slice(int(alive[0]), int(alive[-1]) + 1)
+    return Columns(coordinates, steps, own[:, steps], shared[:, steps])

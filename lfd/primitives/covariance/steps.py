@@ -154,16 +154,19 @@ def anchor_root(offsets: Array, variance: Array) -> Array:
     return root
 
 
-def couple_coordinates(own: Array, offsets: Array) -> tuple[Array, list[Array]]:
+def couple_coordinates(own: Array, root: Array, offsets: Array) -> tuple[Array, list[Array]]:
     """Shared columns for coordinates that clearly vary together at a keypoint, as joints do.
 
     Args:
         own: A column an anchor, of which the variance that those take is returned with them.
-        offsets: The demos' in units of those columns, shape (n_coordinates, n_anchors, n_demos).
+        root: What ``anchor_root`` made of the demos' ``offsets``.
     """
-    (n, n_anchors, n_demos), own, shared = offsets.shape, own.copy(), []
-    offsets = offsets / np.linalg.norm(offsets, axis=2, keepdims=True).clip(min=1.0)
-    for anchor in range(1, n_anchors - 1 if n_demos > 2 else 0):
+    n, n_anchors, n_demos = offsets.shape
+    if min(n_anchors, n_demos) <= 2:
+        return own, []
+    own, shared, offsets = own.copy(), [], np.asarray(np.linalg.solve(root, offsets), float)
+    offsets /= np.linalg.norm(offsets, axis=2, keepdims=True).clip(min=1.0)
+    for anchor in range(1, n_anchors - 1):
         correlation = offsets[:, anchor] @ offsets[:, anchor].T
         clear = _chance(1 - correlation**2, n_demos - 2) < constants.CLEAR / n
         np.fill_diagonal(clear, False)

@@ -72,11 +72,8 @@ class JointSpread:
         Args:
             design: The spline basis at each row's phase, shape (n_rows, n_coefficients).
         """
-        factor, weights = self._factor, (weights * self._scale).T[..., None]
         rows = np.zeros((len(design), self.n_variables))
-        rows[:, : factor.n_latent] = (design @ factor.left * weights).sum(axis=0) @ factor.right
-        own = (design @ factor.blocks * weights).swapaxes(0, 1)
-        rows[:, : factor.blocks[:, 0].size] += own.reshape(len(design), factor.blocks[:, 0].size)
+        rows[:, : self._factor.n_latent] = self._factor.summed_rows(design, weights * self._scale)
         return rows
 
     def pose_rows(self, x: Array, postures: Array, root: Array) -> PoseRows:

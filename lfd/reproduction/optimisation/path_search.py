@@ -16,7 +16,6 @@ from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Region, unit
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode
-from lfd.model.factor import Factor
 from lfd.model.spline_path import SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Layout
@@ -88,13 +87,7 @@ def _bend_in_groups(
         space = TangentSpace(
             Layout(tuple(map(mode.space.name, group)), grippers=others), mode.basis
         )
-        factor = mode.factor.selected(group)
-        # The other coordinates' entries of z act through the shared columns, so few will do.
-        n_own = factor.blocks[:, 0].size
-        right = np.hstack(
-            [factor.right[:, :n_own], np.asarray(np.linalg.qr(factor.right[:, n_own:].T, "r")).T]
-        )
-        factor = Factor(factor.blocks, factor.left, right, np.zeros(right.shape[1]))
+        factor = mode.factor.marginal(group)
         scale, noise = mode.scale[group], mode.noise[group]
         few = Mode(space, coefficients[:, group], scale, factor, noise, mode.timing, mode.keypoints)
         bent, own_cost = bend(few, few.path, limits.match(space.layout), (), pins)
