@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,11 +15,19 @@ from lfd.errors import InfeasibleError, LfdError, Option, listed
 from lfd.files import PathLike, as_path
 from lfd.kinematics.collisions import find_collision
 from lfd.kinematics.description import load_description
-from lfd.kinematics.pose_path import FULL_POSE, POSITION_FIRST, PosePath, find_misses, follow
+from lfd.kinematics.pose_path import (
+    FULL_POSE,
+    POSITION_FIRST,
+    PoseReader,
+    describe_pose,
+    find_misses,
+    follow,
+    jump_error,
+    reach_error,
+)
 from lfd.kinematics.tree import POSE, from_transforms, pose_error
 from lfd.motion import Trajectory
 from lfd.motion.rotations import TURN
-from lfd.motion.transforms import from_rows
 from lfd.motion.values import Values, by_channel
 
 JUMP = 0.3
@@ -56,7 +64,8 @@ class Kinematics:
 
     def pose(self, position: Values | None = None) -> dict[str, float]:
         """The tool's ``x y z qx qy qz qw`` at these joint positions; the others are at home."""
-        return dict(zip(POSE, self._pose(self._posture(position)).tolist(), strict=True))
+        pose = from_transforms(self.chain.poses(self._posture(position)[None]))[0]
+        return dict(zip(POSE, pose.tolist(), strict=True))
 
     def solve(self, pose: Mapping[str, float], near: Values | None = None) -> dict[str, float]:
         """Joint positions for one pose, named as the channels of ``to_joints`` are."""
@@ -81,8 +90,12 @@ class Kinematics:
                 would hit itself or a fixed part of its description.
         """
         first = self._posture(start)
-        path = PosePath(motion, self._pose(first), self.joints)
-        goals, weights = from_rows(path.poses), FULL_POSE if path.rotates else POSITION_FIRST
+        rest = self.chain.poses(first[None])[0]
+        reader = PoseReader(motion.layout, motion.position, rest, self.joints)
+        motion = reader.resampled(motion)
+        weights = FULL_POSE if reader.layout.rotations else POSITION_FIRST
+        goals = reader.transforms(motion.position)
+        times = motion.time.tolist() if len(motion) > 2 else [None, None]
         failure, joints = None, None
         for posture in self.solutions(goals[0], first, weights):
             way_there = np.array([first, posture])
@@ -92,15 +105,16 @@ class Kinematics:
             if blocked and joints is not None:
                 continue
             try:
-                joints = self._follow(path, goals, posture, weights)
+                joints = self._follow(goals, times, posture, weights)
             except InfeasibleError as error:
                 failure = failure or error
                 continue
             if not blocked:
                 break
         if joints is None:
-            raise failure or self._out_of_reach(path, 0)
-        return _swap_channels(path.motion, path.channels, self.joints, joints)
+            raise failure or reach_error(self.chain, goals[0], times[0])
+        replaced = tuple(motion.channels[column] for column in reader.columns)
+        return _swap_channels(motion, replaced, self.joints, joints)
 
     def solutions(self, goal: Array, near: Array, weights: Array) -> Iterator[Array]:
         """Distinct postures for one transform, those nearest to ``near`` first."""
@@ -125,38 +139,26 @@ class Kinematics:
         """With each hinge on the turn that is nearest, among those within its limits."""
         chain = self.chain
         whole = (chain.coupling % 1 == 0).all(axis=0) & ~chain.coupling[chain.slides].any(axis=0)
-        fewest, most = (
-            np.ceil((chain.lower - postures) / TURN),
-            np.floor((chain.upper - postures) / TURN),
-        )
+        fewest = np.ceil((chain.lower - postures) / TURN)
+        most = np.floor((chain.upper - postures) / TURN)
         return np.asarray(
             postures + TURN * whole * np.rint((near - postures) / TURN).clip(fewest, most)
         )
 
-    def _follow(self, path: PosePath, goals: Array, first: Array, weights: Array) -> Array:
-        joints = follow(self.chain, goals, first, weights)
-        short = find_misses(self.chain, goals, joints, weights)
-        change = np.abs(np.diff(joints, axis=0, prepend=joints[:1]))
-        for step in np.flatnonzero(short | (change.max(axis=1) > JUMP)).tolist():
-            if short[step]:
-                raise self._out_of_reach(path, step)
-            raise InfeasibleError(
-                f"{self.joints[change[step].argmax()]} would jump by {change[step].max():.2f} rad "
-                f"to keep {self.tool} on its path{path.describe(step)}. The path is at a "
-                "singularity or a joint limit there; move it, or start from another posture."
-            )
+    def _follow(
+        self, goals: Array, times: Sequence[float | None], first: Array, weights: Array
+    ) -> Array:
+        chain, joints = self.chain, follow(self.chain, goals, first, weights)
+        missed = find_misses(chain, goals, joints, weights)
+        change = np.diff(joints, axis=0, prepend=joints[:1])
+        for step in np.flatnonzero(missed | (np.abs(change).max(axis=1) > JUMP)).tolist():
+            if missed[step]:
+                raise reach_error(chain, goals[step], times[step], joints[step])
+            raise jump_error(chain, goals[step], times[step], change[step])
         if hit := find_collision(self.description, self.joints, joints):
-            where = path.describe(round(hit[0]))
+            where = describe_pose(goals[round(hit[0])], times[round(hit[0])])
             raise InfeasibleError(f"With {self.tool} at its pose{where}, {hit[1]}.")
         return joints
-
-    def _out_of_reach(self, path: PosePath, step: int) -> InfeasibleError:
-        return InfeasibleError(
-            f"{self.tool} cannot reach its pose{path.describe(step)}. Poses must be in metres in "
-            "the robot's base frame (",
-            Option("scale"),
-            " converts units), and within its joints' limits.",
-        )
 
     def _posture(self, position: Values | None) -> Array:
         """The positions of ``joints``, from a dict, or a sequence for them or for all joints."""
@@ -165,9 +167,6 @@ class Kinematics:
         names = self.joints if own else self.description.joints
         given = by_channel(position, names, "position")[[names.index(n) for n in self.joints]]
         return np.where(np.isnan(given), self.chain.home, given)
-
-    def _pose(self, posture: Array) -> Array:
-        return np.asarray(from_transforms(self.chain.poses(posture[None]))[0])
 
 
 KinematicsLike: TypeAlias = Kinematics | PathLike

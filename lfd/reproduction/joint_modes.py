@@ -11,18 +11,25 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.constraints import Limits
-from lfd.errors import InfeasibleError, LfdError, Option, listed, warn
+from lfd.errors import InfeasibleError, warn
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.pose_path import FULL_POSE, MISS, POSITION_FIRST, find_misses, follow
-from lfd.kinematics.tree import POSE, SerialChain, from_transforms, pose_error
+from lfd.kinematics.pose_path import (
+    FULL_POSE,
+    MISS,
+    POSITION_FIRST,
+    PoseReader,
+    find_misses,
+    follow,
+    jump_error,
+    pose_columns,
+    reach_error,
+)
+from lfd.kinematics.tree import POSE, SerialChain, pose_error
 from lfd.model import Mode, Observations, SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Layout
-from lfd.motion.pose_channels import full_turn, tool_heading, with_heading
-from lfd.motion.rotations import TURN
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
-from lfd.motion.transforms import from_rows
 from lfd.reproduction.smooth_prior import RANK, smooth_mode
 
 _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour keeps the tool's path
@@ -34,19 +41,8 @@ _TILT = np.radians(2.0)  # that an arm with too few joints may be off without a 
 
 def joint_layout(layout: Layout, joints: tuple[str, ...]) -> Layout:
     """The layout of a skill in poses, with the joints in place of the pose."""
-    if len(layout.rotations) > 1:
-        raise LfdError(
-            f"A skill in poses has x, y, z and at most one rotation, not {listed(layout.names)}. "
-            "Choose the tool's with ",
-            Option("channels", command="fit"),
-            ".",
-        )
-    layout.require_axes("A robot")
-    angles = [column for rotation in layout.rotations for column in rotation.columns]
-    angles += [] if (heading := tool_heading(layout, joints)) is None else [heading]
-    kept = [
-        c for c, n in enumerate(layout.names) if c not in angles and n not in (*POSE[:3], *joints)
-    ]
+    pose = pose_columns(layout, joints)
+    kept = [c for c, name in enumerate(layout.names) if c not in pose and name not in joints]
     new = {column: len(joints) + index for index, column in enumerate(kept)}
     return Layout(
         (*joints, *(layout.names[column] for column in kept)),
@@ -74,27 +70,16 @@ class PoseFollower:
         )
         self._chain: SerialChain = replace(chain, lower=low, upper=high)
         self._weights = FULL_POSE if layout.rotations and n >= 6 else POSITION_FIRST
-        self._heading = tool_heading(layout, chain.joints)
         shown = set(chain.joints) <= set(layout.names)
         self._shown = [layout.names.index(name) for name in chain.joints] if shown else []
         near = path.position(np.zeros(1))[0, self._shown] if shown else near
         self._has_branch, self._near = near is not None, chain.home if near is None else near
-        self._rest = from_transforms(chain.poses(self._near[None]))[0]
+        rest = chain.poses(self._near[None])[0]
+        self._reader = PoseReader(layout, path.position(path.space.basis.grid), rest, chain.joints)
 
     def goals(self, phase: Array) -> Array:
         """The tool's transforms. What the path leaves out stays as in the first posture."""
-        layout, poses = self._path.space.layout, np.tile(self._rest, (len(phase), 1))
-        coordinates = self._path.coordinates(phase)
-        for axis, name in enumerate(POSE[:3]):
-            if name in layout.names:
-                poses[:, axis] = coordinates[:, layout.plain.index(layout.names.index(name))]
-        if layout.rotations:
-            poses[:, 3:] = self._path.rotation(0, phase)
-        elif self._heading is not None:
-            index = layout.plain.index(self._heading)
-            turn = full_turn(layout, self._heading, np.abs(self._path.coefficients[:, index]).max())
-            poses[:, 3:] = with_heading(self._rest[3:], coordinates[:, index] * (TURN / turn))
-        return from_rows(poses)
+        return self._reader.transforms(self._path.position(phase))
 
     def poses(self, phases: list[float], path: SplinePath) -> ToolPoses:
         """What a joint path must keep at some phases: exactly the pose that was asked."""
@@ -128,7 +113,7 @@ class PoseFollower:
                     return
                 break
         if not found:
-            raise failure or self._out_of_reach(0.0, goals[0], timing)
+            raise failure or reach_error(self._chain, goals[0], 0.0)
 
     def _guesses(self, phase: Array, goals: Array) -> Iterator[Iterable[Array]]:
         """For each branch, ever more careful attempts to follow it."""
@@ -168,15 +153,11 @@ class PoseFollower:
             basis = Basis(np.union1d(basis.breaks, basis.grid[2 * basis.span(phase[off]) + 1]))
         self._check_reach(phase, goals, postures, timing)
         if off.any():
-            change = np.abs(np.diff(postures, axis=0))
-            step, joint = np.unravel_index(change.argmax(), change.shape)
-            raise InfeasibleError(
-                f"{chain.joints[joint]} would jump by {change.max():.2f} rad to keep {chain.tool} "
-                f"on its path{_where(phase[step], goals[step], timing)}. The path is at a "
-                "singularity or a joint limit there; move it, or start from another posture."
-            )
+            change = np.diff(postures, axis=0)
+            step = np.abs(change).max(axis=1).argmax()
+            raise jump_error(chain, goals[step], timing.time_at(phase[step]).item(), change[step])
         tilt = np.linalg.norm(pose_error(goals, chain.poses(postures))[:, 3:], axis=1).max()
-        if (self._path.space.references or self._heading is not None) and tilt > _TILT:
+        if self._reader.is_oriented and tilt > _TILT:
             warn(f"With too few joints, the tool's rotation is up to {np.degrees(tilt):.0f}° off.")
         return self._with_other_channels(basis, coefficients)
 
@@ -197,21 +178,8 @@ class PoseFollower:
     def _check_reach(self, phase: Array, goals: Array, postures: Array, timing: TimeLaw) -> None:
         chain = self._chain
         for step in np.flatnonzero(find_misses(chain, goals, postures, self._weights)):
-            stopped = (postures[step] <= chain.lower) | (postures[step] >= chain.upper)
-            names = [chain.joints[index] for index in np.flatnonzero(stopped & (step > 0))]
-            raise self._out_of_reach(phase[step], goals[step], timing, listed(names))
-
-    def _out_of_reach(
-        self, phase: float, goal: Array, timing: TimeLaw, stopped: str = ""
-    ) -> InfeasibleError:
-        problem = f"{self._chain.tool} cannot reach its pose{_where(phase, goal, timing)}"
-        if stopped:
-            return InfeasibleError(f"{problem}: {stopped} would have to pass its limit.")
-        return InfeasibleError(
-            f"{problem}. Poses must be in metres in the robot's base frame (",
-            Option("scale", command="fit"),
-            " converts units), and within its joints' limits.",
-        )
+            time = timing.time_at(phase[step]).item()
+            raise reach_error(chain, goals[step], time, postures[step] if step else None)
 
 
 def follower_mode(arm: Arm, mode: Mode, path: SplinePath, timing: TimeLaw) -> Mode:
@@ -256,8 +224,3 @@ def _with_lead(arm: Arm, poses: Mode, joints: Mode) -> Mode:
     lead = (mapping @ space.basis.evaluate(poses.lead, grid)[..., None])[..., 0]
     spread = np.sqrt(np.mean(mapping**2 @ poses.lead_std**2, axis=0))
     return replace(joints, lead=joints.basis.project(lead), lead_std=spread)
-
-
-def _where(phase: float, goal: Array, timing: TimeLaw) -> str:
-    place = ", ".join(f"{value:.3f}" for value in goal[:3, 3])
-    return f" at {timing.time_at(phase).item():.2f} s (x, y, z = {place})"
