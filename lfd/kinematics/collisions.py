@@ -7,6 +7,7 @@ prove the way between them clear, it is divided (Schwarzer, Saha and Latombe, 20
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -181,29 +182,33 @@ def find_collision(
     """
     known = [column for column, name in enumerate(joints) if name in description.joints]
     names = [joints[column] for column in known]
-    clearance = Clearance(description, names, [each for each in obstacles if not each.carried])
+    fixed = tuple(each for each in obstacles if not each.carried)
+    clearance, least = _pairs_to_check(description, tuple(names), fixed)
     low, high = (bound[clearance.columns] for bound in description.bounds)
     grips = np.isin(names, description.grippers)  # their commands may have units of their own
     low, high = np.where(grips, low, -np.inf), np.where(grips, high, np.inf)
-    own, least = clearance.kind == SELF, np.zeros(len(clearance.kind))
-    for path in usual:
-        least = np.minimum(least, Sweep(clearance, path[:, known].clip(low, high)).closest(0.0))
-    least = np.where(own, least - DEPTH, 0.0)
-    least[_depend_on_others(description, clearance, names)] = -np.inf
-    sweep = Sweep(clearance, postures[:, known].clip(low, high))
-    found = sweep.contacts(least, np.full(len(least), RESOLUTION))
+    sweep, *shown = (Sweep(clearance, p[:, known].clip(low, high)) for p in (postures, *usual))
+    found = sweep.contacts(least, slack := np.full(len(least), RESOLUTION))
+    if found.pair.size and shown:
+        overlap = np.min([each.closest(0.0) for each in shown], axis=0)
+        found = sweep.contacts(least + np.where(clearance.kind == SELF, overlap, 0.0), slack)
     if not found.pair.size:
         return None
     first = np.lexsort([found.distance, found.place])[0]
     return float(found.place[first]), clearance.describe(found.pair[first])
 
 
-def _depend_on_others(description: Description, clearance: Clearance, names: list[str]) -> Mask:
-    """The pairs whose distance depends on a joint of the arm that is not among the names."""
+@lru_cache(maxsize=16)
+def _pairs_to_check(
+    description: Description, joints: tuple[str, ...], obstacles: tuple[Region, ...]
+) -> tuple[Clearance, Array]:
+    """With each pair's least distance. One that depends on another joint of the arm has none."""
+    clearance = Clearance(description, joints, obstacles)
     tree, link = description.tree, clearance.shapes.link
-    others = ~np.isin(tree.joints, [*names, *description.grippers])
+    others = ~np.isin(tree.joints, [*joints, *description.grippers])
     between = tree.carriers[link[clearance.first]] ^ tree.carriers[link[clearance.second]]
-    return np.asarray((between & tree.coupling[:, others].any(axis=1)).any(axis=1))
+    unknown = (between & tree.coupling[:, others].any(axis=1)).any(axis=1)
+    return clearance, np.select([unknown, clearance.kind == SELF], [-np.inf, -DEPTH], 0.0)
 
 
 def mean_postures(skill: object, motion: Trajectory) -> list[Array]:

@@ -71,9 +71,7 @@ def _check_reading(driver: Driver, limits: Limits) -> str:
 
 
 def _check_description(driver: Driver) -> str:
-    from lfd.kinematics.description import load_description
-
-    described = load_description(driver.description).joints
+    described = driver.parsed.joints
     if missing := [driver.joints[c] for c in driver.arm if driver.joints[c] not in described]:
         raise LfdError(f"{driver.description} has {listed(described)}, but no {listed(missing)}.")
     return "The description has the same joints."

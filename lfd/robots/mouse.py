@@ -63,16 +63,15 @@ class Sketchpad:
     def _press(self, event: Any) -> None:
         if event.button == 1 and event.inaxes is self._axes:
             self.release()
-            self._began = time.monotonic()
+            self._began = time.perf_counter()
             self._axes.plot([], [], color="tab:red")
             self._add(0.0, event.xdata, event.ydata)
 
     def _move(self, event: Any) -> None:
         if self._stroke:
-            now, (then, x, y) = time.monotonic() - self._began, self._stroke[-1]
-            for rested in np.arange(
-                then + _RESTING_PERIOD, now - _RESTING_PERIOD, _RESTING_PERIOD
-            ).tolist():
+            now, (then, x, y) = time.perf_counter() - self._began, self._stroke[-1]
+            rests = np.arange(then + _RESTING_PERIOD, now - _RESTING_PERIOD, _RESTING_PERIOD)
+            for rested in rests.tolist():
                 self._add(rested, x, y)
             self._add(now, *self._axes.transData.inverted().transform((event.x, event.y)).tolist())
             self._axes.lines[-1].set_data(*np.transpose(self._stroke)[1:])

@@ -276,11 +276,9 @@ def _preview_all_joints(player: Player, driver: Driver, here: Array) -> Trajecto
 def _check_clear(whole: Trajectory, n_lead_in: int, driver: Driver, source: Any) -> None:
     """Refuse a collision. Shapes are rough, so contact that a skill's mean has too is none."""
     from lfd.kinematics.collisions import find_collision, mean_postures
-    from lfd.kinematics.description import load_description
 
-    description = load_description(driver.description)
     usual = [whole.position[:1], *mean_postures(source, whole)]
-    if hit := find_collision(description, driver.joints, whole.position, usual=usual):
+    if hit := find_collision(driver.parsed, driver.joints, whole.position, usual=usual):
         if hit[0] < n_lead_in:
             raise blocked_error(hit[1])
         raise InfeasibleError(

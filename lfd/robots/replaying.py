@@ -116,7 +116,6 @@ def replay(
         request = request if scene is None else request | {"frames": scene}
         speed = positive(speed, "speed")
         player, plan = prepare(trajectory, driver, speed, limits, tool, request, guard)
-        loop = ControlLoop(player, driver, plan.motion.position[0], camera, tolerance)
         if dry_run:
             return Replay(plan, None, {})
         driver.check_ready()
@@ -128,6 +127,9 @@ def replay(
             from lfd.robots.camera import film
 
             stack.enter_context(film(driver.robot, video))
+        # An endless motion returns nothing, so only a file has a use for its samples.
+        logs = record is not None or not plan.endless
+        loop = ControlLoop(player, driver, plan.motion.position[0], camera, tolerance, logs=logs)
         takes = stack.enter_context(Takes(record, driver.joints))
         if not _is_confirmed(plan, confirm, driver):
             raise LfdError("The replay was not confirmed, so nothing has moved.")
@@ -135,14 +137,13 @@ def replay(
         try:
             loop.run()
         finally:
-            for time, _, measured in loop.samples:
-                takes.add(round(time - loop.samples[0][0], 9), measured.tolist())
+            takes.extend(loop.log)
     if loop.interrupted:
         raise KeyboardInterrupt
     if loop.trouble:
         raise StoppedError(f"{loop.trouble}. Playback has stopped.")
-    errors = np.abs([sent - measured for _, sent, measured in loop.samples]).max(axis=0)
-    return Replay(plan, takes.finished[0], {driver.joints[c]: errors[c].item() for c in driver.arm})
+    errors = {driver.joints[column]: loop.errors[column].item() for column in driver.arm}
+    return Replay(plan, takes.finished[0], errors)
 
 
 def _is_simulated(driver: Driver) -> bool:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +17,9 @@ from lfd.motion import Layout
 from lfd.motion.rotations import TURN
 from lfd.robots.rate_limiter import Clock, SystemClock
 from lfd.robots.readings import check_fresh
+
+if TYPE_CHECKING:
+    from lfd.kinematics.description import Description
 
 RISE = (0.25, 0.05)
 """Where a robot states no limit: the seconds to its full speed, and to its full acceleration."""
@@ -106,9 +108,17 @@ class Driver:
             table[order] = np.where(np.isinf(table[order]), table[order - 1] / rise, table[order])
         return limits.with_derivatives(table)
 
+    @cached_property
+    def parsed(self) -> Description:
+        """Its ``description``, which a simulator has read already."""
+        from lfd.kinematics.description import Description, load_description
+
+        own = getattr(self.robot, "parsed", None)
+        return own if isinstance(own, Description) else load_description(self.description)
+
     def read(self) -> Array:
         """One finite number a joint, from a reading that is not stale."""
-        with self._calling("read"):
+        with _Calling(self.name, "read"):
             position = self._one_a_joint(self.robot.read(), "read")
             self.reading_age = float(getattr(self.robot, "reading_age", 0.0))
         check_fresh(self.reading_age, self.name, "Check the connection to the robot.")
@@ -116,29 +126,29 @@ class Driver:
 
     def read_objects(self) -> dict[str, float]:
         """Object poses by channel; none for a robot that sees no objects."""
-        with self._calling("read_objects"):
+        with _Calling(self.name, "read_objects"):
             poses: Mapping[str, float] = getattr(self.robot, "read_objects", dict)()
             return {name: float(value) for name, value in poses.items()}
 
     def teleoperate(self) -> Array | None:
         """What an operator has had the robot sent; ``None`` where there is no operator."""
-        with self._calling("teleoperate"):
+        with _Calling(self.name, "teleoperate"):
             command = getattr(self.robot, "teleoperate", lambda: None)()
         return None if command is None else self._one_a_joint(command, "teleoperate")
 
     def check_ready(self) -> None:
         """Raise an error if the robot knows that it would not act on a set-point."""
-        with self._calling("check_ready"):
+        with _Calling(self.name, "check_ready"):
             getattr(self.robot, "check_ready", lambda: None)()
 
     def send(self, position: Array, velocity: Array) -> None:
         """Send copies, so that a driver that converts units in place cannot alter the plan."""
-        with self._calling("send"):
+        with _Calling(self.name, "send"):
             self.robot.send(position.copy(), velocity.copy())
 
     def stop(self) -> None:
         """Have the robot hold still."""
-        with self._calling("stop"):
+        with _Calling(self.name, "stop"):
             self.robot.stop()
 
     def _one_a_joint(self, values: ArrayLike, method: str) -> Array:
@@ -157,11 +167,16 @@ class Driver:
             raise LfdError(f"{self.name}.{attribute} must list distinct names, not {given!r}.")
         return names
 
-    @contextmanager
-    def _calling(self, method: str) -> Iterator[None]:
-        try:
-            yield
-        except LfdError:
-            raise
-        except Exception as error:
-            raise LfdError(f"{self.name}.{method}() failed with {error!r}.") from error
+
+class _Calling:
+    """Turns any fault in a call of a driver into an error that names the call."""
+
+    def __init__(self, driver: str, method: str) -> None:
+        self._driver, self._method = driver, method
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, LfdError):
+            raise LfdError(f"{self._driver}.{self._method}() failed with {error!r}.") from error

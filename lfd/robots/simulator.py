@@ -37,6 +37,7 @@ class SimulatedArm:
         window: Whether to show it in MuJoCo's viewer, in real time.
 
     Attributes:
+        parsed: The ``Description``.
         model: The ``mujoco.MjModel``.
         data: The ``mujoco.MjData``.
         scenery: What its window and its films show beside the model; see ``show``.
@@ -55,14 +56,14 @@ class SimulatedArm:
     ) -> None:
         if not isinstance(description, Description):
             description = load_description(description)
-        loaded = self._loaded = description
-        self.description, self.joints = loaded.path, loaded.joints
-        self.grippers, self.continuous = loaded.grippers, loaded.continuous
-        self.model, self.data = loaded.model, mujoco.MjData(loaded.model)
+        self.parsed = parsed = description
+        self.description, self.joints = parsed.path, parsed.joints
+        self.grippers, self.continuous = parsed.grippers, parsed.continuous
+        self.model, self.data = parsed.model, mujoco.MjData(parsed.model)
         self.watchers: list[Callable[[], None]] = []
         self.scenery = Scenery([], np.empty((0, 3)))
         self.clock = self
-        self._slots, self._bounds = loaded.slots, loaded.bounds
+        self._slots, self._bounds = parsed.slots, parsed.bounds
         self._arm = np.array([name not in self.grippers for name in self.joints])
         self._grips = np.flatnonzero(~self._arm).tolist()
         self._advance: Array | float = 0.0
@@ -76,7 +77,7 @@ class SimulatedArm:
     @property
     def limits(self) -> Limits:
         """From the description. An MJCF gives rates as ``<numeric name="velocity">`` and so on."""
-        return self._loaded.limits
+        return self.parsed.limits
 
     def read(self) -> Array:
         """The joints' positions. MuJoCo's stops are soft; a real encoder never reads past one."""
@@ -122,19 +123,19 @@ class SimulatedArm:
     def reset(self, position: Values | None = None) -> None:
         """Put the scene back as it began, with the arm at rest at home or at these positions."""
         given = by_channel({} if position is None else position, self.joints, "position")
-        joints = np.where(np.isnan(given), self._loaded.home[self._slots], given)
+        joints = np.where(np.isnan(given), self.parsed.home[self._slots], given)
         if (outside := joints != joints.clip(*self._bounds)).any():
             names = listed(np.array(self.joints)[outside])
             raise LfdError(f"The position is outside the limits of {names}.")
         mujoco.mj_resetData(self.model, self.data)
-        self.data.qpos[:] = self._loaded.qpos(joints)
+        self.data.qpos[:] = self.parsed.qpos(joints)
         self.data.ctrl[:] = joints
         self._advance, self._n_steps = 0.0, 0
         mujoco.mj_forward(self.model, self.data)
 
     def show(self, motion: Trajectory, tool: str | None = None, obstacles: Obstacles = ()) -> None:
         """Draw the tool's trace for a motion, the obstacles, and a floor if the model has none."""
-        self.scenery = Scenery.of(self._loaded, motion, tool, obstacles)
+        self.scenery = Scenery.of(self.parsed, motion, tool, obstacles)
         if self._window:
             self._window.draw(self.scenery)
 
@@ -142,18 +143,16 @@ class SimulatedArm:
         """A model to take pictures of, with the scenery's shapes in it."""
         if not self.scenery.geoms:
             return self.model
-        spec = self._loaded.spec.copy()
+        spec = self.parsed.spec.copy()
         spec.compiler.discardvisual = False
         for geom in self.scenery.geoms:
             orientation = np.roll(quaternions.from_matrix(geom.axes), 1)
             spec.worldbody.add_geom(
                 type=geom.type, size=geom.size, pos=geom.pos, quat=orientation, rgba=geom.rgba
             )
-        model, points = (
-            spec.compile(),
-            np.vstack([self.scenery.trace, self._loaded.tree.anchors[:1]]),
-        )
-        if self._loaded.is_urdf and len(points) > 1:  # which suggests no view of its own
+        model = spec.compile()
+        points = np.vstack([self.scenery.trace, self.parsed.tree.anchors[:1]])
+        if self.parsed.is_urdf and len(points) > 1:  # which suggests no view of its own
             model.stat.center[:] = (points.min(axis=0) + points.max(axis=0)) / 2
             model.stat.extent = 1.7 * np.linalg.norm(points - points[-1], axis=1).max()
             away = points[-1] - points.mean(axis=0)
@@ -170,13 +169,9 @@ class SimulatedArm:
         """The pose of each loose body by channel, from ``cube_x`` to ``cube_qw``: a scene."""
         poses: dict[str, float] = {}
         for index in np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE):
-            name, pose = (
-                self.model.body(self.model.jnt_bodyid[index]).name,
-                self.data.joint(index).qpos,
-            )
-            poses |= dict(
-                zip(pose_channels(name), pose[[0, 1, 2, 4, 5, 6, 3]].tolist(), strict=True)
-            )
+            name = self.model.body(self.model.jnt_bodyid[index]).name
+            pose = self.data.joint(index).qpos[[0, 1, 2, 4, 5, 6, 3]]  # MuJoCo has w first
+            poses |= zip(pose_channels(name), pose.tolist(), strict=True)
         return poses
 
     def put(self, position: ArrayLike, body: str = "cube") -> None:

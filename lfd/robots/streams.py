@@ -78,7 +78,7 @@ class _StreamTable:
         others = (counter, self._time_column, self._nanoseconds, *self._labels)
         self._columns = [c for c in range(len(names)) if c not in others]
         self.channels = [names[column] for column in self._columns]
-        self.n_unreadable, self._began = 0, time.monotonic()
+        self.n_unreadable, self._began = 0, time.perf_counter()
         distinct = len({*self.channels} - {""}) == len(self.channels) > 0
         if not distinct or any(map(_is_number, names)):
             raise LfdError(
@@ -93,10 +93,8 @@ class _StreamTable:
         for line_number, line in lines:
             cells = _split_cells(line, self._separator)
             if len(cells) == len(self._names):
-                stamp, values = (
-                    self._parse_stamp(cells),
-                    [_parse_number(cells[c]) for c in self._columns],
-                )
+                stamp = self._parse_stamp(cells)
+                values = [_parse_number(cells[column]) for column in self._columns]
                 if math.isfinite(stamp + sum(values)):
                     yield line_number, stamp, " ".join(cells[c] for c in self._labels), values
                     continue
@@ -109,7 +107,7 @@ class _StreamTable:
 
     def _parse_stamp(self, cells: list[str]) -> float:
         if self._time_column is None:
-            return round(time.monotonic() - self._began, 9)
+            return round(time.perf_counter() - self._began, 9)
         seconds = _parse_number(cells[self._time_column])
         if math.isnan(seconds):
             with suppress(ValueError, OverflowError):

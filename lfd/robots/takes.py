@@ -18,6 +18,8 @@ from lfd.robots.take_files import FILES, CsvFile, Hdf5File
 
 SAVE_INTERVAL = 0.2
 """Seconds between two writes, and so about what a killed recorder loses."""
+MAX_TAKE_BYTES = MAX_BYTES // 2
+TOO_LONG = f"The take has reached the limit of {MAX_TAKE_BYTES >> 30} GiB, and ends."
 
 
 class Takes:
@@ -57,9 +59,13 @@ class Takes:
         """One sample of the current take. Stamps are in seconds and must not decrease."""
         if self._failure:
             raise self._failure
-        if 8 * len(self._samples) > MAX_BYTES // 2:
-            raise LfdError(f"The take has reached the limit of {MAX_BYTES >> 31} GiB, and ends.")
+        if 8 * len(self._samples) > MAX_TAKE_BYTES:
+            raise LfdError(TOO_LONG)
         self._samples.fromlist([time, *values])
+
+    def extend(self, rows: Array) -> None:
+        """Samples that were collected elsewhere, each a stamp and then the channels."""
+        self._samples.frombytes(rows.tobytes())
 
     def end_take(self) -> None:
         """Finish the current take. One that spans no time is no motion, and is dropped."""

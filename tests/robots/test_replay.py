@@ -1,5 +1,6 @@
 import signal
 import time
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -148,8 +149,37 @@ def test_endless_cycles_are_announced_and_go_on_until_ctrl_c():
     sent = np.array(arm.sent)
     assert np.ptp(sent[2700:3000], axis=0) == pytest.approx([0.2, 0.2], abs=0.01)
     assert len(sent) < 3120
-    assert (arm.peaks() <= RATES * 1.00001).all()
     assert sent[-1] == pytest.approx(sent[-2], abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:The limits slow")
+def test_an_endless_replay_keeps_its_samples_only_for_a_file(tmp_path):
+    t = np.linspace(0.0, 4.0, 201)
+    circles = Trajectory(t, 0.1 * np.c_[np.cos(2 * np.pi * t), np.sin(2 * np.pi * t)], ("a", "b"))
+    skill, arm, used = lfd.fit([circles]), FakeArm(("a", "b"), [0.1, 0.0]), []
+
+    def look():
+        if len(arm.sent) == 1:
+            tracemalloc.start()
+        if len(arm.sent) in (100, 600):
+            ours = tracemalloc.Filter(True, "*/lfd/robots/control_loop.py")
+            used.append(
+                sum(t.size for t in tracemalloc.take_snapshot().filter_traces([ours]).traces)
+            )
+        if len(arm.sent) == 600:
+            signal.raise_signal(signal.SIGINT)
+
+    arm.on_send = look
+    for path in (None, tmp_path / "log.csv"):
+        arm.sent = []
+        with pytest.raises(KeyboardInterrupt):
+            play(skill, arm, cycles=np.inf, record=path)
+        tracemalloc.stop()
+
+    assert used[1] - used[0] < 5000
+    assert used[3] - used[2] < 500 * 40  # a stamp and two joints take 24 bytes
+    assert lfd.load_demos(tmp_path / "log.csv")[0].position == pytest.approx(np.array(arm.sent))
+    assert (arm.peaks() <= RATES * 1.00001).all()
 
 
 @pytest.mark.parametrize("fault", [lambda: [np.nan], lambda: 1 / 0])

@@ -97,8 +97,7 @@ def test_a_urdfs_continuous_joint_runs_on_from_its_present_turn(tmp_path):
         arm = SimulatedArm(tmp_path / "spinner.urdf")
     arm.reset([4 * np.pi])
 
-    with pytest.warns(LfdWarning):
-        done = replay(reach(0.0, 2 * np.pi, seconds=5, channels=["spin"]), arm)
+    done = replay(reach(0.0, 2 * np.pi, seconds=5, channels=["spin"]), arm)
 
     assert done.measured.position[[0, -1], 0] == pytest.approx([4 * np.pi, 6 * np.pi], abs=2e-3)
 
