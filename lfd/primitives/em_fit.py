@@ -9,6 +9,7 @@ from lfd.primitives.examples import Examples
 from lfd.stats import GaussianMixture
 
 _MOST_DEMOS = 8  # in the regularised fit; this bounds its cost
+_MOST_DIMS = 4
 _FLOOR_SPREADS = 2.0  # its floor: the demos' standard deviation times this, so none is split off
 _FLOOR_RANGE = 0.04  # and this share of the range, so that neighbouring components overlap
 _TOLERANCE = 1e-3  # of the log-likelihood a sample, at which EM has converged
@@ -21,11 +22,13 @@ _STEPS_A_COMPONENT = 12  # of each demo, in the first rounds of the textbook fit
 def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
     """A regularised fit, in which each component holds a stretch of the motion in all demos.
 
-    Without the floor under the covariances, components come to follow single demos.
+    It is over the phase and the motion's first principal components. In more dimensions, or without
+    the floor under the covariances, EM is slow and comes to follow single demos.
     """
-    curves = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_DEMOS]
-    rows = _with_phase(examples.phase, curves)
-    spread = _FLOOR_SPREADS**2 * examples.curves.var(axis=0).mean(axis=0) + _FLOOR_RANGE**2
+    centered = examples.mean - examples.mean.mean(axis=0)
+    curves = examples.curves @ np.linalg.eigh(centered.T @ centered)[1][:, -_MOST_DIMS:]
+    rows = _with_phase(examples.phase, curves[:: 1 + (len(curves) - 1) // _MOST_DEMOS])
+    spread = _FLOOR_SPREADS**2 * curves.var(axis=0).mean(axis=0) + _FLOOR_RANGE**2
     floor = np.append(np.diff(examples.phase).min() ** 2, spread)
     shares = _time_slices(examples, n_components)
     weights = shares.sum(axis=1)
