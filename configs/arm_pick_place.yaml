@@ -8,11 +8,11 @@ model:
 reproductions:
   as_shown: {}
   further:
-    via:                                # from lfd.robots.scene.pick_and_place
-      - phase: 0.313                    # the gripper closes on the cube, at x 0.5, y -0.2
+    via:                                # postures from Kinematics().solve
+      - at: grasp                       # the gripper closes on the cube, at x 0.5, y -0.2
         position: {joint1: -0.234, joint2: 0.548, joint3: -0.126, joint4: -2.223,
                    joint5: 0.178, joint6: 2.762, joint7: 0.279}
-      - phase: 0.741                    # and opens at x 0.6, y 0.3
+      - at: release                     # and opens at x 0.6, y 0.3
         position: {joint1: 0.404, joint2: 0.813, joint3: 0.064, joint4: -1.684,
                    joint5: -0.078, joint6: 2.495, joint7: 1.296}
 output: ../runs/arm_pick_place

@@ -2,7 +2,7 @@
 demos:
   source: ../demos_data/pick_place/synthetic_[1-5].csv
 model:
-  method: auto                        # the backend that predicts held-out demos best
+  method: auto                        # the backend that ranks first; ProMP if they tie
 completions:                          # each becomes NAME.csv and NAME.png
   sixth:
     observed:

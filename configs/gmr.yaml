@@ -6,7 +6,7 @@ model:
 reproductions:
   as_shown: {}
   wider:
-    via:                              # with no phase or time, the likeliest moment is found
+    via:                              # with no phase or time, the most probable phase is used
       - position: [-0.03, 0.15]
       - position: [0.17, 0.04]
 output: ../runs/gmr
