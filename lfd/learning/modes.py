@@ -23,7 +23,7 @@ _LINE = np.array([1 - _PHASE, _PHASE])
 _RISK = 0.04  # of splitting one route, where the gap is as wide as can be
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
 _DETOUR = 0.1  # of the motion's size: so far to the other side, even one demo is a route
-_ALIKE = 1.1  # for each demo: the ratio of swings round a post that are too alike for chance
+_TIGHT = 0.07  # of the gap between the sides: the spread of two demos on one; more may spread more
 _RESTLESS = 5.0  # times its range that a channel travels
 _WOBBLE = 0.5  # the least range of a quaternion's parts, since a wrist wobbles by a few degrees
 _ISLAND = 1.7  # times any distance between neighbours, from one of many groups to the next
@@ -108,15 +108,16 @@ def _side_cuts(curves: _Curves) -> Iterator[Indices]:
     swings = _between_ends(curves.values)
     sides = np.sign(swings.sum(axis=2, keepdims=True))
     outward = swings * sides
-    far = (outward.min(axis=1) * curves.sizes[:, None] > 2 * _DETOUR).mean(axis=1) > 0.25
-    for channel in np.flatnonzero(far & (np.ptp(sides, axis=(1, 2)) > 0)):
+    far = (outward.min(axis=1) * curves.sizes[:, None] > 2 * _DETOUR).sum(axis=1) > len(_PHASE) / 4
+    for channel in far.nonzero()[0].tolist():
         left = sides[channel, :, 0] > 0
-        gaps = swings[channel, left].min(axis=0) - swings[channel, ~left].max(axis=0)
-        reach = outward[channel].max(axis=1)
-        # A few demos of one wide route miss its middle by chance, but then not all by as much.
-        alike = len(reach) > 4 or reach.max() < _ALIKE ** len(reach) * reach.min()
-        if gaps.max() > _WIDE and alike:
-            yield left.astype(np.intp)
+        if left.any() and not left.all():
+            ours, theirs = outward[channel, left], outward[channel, ~left]
+            gap = (ours.min(axis=0) + theirs.min(axis=0)).max()
+            # A few demos of one wide route miss its middle by chance, but then seldom agree.
+            spread = max(np.ptp(side.max(axis=1)) for side in (ours, theirs))
+            if gap > _WIDE and spread <= _TIGHT * (len(left) - 2) ** 2 * gap:
+                yield left.astype(np.intp)
 
 
 def _spanning_tree_cuts(curves: _Curves) -> Iterator[Indices]:
@@ -154,7 +155,7 @@ def _gap_cuts(values: Array, sizes: Array) -> Iterator[Indices]:
         return
     parts, shares = parts[kept], shares[kept]
     scores, widths, shares = _directions(parts, shares)
-    risk = _RISK * np.clip(6 / n_demos, 0.3, 1.0) ** 4  # more demos make true groups far clearer
+    risk = _RISK * min(max(4 / n_demos, 0.3), 1.0) ** 3  # more demos make true groups far clearer
     budget = np.log(risk * shares / max(shares.sum(), 1.0) + 1e-300)
     found = []
     for n_groups in range(2, min(_MOST_GROUPS, n_demos - 2) + 1):

@@ -95,9 +95,9 @@ def _find_pure_noise(curves: Array, ranges: Array) -> Mask:
     travel = steps.sum(axis=(0, 2)) / n_demos
     if not (vibrates := travel > _TO_AND_FRO * ranges).any():
         return white
-    speed, edge = steps.mean(axis=0), 1 + n_steps // 20
-    at_ends = np.minimum(speed[:, :edge].mean(axis=1), speed[:, -edge:].mean(axis=1))
-    vibrates &= at_ends > _UNDER_WAY * speed.mean(axis=1)
+    edge = 1 + n_steps // 20
+    at_ends = _slower_end(steps[..., :edge].mean(axis=2), steps[..., -edge:].mean(axis=2))
+    vibrates &= at_ends > _UNDER_WAY * travel / (n_steps - 1)
     vibrates &= centred[..., [0, -1]].var(axis=0).mean(axis=1) > power / 10
     # A few strokes from or to one place are a motion, even if a demo was cut off at the other end.
     anchored = curves[..., [0, -1]].var(axis=0).min(axis=1) < power / 30
@@ -115,10 +115,11 @@ def _find_drifting(curves: Array, ranges: Array, noise: Array, among: Mask) -> M
         return none
     stretches = curves[..., : size * _STRETCHES].reshape(*curves.shape[:2], _STRETCHES, size)
     levels = stretches @ np.full(size, 1 / size)
-    speed = np.abs(levels[..., 1:] - levels[..., :-1]).sum(axis=0) / len(curves)
+    speed = np.abs(levels[..., 1:] - levels[..., :-1])
     speed -= 1.2 / size**0.5 * noise[:, None]  # what noise adds to it
-    usual = np.abs(speed).sum(axis=1) / (_STRETCHES - 1)
-    if not (creeps := among & (np.minimum(speed[:, 0], speed[:, -1]) > _UNDER_WAY * usual)).any():
+    usual = np.abs(speed.sum(axis=0)).sum(axis=1) / (len(curves) * (_STRETCHES - 1))
+    creeps = among & (_slower_end(speed[..., 0], speed[..., -1]) > _UNDER_WAY * usual)
+    if not creeps.any():
         return none
     travel, rests = levels[..., -1] - levels[..., 0], among & ~creeps
     resting = np.sort(ranges[rests])
@@ -126,3 +127,9 @@ def _find_drifting(curves: Array, ranges: Array, noise: Array, among: Mask) -> M
         return none  # a lone bump is a feature along the way
     tiny = ranges < (0.01 * resting[-2] if len(resting) > 1 else 0)
     return np.asarray(creeps & ((travel.std(axis=0) > ranges / 2) | (ranges < 50 * noise) | tiny))
+
+
+def _slower_end(first: Array, last: Array) -> Array:
+    """Each channel's median speed at its slower end. One stray demo must not hide a channel."""
+    ranked = np.sort([first, last], axis=1)
+    return np.asarray(ranked[:, (len(first) - 1) // 2].min(axis=0))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Mask
 from lfd.errors import LfdError, LfdWarning
 from lfd.motion import Demonstrations, Demos, Keypoint, Layout, Trajectory, quaternions
 from lfd.preprocessing.alignment import align_demos
@@ -14,9 +13,8 @@ from lfd.preprocessing.gaps import find_gaps
 from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.outliers import remove_glitches
 from lfd.preprocessing.paths import Paths
-from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.retries import cut_retries
-from lfd.preprocessing.screening import find_misfits
+from lfd.preprocessing.screening import find_misfits, find_strays
 from lfd.preprocessing.splitting import find_repetitions
 
 
@@ -50,9 +48,11 @@ def health(demos: Demos) -> list[Health]:
     """A record for each demo. Holes are reported, not refused."""
     demos = Demonstrations(demos)
     sound, layout, _ = remove_glitches(demos)
-    phases = find_phases(sound, find_activity(sound, layout))
-    in_motion, unlike = np.diff(phases.activity.spans)[:, 0], _unlike(phases.shapes())
-    records, misfits = [], _misfits(sound, layout)
+    in_motion, paths = (
+        np.diff(find_activity(sound, layout).spans)[:, 0],
+        Paths.of_poses(sound, layout),
+    )
+    records, misfits, strays = [], _misfits(paths), find_strays(paths)
     for index, demo in enumerate(demos):
         steps = np.diff(demo.time)
         gaps = steps[find_gaps(demo.time)[0]]
@@ -65,7 +65,7 @@ def health(demos: Demos) -> list[Health]:
             longest_gap=float(gaps.max(initial=0.0)),
             idle_share=float(1 - in_motion[index] / demo.duration),
             flips=_flips(demo, layout),
-            unlike=bool(unlike[index]) or index in misfits,
+            unlike=bool(strays[index]) or index in misfits,
             repetitions=len(find_repetitions(demo)[0]),
         )
         records.append(record)
@@ -82,22 +82,13 @@ def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # health reports them
         sound, layout, _ = remove_glitches(Demonstrations(demos))
         sound = cut_retries(sound, layout)
-    misfits = _misfits(sound, layout)
+    misfits = _misfits(Paths.of_poses(sound, layout))
     kept = [demo for index, demo in enumerate(sound) if index not in misfits] or list(sound)
     return align_demos(Demonstrations(kept), layout).keypoints
 
 
-def _misfits(demos: Demonstrations, layout: Layout) -> Container[int]:
+def _misfits(paths: Paths) -> Container[int]:
     try:
-        return find_misfits(Paths.of_poses(demos, layout))
+        return find_misfits(paths)
     except LfdError:  # no majority tells which of them do not belong
-        return range(len(demos))
-
-
-def _unlike(shapes: Array) -> Mask:
-    """Three times as far from the median path as is usual, and by more than a trifle."""
-    if len(shapes) < 3 or not shapes.size:
-        return np.zeros(len(shapes), bool)
-    distances = np.sqrt(((shapes - np.median(shapes, axis=0)) ** 2).mean(axis=1))
-    usual = np.sort(distances)[len(shapes) // 2]
-    return np.asarray(distances > max(3 * usual, 0.05))
+        return range(len(paths.demos))

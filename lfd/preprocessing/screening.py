@@ -1,8 +1,10 @@
 """Demos that do not belong with the others, and means that resemble none of their demos."""
 
+from statistics import median
+
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.errors import LfdError, Option, listed
 from lfd.preprocessing.channel_roles import FEWEST
 from lfd.preprocessing.grippers import Transitions, compare_end_levels, find_transitions
@@ -10,12 +12,13 @@ from lfd.preprocessing.paths import Paths
 from lfd.preprocessing.warping import by_arc_length
 
 _OTHER_UNIT = 8.0  # times larger or smaller than the others; centimetres for millimetres are 10
-_CLEAR = 5.0  # times as far from the typical demo as any sound one
+_UNUSUAL = 10.0  # and times the others' usual difference in log size
+_TWO, _MANY = 15.0, 4.0  # times the others' spread that make an outlier, beside two and beside many
+_SCENE = 3.0  # times as far as its frames lie from the usual, a demo may go
 _UNDER_WAY = 0.5  # of its mean speed: a demo that ends faster than this was cut off
 # Shares of the typical demo's size:
 _ON_PATH = 0.15  # this near to its path, a demo follows it
-_LEFT_OUT = 0.25  # so much of it a demo may leave out
-_ELSEWHERE = 0.6  # so far away a lone demo may end
+_FAR = 0.25  # so much of it any demo may leave out, and so far from its end any may stop
 # Distances from a mean to its nearest demo, in that demo's RMS radii:
 _ALIKE = 0.12  # on the common phase: so near, it resembles the demo
 _UNLIKE = 0.45  # at equal arc length: so far, it does not; sound 3-D sets reach 0.43
@@ -44,6 +47,14 @@ def find_misfits(paths: Paths, origins: Array | None = None) -> dict[int, str]:
     return dict(sorted(reasons.items())) if len(reasons) < len(demos) else {}
 
 
+def find_strays(paths: Paths) -> Mask:
+    """The demos whose path is somewhere far from those of the rest, timing aside."""
+    if len(paths.demos) < 3:
+        return np.zeros(len(paths.demos), bool)
+    curves, medoid = _compare_to_medoid(paths)
+    return _find_outliers(np.linalg.norm(curves - curves[medoid], axis=1).max(axis=1))
+
+
 def find_fallback(route: Paths) -> int | None:
     """The medoid of demos on a common phase, if their mean resembles none of them."""
     demos, layout = route.demos, route.layout
@@ -63,7 +74,7 @@ def find_fallback(route: Paths) -> int | None:
     bends = paths - paths[..., :1] * (1 - share) - paths[..., -1:] * share
     if np.linalg.norm(bends[1:], axis=1).max() < _ON_PATH:
         return None
-    return int(np.abs(paths[1:] - np.median(paths[1:], axis=0)).sum(axis=(1, 2)).argmin())
+    return _find_medoid(paths[1:])
 
 
 def _nearest(paths: Array) -> float:
@@ -107,7 +118,7 @@ def _wrong_size(paths: Paths) -> dict[int, str]:
     logs = np.log(sizes[moving] + 1e-300)
     logs -= np.sort(logs)[len(logs) // 2]
     usual = np.sort(np.abs(logs))[(len(logs) - 1) // 2]
-    odd = np.abs(logs) > max(np.log(_OTHER_UNIT), 2 * _CLEAR * usual)
+    odd = np.abs(logs) > max(np.log(_OTHER_UNIT), _UNUSUAL * usual)
     if odd.any() and 2 * odd.sum() >= len(odd):
         ratio = np.exp(np.abs(logs).max())
         if ratio < _OTHER_UNIT**2 / 2:  # two may differ that much by design
@@ -135,42 +146,62 @@ def _retreats(paths: Paths, grippers: list[Transitions]) -> Array:
 
 def _incomplete(arm: Paths, origins: Array | None, retreats: Array) -> dict[int, str]:
     """The demos that show only a part of the typical path, or that alone end far from it."""
-    paths = arm.arm(arm.by_arc_length)
-    middle = np.sort(paths, axis=0)[(len(paths) - 1) // 2 : len(paths) // 2 + 1]
-    medoid = np.abs(paths - (middle[0] + middle[-1]) / 2).sum(axis=(1, 2)).argmin()
-    size = arm.sizes[medoid] or 1.0
-    if np.square(paths - paths[medoid]).sum(axis=1).max() <= (_ON_PATH * size) ** 2:
-        return {}  # no distance below can be larger than that between corresponding points
-    last_speed = arm.steps[:, -1] / (arm.steps.mean(axis=1) + 1e-300)
-    paths = (paths - paths[medoid, :, :1]) / size
-    typical, some = paths[medoid], paths[..., ::2].swapaxes(1, 2)
+    paths, medoid = _compare_to_medoid(arm)
+    typical, size = paths[medoid], arm.sizes[medoid] or 1.0
+    apart = np.sqrt(np.square(paths - typical).sum(axis=1))
+    if apart.max() <= _ON_PATH:  # which bounds every distance below
+        return {}
+    start, end = apart[:, 0], apart[:, -1]
+    # The two directed Hausdorff distances: from each path to the typical one, and back.
+    some = paths[..., ::2].swapaxes(1, 2)
     squares = (some**2).sum(axis=2)[..., None] - 2 * some @ typical + (typical**2).sum(axis=0)
-    off_path, missed = (np.sqrt(squares.min(axis=axis).max(axis=1).clip(0)) for axis in (2, 1))
-    start, end = np.linalg.norm(paths[..., [0, -1]] - typical[:, [0, -1]], axis=1).T
-    missed = np.max([missed, start, end], axis=0)
+    strays, missed = (np.sqrt(squares.min(axis=axis).max(axis=1).clip(0)) for axis in (2, 1))
+    on_path, missed = strays < _ON_PATH, np.max([missed, start, end], axis=0)
+    partial, elsewhere = on_path & _find_outliers(missed), _find_outliers(end)
     # To stop in mid-motion where most come to rest, or at a release that most move on from, is
     # evidence in itself.
-    in_motion = last_speed > max(_UNDER_WAY, 2 * np.median(last_speed))
-    stays = retreats < min(np.median(retreats) / 2, np.median(retreats) - _ON_PATH * size)
-    cut_off = (off_path < _ON_PATH) & (end > _ON_PATH) & (in_motion | stays)
-    partial = cut_off | ((off_path < _ON_PATH) & (missed > _LEFT_OUT))
-    suspects = partial | (end > _ELSEWHERE)
-    if not suspects.any() or 2 * suspects.sum() >= len(paths):
-        return {}
-    # Two sound demos may agree by chance, so beside them it takes more.
-    clear = _CLEAR * (3 if (~suspects).sum() == 2 else 1)
+    last_speed = arm.steps[:, -1] / (arm.steps.mean(axis=1) + 1e-300)
+    in_motion = last_speed > max(_UNDER_WAY, 2 * median(last_speed))
+    stays = retreats < min(median(retreats) / 2, median(retreats) - _ON_PATH * size)
+    cut_off = on_path & (in_motion | stays)
+    cut_off &= end > max(_ON_PATH, 2 * end[~cut_off].max())
     reasons = {}
-    for index in np.flatnonzero(suspects).tolist():
-        measure = end if end[index] > _LEFT_OUT else missed
-        apart = np.linalg.norm(paths - paths[index], axis=1).max(axis=1)
-        has_company = (apart[~cut_off] < _ON_PATH).sum() > 1  # a route of their own
+    for index in np.flatnonzero(cut_off | partial | elsewhere).tolist():
+        near = _ON_PATH if on_path[index] else max(_ON_PATH, end[index] / 2)
+        alike = np.linalg.norm(paths[~cut_off] - paths[index], axis=1).max(axis=1) < near
+        is_route = alike.sum() > 1 and not cut_off[index]  # another demo goes there too
         moved = 0 if origins is None else np.abs(origins[index] - origins[medoid]).max() / size
-        is_clear = measure[index] > clear * measure[~suspects].max() and not has_company
-        is_clear |= cut_off[index] and end[index] > 2 * end[~suspects].max()
-        if is_clear and measure[index] > 3 * moved:
+        if not is_route and (missed if on_path[index] else end)[index] > _SCENE * moved:
             reasons[index] = (
                 "it shows only a part of what the others do"
-                if partial[index]
+                if on_path[index]
                 else "it ends far from where all the others end"
             )
-    return reasons
+    return reasons if 2 * len(reasons) < len(paths) else {}
+
+
+def _compare_to_medoid(paths: Paths) -> tuple[Array, int]:
+    """The paths by arc length, from the medoid's start and in its size; and its index."""
+    curves = paths.arm(paths.by_arc_length)
+    medoid = _find_medoid(curves)
+    return (curves - curves[medoid, :, :1]) / (paths.sizes[medoid] or 1.0), medoid
+
+
+def _find_medoid(paths: Array) -> int:
+    """The path that is nearest to the median one."""
+    middle = np.sort(paths, axis=0)[(len(paths) - 1) // 2 : len(paths) // 2 + 1]
+    return int(np.abs(paths - (middle[0] + middle[-1]) / 2).sum(axis=(1, 2)).argmin())
+
+
+def _find_outliers(distances: Array) -> Mask:
+    """The demos that are far from the medoid, and far beyond the spread of a majority.
+
+    Each distance is compared with the root mean square of the smaller ones, so that two outliers
+    cannot hide each other. Like Student's t, the bar falls as more demos show the spread.
+    """
+    ranked = np.sort(distances)[1:]  # without the medoid's own
+    n_nearer = np.arange(1, len(ranked))
+    spread = np.sqrt(np.square(ranked).cumsum()[:-1] / n_nearer)
+    bar = np.maximum(spread * (_MANY + (_TWO - _MANY) / n_nearer**2), _FAR)
+    beyond = (ranked[1:] > bar) & (2 * (n_nearer + 1) > len(distances))
+    return np.asarray(distances >= ranked[1:][beyond].min(initial=np.inf))

@@ -92,6 +92,26 @@ def test_takes_that_were_cut_off_in_motion_are_left_out(n_demos, n_cut):
     assert [mode.members for mode in skill.modes] == [tuple(range(n_cut, n_demos))]
 
 
+@pytest.mark.parametrize(("n_demos", "scatter"), [(3, 0.003), (5, 0.02), (12, 0.04)])
+def test_a_lone_demo_that_ends_a_third_of_the_way_off_is_left_out(n_demos, scatter):
+    goals = np.random.default_rng(0).normal([1, 0], scatter, (n_demos, 2))
+    goals[1, 1] = 0.35
+
+    with pytest.warns(lfd.LfdWarning, match="demo 1 is left out: it ends far"):
+        skill = lfd.fit([lfd.Trajectory(T, np.outer(M, goal)) for goal in goals])
+
+    assert skill.predict(1.0).mean[0] == pytest.approx(np.delete(goals, 1, 0).mean(0), abs=0.003)
+
+
+def test_a_stray_end_does_not_make_its_channel_pass_for_drift():
+    early = np.sin(np.pi / 2 * np.minimum(2 * T, 1))  # sets off at full speed, and rests later
+    demos = [np.c_[early, early**2, 0.2 * early] * size for size in (1, 1.02, 0.98, 1.01)]
+    demos[0][:, 2] += np.maximum(2 * T - 1, 0)
+
+    with pytest.warns(lfd.LfdWarning, match="demo 0 is left out: it ends far"):
+        lfd.fit([lfd.Trajectory(T, demo) for demo in demos])
+
+
 def test_two_demos_in_different_units_are_refused():
     with pytest.raises(lfd.LfdError, match="factor of 1000"):
         lfd.fit([lfd.Trajectory(T, M), lfd.Trajectory(T, 1000 * M)])

@@ -88,6 +88,11 @@ def test_a_rarely_taken_side_of_a_post_is_a_route_too(n_left, n_right):
     assert list(map(len, members(round_a_post(bulges)))) == [n_left, n_right]
 
 
+@pytest.mark.parametrize("bulges", [(0.25, -0.5), (0.25, 0.27, -0.5), (0.5, 0.47, -0.25)])
+def test_few_demos_may_pass_a_post_closer_on_one_side(bulges):
+    assert list(map(len, members(round_a_post(bulges)))) == [len(bulges) - 1, 1]
+
+
 @pytest.mark.parametrize("n_demos", [3, 4, 7])
 def test_loud_vibration_is_no_route(n_demos):
     rng = np.random.default_rng(0)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -104,6 +106,12 @@ def test_health_reports_gaps_idling_and_the_odd_one_out():
     assert (holed.name, holed.samples, holed.gaps, holed.longest_gap) == ("a", 302, 1, 1.0)
     assert (idle.rate, idle.idle_share) == pytest.approx((100, 0.5), abs=0.02)
     assert [record.unlike for record in records] == [False, False, False, True]
+
+
+def test_demos_in_different_scenes_are_not_unlike_each_other():
+    demos = lfd.load_demos(Path(__file__).parents[2] / "demos_data/move_cube")
+
+    assert not any(record.unlike for record in health(demos))
 
 
 def test_health_counts_quaternion_flips():
