@@ -17,6 +17,7 @@ from lfd.constraints.limit_checks import at_rest, beyond, match_to_motion
 from lfd.constraints.limits import DERIVATIVES, UNNAMED, Limits, as_limits, quintic_seconds
 from lfd.errors import InfeasibleError, InPython, LfdError, Option, listed, warn
 from lfd.motion import Trajectory
+from lfd.motion.channel_names import find_positions, is_joint
 from lfd.motion.rotations import TURN
 from lfd.motion.timing import PiecewiseQuintic
 from lfd.reproduction import check_limits
@@ -24,6 +25,7 @@ from lfd.reproduction import check_limits
 GOAL_DECIMALS = (8, 6, 4)
 """Of positions, velocities and accelerations, in a YAML goal that has to be kept short."""
 
+# A coordinate of the tool, even without the others that ``find_positions`` needs.
 _CARTESIAN = re.compile(
     r"[xyz]|(.*[\W_])?(p|pos|position|pose|translation|tcp|ee|eef|tool|cart)[\W_]*[xyz]|.*pose_\d",
     re.IGNORECASE,
@@ -116,10 +118,13 @@ def _check_joints(trajectory: Trajectory, limits: Limits) -> None:
             ".",
         )
     angular = [layout.names[column] for rotation in layout.rotations for column in rotation.columns]
-    if pose := listed([name for name in doubtful if _CARTESIAN.fullmatch(name)] + angular):
+    points = {layout.names[c] for each in find_positions(layout.names, layout.plain) for c in each}
+    linear = [n for n in doubtful if _CARTESIAN.fullmatch(n) or (n in points and not is_joint(n))]
+    if pose := listed(linear + angular):
         raise LfdError(
             f"A ROS trajectory holds joints, but {pose} are a pose. Learn from joint angles, "
-            "convert the motion by inverse kinematics, or save it as .csv or .h5."
+            "convert the motion by inverse kinematics, or save it as .csv or .h5. If they are "
+            "linear joints, read their limits from a URDF or joint_limits.yaml."
         )
     if degrees := listed(layout.names[c] for c, period in layout.periods.items() if period > TURN):
         raise LfdError(f"ROS takes radians, but {degrees} are in degrees or ticks. Scale them.")

@@ -31,7 +31,8 @@ def assemble(recording: Recording, options: ReadOptions, n_loaded: int) -> Itera
     check_size(recording.source, n_loaded + n_steps * len(channels))
     position, has_gaps = _positions(recording, channels, n_steps)
     if recording.interleaved:
-        position = drop_second_publisher(position, names, recording.source)
+        joints = [c for c, channel in enumerate(channels) if channel.path == "position"]
+        position = drop_second_publisher(position, joints, names, recording.source)
         has_gaps = has_gaps or bool(np.isnan(position).any())
     clock = find_timestamps(recording, options, channels[0].path)
     if clock and len(clock.ticks) != n_steps:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from lfd.loaders.signals import StatedRate
+from lfd.motion import channel_names
 
 _SPELLINGS = {
     1 / 60: "min minute minutes",
@@ -44,9 +45,7 @@ GUESSED_CLOCK = len(_CLOCKS) - 1
 @lru_cache(maxsize=4096)
 def words(path: str) -> str:
     """The last part of a path, as lower-case words: ``obs/jointPos_2`` gives ``joint pos 2``."""
-    leaf = re.split(r"[/.](?=[^\W\d])(?!s$|[^(\[]*[)\]])", path[-200:])[-1]
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", leaf).lower()
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced))
+    return channel_names.words(re.split(r"[/.](?=[^\W\d])(?!s$|[^(\[]*[)\]])", path[-200:])[-1])
 
 
 def ticks_a_second(name: str) -> float | None:

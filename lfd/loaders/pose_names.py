@@ -19,7 +19,8 @@ def name_poses(recording: Recording) -> Recording:
     for path, signal in recording.signals.items():
         if not signal.names and len(signal.shape) == 1 and (match := _PART.fullmatch(path[-500:])):
             groups.setdefault((match["owner"], match["part"]), {})[path] = match
-    orientations = [key for key, group in groups.items() if len(group) == 4]
+    if not (orientations := [key for key, group in groups.items() if len(group) == 4]):
+        return recording
     owners = [owner for owner, _ in orientations]
     signals = dict(recording.signals)
     for (owner, part), group in groups.items():

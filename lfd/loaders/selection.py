@@ -1,5 +1,6 @@
 """Choose a recording's channels, and name them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -190,6 +191,9 @@ def _find(recording: Recording, options: ReadOptions, pattern: str) -> list[str]
         ]
     if paths:
         return paths
+    # A glob of joint names means their positions, and not their velocities and efforts too.
+    if positions := _by_name([c for c in columns if c.path in (recording.default or ())], pattern):
+        return positions
     if not _by_name(columns, pattern) and re.fullmatch(r"x[\d*?\[\]-]+", pattern):
         columns = _name_channels(recording, default_paths(recording, options))
     if not _by_name(columns, pattern):
@@ -230,9 +234,10 @@ def _name_channels(recording: Recording, paths: list[str], alone: bool = True) -
 
 
 def _width(recording: Recording, path: str) -> int:
-    shape = list(recording.signals[path].shape)
+    if len(shape := list(recording.signals[path].shape)) == 1:
+        return 1
     del shape[time_axis(recording, path)]
-    return int(np.prod(shape, dtype=object))
+    return math.prod(shape)
 
 
 def _column_names(recording: Recording, path: str, label: str) -> list[str]:
@@ -286,7 +291,7 @@ def _is_usable(recording: Recording, path: str) -> bool:
             warn(f"{recording.source}: {path} holds text, and is left out.")
         return False
     is_read = isinstance(signal.values, np.ndarray) and not signal.is_text
-    if is_read and np.isnan(signal.values[:1]).all() and np.isnan(signal.values).all():
+    if is_read and math.isnan(next(signal.values.flat, 0)) and np.isnan(signal.values).all():
         warn(f"{recording.source}: {path} is empty, and is left out.")
         return False
     return True

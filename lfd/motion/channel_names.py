@@ -20,18 +20,22 @@ _TOOL = re.compile(
     r"|\b(pen|hand|tool|open|closed?|d?io|do|out(put)?)\b"
 )
 _POSE_PART = re.compile(r"\b([pqrw]?[xyz]|qw|w|roll|pitch|yaw|pose|quat|rot|orientation)\b")
-_FORCE = re.compile(r"\b(forces?|torques?|efforts?|wrench|tau|ft|f ext|f ?[xyz]|nm)\b")
+_FORCE = re.compile(
+    r"\b(forces?|torques?|efforts?|wrench|tau|ft|f ext|f ?[xyz]|nm|kraft|fuerza|moments?)\b"
+)
 _NEWTONS = re.compile(r"[(\[]\s*[km]?N\W?m{0,2}\s*[)\]]")
 _MOMENT = re.compile(r"\b[mt](?= ?[xyz]\b)")
 _AXIS = r".*(?:\b|\b[a-z]|pos)([xyz])\b"
+_POSITION_AXIS = r".*(?:\b|\b[pt]|pos)([xyz])\b"  # not vx, rx or qx
 _JOINT = re.compile(
     r"joint|wrist|elbow|shoulder|forearm|waist|torso|hip|knee|ankle|neck|head|motor|servo|axis \d"
-    r"|\b(q|qpos|j|a) \d"
+    r"|gantry|prismatic|\b(q|qpos|j|a) \d"
 )
 _DERIVATIVE = re.compile(
     r"\b(q?vel\w*|q?acc\w*|speed|twist|omega|rate|d?dot"
     r"|[vaw] ?[xyz]|v|d?d ?[xyzq]|[xyzq]dd?(ot)?)\b"
 )
+_PER_SECOND = re.compile(r"(m|rad|deg|°)(/|_per_)s")
 _QUATERNION_PART = r".*(?:(?<![a-z])|q|quat|quaternion|orientation|rot|rotation)([xyzw])(?![a-z])"
 _ROTVEC = re.compile(r"rotvec|rot(ation)? vec|axis angle|tcp pose")
 _EULER = re.compile(r"euler|rpy")
@@ -86,8 +90,8 @@ def is_joint(name: str) -> bool:
 
 
 def is_derivative(name: str) -> bool:
-    """Whether a name may be a velocity's or an acceleration's."""
-    return bool(_DERIVATIVE.search(words(name)))
+    """Whether a name, or the unit in it, may be a velocity's or an acceleration's."""
+    return bool(_DERIVATIVE.search(words(name)) or _PER_SECOND.search(name))
 
 
 def find_named_quaternions(
@@ -123,7 +127,7 @@ def find_named_angles(names: Sequence[str], columns: Sequence[int]) -> Iterator[
 
 
 def _groups(
-    texts: dict[int, str], pattern: str, roles: Sequence[str]
+    texts: dict[int, str], pattern: str, *role_sets: Sequence[str]
 ) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Stem and columns of each full set of names that differ only in the pattern's group."""
     groups: dict[str, dict[str, int]] = defaultdict(dict)
@@ -131,8 +135,9 @@ def _groups(
         if found := re.search(pattern, text):
             groups[f"{text[: found.start(1)]}*{text[found.end(1) :]}"][found[1]] = column
     for stem, members in groups.items():
-        if set(members) == set(roles):
-            yield stem, tuple(members[role] for role in roles)
+        for roles in role_sets:
+            if set(members) == set(roles):
+                yield stem, tuple(members[role] for role in roles)
 
 
 def find_forces(names: Sequence[str], columns: Sequence[int]) -> list[int]:
@@ -159,6 +164,16 @@ def find_objects(names: Sequence[str]) -> dict[str, str]:
     if all(name.startswith((*stems, COMMAND_PREFIX)) for name in names):
         return {}
     return {stem[:-1]: f"{glob.escape(stem)}*" for stem in stems}
+
+
+def find_positions(names: Sequence[str], columns: Iterable[int]) -> list[list[int]]:
+    """Each point's columns, named by x, y and perhaps z. Bare ``x y z`` stand for themselves alone.
+
+    Beside them, other points are objects or markers.
+    """
+    texts = {column: words(names[column]) for column in columns}
+    points = dict(_groups(texts, _POSITION_AXIS, "xyz", "xy"))
+    return [list(point) for stem, point in points.items() if stem == "*" or "*" not in points]
 
 
 def find_vectors(names: Sequence[str], columns: Iterable[int]) -> list[tuple[int, ...]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +12,13 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.errors import LfdError, listed
 from lfd.motion import quaternions, transforms
+from lfd.motion.channel_names import find_positions
 from lfd.motion.demonstrations import Demonstrations
 from lfd.motion.frame import Frame
 from lfd.motion.kinds import match_channels
 from lfd.motion.layout import Layout
 from lfd.motion.rotations import TURN, RotationChannels
 
-_AXIS = re.compile(r"(|.*[\W_]|p|pos|t)([xyz])([\W_].*|)", re.I)
 _HEADING = re.compile(r"yaw|theta|heading|angle|phi|psi", re.I)
 _UNIT = re.compile(r"[\W_]*(deg|rad)\w*\W*|", re.I)
 _UPRIGHT = np.cos(0.2)  # a camera sees an upright object tilted by less than this angle
@@ -59,7 +58,7 @@ class PoseChannels:
         headings = [column for column in plain if _HEADING.search(layout.names[column])]
         headings = headings if names else named_pose(layout)[1]
         free = [column for column in plain if column not in (*headings, *layout.periods)]
-        named = _named_axes(layout, free)
+        named = find_positions(layout.names, free)
         position = named[0][:n_dims] if len(named) == 1 else free
         rotations = [i for i, each in enumerate(layout.rotations) if {*each.columns} & {*columns}]
         unused = names and set(plain).difference(position, headings[:1], *named)
@@ -166,7 +165,7 @@ def named_pose(layout: Layout) -> tuple[list[int], list[int]]:
 
     A heading is bare or named like the position: ``tcp_yaw`` beside ``tcp_x``, not ``wrist_yaw``.
     """
-    named = _named_axes(layout, [c for c in layout.plain if c not in layout.periods])
+    named = find_positions(layout.names, [c for c in layout.plain if c not in layout.periods])
     position = named[0] if len(named) == 1 else []
     x, headings = layout.names[position[0]] if position else "", []
     for column in layout.plain:
@@ -198,14 +197,3 @@ def _yaw(rotations: Array) -> Array:
     """The azimuth of the x axis, which is the last of roll, pitch and yaw."""
     x, y, z, w = rotations.T
     return np.asarray(np.arctan2(2 * (x * y + z * w), w * w + x * x - y * y - z * z))
-
-
-def _named_axes(layout: Layout, columns: list[int]) -> list[list[int]]:
-    """Each set of channels whose names differ only in being x, y and perhaps z."""
-    sets: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
-    for column in columns:
-        if found := _AXIS.fullmatch(layout.names[column]):
-            sets[found[1], found[3]][found[2].lower()] = column
-    whole = {key: axes for key, axes in sets.items() if {"x", "y"} <= set(axes)}
-    chosen = [whole["", ""]] if ("", "") in whole else whole.values()
-    return [[axes[axis] for axis in sorted(axes)] for axes in chosen]

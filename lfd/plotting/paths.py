@@ -1,6 +1,5 @@
 """The path through space, in two or three dimensions."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from lfd.constraints.obstacles import Region
 from lfd.errors import LfdError, Option, listed
 from lfd.model import Prediction
 from lfd.motion import Trajectory
+from lfd.motion.channel_names import find_positions
 from lfd.plotting import style
 from lfd.plotting.figure_data import Scene
 from lfd.plotting.style import Axes
@@ -69,14 +69,10 @@ def plot_path(
 
 
 def spatial_channels(skill: MovementPrimitive | Trajectory) -> list[str]:
-    """``x y z`` or ``x y`` with a shared prefix; else the plain channels, if two or three."""
-    plain = [skill.channels[column] for column in skill.layout.plain]
-    for name in plain:
-        if found := re.fullmatch(r"(.*)([xX])", name):
-            others = (found[1] + letter for letter in ("xyz" if found[2] == "x" else "XYZ"))
-            if len(group := [other for other in others if other in plain]) > 1:
-                return group
-    return plain if len(plain) in (2, 3) else []
+    """``x y z`` or ``x y`` with a shared prefix; else the arm's channels, if two or three."""
+    columns = skill.layout.spatial
+    chosen = next(iter(find_positions(skill.channels, columns)), columns)
+    return [skill.channels[column] for column in chosen] if len(chosen) in (2, 3) else []
 
 
 def _draw_keypoints(ax: Axes, skill: MovementPrimitive, columns: list[int]) -> None:

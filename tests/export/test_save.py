@@ -161,6 +161,7 @@ def test_tables_are_checked_and_led_in_when_asked(suffix, tmp_path):
         (reach(names=["x0"]), LIMITS, "unnamed"),
         (reach(names=["x", "y", "z"]), LIMITS, "pose"),
         (reach(names=["pose.position.x"]), LIMITS, "pose"),
+        (reach(names=["hand_x [m]", "hand_y [m]"]), LIMITS, "pose"),
         (reach(names=["roll", "pitch", "yaw"]), LIMITS, "pose"),
         (Trajectory(T, 0.3 * T**3, ["a"]), LIMITS, "ends in motion"),
         (Trajectory(T, 0.3 * (1 - T) ** 3, ["a"]), LIMITS, "starts in motion"),

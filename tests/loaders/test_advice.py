@@ -156,11 +156,12 @@ def test_a_quaternions_order_is_claimed_only_for_a_known_writer(
 
 
 @pytest.mark.parametrize(
-    ("action", "loaded"), [(XY + 0.01, XY + 0.01), (np.gradient(XY, axis=0), XY)]
+    ("action", "loaded"),
+    [(XY + 0.51, XY + 0.51), (np.gradient(XY, axis=0), XY + 0.5), (XY - XY[0] + 0.01, XY + 0.5)],
 )
 def test_actions_are_loaded_only_if_they_are_positions(tmp_path, action, loaded):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.update({"observations/qpos": XY, "action": action})
+        file.update({"observations/qpos": XY + 0.5, "action": action})
 
     assert_allclose(lfd.load_demos(tmp_path / "a.h5", rate=50)[0].position, loaded)
 

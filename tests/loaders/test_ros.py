@@ -190,6 +190,26 @@ def test_two_publishers_that_move_one_joint_are_refused(tmp_path):
     assert len(lfd.load_demos(folder, channels="b")[0]) == 60
 
 
+@pytest.mark.parametrize("every", [2, 4])
+@pytest.mark.parametrize("offset", [0.015, 0.08])
+def test_two_publishers_that_nearly_agree_are_refused(tmp_path, offset, every):
+    values = np.linspace(0, 1, 800) ** 2 + offset * (np.arange(800) % every == 1)
+    states = [joint_state(10 + n, a=a) for n, a in enumerate(values)]
+
+    with pytest.raises(lfd.LfdError, match="two publishers"):
+        lfd.load_demos(bag(tmp_path, joints=states))
+
+
+def test_a_glob_of_joints_means_their_positions_and_efforts_may_chatter(tmp_path):
+    states = [joint_state(10 + n, arm_1=0.01 * n, arm_2=0.5) for n in range(60)]
+    for n, state in enumerate(states):
+        state.effort = np.array([n % 2, 1.0])
+    folder = bag(tmp_path, joints=states)
+
+    assert lfd.load_demos(folder, channels="arm*").channels == ("arm_1", "arm_2")
+    assert len(lfd.load_demos(folder, channels=["arm*", "*/effort"])[0].channels) == 4
+
+
 def test_noise_and_flicker_are_no_second_publisher(tmp_path):
     noise = np.random.default_rng(0).normal(size=100)
     states = [joint_state(10 + n, a=a, b=0.005 * (n % 2)) for n, a in enumerate(noise)]

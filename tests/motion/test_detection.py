@@ -313,3 +313,54 @@ def test_unnamed_angles_that_wrap_are_aligned_as_their_quaternions_are():
     angles, turns = (lfd.align(poses(each, None))[0].position for each in forms.values())
 
     assert angles[:, :3] == pytest.approx(turns[:, :3], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("names", "order", "unit"),
+    [
+        ("x y z gx gy gz", [0, 1, 2, 3, 4, 5], 1),
+        ("lage_a tempo_a lage_b tempo_b lage_c tempo_c", [0, 3, 1, 4, 2, 5], 1),
+        ("a b c d e f", [0, 1, 2, 3, 4, 5], 1e-3),
+    ],
+)
+def test_velocities_are_found_under_any_name_order_and_unit(names, order, unit):
+    position = np.c_[M, np.sin(np.pi * M), np.cos(3 * M) * T]
+    velocity = np.gradient(position, T, axis=0) + RNG.normal(0, 0.05, (101, 3))
+    demo = Trajectory(T, np.c_[position, unit * velocity][:, order], names.split())
+
+    assert demo.layout.derivatives == tuple(c for c in range(6) if order[c] > 2)
+
+
+def test_one_lift_that_looks_like_the_speed_of_a_reach_stays():
+    table = np.c_[M, np.cos(3 * M), np.gradient(M, T), M**2]
+
+    assert not Trajectory(T, table, ["a", "b", "lift", "c"]).layout.derivatives
+
+
+def test_forces_under_unknown_names_are_asked_about():
+    pressed = np.c_[5 * M, 3 * np.sin(7 * M), 20 * M**4]
+    names = ["x", "y", "z", "s1", "s2", "s3"]
+    demo = Trajectory(T, np.c_[PATH, pressed + RNG.normal(0, 0.2, (101, 3))], names)
+    with pytest.raises(LfdError, match=r"s1 s2 s3 .* forces") as asked:
+        lfd.fit(demo)
+    skill = lfd.fit(demo.with_kinds(asked.value.hints[0].value))
+
+    assert lfd.reproduce(skill, limits=lfd.Limits(velocity=1.0)).duration < 1.1
+    assert not Trajectory(T, np.c_[PATH, pressed], names).layout.forces
+
+
+@pytest.mark.parametrize("metres", [False, True])
+def test_unnamed_zyz_near_gimbal_lock_is_found_beside_metres_and_else_asked_about(metres):
+    leans = [0.1 * np.array([np.cos(a), np.sin(a), 0]) for a in (0.2, 1.0, 1.8, 2.6)]
+    down = Rotation.from_euler("ZYZ", np.c_[0 * M, np.pi + 0 * M, -1.2 + 0.3 * M])
+    write, read = euler("ZYZ", degrees=True)
+    place = PATH * (1 if metres else 100)
+    demos = [Trajectory(T, np.c_[place, write(Rotation.from_rotvec(v) * down)]) for v in leans]
+    if not metres:
+        with pytest.raises(LfdError, match="or a wrist's joints") as asked:
+            lfd.fit(demos)
+        demos = [demo.with_kinds(asked.value.hints[0].value) for demo in demos]
+
+    got = read(lfd.fit(demos, align=False).predict(T).mean[:, 3:].copy())
+    wanted = Rotation.from_rotvec(np.mean(leans, axis=0)) * down
+    assert np.degrees((got * wanted.inv()).magnitude()).max() < 0.3

@@ -10,7 +10,8 @@ _MOST_ROWS = 20_000  # that are compared
 def commands_positions(action: Signal, state: Signal) -> bool:
     """Whether most channels of the action rise and fall with the state, by about as much.
 
-    Increments and velocities do not, whatever they are called.
+    Increments and velocities do not, whatever they are called. Offsets from the first state do,
+    but lie nearer to those offsets than to the state.
     """
     if action.shape != state.shape:
         return False
@@ -29,4 +30,6 @@ def commands_positions(action: Signal, state: Signal) -> bool:
     covariance = ((sent - sent.mean(axis=0)) * (measured - measured.mean(axis=0))).mean(axis=0)
     follows = covariance > 0.7 * spread * sent_spread
     alike = (sent_spread < 3 * spread) & (spread < 3 * sent_spread)
-    return bool(not moves.any() or (follows & alike)[moves].mean() > 0.5)
+    lag = (measured - sent).mean(axis=0)
+    is_offset = np.abs(lag - measured[0]) < np.abs(lag) / 2
+    return bool(not moves.any() or (follows & alike & ~is_offset)[moves].mean() > 0.5)

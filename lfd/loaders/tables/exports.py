@@ -93,6 +93,8 @@ def _header(layout: TableLayout, is_vicon: bool) -> Row:
 
 
 def _unique(header: Row, options: ReadOptions) -> Row:
+    if len(set(header)) == len(header):
+        return header
     seen: Counter[str] = Counter()
     unique = []
     for name in header:
@@ -147,6 +149,8 @@ def _headerless(table: Recording) -> Recording:
 
 def _attach_derivatives(table: Recording) -> Recording:
     """Attach the ``velocity(x)`` and ``acceleration(x)`` columns of our own files to ``x``."""
+    if not any(path.endswith(")") for path in table.signals):
+        return table
     signals = dict(table.signals)
     for path, signal in table.signals.items():
         headings = [form.format(path) for form in DERIVATIVES]

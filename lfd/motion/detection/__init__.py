@@ -9,6 +9,7 @@ import numpy as np
 from lfd.errors import LfdError, Option
 from lfd.motion.channel_names import find_forces, find_named_quaternions, find_vectors, is_gripper
 from lfd.motion.detection.derivatives import find_derivatives
+from lfd.motion.detection.forces import doubt_forces
 from lfd.motion.detection.samples import Samples
 from lfd.motion.detection.three_angles import find_three_angles, in_degrees, unit_in_doubt
 from lfd.motion.detection.wrapping import doubt_period, find_period
@@ -57,6 +58,7 @@ def detect_kinds(samples: Samples, kinds: Mapping[str, str]) -> Detection:
     periods |= {column: period for column in free if (period := find_period(samples, column))}
     free = _without(free, list(periods))
     doubts |= {column: doubt for column in free if (doubt := doubt_period(samples, column))}
+    doubts |= doubt_forces(samples, _without(free, list(doubts)))
     switches = _switches(samples, free)
     grippers = [column for column in free if is_gripper(names[column], column in switches)]
     for column, kind in single.items():

@@ -1,11 +1,11 @@
 """Find channels that are the velocity or acceleration of others."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.motion import quaternions
 from lfd.motion.channel_names import is_derivative, words
 from lfd.motion.detection.samples import Samples
@@ -14,6 +14,7 @@ from lfd.motion.rotations import RotationChannels
 _MOST_DEMOS, _MOST_STEPS, _MOST_CHANNELS = 4, 512, 512  # that are looked at
 _N_INTERVALS = 16  # a demo; over one, noise and a filter's lag hardly show
 _ALIKE = 0.97  # the cosine between a channel's integrals and another's changes
+_SAME_UNIT = 0.1  # by which two such proportions may differ
 
 
 def find_derivatives(
@@ -21,12 +22,13 @@ def find_derivatives(
 ) -> list[int]:
     """The free columns whose integral over each interval is another channel's change.
 
-    A name such as ``vx`` needs only to be in proportion. Without one, it takes two columns side by
-    side and in the same units, since the ``y`` of a circle is also the derivative of its ``x``.
+    A name such as ``vx`` needs only to be in proportion. Under any other name, it takes several
+    columns that stand alike to their sources, since a lift can look like the speed of a reach.
     """
-    named = [column for column in free if is_derivative(samples.names[column])]
-    unnamed = [column for column in free if re.fullmatch(r".*\d", samples.names[column])]
-    if not (named or len(unnamed) >= 4) or len(samples.names) > _MOST_CHANNELS:
+    names = samples.names
+    named = [column for column in free if is_derivative(names[column])]
+    others = [column for column in free if words(names[column]) not in ("x", "y", "z")]
+    if not (named or (len(others) >= 2 and len(names) >= 4)) or len(names) > _MOST_CHANNELS:
         return []
     pairs = list(zip(samples.times, samples.positions, strict=True))[:_MOST_DEMOS]
     parts = [_intervals(*pair, rotations if named else ()) for pair in pairs if len(pair[0]) > 20]
@@ -40,15 +42,32 @@ def find_derivatives(
     # A joint that stands still confirms nothing, so its velocity goes with the others'.
     confirmed = {_family(samples.names[c]) for c in named if np.abs(cosine[c]).max() > _ALIKE}
     found = {column for column in named if _family(samples.names[column]) in confirmed}
-    square = cosine[:, : len(sizes)]
-    ratio = sizes[:, None] / change_sizes[: len(sizes)]
-    exact = (square > _ALIKE) & (np.abs(ratio - 1) < 0.1) & (square.T > -_ALIKE)
-    for column, source in np.argwhere(np.tril(exact[:-1, :-1] & exact[1:, 1:], -2)).tolist():
-        offset = column - source
-        first = column // offset * offset  # positions, then as many velocities
-        block = range(first, first + offset) if len(sizes) % offset == 0 else (column, column + 1)
-        found |= set(block) & set(unnamed)
-    return sorted(found) if len(found) < len(samples.names) else []
+    square, ratio = cosine[:, : len(names)], sizes[:, None] / change_sizes[: len(names)]
+    # On a circle, y is the derivative of x, but -x is also that of y.
+    matches = (square > _ALIKE) & (square.T > -_ALIKE) & np.isin(range(len(names)), others)[:, None]
+    for offset, columns in _regular_matches(matches, ratio):
+        first = columns[0] // offset * offset  # positions, then as many velocities
+        block = range(first, first + offset) if offset > 1 and len(names) % offset == 0 else ()
+        found |= {*columns, *(c for c in block if _family(names[c]) == _family(names[columns[0]]))}
+    return sorted(found & {*free}) if len(found) < len(names) else []
+
+
+def _regular_matches(matches: Mask, ratio: Array) -> Iterator[tuple[int, list[int]]]:
+    """Each offset from a source to its derivative that several columns share, and those columns.
+
+    Two suffice in their sources' units. It takes three in another unit, or with another rate.
+
+    Args:
+        matches: Whether the row's channel is in proportion to the derivative of the column's.
+        ratio: That proportion.
+    """
+    columns, sources = np.nonzero(np.tril(matches, -1))
+    for offset in sorted({*(columns - sources).tolist()}):
+        own = columns[columns - sources == offset]
+        ratios = ratio[own, own - offset]
+        for unit, fewest in ((1.0, 2), (np.sort(ratios)[len(own) // 2], 3)):
+            if len(alike := own[np.abs(ratios / unit - 1) < _SAME_UNIT]) >= fewest:
+                yield offset, alike.tolist()
 
 
 def _family(name: str) -> str:

@@ -27,6 +27,9 @@ _NOISE = 1e-3  # radians, within which readings tie
 _HARMLESS = np.radians(1.0)  # difference between two readings' results
 _ROUNDING = 1.005  # of a range's end, as files print it
 _SCATTER = 0.4  # radians of tilt between demos' ends, beyond which the unit is in doubt
+_MOST = 0.6  # of the breaks, which a reading must explain
+_FULL_TURN = 1.02 * TURN  # beyond which a value is no angle in radians
+_LONGEST_REACH = 3.0  # metres; no arm keeps three joints within as many degrees of zero
 _MOST_JUMPS = 200
 
 
@@ -66,7 +69,7 @@ def find_three_angles(samples: Samples, free: list[int]) -> Iterator[Reading]:
 
 def in_degrees(samples: Samples, columns: tuple[int, ...]) -> bool:
     """Whether some value exceeds a full turn in radians."""
-    return bool(samples.size[list(columns)].max() > 1.02 * TURN)
+    return bool(samples.size[list(columns)].max() > _FULL_TURN)
 
 
 def unit_in_doubt(samples: Samples, columns: tuple[int, ...]) -> bool:
@@ -114,9 +117,30 @@ class _Triple:
 
     def read(self) -> Reading:
         nothing = Reading(self.named.columns)
-        if max(-self.low.min(), self.high.max()) > 1.02 * TURN and not self.named.certain:
+        if max(-self.low.min(), self.high.max()) > _FULL_TURN and not self.named.certain:
             return nothing
-        return self._by_breaks() or self._by_range() or nothing
+        found = self._by_breaks() or self._by_range() or nothing
+        return found if found.rotation or found.doubt else self._doubt_wrist() or found
+
+    def _doubt_wrist(self) -> Reading | None:
+        """Demos that part near gimbal lock, yet agree as rotations: so would a wrist's joints."""
+        if not self.is_pose or not len(pairs := self._across[_swings(self._across)]):
+            return None
+        fitting = filter(self._fits, (_EULER, *_OTHER_EULER))
+        cost, axes = min(
+            ((_cost_of_pairs(pairs, f), f.axes) for f in fitting), default=(np.inf, "")
+        )
+        unwrapped = self.grid[0] + wrapped(self.grid - self.grid[0])
+        if cost == np.inf or not _bends_the_mean(unwrapped, replace(_EULER, axes=axes)):
+            return None
+        kind = Kind("euler", unit="degrees" if self.degrees else "radians", axes=axes)
+        doubt = LfdError(
+            f"{self._names} may be Euler angles near gimbal lock, or a wrist's joints. The values "
+            "do not tell which, and the motion depends on it. Declare them with ",
+            Option("kinds", {self._names: str(kind)}),
+            ", or joints as 'angle'.",
+        )
+        return Reading(self.named.columns, doubt=doubt)
 
     def _by_breaks(self) -> Reading | None:
         if not len(self._jumps) and not len(self._apart):
@@ -169,7 +193,7 @@ class _Triple:
             fitting *= bool(max(-self.low[1], self.high[1]) < np.radians(75))
         if len(fitting) < 2:
             return self._claim(fitting[0]) if fitting else None
-        if any(map(self._bends_the_mean, fitting)):
+        if any(_bends_the_mean(self.grid, each) for each in fitting):
             return self._ask(not self.degrees)
         return self._claim(fitting[self.degrees])
 
@@ -184,11 +208,9 @@ class _Triple:
         return Reading(self.named.columns, rotation, cost=round(cost, 3))
 
     def _ask(self, rotvec_first: bool) -> Reading:
-        names = " ".join(self.samples.names[column] for column in self.columns)
-        unit = "degrees" if self.degrees else "radians"
-        kinds = [str(Kind(form, unit=unit)) for form in ("rotvec", "euler")][
-            :: 1 if rotvec_first else -1
-        ]
+        names, unit = self._names, "degrees" if self.degrees else "radians"
+        forms = ("rotvec", "euler") if rotvec_first else ("euler", "rotvec")
+        kinds = [str(Kind(form, unit=unit)) for form in forms]
         doubt = LfdError(
             f"{names} may be a rotation vector or Euler angles. The values do not tell which, and "
             "the motion depends on it. Declare them with ",
@@ -214,11 +236,25 @@ class _Triple:
         return best, least
 
     @property
+    def _names(self) -> str:
+        return " ".join(self.samples.names[column] for column in self.columns)
+
+    @property
     def _is_placed(self) -> bool:
-        """Whether the three columns beside are a position, so that these are no arm's joints."""
+        """Whether the three columns beside are a position, so that these are no arm's joints.
+
+        Unnamed, they are one if they are too large for angles, or are metres beside degrees.
+        """
         first = self.columns[0]
-        size = self.unit * self.samples.size[max(first - 3, 0) : first].max(initial=0)
-        return _beside_named_position(self.samples, first) or bool(size > 1.02 * TURN)
+        size = self.samples.size[max(first - 3, 0) : first].max(initial=0)
+        no_angles = self.unit * size > _FULL_TURN or (self.degrees and 0 < size < _LONGEST_REACH)
+        return _beside_named_position(self.samples, first) or bool(no_angles)
+
+    @cached_property
+    def _across(self) -> Array:
+        """Each two demos at each phase, shape (n_pairs, n_phases, 2, 3)."""
+        some, others = np.triu_indices(len(self.grid), 1)
+        return np.stack([self.grid[some], self.grid[others]], axis=-2)
 
     @cached_property
     def _jumps(self) -> Array:
@@ -239,9 +275,7 @@ class _Triple:
         """Pairs of samples that differ widely where they should not, shape (n_pairs, 2, 3)."""
         if not self.is_pose or (self.high - self.low).max() < _SWING:
             return np.empty((0, 2, 3))
-        some, others = np.triu_indices(len(self.grid), 1)
-        across = np.stack([self.grid[some], self.grid[others]], axis=-2)
-        along = np.stack([self.grid[:, :-1], self.grid[:, 1:]], axis=-2)
+        across, along = self._across, np.stack([self.grid[:, :-1], self.grid[:, 1:]], axis=-2)
         far = np.linalg.norm(across[..., 0, :] - across[..., 1, :], axis=-1) > 1.5 * _FAR
         if far.any() or self.named.forms or self._is_placed:  # alone, a wrist's joints do so too
             far |= _swings(across)
@@ -253,29 +287,14 @@ class _Triple:
         ``None`` reads the columns as three separate wrapping angles.
         """
         if len(self._jumps):
-            steps = _differences(self._jumps, reading)
-            before, jump, after = np.linalg.norm(steps, axis=-1).T
-            explained = jump < np.minimum(3 * np.maximum(before, after) + 0.05, 1.0)
-            if explained.mean() < 0.6:
-                return np.inf
-            left = np.linalg.norm(steps[:, 1] - (steps[:, 0] + steps[:, 2]) / 2, axis=-1)
-            return float(left.mean() + _NOISE)
-        left = np.linalg.norm(_differences(self._apart, reading)[:, 0], axis=-1)
-        recorded = np.linalg.norm(self._apart[:, 0] - self._apart[:, 1], axis=-1)
-        is_explained = (left < np.minimum(recorded / 3, _SWING)).mean() >= 0.6
-        return float(left.mean() + _NOISE) if is_explained else np.inf
+            return _cost_of_jumps(self._jumps, reading)
+        return _cost_of_pairs(self._apart, reading)
 
     def _wrapping_tilts(self) -> bool:
         """Whether unwrapping each column on its own would spoil a rotation vector."""
         moved = self.grid[0, 0] + wrapped(self.grid - self.grid[0, 0])
         errors = _differences(np.stack([self.grid, moved], axis=-2), _ROTVEC)
         return bool(np.linalg.norm(errors, axis=-1).max() > _HARMLESS)
-
-    def _bends_the_mean(self, reading: RotationChannels) -> bool:
-        """Whether the demos' mean rotation differs from the mean of their values."""
-        mean = quaternions.mean(reading.to_quaternion(self.grid))
-        naive = reading.to_quaternion(self.grid.mean(axis=0))
-        return bool(np.abs(quaternions.dot(mean, naive)).min() < np.cos(_HARMLESS / 2))
 
 
 _ROTVEC, _EULER = RotationChannels((), "rotvec"), RotationChannels((), "euler")
@@ -286,6 +305,31 @@ def _swings(pairs: Array) -> Mask:
     """Whether the outer angles differ widely near gimbal lock, in pairs of shape (..., 2, 3)."""
     outer = np.abs(wrapped(pairs[..., 0, ::2] - pairs[..., 1, ::2])) > _SWING / 2
     return np.asarray((outer & (np.abs(np.sin(2 * pairs[..., 1])) < 0.7)).all(axis=-1))
+
+
+def _bends_the_mean(grid: Array, reading: RotationChannels) -> bool:
+    """Whether the demos' mean rotation differs from the mean of their values."""
+    mean = quaternions.mean(reading.to_quaternion(grid))
+    naive = reading.to_quaternion(grid.mean(axis=0))
+    return bool(np.abs(quaternions.dot(mean, naive)).min() < np.cos(_HARMLESS / 2))
+
+
+def _cost_of_jumps(jumps: Array, reading: RotationChannels | None) -> float:
+    """A jump is explained if it becomes a step like the two beside it."""
+    steps = _differences(jumps, reading)
+    before, jump, after = np.linalg.norm(steps, axis=-1).T
+    if (jump < np.minimum(3 * np.maximum(before, after) + 0.05, 1.0)).mean() < _MOST:
+        return np.inf
+    left = np.linalg.norm(steps[:, 1] - (steps[:, 0] + steps[:, 2]) / 2, axis=-1)
+    return float(left.mean() + _NOISE)
+
+
+def _cost_of_pairs(pairs: Array, reading: RotationChannels | None) -> float:
+    """A pair is explained if it comes three times closer."""
+    left = np.linalg.norm(_differences(pairs, reading)[:, 0], axis=-1)
+    recorded = np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=-1)
+    is_explained = (left < np.minimum(recorded / 3, _SWING)).mean() >= _MOST
+    return float(left.mean() + _NOISE) if is_explained else np.inf
 
 
 def _differences(values: Array, reading: RotationChannels | None) -> Array:
