@@ -14,6 +14,7 @@ from lfd.loaders import column_names
 from lfd.loaders.numeric_cells import holds_numbers, read_cells
 from lfd.loaders.signals import MAX_CHANNELS, ReadOptions, Recording
 from lfd.loaders.tables.headers import heading
+from lfd.motion.channel_names import is_gripper
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ def default_paths(recording: Recording, options: ReadOptions) -> list[str]:
     primary = [
         path for path in paths if not column_names.DERIVED.fullmatch(column_names.words(path))
     ]
-    if len(primary) == 1 and column_names.POSITION.fullmatch(column_names.words(primary[0])):
+    arm = [path for path in primary if not is_gripper(path, two_state=False)]
+    if len(arm) == 1 and column_names.POSITION.fullmatch(column_names.words(arm[0])):
         return primary
     raise _ambiguous(recording, primary or paths)
 

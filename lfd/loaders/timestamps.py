@@ -72,12 +72,12 @@ def to_seconds(
         return elapsed
     if options.rate:
         return elapsed / step / options.rate
-    unit, rate = Option("scale", {"time": 0.001}), Option("rate", 100)
-    remedies: list[Part]
-    remedies = ["State its unit, e.g. ", unit, " for milliseconds, or give ", Option("rate"), "."]
+    unit, name = (_DAY, "days") if in_days else (0.001, "milliseconds")
+    remedies: list[Part] = ["State its unit, e.g. ", Option("scale", {"time": unit})]
+    remedies += [f" for {name}, or give ", Option("rate"), "."]
     if step == 1:
-        remedies = ["If it counts samples, give their rate, e.g. ", rate, "; else its unit, e.g. "]
-        remedies += [Option("scale", {"time": 1}), " for seconds."]
+        remedies = ["If it counts samples, give their rate, e.g. ", Option("rate", 100)]
+        remedies += ["; else its unit, e.g. ", Option("scale", {"time": 1}), " for seconds."]
     raise LfdError(
         f"{recording.source}: {clock.path} has no unit, and read as seconds it puts samples "
         f"{step:g} s apart. ",

@@ -215,3 +215,22 @@ def test_a_zero_quaternion_does_not_spoil_the_plot(tmp_path):
         )
         == 0
     )
+
+
+def test_the_advice_for_a_spreadsheets_dates_is_their_unit(tmp_path):
+    table = np.c_[45356.4 + 10 * T / 86_400, XY]
+    np.savetxt(tmp_path / "a.csv", table, "%.12f", ",", header="time,x,y", comments="")
+    with pytest.raises(lfd.LfdError, match="days") as refused:
+        lfd.load_demos(tmp_path)
+
+    (demo,) = lfd.load_demos(tmp_path, scale=refused.value.hints[0].value)
+    assert demo.duration == pytest.approx(10, abs=1e-4)
+
+
+def test_records_of_a_position_and_a_gripper_need_no_advice(tmp_path):
+    records = [
+        {"t": t, "pos": list(p), "gripper": int(t > 0.5)} for t, p in zip(T, XY, strict=True)
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(records))
+
+    assert_allclose(lfd.load_demos(tmp_path)[0].position, np.c_[XY, T > 0.5])

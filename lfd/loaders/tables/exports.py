@@ -26,7 +26,7 @@ def interpret_table(
     layout: TableLayout, columns: list[Any], place: Callable[[int], str], options: ReadOptions
 ) -> Recording:
     """The recording in a table's columns."""
-    lowered = [name.lower() for name in layout.header]
+    lowered = [name.lower().removeprefix("%") for name in layout.header]
     is_motive = "Type" in _motive_rows(layout) and lowered[0] == "frame"
     is_vicon = lowered[:2] == ["frame", "sub frame"] and len(layout.above) > 2
     is_rostopic = "time" in lowered and any(name.startswith("field.") for name in lowered)
