@@ -77,29 +77,26 @@ class Clearance:
         held = description.locate(tool) if tool and any(s.carried for s in solids) else None
         self._spares = _Spares.of(solids, self._model, n_spare)
         self.shapes = shapes = _with_obstacles(own, solids, self._spares.geom, placed, held)
-        n_own = len(own.geom)
 
-        pairs = own_pairs(description)
-        moving, added = np.flatnonzero(shapes.link >= 0), np.arange(n_own, len(shapes.geom))
-        carried, fixed = added[shapes.link[added] >= 0], added[shapes.link[added] < 0]
-        parts = [pairs, (np.repeat(moving, len(fixed)), np.tile(fixed, len(moving)))]
-        if held:
-            others = np.flatnonzero(~adjacent(description, np.array([held[0]]), own.link)[0])
-            parts.append((np.repeat(carried, len(others)), np.tile(others, len(carried))))
-        first, second = map(np.concatenate, zip(*parts, strict=True))
-        kind = np.where(first >= n_own, CARRIED, np.where(second >= n_own, OBSTACLE, SELF))
+        first, second, kind = _find_pairs(description, shapes.link, len(own.geom), held)
         middle = (shapes.pose[..., :3] @ shapes.center[..., None])[..., 0] + shapes.pose[..., 3]
         levers = _levers(description, shapes, middle[:, :3])
         one, other = tree.carriers[shapes.link[first]], tree.carriers[shapes.link[second]]
         lever = levers[first] * (one & ~other) + levers[second] * (other & ~one)
-        lever = lever @ np.abs(tree.coupling[:, self.columns])
+        self._coupling = tree.coupling[:, self.columns]
+        lever = lever @ np.abs(self._coupling)
         kept = lever.any(axis=1) | (kind != SELF)
         self.first, self.second, self.kind = first[kept], second[kept], kind[kept]
-        self.lever = lever[kept]
-        self._sign = (other * 1.0 - one)[kept]
-        self._geoms, self._moving = shapes.geom[[self.first, self.second]], moving
-        self._radii = shapes.radius[self.first] + shapes.radius[self.second]
+        self.lever, self._sign = lever[kept], (other * 1.0 - one)[kept]
+        self._pairs = np.array([self.first, self.second])
+        self._geoms, self._radii = shapes.geom[self._pairs], shapes.radius[self._pairs].sum(axis=0)
+        # Each shape's axes, origin and center at home, as the columns of one matrix.
         self._frames = np.concatenate([shapes.pose, middle[..., None]], axis=2)
+        # A posture is written into MuJoCo as one slice, which spans the geoms that move.
+        moving = shapes.geom[shapes.link >= 0].tolist() or [0]
+        self._span, shape_of = slice(min(moving), max(moving) + 1), np.zeros(self._model.ngeom, int)
+        shape_of[shapes.geom] = np.arange(len(shapes.geom))
+        self._in_span = shape_of[self._span]
 
     def describe(self, pair: int) -> str:
         """A collision in words."""
@@ -121,33 +118,20 @@ class Clearance:
             sample: For each of ``pair``, a row of ``postures``.
             points: Whether to find the nearest points too, for ``gradients``.
         """
-        tree, shapes, moving = self.tree, self.shapes, self._moving
-        whole = np.empty((len(postures), len(self._rest)))
+        shapes, n_postures = self.shapes, len(postures)
+        whole = np.empty((n_postures, len(self._rest)))
         whole[:], whole[:, self.columns] = self._rest, postures
-        moved = tree.displacements(whole)
-        # Each shape's axes, origin and center, as the columns of one matrix.
-        frames = np.empty((len(postures), *self._frames[:, :3].shape))
-        frames[:] = self._frames[:, :3]
-        rows = moved[shapes.link[moving], :, :3].reshape(len(moving), 3 * len(postures), 4)
-        placed = (rows @ self._frames[moving]).reshape(len(moving), len(postures), 3, 5)
-        frames[:, moving] = placed.swapaxes(0, 1)
-        first, second, flat = self.first[pair], self.second[pair], frames.reshape(-1, 3, 5)
-        one, other = sample * len(shapes.geom) + first, sample * len(shapes.geom) + second
-        middle = flat[:, :, 4].copy()
-        offset = middle.take(one, 0) - middle.take(other, 0)
+        moved = self.tree.displacements(whole)
+        rows = moved[:, :, :3].reshape(len(moved), 3 * n_postures, 4).take(shapes.link, 0)
+        frames = (rows @ self._frames).reshape(len(rows), n_postures, 3, 5)
+        both = self._pairs.take(pair, 1)
+        placed, flat = both * n_postures + sample, frames.reshape(-1, 3, 5)
+        offset = np.subtract(*flat[:, :, 4].take(placed, 0))
         distance = np.sqrt((offset * offset) @ _ONES) - self._radii.take(pair)
-        # Where the spheres are near: from the first box to the second, along the way between them.
-        near = np.flatnonzero(distance < within)
-        axes, reach = flat[:, :, :3].copy(), shapes.reach.take(second.take(near), 0)
-        box = axes.take(other.take(near), 0)
-        local = np.einsum("ni,nij->nj", offset.take(near, 0), box)
-        outside = local - np.minimum(np.maximum(local, -reach), reach)
-        gap, own = np.sqrt((outside * outside) @ _ONES), first.take(near)
-        way = np.einsum("nij,nj->ni", box, outside / np.maximum(gap, 1e-12)[:, None])
-        extent = np.abs(np.einsum("ni,nij->nj", way, axes.take(one.take(near), 0)))
-        extent = np.minimum((extent * shapes.reach.take(own, 0)) @ _ONES, shapes.radius.take(own))
-        distance[near] = np.where(gap > 1e-12, gap - extent, -np.inf)
-        exact = np.flatnonzero(distance < within)
+        near = (distance < within).nonzero()[0]
+        axes = flat.take(placed.take(near, 1), 0)[..., :3]
+        distance[near] = _box_distance(shapes, both.take(near, 1), axes, offset.take(near, 0))
+        exact = (distance < within).nonzero()[0]
         witness = np.zeros((len(exact) * points, 6))
         if exact.size:
             with LOCK:
@@ -161,25 +145,20 @@ class Clearance:
         twists = self.tree.twists(measured.displacements)[:, sample[exact]]
         wrench = np.hstack([normal, cross(witness[:, :3], normal)])
         by_link = np.einsum("lnk,nk->nl", twists, wrench) * self._sign[pair[exact]]
-        return np.asarray(by_link @ self.tree.coupling[:, self.columns])
+        return np.asarray(by_link @ self._coupling)
 
     def _query(self, frames: Array, sample: Indices, pair: Indices, witness: Array) -> list[float]:
         model, data, spares, geoms = self._model, self._data, self._spares, self.shapes.geom
         model.geom_type[spares.geom], model.geom_size[spares.geom] = spares.type, spares.size
         xpos, xmat = data.geom_xpos, data.geom_xmat.reshape(-1, 3, 3)
-        xpos[geoms], xmat[geoms] = frames[0, :, :, 3], frames[0, :, :, :3]
-        # Each posture is written as one slice, which spans the geoms that move.
-        moving = geoms[self._moving]
-        span = slice(moving.min(), moving.max() + 1)
-        xpos, xmat = xpos[span], xmat[span]
-        origins, axes = (np.repeat(each[None], len(frames), axis=0) for each in (xpos, xmat))
-        origins[:, moving - span.start] = frames[:, self._moving][..., 3]
-        axes[:, moving - span.start] = frames[:, self._moving, :, :3]
+        xpos[geoms], xmat[geoms] = frames[:, 0, :, 3], frames[:, 0, :, :3]
+        xpos, xmat = xpos[self._span], xmat[self._span]
+        spanned = frames.take(self._in_span, 0).swapaxes(0, 1)
+        origins, axes = spanned[..., 3].copy(), spanned[..., :3].copy()
         distances, last, measure = [], -1, mujoco.mj_geomDistance
-        ones, others = self._geoms[:, pair].tolist()
-        for row, one, other, points in zip(
-            sample.tolist(), ones, others, witness if witness.size else repeat(None), strict=False
-        ):
+        ones, others = self._geoms.take(pair, 1).tolist()
+        targets = witness if witness.size else repeat(None)
+        for row, one, other, points in zip(sample.tolist(), ones, others, targets, strict=False):
             if row != last:
                 xpos[:], xmat[:], last = origins[row], axes[row], row
             distances.append(measure(model, data, one, other, FARTHEST, points))
@@ -200,6 +179,40 @@ class _Spares(NamedTuple):
         size = np.reshape([solid.size for solid in simple], (-1, 3))
         geoms = model.body_geomnum[0] - n_spare + np.arange(len(simple))
         return cls(geoms, np.array(types, dtype=np.intp), size)
+
+
+def _box_distance(shapes: Shapes, both: Indices, axes: Array, offset: Array) -> Array:
+    """A lower bound: between two bounding boxes, along the way from the second to the first.
+
+    Args:
+        both: The first and the second shapes, shape (2, n); ``axes`` has (2, n, 3, 3).
+        offset: From the second's center to the first's.
+    """
+    reach = shapes.reach.take(both, 0)
+    local = np.einsum("ni,nij->nj", offset, axes[1])
+    outside = local - np.minimum(np.maximum(local, -reach[1]), reach[1])
+    gap = np.sqrt((outside * outside) @ _ONES)
+    way = np.einsum("nij,nj->ni", axes[1], outside / np.maximum(gap, 1e-12)[:, None])
+    extent = (np.abs(np.einsum("ni,nij->nj", way, axes[0])) * reach[0]) @ _ONES
+    return np.where(gap > 1e-12, gap - np.minimum(extent, shapes.radius.take(both[0])), -np.inf)
+
+
+def _find_pairs(
+    description: Description, link: Indices, n_own: int, held: tuple[int, Array] | None
+) -> tuple[Indices, Indices, Indices]:
+    """The first and second shape and the kind of each pair. Obstacles follow ``n_own`` shapes."""
+    moving, added = np.flatnonzero(link >= 0), np.arange(n_own, len(link))
+    carried, fixed = added[link[added] >= 0], added[link[added] < 0]
+    parts = [own_pairs(description), (moving.repeat(len(fixed)), np.tile(fixed, len(moving)))]
+    if held:
+        others = np.flatnonzero(~adjacent(description, np.array([held[0]]), link[:n_own])[0])
+        parts.append((carried.repeat(len(others)), np.tile(others, len(carried))))
+    first, second = map(np.concatenate, zip(*parts, strict=True))
+    return (
+        first,
+        second,
+        np.where(first >= n_own, CARRIED, np.where(second >= n_own, OBSTACLE, SELF)),
+    )
 
 
 def _with_obstacles(
@@ -229,11 +242,10 @@ def _with_obstacles(
 def _levers(description: Description, shapes: Shapes, middle: Array) -> Array:
     """A bound on how far each shape's points are from each joint's axis; 1 for a slide."""
     tree = description.tree
-    last = np.linalg.norm(middle - tree.anchors[shapes.link], axis=1) + shapes.radius
+    arm = middle - tree.anchors[shapes.link]
+    last = np.linalg.norm(arm, axis=1) + shapes.radius
     levers = _spans(description)[shapes.link] + np.where(shapes.link >= 0, last, 0.0)[:, None]
-    across = np.linalg.norm(
-        cross(middle - tree.anchors[shapes.link], tree.axes[shapes.link]), axis=1
-    )
+    across = np.linalg.norm(cross(arm, tree.axes[shapes.link]), axis=1)
     moving = np.flatnonzero(shapes.link >= 0)
     levers[moving, shapes.link[moving]] = (across + shapes.radius)[moving]
     return np.where(tree.slides, 1.0, levers)

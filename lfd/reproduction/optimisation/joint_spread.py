@@ -49,10 +49,11 @@ class JointSpread:
 
     def held_rows(self, phase: Array) -> Array:
         """How each movable joint at each of the phases depends on the variables."""
-        n = len(self._scale)
-        return self.rows(
-            np.repeat(self._basis.matrix(phase), n, 0), np.tile(np.eye(n), (len(phase), 1))
-        )
+        n, n_latent = len(self._scale), self._factor.n_latent
+        own = self._factor.rows(self._basis, phase.repeat(n), np.arange(n * len(phase)) % n)
+        rows = np.zeros((len(phase), n, self.n_variables))
+        rows[..., :n_latent] = own.reshape(len(phase), n, n_latent) * self._scale[:, None]
+        return rows.reshape(-1, self.n_variables)
 
     def shift(self, x: Array) -> Array:
         """Of the movable joints' coefficients, shape (n_coefficients, n_movable)."""
