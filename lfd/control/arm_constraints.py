@@ -14,7 +14,7 @@ from lfd.kinematics.tree import POSE
 from lfd.model import Mode, SplinePath
 from lfd.motion import Keypoint
 from lfd.reproduction.arm_moves import bend_rest, find_clear_path, obstacle_on
-from lfd.reproduction.optimisation.whole_arm import find_carrying
+from lfd.reproduction.optimisation.arm_optimiser import find_carrying
 from lfd.reproduction.tool_limits import Tool
 
 

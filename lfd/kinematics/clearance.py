@@ -7,6 +7,7 @@ and EPA measure the rest.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -97,6 +98,13 @@ class Clearance:
         self._span, shape_of = slice(min(moving), max(moving) + 1), np.zeros(self._model.ngeom, int)
         shape_of[shapes.geom] = np.arange(len(shapes.geom))
         self._in_span = shape_of[self._span]
+
+    def displaced(self, shape: int, offset: Array) -> Clearance:
+        """The same pairs, with a shape that is fixed to the world standing elsewhere."""
+        moved = copy(self)
+        moved._frames = self._frames.copy()
+        moved._frames[shape, :3, 3:] += offset[:, None]
+        return moved
 
     def describe(self, pair: int) -> str:
         """A collision in words."""

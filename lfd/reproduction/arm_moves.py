@@ -18,7 +18,7 @@ from lfd.model import Mode, SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
-from lfd.reproduction.optimisation.margins import clearance_of, find_margins
+from lfd.reproduction.optimisation.margins import NARROW, clearance_of, find_margins
 from lfd.reproduction.optimisation.path_search import held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
 from lfd.reproduction.smooth_prior import smooth_mode
@@ -35,7 +35,7 @@ def obstacle_on(arm: Arm, position: Array, planned: Array, *, carrying: bool = F
     clearance, postures = clearance_of(arm), arm.select(position)
     sweep = Sweep(clearance, postures, np.full(len(postures), carrying))
     ends = np.array([0.0, len(postures) - 1.0])
-    margins = find_margins(arm, sweep, ends, [arm.select(planned)], shown=True, share=0.2)
+    margins = find_margins(arm, sweep, ends, [arm.select(planned)], shown=True, share=NARROW)
     found = sweep.contacts(margins.least, margins.slack)
     return margins.describe(clearance, found.pair[found.place.argmin()]) if found.pair.size else ""
 

@@ -238,7 +238,7 @@ def test_a_scene_file_gives_the_obstacles(tmp_path):
             r"At the start, at 0.00 s, \w+ would hit Sph",
         ),
         (
-            {"obstacles": POLE, "limits": Limits(lower=PICK - 0.1)},
+            {"obstacles": POLE, "limits": Limits(lower=PICK - 0.1, upper=PLACE + 0.1)},
             r"link would hit Cyl.* at \d\.\d\d s",
         ),
     ],
@@ -246,6 +246,17 @@ def test_a_scene_file_gives_the_obstacles(tmp_path):
 def test_a_refusal_names_the_cause_and_the_moment(asked, message):
     with pytest.raises(InfeasibleError, match=message):
         lfd.reproduce(sweep(), robot=ur5(), **asked)
+
+
+@pytest.mark.filterwarnings("ignore:To clear the obstacles")
+@pytest.mark.parametrize("place", [[0.28, 0.03], [0.27, 0.17]])
+def test_the_arm_folds_to_pass_a_thin_pole_near_its_base(place):
+    pole = Cylinder([*place, 0], 0.015, 3.0)
+
+    motion = lfd.reproduce(sweep(), robot=ur5(), obstacles=pole)
+
+    assert joints(motion)[[0, -1]] == pytest.approx(np.array([PICK, PLACE]), abs=2e-3)
+    assert not judge().hits(joints(motion)[::2], [pole])
 
 
 def test_a_tool_goal_without_a_robot_asks_for_one():
