@@ -12,23 +12,24 @@ from lfd.model.cycle import Cycle
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.resampling import linear
 from lfd.preprocessing.channel_roles import arm_columns
-from lfd.preprocessing.events import find_runs
 from lfd.preprocessing.grippers import find_transitions
-from lfd.preprocessing.lap_tracking import N_STATES, LapTrack, track_laps
+from lfd.preprocessing.lap_tracking import LapTrack, track_laps
+from lfd.preprocessing.onset import find_activity
 from lfd.preprocessing.paths import Paths
 from lfd.preprocessing.recurrence import Polyline, find_recurrences
-from lfd.preprocessing.rests import SLOW
+from lfd.preprocessing.rests import SLOW, ArmMotion
 
 _FEWEST = 16  # samples of a demo
 _ONCE, _OVERLAP, _TWICE = 0.75, 1.15, 1.75  # laps that count as such
 _SCATTERED = 0.9  # the mean resultant length under which places on the loop differ
-_LAPS = (2.0, 3.0, 4.5)  # more of them are surer evidence
-_LIMITS = (
-    (0.65, 0.55, 0.45),  # the least share of the demos that go round
-    (0.06, 0.1, 0.2),  # the most ``LapTrack.miss``
-    (0.1, 0.2, 0.5),  # ``LapTrack.uneven``
-    (0.15, 0.6, 2.0),  # ``LapTrack.drift``; the letter w is two laps that drift by their own size
-)
+# What is accepted at these numbers of laps, more of which are surer evidence:
+_LAPS = (2.0, 3.0, 4.5)
+_LEAST_SHARE = (0.65, 0.55, 0.45)  # of the demos, that go round
+_MOST_MISS = (0.06, 0.1, 0.2)  # as ``LapTrack`` has it, like the next two
+_MOST_UNEVEN = (0.1, 0.2, 0.5)
+_MOST_DRIFT = (0.15, 0.6, 2.0)  # the letter w is two laps that drift by their own size
+_UNEQUAL = 2.0  # laps that it is worth if the demos differ in their counts
+_AWAY = 2.0  # times the loop's size: so far off, a demo begins and ends apart from it
 _TRIES = 4  # demos whose single laps are tried as the loop
 _MOST = 0.75  # of the time: a loop that covers this much needs no rival, or has beaten it
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
@@ -37,7 +38,9 @@ _CHATTER, _SMALL = 0.25, 3.0  # quicker laps, in seconds, after a way of so many
 _SHARED = 0.15  # of a channel's range: a difference between laps that is meant
 _OPPOSITE = 0.6  # likewise in any case, as when a quaternion takes two laps to come round
 _STOP = 3.0  # times as slow as usual
-_PAUSE = 0.25  # of a lap's time, spent at one place
+_PAUSE = 0.25  # of a lap's time, spent at one place, which makes the lap a whole try
+_DWELL = 0.4  # seconds at one place that are more than a hesitation
+_SAME_PLACES = 0.025  # the most ``LapTrack.miss`` of laps that dwell at the same places
 
 
 def find_cycles(
@@ -104,24 +107,37 @@ def _select_tracks(
     stays = {index: each for index, each in enumerate(tracks) if each and _goes_round(each)}
     if not stays:
         return {}
-    counts = [each.n_laps for each in stays.values()]
+    n_laps = median(each.n_laps for each in stays.values())
     # Demos that agree on the count are learned well as they are, so they need more evidence.
     differ = np.ptp([[t.n_laps, t.n_laps + t.outside.sum()] for t in stays.values()], axis=0)
-    unequal = differ.min() > _ONCE and len(stays) == len(demos)
-    evidence = median(counts) + 2 * unequal
-    share, *limits = (float(np.interp(evidence, _LAPS, each)) for each in _LIMITS)
-    stays = {index: each for index, each in stays.items() if each.miss < 2 * limits[0]}
-    shown, sure = list(stays.values()), evidence > _LAPS[-1]
+    unequal = bool(differ.min() > _ONCE and len(stays) == len(demos))
+    evidence = n_laps + _UNEQUAL * unequal
+    share, most_miss, most_uneven, most_drift = (
+        np.interp(evidence, _LAPS, each)
+        for each in (_LEAST_SHARE, _MOST_MISS, _MOST_UNEVEN, _MOST_DRIFT)
+    )
+    stays = {index: each for index, each in stays.items() if each.miss < 2 * most_miss}
+    if len(stays) < max(share * len(demos), min(len(demos), 2)):
+        return {}
+    measures = [(t.miss, t.uneven, t.drift, t.away.min()) for t in stays.values()]
+    miss, uneven, drift, away = np.median(measures, axis=0)
+    if away > _AWAY:  # strokes between an approach and a retreat are no letter
+        most_drift = _MOST_DRIFT[-1]
     if (
-        len(stays) < max(share * len(demos), min(len(demos), 2))
-        or (np.median([(t.miss, t.uneven, t.drift) for t in shown], axis=0) > limits).any()
-        or not (median(counts) >= _TWICE or _join_one_loop(shown))
-        or 2 * sum(_pauses_each_lap(t) and not (sure and t.away.all()) for t in shown) > len(stays)
-        or _stops_to_grasp(demos, layout, stays)
+        miss > most_miss
+        or uneven > most_uneven
+        or drift > most_drift
+        or not (n_laps >= _TWICE or _join_one_loop(list(stays.values())))
         or _laps_differ(demos, stays, _OPPOSITE if unequal or len(stays) == 1 else _SHARED)
+        or _stops_to_grasp(demos, layout, stays)
     ):
         return {}
-    return stays
+    pauses = ArmMotion.of(demos, layout, find_activity(demos, layout)).pauses
+    is_step = evidence > _LAPS[-1] and away > 0
+    are_tries = not is_step and _pause_each_lap(stays, pauses, _PAUSE)
+    # Picks look like laps even with no gripper to tell, but each dwells at a place of its own.
+    are_picks = not unequal and miss > _SAME_PLACES and _pause_each_lap(stays, pauses, 0.0)
+    return {} if are_tries or are_picks else stays
 
 
 def may_be_tries(demos: Demonstrations, layout: Layout, cycle: Cycle) -> bool:
@@ -212,13 +228,15 @@ def _laps_differ(demos: Demonstrations, tracks: Mapping[int, LapTrack], least: f
     return bool((shared > np.maximum(least * ranges + 1e-9 * ranges.max(), 3 * scatter)).any())
 
 
-def _pauses_each_lap(track: LapTrack) -> bool:
-    """Whether most laps have a pause, which makes each of them a whole try of a long take."""
-    passed = np.interp(
-        np.arange(track.laps[0] + 0.1, track.laps[-1] - 0.1, 1 / N_STATES), track.laps, track.time
-    )
-    stays = passed[2:] - passed[:-2] > max(_PAUSE * np.ptp(track.time) / track.n_laps, 0.3)
-    return len(find_runs(stays)) >= 0.7 * (track.n_laps - 1) > 0.5
+def _pause_each_lap(tracks: Mapping[int, LapTrack], pauses: Sequence[Array], share: float) -> bool:
+    """Whether most demos dwell in most of their laps, for at least this share of a lap's time."""
+    votes = 0
+    for index, track in tracks.items():
+        first, last = np.interp(track.laps[[0, -1]] + [0.1, -0.1], track.laps, track.time)
+        begins, ends = pauses[index].clip(first, last).T
+        least = max(share * np.ptp(track.time) / track.n_laps, _DWELL)
+        votes += bool((ends - begins > least).sum() >= 0.7 * (track.n_laps - 1) > 0.5)
+    return 2 * votes > len(tracks)
 
 
 def _stops_to_grasp(demos: Demonstrations, layout: Layout, tracks: Mapping[int, LapTrack]) -> bool:

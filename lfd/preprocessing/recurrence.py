@@ -19,7 +19,7 @@ _FINEST = 0.01  # of a path's extent: smaller moves add nothing to its length
 _PER_TURN = 20  # samples for each full turn of the tangent
 _LAGS = np.arange(6, 400)  # samples that a lap may have
 _EDGES = np.unique(np.geomspace(6, 400, 40).astype(np.intp)) - 6  # of bands of those, 11% wide
-_PARALLEL = 0.5  # the cosine between tangents a lap apart, less the gap's share of that lap
+_PARALLEL = 0.5  # the cosine between tangents a lap apart, less half the gap's share of it
 _FUNDAMENTAL = 0.65  # of the best score: a shorter lap that is this good is the true one
 _CLEAR = 8.0  # times the resolution: the shortest lap
 _GAP = 0.2  # of a lap: a path that comes this near to closing is a loop
@@ -104,7 +104,7 @@ def find_recurrences(arc: Polyline) -> tuple[Recurrence | None, Recurrence | Non
     gaps = np.sqrt(np.abs(apart)) / (lags * step)
     gaps[:, lags * step < _CLEAR * arc.resolution] = 1.0
     cosines = (tangents[:, None] @ later(tangents, 0))[:, 0]
-    scores = cosines - gaps - _PARALLEL
+    scores = cosines - gaps / 2 - _PARALLEL
     return _find_retraced(scores, gaps, step), _find_closed(cosines, gaps, step)
 
 
@@ -128,7 +128,7 @@ def _find_retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None
     own = edges[band] + scores[steps, edges[band] : [*edges, None][band + 3]].argmax(axis=1)
     lap, closing = float(np.median(lags[own])), gaps[steps, own]
     # The further a loop moves, the more of it has to be retraced.
-    if len(steps) >= lap * (0.5 + 1.5 * np.median(closing)):
+    if len(steps) >= lap * (0.5 + np.median(closing)):
         odd = np.abs(lags[own] / lap - 1) + np.abs(np.linspace(-0.3, 0.3, len(steps)))
         best = int((scores[steps, own] - odd).argmax())
         marks = [steps[0], steps[-1] + lags[own[-1]], lags[own[best]], steps[best]]

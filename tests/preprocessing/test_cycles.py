@@ -9,6 +9,7 @@ from lfd import Trajectory
 from lfd.preprocessing import repair_demos
 from lfd.preprocessing.cycles import find_cycles
 from tests.cyclic import SHAPES, drawn_loops, stirs, through, wipes, wobble
+from tests.tasks import PICK, PLACE, XYZ, task
 
 T = np.linspace(0, 1, 300)
 TURN = 2 * np.pi * T
@@ -102,6 +103,26 @@ def test_picking_several_things_is_no_cycle(name, opening):
         demos.append(Trajectory(time, path, [name, *"xyz"]))
 
     assert not laps(demos)
+
+
+@pytest.mark.parametrize("n_demos", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_picks_from_a_pile_are_no_cycle_even_without_a_gripper(seed, n_demos):
+    places = np.random.default_rng(seed).normal([PICK, PLACE] * 4, [0.04, 0.04, 0])
+
+    assert not laps([demo.select(XYZ) for demo in task(places, seed, n_demos=n_demos)])
+
+
+@pytest.mark.parametrize("counts", [[2], [2, 2, 2], [3, 3], [2, 3, 3]])
+@pytest.mark.parametrize("advance", [0.03, 0.07])
+def test_few_strokes_that_advance_quickly_are_cycles(counts, advance):
+    demos = wipes(np.random.default_rng(0), counts, drift=(advance * min(counts), 0, 0))
+    skill = lfd.fit(demos)
+    x, y, z = lfd.reproduce(skill, cycles=6).position.T
+
+    assert skill.cycles == np.median(counts)
+    assert np.ptp(y[z < 0.002]) == pytest.approx(0.1, abs=0.01)
+    assert x.max() == pytest.approx(0.3 + advance * min(counts), abs=0.015)
 
 
 def test_a_grasp_before_the_strokes_stays_a_keypoint():
