@@ -1,7 +1,7 @@
 """Channels over time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 
 MAX_CHANNELS = 64
+_LINE = 9  # points from one line of small text to the next
 
 
 def plot_channel(
@@ -61,20 +62,12 @@ def draw_channels(scene: Scene, columns: Sequence[int], axes: Sequence[Axes]) ->
     demo_times = [np.interp(demo.at, scene.phase, time) for demo in scene.demos]
     for column, ax in zip(columns, axes, strict=True):
         demos = zip(demo_times, scene.demos, strict=True)
-        style.draw_lines(
-            ax, [np.c_[at, demo.position[:, column]] for at, demo in demos], style.DEMOS
-        )
+        curves = [np.column_stack([at, demo.position[:, column]]) for at, demo in demos]
+        style.draw_lines(ax, curves, scene.demo_style)
         for learned in scene.learned:
             ax.plot(time, learned.mean[:, column], **style.MEAN)
             ax.fill_between(time, *_band(learned, column), **style.SPREAD)
-        for keypoint in scene.skill.keypoints:
-            begin, end = np.interp([keypoint.phase, keypoint.until], scene.phase, time)
-            ax.axvspan(begin, end, **style.KEYPOINT_SPAN)
-            if ax is axes[0] and len(scene.skill.keypoints) <= style.MAX_LABELS:
-                above = {"xycoords": ax.get_xaxis_transform(), "va": "top", "rotation": 90}
-                ax.annotate(
-                    keypoint.kind, (begin, 0.98), ha="right", **above, **style.KEYPOINT_TEXT
-                )
+        _draw_keypoints(ax, scene, time, labelled=ax is axes[0])
         style.draw_lines(
             ax, [np.c_[m.at, m.position[:, column]] for m in scene.motions], style.OTHERS
         )
@@ -90,10 +83,34 @@ def draw_channels(scene: Scene, columns: Sequence[int], axes: Sequence[Axes]) ->
         style.finish(ax, "time (s)", scene.skill.channels[column])
 
 
-def tighten(axes: Sequence[Axes], n_columns: int) -> None:
-    """Fixed places for the labels, which spares measuring the ticks; time only at the bottom."""
-    named_above = max(len(ax.get_ylabel()) for ax in axes) > 10
-    for index, ax in enumerate(axes):
+def _draw_keypoints(ax: Axes, scene: Scene, time: Array, labelled: bool) -> None:
+    """A bar for each, with its kind above the axes; neighbours take turns between two lines."""
+    if not (keypoints := scene.skill.keypoints):
+        return
+    spans = np.interp([(each.phase, each.until) for each in keypoints], scene.phase, time)
+    full_height = ax.get_xaxis_transform()
+    bars = np.column_stack([spans[:, 0], np.diff(spans)])
+    ax.broken_barh(bars, (0, 1), transform=full_height, **style.KEYPOINT_SPAN)
+    if labelled and len(keypoints) <= style.MAX_LABELS:
+        lowest = _LINE * _has_long_names(scene.skill.channels)
+        for index, (keypoint, span) in enumerate(zip(keypoints, spans, strict=True)):
+            offset = 0, 2 + lowest + _LINE * (index % 2)
+            place = {"xycoords": full_height, "textcoords": "offset points", "ha": "center"}
+            ax.annotate(keypoint.kind, (span.mean(), 1), offset, **place, **style.KEYPOINT_TEXT)
+
+
+def _has_long_names(names: Iterable[str]) -> bool:
+    """Whether they stand above their panels, and not beside them."""
+    return max(map(len, names)) > 10
+
+
+def tighten(axes: Sequence[Axes], n_rows: int) -> None:
+    """Fix the labels of panels that fill columns, which spares measuring the ticks.
+
+    Only the bottom panel of each column shows the time.
+    """
+    named_above = _has_long_names(ax.get_ylabel() for ax in axes)
+    for index, ax in enumerate(axes, start=1):
         if named_above:
             ax.set_title(ax.get_ylabel(), loc="right", y=1, pad=2, **style.TEXT)
             ax.set_ylabel("")
@@ -101,10 +118,10 @@ def tighten(axes: Sequence[Axes], n_columns: int) -> None:
             ax.set_title("", y=1)
         inches = ax.get_position().width * ax.figure.get_figwidth()
         ax.yaxis.set_label_coords(-0.55 / inches, 0.5)
-        if index + n_columns < len(axes):
-            ax.set_xlabel("")
-            ax.xaxis.set_label_coords(0.5, 0.0)
-            ax.tick_params(labelbottom=False)
+        if index % n_rows and index < len(axes):
+            ax.xaxis.set_visible(False)
+        else:
+            ax.xaxis.get_major_locator().set_params(nbins=6)
 
 
 def _band(prediction: Prediction, column: int) -> tuple[Array, Array]:

@@ -48,7 +48,7 @@ def plot_comparison(
         if plane:
             plot_path(scene, plane, ax=column[0])
         draw_channels(scene, scene.columns(names), panels)
-        tighten(panels, n_columns=1)
+        tighten(panels, n_rows=len(panels))
         middle = column[0].get_position().intervalx.mean()
         figure.text(middle, 1 - 0.1 / height, title, ha="center", va="top", **style.TEXT)
     for row in axes[-len(names) :]:

@@ -15,11 +15,11 @@ from lfd import preprocessing
 from lfd.arrays import Array
 from lfd.constraints.obstacles import WORLD, Region
 from lfd.errors import LfdError, LfdWarning, unknown
-from lfd.model import Prediction
-from lfd.model.cycle import Cycle
+from lfd.model import Mode, Prediction
 from lfd.motion import Demonstrations, Demos, Layout, Trajectory, unwrap
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import column
+from lfd.plotting import style
 from lfd.plotting.tool_path import tool_points, tool_skill
 from lfd.preprocessing.cycle_alignment import align_cycles
 from lfd.preprocessing.cycles import find_cycles
@@ -33,22 +33,9 @@ if TYPE_CHECKING:
     from lfd.kinematics.arm import Arm
 
 MAX_DEMOS = 40
-MAX_POINTS = 400
-PHASE = np.linspace(0.0, 1.0, 241)
-_PER_CYCLE = 32  # further points
-_REQUEST = (
-    "via",
-    "start",
-    "goal",
-    "duration",
-    "cycles",
-    "period",
-    "limits",
-    "obstacles",
-    "rate",
-    "robot",
-    "current",
-)
+_FEWEST_POINTS, _MOST_POINTS, _PER_SPAN = 241, 20_000, 3  # of a curve; on a span of its spline
+_TIMING = ("cycles", "period", "rate")
+_REQUEST = ("via", "start", "goal", "duration", "limits", "obstacles", "robot", "current")
 
 
 class Curve(NamedTuple):
@@ -119,16 +106,13 @@ class Scene:
         cycles, period = map(request.get, ("cycles", "period"))
         shown = with_cycles(scene.skill, cycles, period, request.get("duration"))
         if shown is not scene.skill or not scene.learned:
-            phase = np.linspace(0.0, 1.0, min(len(PHASE) + _PER_CYCLE * shown.cycles, 20_000))
+            phase = np.linspace(0.0, 1.0, _n_points(shown))
             scene = replace(scene, skill=shown, learned=[m.predict(phase) for m in shown.modes])
             if demos is None and scene.recorded:
                 demos, align = scene.recorded
-        for name in request.keys() - {*_REQUEST}:
-            raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST])
-        asked = Request.parse(
-            scene.skill,
-            **{k: v for k, v in request.items() if k not in ("rate", "cycles", "period")},
-        )
+        for name in request.keys() - {*_REQUEST, *_TIMING}:
+            raise unknown("keyword", name, ["demos", "align", "motions", *_REQUEST, *_TIMING])
+        asked = Request.parse(scene.skill, **{k: v for k, v in request.items() if k in _REQUEST})
         if asked.robot and not asked.robot.in_poses:
             scene = replace(scene, arm=asked.robot.arm)
         if demos is not None:
@@ -136,9 +120,7 @@ class Scene:
             scene = replace(scene, demos=_prepare_demos(shown, own, align), recorded=(own, align))
         if motions is not None:
             chosen = _in_channels(Demonstrations(motions), asked).select(scene.skill.channels)
-            scene = replace(
-                scene, motions=[_downsample(motion, 1.0, shown.cycles) for motion in chosen]
-            )
+            scene = replace(scene, motions=[_downsample(motion, shown) for motion in chosen])
         if request.keys() <= {"robot"}:
             return scene
         return replace(scene, requested=_plan_request(shown, asked, scene.phase))
@@ -171,6 +153,13 @@ class Scene:
         return self.learned[0].phase
 
     @property
+    def demo_style(self) -> dict[str, Any]:
+        """With frames, the skill stands in one scene, and the demos may lie far from its band."""
+        if not self.skill.likeliest.framing:
+            return style.DEMOS
+        return style.DEMOS | {"label": "demonstrations, each in its own scene"}
+
+    @property
     def timing(self) -> TimeLaw:
         """The time law of the time axis: the requested motion's, or else the likeliest mode's."""
         return self.requested.timing if self.requested else self.skill.likeliest.timing
@@ -190,41 +179,55 @@ def _in_channels(motions: Demonstrations, request: Request) -> Demonstrations:
 
 def _prepare_demos(skill: MovementPrimitive, demos: Demonstrations, align: bool) -> list[Curve]:
     """At most ``MAX_DEMOS`` of them, each aligned with the others of its mode."""
-    groups = [mode.members for mode in skill.modes]
-    if max(sum(groups, ()), default=len(demos)) >= len(demos):  # not those that it was learned from
-        groups = [tuple(range(len(demos)))]
-    prepare = preprocessing.align if align else preprocessing.repair
+    groups = [(mode, mode.members) for mode in skill.modes if mode.members]
+    if not groups or max(max(members) for _, members in groups) >= len(demos):
+        groups = [(skill.likeliest, tuple(range(len(demos))))]  # not those it was learned from
+    curves = []
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit has reported them
         demos = unwrap(remove_glitches(demos.select(skill.channels))[0], skill.layout)
-        if cycle := skill.likeliest.cycle:
-            return _with_equal_cycles(Demonstrations(_subsample(demos)), cycle, skill)
-        ready = [
-            d for group in groups if group for d in prepare(demos[i] for i in _subsample(group))
-        ]
-    return [_downsample(demo, demo.duration) for demo in _subsample(ready)]
+        for mode, members in groups:
+            own, layout = preprocessing.repair_demos(demos[i] for i in _subsample(members))
+            aligned, marks = _align_with(mode, own, layout) if align else (own, [])
+            before, after = np.transpose([(0.0, 0.0), *marks, (1.0, 1.0)])
+            for demo in aligned:
+                time, position = _downsample(demo, skill)
+                curves.append(Curve(np.interp(time / demo.duration, before, after), position))
+    return list(_subsample(curves))
 
 
-def _with_equal_cycles(
-    demos: Demonstrations, cycle: Cycle, skill: MovementPrimitive
-) -> list[Curve]:
-    """As ``fit`` sees them: each one's own mean cycle, as often as the skill has it."""
-    (demos, layout), apart = preprocessing.repair_demos(demos), bool(skill.likeliest.framing)
-    if not (tracks := find_cycles(demos, layout, apart=apart)):
-        return []
-    aligned, own, _ = align_cycles(demos, layout, tracks, apart=apart, count=cycle.count)
-    before, after = ([0.0, each.begin, each.end, 1.0] for each in (own, cycle))
-    curves = (_downsample(demo, demo.duration, cycle.count) for demo in aligned)
-    return [Curve(np.interp(each.at, before, after), each.position) for each in curves]
+def _align_with(
+    mode: Mode, demos: Demonstrations, layout: Layout
+) -> tuple[Sequence[Trajectory], list[tuple[float, float]]]:
+    """The demos on a common phase, and pairs of its values and the mode's that are one moment.
+
+    With a cycle, each demo has its own mean cycle, as often as the mode.
+    """
+    apart = bool(mode.framing)
+    if (cycle := mode.cycle) and (tracks := find_cycles(demos, layout, apart=apart)):
+        aligned, own, _ = align_cycles(demos, layout, tracks, apart=apart, count=cycle.count)
+        return aligned, [(own.begin, cycle.begin), (own.end, cycle.end)]
+    found = preprocessing.align_demos(preprocessing.cut_retries(demos, layout), layout)
+    ours, theirs = ([k for k in each.keypoints if k.holds] for each in (found, mode))
+    if [k.kind for k in ours] != [k.kind for k in theirs]:
+        return found.demos, []
+    pairs = zip(ours, theirs, strict=True)
+    return found.demos, [p for a, b in pairs for p in ((a.phase, b.phase), (a.until, b.until))]
 
 
 def _subsample(items: Sequence[Any]) -> Sequence[Any]:
     return items[:: math.ceil(len(items) / MAX_DEMOS)]
 
 
-def _downsample(motion: Trajectory, unit: float, n_cycles: int = 0) -> Curve:
-    n_points = min(len(motion), MAX_POINTS + _PER_CYCLE * n_cycles)
+def _n_points(skill: MovementPrimitive) -> int:
+    """Enough for the finest detail that the skill has."""
+    n_spans = max(mode.basis.n_spans for mode in skill.modes)
+    return min(max(_FEWEST_POINTS, _PER_SPAN * n_spans), _MOST_POINTS)
+
+
+def _downsample(motion: Trajectory, skill: MovementPrimitive) -> Curve:
+    n_points = min(len(motion), _n_points(skill))
     steps = np.linspace(0, len(motion) - 1, n_points).round().astype(int)
-    return Curve(motion.time[steps] / unit, motion.position[steps])
+    return Curve(motion.time[steps], motion.position[steps])
 
 
 def _plan_request(skill: MovementPrimitive, request: Request, phase: Array) -> PlannedMotion:
@@ -241,7 +244,8 @@ def _plan_request(skill: MovementPrimitive, request: Request, phase: Array) -> P
     # Several channel values give one rotation; only the motion's lie on the drawn curve.
     rotational = [column for rotation in skill.layout.rotations for column in rotation.columns]
     if via_points and rotational:
-        points[:, rotational] = 0 * points[:, rotational] + path.position(phases)[:, rotational]
+        drawn = path.position(phases)[:, rotational]
+        points[:, rotational] = np.where(np.isnan(points[:, rotational]), np.nan, drawn)
     unbent = np.array_equal(path.coefficients, mode.mean)
     spread = mode.predict(phase) if via_points and unbent else None
     position = path.position(phase)

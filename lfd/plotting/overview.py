@@ -21,7 +21,7 @@ from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 
 _FORMATS = {".png": {"pil_kwargs": {"compress_level": 2}}, ".pdf": {}, ".svg": {}}
-_HEADER, _FOOTER, _GUTTER, _SIDE = 0.7, 0.5, 0.9, 4.6
+_HEADER, _FOOTER, _GUTTER, _GAP, _SIDE = 0.8, 0.5, 0.9, 0.22, 4.6
 
 
 def plot_overview(
@@ -38,18 +38,27 @@ def plot_overview(
     names, spatial = scene.skill.channels, spatial_channels(scene.in_space.skill)
     parameters = None if scene.requested else parameter_plot(scene.skill)
     n_shown = min(len(names), MAX_CHANNELS)
-    n_rows, n_columns = grid(n_shown)
-    left_width = n_columns * (5.2 if n_columns == 1 else 3.8)
+    # The parameters stand under the path or, without one, take the cell after the last channel.
+    n_rows, n_columns = grid(n_shown + bool(parameters and not spatial))
+    left_width = max(n_columns * (5.2 if n_columns == 1 else 3.8), 0.0 if spatial else 7.0)
     height = max(1.05 * n_rows, 5.4 if spatial and parameters else 3.9 if spatial else 3.0)
-    width = max(left_width + _SIDE * bool(spatial or parameters), 7.0) + 0.2
-    figure = style.resize(figure, width, _HEADER + height + _FOOTER)
+    below = _FOOTER * bool(parameters and not spatial)  # room for the time axis above that cell
+    width = left_width + _SIDE * bool(spatial) + 0.2
+    figure = style.resize(figure, width, _HEADER + height + below + _FOOTER)
 
-    panel_width = (left_width if spatial or parameters else width - 0.2) / n_columns
-    axes = _channel_axes(figure, n_shown, panel_width, height)
+    across, down = left_width / n_columns, height / n_rows
+    corners = [(i // n_rows * across, i % n_rows * down + _GAP) for i in range(n_shown + 1)]
+    axes = [_axes(figure, x, y, across, down - _GAP) for x, y in corners[:-1]]
     draw_channels(scene, range(n_shown), axes)
-    tighten(axes, n_columns)
+    tighten(axes, n_rows)
     if parameters:
-        parameters(scene, ax=_axes(figure, left_width, height - 1.5, _SIDE, 1.5))
+        x, y = corners[-1]
+        box = (
+            (left_width, height - 1.5, _SIDE, 1.5)
+            if spatial
+            else (x, y + below, across, down - _GAP)
+        )
+        parameters(scene, ax=_axes(figure, *box))
     if spatial:
         side = min(height - 2.1 * bool(parameters), _SIDE)
         axes.append(plot_path(scene, ax=_path_axes(figure, len(spatial), left_width, side)))
@@ -89,16 +98,9 @@ def _axes(figure: Figure, x: float, y: float, width: float, height: float, **opt
     return figure.add_axes(box, **options)
 
 
-def _channel_axes(figure: Figure, n_panels: int, width: float, height: float) -> list[Axes]:
-    n_rows, n_columns = grid(n_panels)
-    step, gap = height / n_rows, 0.22
-    cells = (divmod(index, n_columns) for index in range(n_panels))
-    return [_axes(figure, i * width, row * step + gap, width, step - gap) for row, i in cells]
-
-
 def _path_axes(figure: Figure, n_dims: int, x: float, height: float) -> Axes:
     if n_dims == 2:
-        return _axes(figure, x, 0.22, _SIDE, height - 0.22)
+        return _axes(figure, x, _GAP, _SIDE, height - _GAP)
     return _axes(figure, x - _GUTTER, -0.1, _SIDE + 0.5, height + 0.3, projection="3d", fc="none")
 
 

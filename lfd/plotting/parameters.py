@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from lfd.arrays import count
 from lfd.errors import LfdError, unknown
 from lfd.plotting import style
-from lfd.plotting.figure_data import PHASE, Scene
+from lfd.plotting.figure_data import Scene
 from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 from lfd.stats import GaussianMixture
@@ -53,9 +53,10 @@ def plot_mixture(
 
 def plot_basis(skill: MovementPrimitive | Scene, *, ax: Axes | None = None) -> Axes:
     """The basis functions of a ProMP or a DMP over phase."""
-    values = _parameter(Scene.of(skill).skill, "basis")(PHASE)
-    ax = style.axes_or_new(ax)
-    curves = [np.c_[PHASE, function] for function in values.T]
+    scene, ax = Scene.of(skill), style.axes_or_new(ax)
+    phase = np.linspace(0.0, 1.0, 2 * len(scene.phase) - 1)
+    values = _parameter(scene.skill, "basis")(phase)
+    curves = [np.c_[phase, function] for function in values.T]
     ax.add_collection(LineCollection(curves, colors=_colors(len(curves)), linewidth=1.1))
     ax.autoscale_view()
     style.finish(ax, "phase", "basis functions")

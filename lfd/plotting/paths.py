@@ -48,7 +48,7 @@ def plot_path(
     ax, requested = style.axes_or_new(ax, len(columns)), scene.requested
     if ax.name == "3d":
         ax.computed_zorder = False
-    style.draw_lines(ax, [demo.position[:, columns] for demo in scene.demos], style.DEMOS)
+    style.draw_lines(ax, [demo.position[:, columns] for demo in scene.demos], scene.demo_style)
     for learned in scene.learned:
         ax.plot(*learned.mean[:, columns].T, **style.MEAN)
         _draw_band(ax, learned, columns)
@@ -77,8 +77,7 @@ def spatial_channels(skill: MovementPrimitive | Trajectory) -> list[str]:
 
 def _draw_keypoints(ax: Axes, skill: MovementPrimitive, columns: list[int]) -> None:
     if skill.keypoints:
-        middles = [(each.phase + each.until) / 2 for each in skill.keypoints]
-        points = skill.predict(middles).mean[:, columns]
+        points = skill.predict([each.middle for each in skill.keypoints]).mean[:, columns]
         ax.plot(*points.T, **style.KEYPOINT)
         for keypoint, point in zip(skill.keypoints, points, strict=True):
             if len(points) <= style.MAX_LABELS:

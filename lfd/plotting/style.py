@@ -50,6 +50,14 @@ POSTERIOR_SPREAD = {
 }
 
 
+class _TicksInView(MaxNLocator):
+    """Without the tick beyond each end, which is never drawn but takes as long to make."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
+        return ticks[(ticks >= min(vmin, vmax) - slack) & (ticks <= max(vmin, vmax) + slack)]
+
+
 def new_figure(width: float, height: float, **options: Any) -> Figure:
     """A figure that ``pyplot.show`` knows of, sized in inches."""
     from matplotlib import pyplot
@@ -83,7 +91,7 @@ def finish(ax: Axes, *labels: str) -> None:
     axes = (ax.xaxis, ax.yaxis, ax.zaxis) if ax.name == "3d" else (ax.xaxis, ax.yaxis)
     for axis, label in zip(axes, labels, strict=True):
         axis.set_label_text(shorten(label), **TEXT)
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(_TicksInView(4, steps=[1, 2, 5, 10]))
     ax.tick_params(labelsize=8)
     ax.spines[["top", "right"]].set_visible(False)
 

@@ -165,3 +165,13 @@ def test_the_script_draws_the_backends_side_by_side(tmp_path, monkeypatch):
     runpy.run_path(str(ROOT / "scripts" / "via_points.py"), run_name="__main__")
 
     assert (tmp_path / "a.png").exists()
+
+
+def test_demos_of_other_scenes_grasp_when_the_skill_does():
+    demos = lfd.load_demos(Path(__file__).parents[2] / "demos_data/move_cube")
+    skill = lfd.fit(demos, frames={"cube": "cube_*", "tray": "tray_*"})
+    scene, gripper = lfd.plotting.Scene.of(skill, demos=demos), skill.channels.index("gripper")
+    closes = scene.phase[scene.learned[0].mean[:, gripper].argmin()]
+
+    for phase, position in scene.demos:
+        assert phase[position[:, gripper].argmin()] == pytest.approx(closes, abs=0.01)
