@@ -47,7 +47,7 @@ class Health(NamedTuple):
 def health(demos: Demos) -> list[Health]:
     """A record for each demo. Holes are reported, not refused."""
     demos = Demonstrations(demos)
-    sound, layout, _ = remove_glitches(demos)
+    sound, layout, *_ = remove_glitches(demos)
     in_motion, paths = (
         np.diff(find_activity(sound, layout).spans)[:, 0],
         Paths.of_poses(sound, layout),
@@ -80,7 +80,7 @@ def _flips(demo: Trajectory, layout: Layout) -> int:
 def find_keypoints(demos: Demos) -> tuple[Keypoint, ...]:
     """Those that the demos share as one route, less any that ``fit`` would leave out."""
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # health reports them
-        sound, layout, _ = remove_glitches(Demonstrations(demos))
+        sound, layout, *_ = remove_glitches(Demonstrations(demos))
         sound = cut_retries(sound, layout)
     misfits = _misfits(Paths.of_poses(sound, layout))
     kept = [demo for index, demo in enumerate(sound) if index not in misfits] or list(sound)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,37 +23,58 @@ _NEAR = 0.15  # of the duration, between spikes that are one feature of the task
 _WAYPOINTS = 200  # samples at most, among which a far first or last one may be meant
 
 
-def remove_glitches(demos: Demonstrations) -> tuple[Demonstrations, Layout, StepSizes]:
-    """The demos unwrapped and without wild samples, and the kinds and steps that they then show."""
+class Cleaned(NamedTuple):
+    """Demos without their glitches.
+
+    Attributes:
+        demos: Unwrapped. ``layout`` and ``steps`` are theirs.
+        recorded: The same samples as they were written.
+    """
+
+    demos: Demonstrations
+    layout: Layout
+    steps: StepSizes
+    recorded: Demonstrations
+
+
+def remove_glitches(demos: Demonstrations) -> Cleaned:
+    """Leave out the samples that no arm can have produced, with a warning."""
     layout = find_layout(demos)
     if layout.rotations:
         zero = {index: _zero_quaternions(demo, layout) for index, demo in enumerate(demos)}
         demos = _remove_rows(demos, zero, "have a zero quaternion")
-    smooth = unwrap(demos, layout)
-    steps = StepSizes.of(smooth)
+    cleaned = _examine(demos, layout)
+    if not (wild := _find_wild_rows(cleaned)):
+        return cleaned
+    # A glitch may have passed for a wrap or a switch, so kinds and branches are found anew.
+    demos = _remove_rows(demos, wild, "leap away from the motion")
+    return _examine(demos, find_layout(demos))
+
+
+def _examine(demos: Demonstrations, layout: Layout) -> Cleaned:
+    unwrapped = unwrap(demos, layout)
+    return Cleaned(unwrapped, layout, StepSizes.of(unwrapped), demos)
+
+
+def _find_wild_rows(given: Cleaned) -> dict[int, Mask]:
+    """For each demo that has glitches, which of its rows they are."""
+    demos, layout, steps, recorded = given
     least_leaps = _SLIGHT * steps.ranges
     least_leaps[:, list(layout.switches)] = np.inf
     found = {
-        index: _find_glitches(demos[index], smooth[index], layout, least_leaps[index])
+        index: _find_glitches(recorded[index], demos[index], layout, least_leaps[index])
         for index in np.flatnonzero((steps.most > least_leaps).any(axis=1)).tolist()
     }
-    wild = {index: rows for index, (rows, _) in found.items()}
-    for index, rows in wild.items():
-        for first, last in find_runs(rows).tolist() if len(demos) > 1 and rows.any() else ():
-            rows[first : last + 1] = not _is_shared(smooth, index, first, last)
-    # A step there and back may be a command, if most demos have it, or one channel of a lone demo.
     n_with = Counter(column for _, shifts in found.values() for column in shifts)
-    for rows, shifts in found.values():
+    for index, (rows, shifts) in found.items():
+        for first, last in find_runs(rows).tolist() if len(demos) > 1 and rows.any() else ():
+            rows[first : last + 1] = not _is_shared(demos, index, first, last)
+        # A step there and back may be a command, if most demos have it, or one channel of a lone
+        # demo.
         for column, shifted in shifts.items():
             if 2 * n_with[column] <= len(demos) or (len(demos) == 1 and len(shifts) > 1):
                 rows |= shifted
-    if not any(rows.any() for rows in wild.values()):
-        return smooth, layout, steps
-    # A glitch may have passed for a wrap or a switch, so kinds and branches are found anew.
-    demos = _remove_rows(demos, wild, "leap away from the motion")
-    layout = find_layout(demos)
-    smooth = unwrap(demos, layout)
-    return smooth, layout, StepSizes.of(smooth)
+    return {index: rows for index, (rows, _) in found.items() if rows.any()}
 
 
 def _remove_rows(demos: Demonstrations, wild: dict[int, Mask], symptom: str) -> Demonstrations:
@@ -96,9 +118,8 @@ def _is_shared(demos: Demonstrations, index: int, first: int, last: int) -> bool
             theirs = near[2:-2] - (near[:-4] + near[4:]) / 2
         # Half or twice as high will do, since samples hit or miss the apex.
         ratio = (theirs @ leap / (leap @ leap)).clip(0.5, 2.0)
-        if (np.linalg.norm(theirs - np.outer(ratio, leap), axis=1) / ratio).min() > np.linalg.norm(
-            leap
-        ) / 3:
+        misses = np.linalg.norm(theirs / ratio[:, None] - leap, axis=1)
+        if misses.min() > np.linalg.norm(leap) / 3:
             return False
     return True
 

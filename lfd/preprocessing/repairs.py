@@ -22,7 +22,7 @@ def repair_demos(demos: Demos) -> tuple[Demonstrations, Layout]:
     """What ``repair`` gives, and the kinds of its channels."""
     demos = Demonstrations(demos)
     remedies = [demo.gap_remedy for demo in demos]
-    demos, layout, steps = remove_glitches(demos)
+    demos, layout, steps, _ = remove_glitches(demos)
     repeats = (steps.least == 0) & (steps.most > 0)
     repeats[:, list(layout.switches)] = False
     stale, uneven = repeats.any(axis=1).tolist(), (steps.longest > GAP * steps.shortest).tolist()

@@ -109,7 +109,7 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     """When each repetition begins and ends, and each broken-off try; both have shape (n, 2)."""
     whole = np.array([[0.0, demo.duration]]), np.empty((0, 2))
     with warnings.catch_warnings(action="ignore", category=LfdWarning):  # fit reports glitches
-        sound, layout, _ = remove_glitches(Demonstrations(demo))
+        sound, layout, *_ = remove_glitches(Demonstrations(demo))
     columns = arm_columns(sound, layout)
     if len(demo) < 2 * FEWEST or not columns.size:
         return whole

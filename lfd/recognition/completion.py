@@ -9,10 +9,11 @@ from lfd.arrays import Array
 from lfd.errors import LfdError, listed
 from lfd.model import Mode, Observations
 from lfd.model.spline_path import render
-from lfd.motion import Layout, Trajectory
+from lfd.motion import Demonstrations, Layout, Trajectory
 from lfd.motion.rotations import TURN
 from lfd.motion.timing import TimeLaw
 from lfd.motion.values import column
+from lfd.preprocessing.outliers import remove_glitches
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.primitives.primitive import one_motion
 from lfd.recognition.phase_estimation import SAMPLE_STD, PartialObservation, PhaseEstimate
@@ -23,7 +24,9 @@ from lfd.stats.threads import one_thread
 _LATEST = 0.995  # phase; a motion that is over still gets a short rest
 _MOST_VALUES = 72  # that a mode is conditioned on, unless that leaves fewer than three samples
 _FADE, _VEER = 0.15, 0.04  # the phase over which a miss in position, and in velocity, dies away
-_RAMP = 0.08  # of the whole motion's time
+_RAMP = 0.08  # of the whole motion's time, in which the rest changes its speed
+_RECENT = 0.05  # of phase, over which the last velocity is measured
+_FARTHEST, _FASTEST = 10.0, 30.0  # times the skill's size and speed; more is another unit
 _NUDGE = 1e-6
 
 
@@ -51,7 +54,7 @@ def complete(skill: MovementPrimitive, observed: Trajectory, *, rate: float = 10
         observed: From the start of the motion until now, in all of the skill's channels or some.
     """
     check_skill(skill, "complete")
-    observed = one_motion(observed, "complete")
+    (observed,) = remove_glitches(Demonstrations(one_motion(observed, "complete"))).recorded
     values = _to_skill_columns(observed, skill.layout)
     partials = [_unwrap(mode, observed.time, values) for mode in skill.modes]
     estimates = [partial.estimate_phase() for partial in partials]
@@ -59,6 +62,7 @@ def complete(skill: MovementPrimitive, observed: Trajectory, *, rate: float = 10
     posterior = MovementPrimitive.weighted(modes, evidence)
     best = int(posterior.mode_weights.argmax())
     phase, speed = min(float(estimates[best].phase[-1]), _LATEST), estimates[best].speed
+    _check_units(partials[best], estimates[best])
 
     phase_rate = speed / modes[best].duration
     partial = PartialObservation(modes[best], observed.time, partials[best].values)
@@ -73,17 +77,11 @@ def _to_skill_columns(observed: Trajectory, layout: Layout) -> Array:
     values = np.full((len(observed), len(layout.names)), np.nan)
     values[:, [column(name, layout.names) for name in observed.channels]] = observed.position
     for rotation in (each for each in layout.rotations if each.form == "quaternion"):
-        orientations, names = (
-            values[:, rotation.columns],
-            (layout.names[c] for c in rotation.columns),
-        )
-        if not (
-            np.isnan(orientations).all()
-            or (np.abs(np.linalg.norm(orientations, axis=1) - 1) < 0.5).all()
-        ):
-            raise LfdError(
-                f"Observe all of {listed(names)}, as a unit quaternion, or none of them."
-            )
+        parts = values[:, rotation.columns]
+        is_unit = (np.abs(np.linalg.norm(parts, axis=1) - 1) < 0.5).all()
+        if not is_unit and not np.isnan(parts).all():
+            names = listed(layout.names[c] for c in rotation.columns)
+            raise LfdError(f"Observe all of {names}, as a unit quaternion, or none of them.")
     return values
 
 
@@ -102,6 +100,23 @@ def _unwrap(mode: Mode, time: Array, values: Array) -> PartialObservation:
     for c, period in periods.items():
         values[:, c] = np.unwrap(np.append(start[c], values[:, c]), period=period)[1:]
     return PartialObservation(mode, time, values)
+
+
+def _check_units(partial: PartialObservation, estimate: PhaseEstimate) -> None:
+    """Refuse an observation whose rest would be absurd."""
+    mode, plain = partial.mode, list(partial.mode.space.layout.plain)
+    miss = np.nan_to_num(estimate.values - mode.path.position(estimate.phase))[:, plain]
+    size = mode.scale.max(initial=0.0) or np.inf
+    if (distance := np.abs(miss).max(initial=0.0) / size) > _FARTHEST:
+        raise LfdError(
+            f"The observation lies {distance:.0f} times the skill's size away from it. "
+            "Give it in the units and the frame of the demos."
+        )
+    if estimate.speed > _FASTEST:
+        raise LfdError(
+            f"The observation runs {estimate.speed:.0f} times as fast as the skill. "
+            "Give its time in the unit of the demos'."
+        )
 
 
 def _condition(partial: PartialObservation, estimate: PhaseEstimate) -> tuple[Mode, float]:
@@ -158,7 +173,7 @@ def _match_branch(mode: Mode, last: Array, phase: float) -> Mode:
 def _blend_in(partial: PartialObservation, phase: float, phase_rate: float) -> tuple[Mode, float]:
     """The mode blended into the last observed position and velocity, and its phase rate."""
     mode, basis, seen = partial.mode, partial.mode.basis, partial.coordinates
-    last, velocity = partial.values[-1], _last_velocity(partial, 0.05 / phase_rate)
+    last, velocity = partial.values[-1], _last_velocity(partial, _RECENT / phase_rate)
     here = np.array([phase])
     tangent = np.diff(mode.path.position(phase + np.array([0, _NUDGE])), axis=0)[0] / _NUDGE
     tangent, moving = tangent * partial.gain, np.nan_to_num(velocity) * partial.gain

@@ -25,6 +25,8 @@ _UNEVEN = 0.05  # of the phase covered: how far a motion strays from an even pac
 _SPEEDS = 0.5  # the deviation of the logarithm of the speed
 _TAILS = 5.0  # degrees of freedom of the Student t that stands in for each Gaussian
 _WRONG_SWITCH = 3.0  # log-density, for each sample
+_LITTLE = 0.02  # of phase: where less has been seen, the speed is taken to be about 1
+_NOISY = 50  # times its noise: the least range that a channel is measured by
 _NUDGE = 1e-4
 
 
@@ -58,7 +60,7 @@ class PartialObservation:
             np.append(seen[list(layout.plain)], np.repeat(turning, 3))
         )
         # A channel that shows little but noise says nothing of how far the motion has come.
-        size = np.where(mode.scale > 0, mode.scale * np.maximum(1.0, 50 * mode.noise), np.inf)
+        size = np.where(mode.scale > 0, mode.scale * np.maximum(1.0, _NOISY * mode.noise), np.inf)
         gain = np.zeros(len(seen))
         gain[list(layout.plain)] = 1 / size[: len(layout.plain)]
         for index, rotation in enumerate(layout.rotations):
@@ -80,17 +82,13 @@ class PartialObservation:
         candidates, log_prior = self._candidates(even, travelled, elapsed)
         cosines = np.cos(np.pi * np.outer(even, np.arange(4))) / [1, 1, 2, 3]
         warps = (_UNEVEN * (candidates[:, -1] - candidates[:, 0]) + 0.005)[:, None, None] * cosines
+        # Each candidate's phases are ``candidate + warps @ z``, with a standard normal ``z``.
         z = np.zeros((len(candidates), cosines.shape[1], 1))
         for n_kept in (6, 3, 1):
             phase = _rising(candidates + (warps @ z)[..., 0])
             scores, z = self._score(values, phase, warps, z)
             kept = np.argsort(-scores - log_prior, kind="stable")[:n_kept]
-            candidates, warps, z, log_prior = (
-                candidates[kept],
-                warps[kept],
-                z[kept],
-                log_prior[kept],
-            )
+            candidates, warps, z, log_prior = (x[kept] for x in (candidates, warps, z, log_prior))
         phase = _rising(candidates + (warps @ z)[..., 0])[0]
         return PhaseEstimate(values, phase, self._speed(time, phase), float(log_prior[0]))
 
@@ -121,7 +119,7 @@ class PartialObservation:
         )
 
     def _score(self, values: Array, phase: Array, warps: Array, z: Array) -> tuple[Array, Array]:
-        """Each candidate's log-density and next ``z``; the phases are ``candidate + warps @ z``."""
+        """Each candidate's log marginal likelihood, and its ``z`` after a Gauss-Newton step."""
         mode, chosen = self.mode, self._searched
         n_candidates, n_warps = len(phase), warps.shape[2]
         both = np.append(phase, phase + _NUDGE)
@@ -150,10 +148,12 @@ class PartialObservation:
         return wrong
 
     def _speed(self, time: Array, phase: Array) -> float:
-        """Averaged over phase, so that a pause hardly counts; near 1 where little has been seen."""
+        """The median over phase, so that neither a pause nor a step across a dwell counts."""
         steps = np.diff(phase) + 1e-9
-        speed = self.mode.duration * (steps @ steps) / (steps @ np.diff(time))
-        return float(speed ** (steps.sum() ** 2 / (steps.sum() ** 2 + 0.02**2)))
+        speeds, covered = self.mode.duration * steps / np.diff(time), steps.sum()
+        order = speeds.argsort()
+        speed = speeds[order[steps[order].cumsum().searchsorted(covered / 2)]]
+        return float(speed ** (covered**2 / (covered**2 + _LITTLE**2)))
 
     @cached_property
     def _searched(self) -> Indices:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,7 +23,8 @@ from lfd.files import (
     write_hdf5,
     write_metadata,
 )
-from lfd.motion import Demonstrations, Demos, Layout, Trajectory, find_layout, unwrap
+from lfd.motion import Demonstrations, Demos, Layout, Trajectory, unwrap
+from lfd.preprocessing.outliers import remove_glitches
 from lfd.primitives.primitive import one_motion
 from lfd.recognition.features import ARC, embed, fit_gains, sample_path
 from lfd.recognition.prefix_classifier import N_PREFIXES, PrefixClassifier, n_terms, prefix_features
@@ -82,9 +84,7 @@ class Recognizer:
         labels = tuple(key.item() if isinstance(key, np.generic) else key for key in classes)
         groups = [_group(*each) for each in zip(labels, classes.values(), strict=True)]
         members = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        demos = Demonstrations(demo for group in groups for demo in group)
-        layout = find_layout(demos)
-        demos = unwrap(demos, layout)
+        demos, layout, *_ = remove_glitches(Demonstrations(chain(*groups)))
         gain = fit_gains(demos, members, layout)
         shapes = np.stack([sample_path(demo, layout, gain) for demo in demos])
         return cls(labels, layout, gain, shapes, members)
@@ -101,7 +101,16 @@ class Recognizer:
         Args:
             partial: The motion may be only a beginning, of any length.
         """
-        motion = one_motion(trajectory, "classify", self.layout)
+        motion = one_motion(trajectory, "classify").select(self.channels)
+        found = self._classify(motion, partial)
+        # A glitch that matters lengthens the path beyond recognition.
+        if found.label is None:
+            (sound,) = remove_glitches(Demonstrations(motion.with_kinds(self.layout.kinds))).demos
+            found = self._classify(sound, partial) if len(sound) < len(motion) else found
+        return found
+
+    def _classify(self, motion: Trajectory, partial: bool) -> Recognition:
+        (motion,) = unwrap(motion, self.layout)
         seen = prefix_features(sample_path(motion, self.layout, self.gain)[None])
         classifiers = self._classifiers if partial else self._classifiers[-1:]
         scores = np.array(

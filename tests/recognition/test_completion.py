@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 import lfd
 from lfd import LfdError, MovementPrimitive, Trajectory
 from tests.synthetic import minimum_jerk
+from tests.tasks import task
 
 TIME = np.linspace(0.0, 2.0, 201)
 S = minimum_jerk(TIME / 2)
@@ -182,3 +183,31 @@ def test_one_arm_tells_what_the_other_will_do(real_data):
         errors += [np.sqrt(np.mean((guess[:, 6:] - truth) ** 2)) for guess in guesses]
 
     assert errors[0] < 0.7 * errors[1]
+
+
+def test_a_glitch_changes_neither_the_phase_nor_the_speed(skill):
+    seen = beginning(handover(1.25), 0.45)
+    position = seen.position.copy()
+    position[40] += 5.0
+
+    with pytest.warns(lfd.LfdWarning, match="glitches"):
+        done = lfd.complete(skill, Trajectory(seen.time, position, seen.channels))
+
+    assert (done.phase, done.speed) == pytest.approx((0.45, 1.0), abs=0.05)
+
+
+def test_an_observation_in_other_units_is_refused(skill):
+    seen = beginning(handover(1.25), 0.45)
+
+    with pytest.raises(LfdError, match="units and the frame"):
+        lfd.complete(skill, seen.scale(1000))
+    with pytest.raises(LfdError, match="times as fast"):
+        lfd.complete(skill, beginning(seen, 1.0, speed=1000))
+
+
+def test_waiting_at_a_grasp_does_not_hurry_the_rest():
+    *shown, new = task(n_demos=7)
+    skill = lfd.fit(shown)
+
+    for share in (0.6, 0.7, 0.8):
+        assert lfd.complete(skill, beginning(new, share)).speed == pytest.approx(1, abs=0.35)

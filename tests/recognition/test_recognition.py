@@ -166,3 +166,23 @@ def test_real_motions_are_recognised_and_strangers_rejected(real_data, folder):
     assert np.mean(whole) >= 0.96
     assert np.mean(begun) >= 0.93
     assert np.mean(rejected) >= 0.9
+
+
+def with_spike(demo):
+    position = demo.position.copy()
+    position[40] += 30.0
+    return Trajectory(demo.time, position, demo.channels)
+
+
+def test_a_glitch_hides_no_motion(recognizer):
+    with pytest.warns(lfd.LfdWarning, match="glitches"):
+        assert recognizer.classify(with_spike(stroke(1))).label == "arc"
+
+
+def test_a_glitch_in_a_demo_admits_no_stranger():
+    classes = {label: [with_spike(first), *rest] for label, (first, *rest) in strokes().items()}
+
+    with pytest.warns(lfd.LfdWarning, match="glitches"):
+        recognizer = Recognizer.fit(classes)
+
+    assert [recognizer.classify(stroke(n)).label for n in (1, -1, 2)] == ["arc", "dip", None]
