@@ -1,6 +1,7 @@
 """Whole commands as new processes, imports included, beside the scripts that they replace."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ demos: demos
 reproductions:
   through: {via: [{phase: 0.5, position: {j0: 0.4}}]}
 """
+SWEEP = "skills: {picks: demos}\nmethods: [promp, gmr]\n"
 PEER = "pandas and scikit-learn"
 MORE = "ours also aligns, scores and reproduces; it draws two figures, and the peer one"
 FIT = """\
@@ -48,6 +50,12 @@ COMMANDS = [
     "complete skill.h5 demos/0.csv --until 2 -o rest.csv",
     "train run.yaml",
     "compare demos",
+    "sweep sweep.yaml --jobs 1",
+    "convert demos -o joints.h5",
+    "convert joints.h5 -o poses.csv",
+    "replay joints.h5 --headless",
+    "replay skill.h5 --headless",
+    "record --from stdin -o takes.h5",
 ]
 
 
@@ -59,16 +67,29 @@ def run() -> Iterator[Row]:
 def growth() -> Iterator[Row]:
     """Each command on a task of ten picks, beside one of a single pick."""
     with TemporaryDirectory() as home:
-        folders = [Path(home, str(n_picks)) for n_picks in (10, 1)]
-        for folder in folders:
-            (folder / "demos").mkdir(parents=True)
-            (folder / "run.yaml").write_text(CONFIG.replace("j0: 0.4", "z: 0.25"))
-            for index, demo in enumerate(picks(int(folder.name))):
-                lfd.save_demos(demo, folder / f"demos/{index}.csv")
+        folders = [_picks(Path(home, str(n_picks)), n_picks) for n_picks in (10, 1)]
         for line in COMMANDS:
-            calls = (partial(_python, folder, "-m", "lfd", *line.split()) for folder in folders)
-            long, short = best_times(*calls)
+            long, short = best_times(*(partial(_afresh, folder, line) for folder in folders))
             yield Row(f"`lfd {line}`", "ten picks", long, "one pick", short, LINEAR)
+
+
+def _picks(folder: Path, n_picks: int) -> Path:
+    """The folder, with synthetic demos of so many picks and the configs for them."""
+    (folder / "demos").mkdir(parents=True)
+    (folder / "run.yaml").write_text(CONFIG.replace("j0: 0.4", "z: 0.25"))
+    (folder / "sweep.yaml").write_text(SWEEP)
+    for index, demo in enumerate(picks(n_picks)):
+        within_reach = demo.position * [0.5, 1, 1, -0.08] + [0.3, 0, 0, 0.08]  # of the built-in arm
+        demo = lfd.Trajectory(demo.time, within_reach, demo.channels)
+        lfd.save_demos(demo, folder / f"demos/{index}.csv")
+    return folder
+
+
+def _afresh(folder: Path, line: str) -> None:
+    """Run a command with a demo as its input, and without what it would resume or add to."""
+    shutil.rmtree(folder / "runs", ignore_errors=True)
+    (folder / "takes.h5").unlink(missing_ok=True)
+    _python(folder, "-m", "lfd", *line.split(), stdin=(folder / "demos/0.csv").read_bytes())
 
 
 def beside_scripts() -> Iterator[Row]:
@@ -77,10 +98,11 @@ def beside_scripts() -> Iterator[Row]:
             folder = _recorded(Path(home, size.name), size)
             ours, theirs = _seconds(folder, ["fit demos -m gmr -o skill.h5"], FIT)
             yield Row("`lfd fit`, GMR", size, ours, PEER, theirs, note="ours also aligns")
-            runs = [f"train run.yaml --set model={method}" for method in BACKENDS]
+            methods = ["promp"] if size == LARGE else BACKENDS
+            runs = [f"train run.yaml --set model={method}" for method in methods]
             *trained, theirs = _seconds(folder, runs, FIT + PLOT)
-            for method, ours in zip(BACKENDS, trained, strict=True):
-                yield Row(f"`lfd train`, {method}", size, ours, PEER, theirs, None, MORE)
+            for method, ours in zip(methods, trained, strict=True):
+                yield Row(f"`lfd train`, {method}", size, ours, PEER, theirs, note=MORE)
 
 
 def _seconds(folder: Path, commands: list[str], script: str) -> list[float]:
@@ -89,12 +111,12 @@ def _seconds(folder: Path, commands: list[str], script: str) -> list[float]:
     return best_times(*(partial(_python, folder, *call) for call in calls), budget=4)
 
 
-def _python(folder: Path, *arguments: str) -> None:
+def _python(folder: Path, *arguments: str, stdin: bytes = b"") -> None:
     # As in an installed package, no module is compiled twice.
     cached = {"PYTHONPYCACHEPREFIX": str(folder.parent / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
     env = os.environ | cached | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, *arguments]
-    subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
+    subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True, check=True)
 
 
 def _recorded(folder: Path, size: Size) -> Path:
