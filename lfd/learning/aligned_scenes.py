@@ -46,7 +46,7 @@ class AlignedScenes:
         size: Of the tool's path.
 
     Attributes:
-        way: The tool's mean arc length at each step, its rotation included.
+        arc_length: That of the tool's mean path at each step, its rotation included.
         drift: As in ``TaskParameters``.
         scene: The frames as they stand when they are last followed; (n_demos, n_frames, 4, 4).
     """
@@ -55,7 +55,7 @@ class AlignedScenes:
         self,
         scenes: Scenes,
         tracks: dict[int, list[ObjectTrack]],
-        runs: Sequence[ObjectMove],
+        moves: Sequence[ObjectMove],
         keypoints: Sequence[Keypoint],
         times: Array,
         tool: Array,
@@ -67,9 +67,9 @@ class AlignedScenes:
         for frame, end in self.ends.items():  # the demos' ends may have been trimmed
             self._first[:, frame] = transforms.from_pose(transforms.origin(tool[:, end]))
         self.phase = np.linspace(0.0, 1.0, times.shape[1])
-        self.way = self._arc_length()
+        self.arc_length = self._arc_length()
         grips = [each for each in keypoints if each.kind in ("grasp", "release")]
-        self.stretches = sorted(self._stretches(runs, grips), key=lambda each: each.begin)
+        self.manipulations = sorted(self._align_moves(moves, grips), key=lambda each: each.begin)
         self.drift = np.array([self._drift(frame) for frame in range(self.n_frames)])
         last = np.array([len(self.phase) - 1])
         self.scene = np.hstack([self.resting(frame, None, last) for frame in range(self.n_frames)])
@@ -108,7 +108,7 @@ class AlignedScenes:
         return poses
 
     def _latched(self, frame: int, after: int | None, steps: Indices) -> Array:
-        later = self.stretches[0 if after is None else after + 1 :]
+        later = self.manipulations[0 if after is None else after + 1 :]
         until = next((each.latched for each in later if each.frame == frame), self.times[:, -1])
         times = self.times[:, steps] if after is None else np.full((len(until), len(steps)), np.inf)
         pairs = zip(self._tracks[frame], np.minimum(times, until[:, None]), strict=True)
@@ -136,35 +136,41 @@ class AlignedScenes:
         way = np.append(0.0, np.cumsum(speed + 1e-6 * self.size))
         return np.asarray(np.interp(np.arange(len(self.phase)), steps, way))
 
-    def _stretches(
-        self, runs: Sequence[ObjectMove], grips: Sequence[Keypoint]
+    def _align_moves(
+        self, moves: Sequence[ObjectMove], grips: Sequence[Keypoint]
     ) -> Iterator[AlignedManipulation]:
         """A carry lasts from a gripper's action to its next, whichever sign closes it."""
         acts, last = [self.step(each.phase) for each in grips], len(self.phase) - 1
-        for run in runs:
-            found = [np.searchsorted(*each) for each in zip(self.times, run.times, strict=True)]
+        for move in moves:
+            found = [np.searchsorted(*each) for each in zip(self.times, move.times, strict=True)]
             begin, end = np.median(found, axis=0).astype(int).clip(1, last).tolist()
-            begin, latched = min(begin - 1, end - 1), run.times[:, 0]
-            middle = self.way.searchsorted(self.way[[begin, end]].mean())
+            begin, latched = min(begin - 1, end - 1), move.times[:, 0]
+            middle = self.arc_length.searchsorted(self.arc_length[[begin, end]].mean())
             before, after = [a for a in acts if a < middle], [a for a in acts if a >= middle]
-            if run.in_motion:  # the tool merely goes along with it, unless it grasps it
+            if move.in_motion:  # the tool merely goes along with it, unless it grasps it
                 inside = [a for a in acts if begin <= a < end]
                 if not inside:
                     continue
                 begin, latched = inside[0], self.times[:, inside[0]]
                 before, after = inside[:1], [a for a in acts if a > inside[0]]
             release = max(after[0] if after else end, begin + 1)
-            gripped = before or self.way[begin] < _SETTING_OFF * self.size  # or held all along
-            carried = bool(gripped) and self._is_rigid(run.frame, begin, min(release, end))
+            gripped = (
+                before or self.arc_length[begin] < _SETTING_OFF * self.size
+            )  # or held all along
+            carried = bool(gripped) and self._is_rigid(move.frame, begin, min(release, end))
             if carried:
                 end = release if after else last
             if carried and before:  # a first hop is seen late; the carry begins as the arm leaves
                 off = min(self.step(grips[acts.index(before[-1])].until), begin)
-                begin = off if self.way[begin] - self.way[off] < _SETTING_OFF * self.size else begin
+                begin = (
+                    off
+                    if self.arc_length[begin] - self.arc_length[off] < _SETTING_OFF * self.size
+                    else begin
+                )
             grasp = min([begin, *before[-1:]])
-            if self.way[begin] - self.way[grasp] > _GRASP_AHEAD * self.size:
+            if self.arc_length[begin] - self.arc_length[grasp] > _GRASP_AHEAD * self.size:
                 grasp = begin
-            yield AlignedManipulation(run.frame, grasp, begin, end, carried, latched)
+            yield AlignedManipulation(move.frame, grasp, begin, end, carried, latched)
 
     def _is_rigid(self, frame: int, begin: int, end: int) -> bool:
         steps = np.linspace(begin, end, 12).round().astype(np.intp)

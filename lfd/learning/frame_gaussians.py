@@ -23,7 +23,7 @@ _STEPS_AN_ANCHOR = 16
 
 
 def fit_gaussians(
-    shown: AlignedScenes,
+    aligned: AlignedScenes,
     selection: FrameSelection,
     home: Bases,
     demos: Demonstrations,
@@ -33,9 +33,9 @@ def fit_gaussians(
 
     The weights come from what the robot did, and the means from what it was sent.
     """
-    channels, n_dims = shown.channels, len(shown.channels.position)
-    bases = selection.bases(np.arange(len(shown.phase)))
-    sent = actual = _Deviations.of(selection.local(shown.tool, bases), bases, channels)
+    channels, n_dims = aligned.channels, len(aligned.channels.position)
+    bases = selection.bases(np.arange(len(aligned.phase)))
+    sent = actual = _Deviations.of(selection.local(aligned.tool, bases), bases, channels)
     if measured:
         commanded = tool_poses(demos, channels)
         sent = _Deviations.of(selection.local(commanded, bases), bases, channels)
@@ -43,16 +43,16 @@ def fit_gaussians(
     coarse = np.linspace(0.0, 1.0, max(FEWEST_STEPS, _STEPS_AN_ANCHOR * len(selection.anchors)))
     # Weights by axis turn with their frames, so only frames that kept their axes can show them.
     weights = regress_weights(
-        _sample(actual.misses[..., :n_dims], coarse),
-        selection.prior(np.interp(coarse, shown.phase, shown.way)),
-        PRECISE * shown.size,
+        _sample(actual.residuals[..., :n_dims], coarse),
+        selection.prior(np.interp(coarse, aligned.phase, aligned.arc_length)),
+        PRECISE * aligned.size,
         by_axis=not transforms.is_rotated(homeward),
     )
     shares = weights.mean(axis=1)
     if channels.oriented:
         shares = regress_weights(_sample(actual.twists, coarse), shares, PARALLEL)[:, 0]
 
-    fine_weights, fine_shares = (at_phases(each, shown.phase) for each in (weights, shares))
+    fine_weights, fine_shares = (at_phases(each, aligned.phase) for each in (weights, shares))
     precision = _precision(fine_weights)
     local = FrameGaussians(sent.points[..., :n_dims], precision, sent.rotations, fine_shares.T)
     gaussians = local.transform(home.poses).offset(home.grasps)._replace(precision=precision)
@@ -61,11 +61,11 @@ def fit_gaussians(
     back = quaternions.to_matrix(
         np.array([*map(gaussians.local_rotation, homeward.swapaxes(0, 1))])
     )
-    miss = np.einsum("sia,adsi->dsi", fine_weights, sent.misses[..., :n_dims])
+    miss = np.einsum("sia,adsi->dsi", fine_weights, sent.residuals[..., :n_dims])
     pose = _displace(mean, miss, np.einsum("sa,adsi->dsi", fine_shares, sent.twists), back)
     if measured:
-        behind = transforms.origin(shown.tool - commanded)[..., :n_dims]
-        askew = quaternions.log(transforms.quaternion(shown.tool @ transforms.inverse(commanded)))
+        behind = transforms.origin(aligned.tool - commanded)[..., :n_dims]
+        askew = quaternions.log(transforms.quaternion(aligned.tool @ transforms.inverse(commanded)))
         measured = _rewrite(measured, channels, *_displace(pose, behind, askew, back), back)
     points, _, rotations, _ = gaussians.relative_to(*mean)
     points, rotations = _sample(points, coarse), _sample(rotations, coarse)
@@ -83,21 +83,22 @@ class _Deviations(NamedTuple):
 
     Args:
         points: Shape (n_attachments, n_steps, 3), with ``rotations`` to match.
-        misses: Shape (n_attachments, n_demos, n_steps, 3), as are the rotation vectors ``twists``.
+        residuals: Shape (n_attachments, n_demos, n_steps, 3).
+        twists: Those of the orientation, as rotation vectors.
     """
 
     points: Array
     rotations: Array
-    misses: Array
+    residuals: Array
     twists: Array
 
     @classmethod
     def of(cls, local: Array, bases: Array, channels: PoseChannels) -> _Deviations:
         points, axes = transforms.origin(local), transforms.matrix(bases)
         mean = points.mean(axis=1)
-        misses = (axes @ (points - mean[:, None])[..., None])[..., 0]
+        residuals = (axes @ (points - mean[:, None])[..., None])[..., 0]
         if not channels.oriented:
-            return cls(mean, np.tile(np.eye(4)[3], (*mean.shape[:2], 1)), misses, 0 * misses)
+            return cls(mean, np.tile(np.eye(4)[3], (*mean.shape[:2], 1)), residuals, 0 * residuals)
         each = np.moveaxis(
             quaternions.continuous(np.moveaxis(transforms.quaternion(local), 2, 0)), 0, 2
         )
@@ -108,7 +109,7 @@ class _Deviations(NamedTuple):
         typical = each.sum(axis=1) + 1e-9 * each[:, 0]
         typical /= np.sqrt(quaternions.dot(typical, typical))
         twists = quaternions.log(quaternions.multiply(each, quaternions.inverse(typical)[:, None]))
-        return cls(mean, typical, misses, (axes @ twists[..., None])[..., 0])
+        return cls(mean, typical, residuals, (axes @ twists[..., None])[..., 0])
 
 
 def _precision(weights: Array) -> Array:

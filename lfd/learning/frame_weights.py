@@ -39,13 +39,15 @@ def prior_weights(anchors: Sequence[tuple[float, int]], way: Array, n_attachment
     return weights
 
 
-def regress_weights(misses: Array, prior: Array, floor: float, *, by_axis: bool = False) -> Array:
-    """The weights, non-negative and adding up to 1, whose mix of the misses varies least.
+def regress_weights(
+    residuals: Array, prior: Array, floor: float, *, by_axis: bool = False
+) -> Array:
+    """The weights, non-negative and adding up to 1, whose mix of the residuals varies least.
 
-    The demonstrator's own unsteadiness is in every frame's miss alike, so it biases no weight.
+    The demonstrator's own unsteadiness is in every frame's residual alike, so it biases no weight.
 
     Args:
-        misses: How far each demo lies from what each attachment expects, at even steps of phase;
+        residuals: How far each demo lies from what each attachment expects, at even steps of phase;
             shape (n_attachments, n_demos, n_steps, n_axes).
         floor: The standard deviation below which demos count as equal.
         by_axis: Allow weights that differ by axis, as when a table gives the height alone.
@@ -53,8 +55,8 @@ def regress_weights(misses: Array, prior: Array, floor: float, *, by_axis: bool 
     Returns:
         Shape (n_steps, n_axes, n_attachments).
     """
-    n_demos, n_axes = misses.shape[1], misses.shape[3]
-    columns = misses.transpose(2, 3, 0, 1)
+    n_demos, n_axes = residuals.shape[1], residuals.shape[3]
+    columns = residuals.transpose(2, 3, 0, 1)
     gram = columns @ columns.swapaxes(2, 3)
     weights = prior[:, None]
     for _ in range(2):  # iteratively reweighted: an axis counts as far as it is precise

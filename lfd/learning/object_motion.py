@@ -97,21 +97,21 @@ def find_object_moves(
         grips: The times in each demo at which a gripper opens or closes.
     """
     found = [_driven_hops(*each, size) for each in zip(tracks, tools, grips, strict=True)]
-    n_runs = sorted(map(len, found))[len(found) // 2]
-    kept = [sorted(sorted(each, key=len)[::-1][:n_runs], key=min) for each in found]
-    complete = [index for index, each in enumerate(kept) if len(each) == n_runs]
-    if not n_runs or _wanders(tracks, tools, found, size):
+    n_moves = sorted(map(len, found))[len(found) // 2]
+    kept = [sorted(sorted(each, key=len)[::-1][:n_moves], key=min) for each in found]
+    complete = [index for index, each in enumerate(kept) if len(each) == n_moves]
+    if not n_moves or _wanders(tracks, tools, found, size):
         return []
-    runs = []
-    for number in range(n_runs):
+    moves = []
+    for number in range(n_moves):
         hops = {i: tracks[i].time[tracks[i].hops[kept[i][number]]] for i in complete}
         typical = np.median([hops[i][[0, -1]] / tracks[i].time[-1] for i in complete], axis=0)
         times = [hops.get(i, typical * track.time[-1]) for i, track in enumerate(tracks)]
         moving = np.mean([_was_moving(tracks[i], kept[i][number][0]) for i in complete]) > 0.5
-        runs.append(
+        moves.append(
             ObjectMove(frame, np.array([each[[0, -1]] for each in times]), times, bool(moving))
         )
-    return runs
+    return moves
 
 
 def _wanders(
@@ -122,9 +122,9 @@ def _wanders(
 ) -> bool:
     """Whether an object moves by itself, and the tool only happens to go the same way at times."""
     alone, touching = 0, []
-    for track, tool, runs in zip(tracks, tools, found, strict=True):
-        alone += runs[0][0] - 1 if runs else len(track.hops) - 1
-        touching += [_distances(track, tool)[track.hops[run]].min() for run in runs[:1]]
+    for track, tool, moves in zip(tracks, tools, found, strict=True):
+        alone += moves[0][0] - 1 if moves else len(track.hops) - 1
+        touching += [_distances(track, tool)[track.hops[move]].min() for move in moves[:1]]
     alike = all(found) and np.std(touching) < _ALIKE * size
     return not alike and alone > _ALONE * sum(len(track.hops) - 1 for track in tracks)
 
@@ -147,18 +147,18 @@ def _driven_hops(track: ObjectTrack, tool: Array, grips: Array, size: float) -> 
     )
     along = (dragged * (tool[hops] - tool[earlier])).sum(axis=1) > 0
     along |= np.linalg.norm(dragged, axis=1) < _LEAST_HOP / 3 * size
-    runs: list[Indices] = []
+    moves: list[Indices] = []
     numbers = np.arange(1, len(hops))
     for group in np.split(numbers, np.flatnonzero(np.diff(track.time[hops[1:]]) > rest) + 1):
         near = np.flatnonzero(distance[hops[group]] < min(distance.min() + _REACH, 1.0))
         group = group[near[0] : near[-1] + 1] if near.size else near
         if not group.size:
             continue
-        if runs:
-            first, last = hops[runs[-1][-1]], hops[group[0]]
+        if moves:
+            first, last = hops[moves[-1][-1]], hops[group[0]]
             stayed = distance[first : last + 1].max() < distance[[first, last]].max() + _LEAVING
             if stayed and np.diff(grips.searchsorted(track.time[[first, last]]))[0] < 2:
-                runs[-1] = np.append(runs[-1], group)
+                moves[-1] = np.append(moves[-1], group)
                 continue
         # A tool that drives an object comes no nearer and goes no further than that moves.
         way = np.linalg.norm(dragged[group], axis=1).sum() / size
@@ -166,18 +166,18 @@ def _driven_hops(track: ObjectTrack, tool: Array, grips: Array, size: float) -> 
         if (only_now or along[group].mean() >= _ALONG) and np.ptp(
             distance[hops[group]]
         ) < way + _MOST_HOP:
-            runs.append(group)
-    return [run for run in runs if len(run) >= _FEWEST_HOPS or _is_long(track, run, size)]
+            moves.append(group)
+    return [move for move in moves if len(move) >= _FEWEST_HOPS or _is_long(track, move, size)]
 
 
 def _distances(track: ObjectTrack, tool: Array) -> Array:
     return np.asarray(np.linalg.norm(tool - track.values[:, :-4], axis=1))
 
 
-def _is_long(track: ObjectTrack, run: Indices, size: float) -> bool:
+def _is_long(track: ObjectTrack, move: Indices, size: float) -> bool:
     """Whether a few hops, as between sparse samples, add up to a motion."""
-    travel = transforms.origin(track.rests[run[-1]] - track.rests[run[0] - 1])
-    return len(run) > 1 and bool(np.linalg.norm(travel) > _MOST_HOP * size)
+    travel = transforms.origin(track.rests[move[-1]] - track.rests[move[0] - 1])
+    return len(move) > 1 and bool(np.linalg.norm(travel) > _MOST_HOP * size)
 
 
 def _was_moving(track: ObjectTrack, hop: int) -> bool:

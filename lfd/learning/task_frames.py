@@ -69,20 +69,20 @@ def carry_to_mean_scene(
     }
     grippers = find_transitions(demos, layout) if tracks else []
     grips = [np.sort([t for g in grippers for t in g.demos[i][:, 0]]) for i in range(len(demos))]
-    runs = [
-        run
+    moves = [
+        move
         for frame, each in tracks.items()
-        for run in find_object_moves(frame, each, tools, grips, size)
+        for move in find_object_moves(frame, each, tools, grips, size)
     ]
 
     def learn(alignment: Alignment) -> MeanScene:
         alignment = replace(alignment, recorded=demos, layout=layout)
         actual = replace(alignment, recorded=measured).demos if measured else None
         tool = tool_poses(actual or alignment.demos, channels)
-        shown = AlignedScenes(
-            scenes, tracks, runs, alignment.keypoints, alignment.times, tool, size
+        aligned = AlignedScenes(
+            scenes, tracks, moves, alignment.keypoints, alignment.times, tool, size
         )
-        return _learn(alignment, actual, scenes, shown)
+        return _learn(alignment, actual, scenes, aligned)
 
     if not align:
         phase = np.linspace(0.0, 1.0, max(FEWEST_STEPS, *map(len, demos)))
@@ -92,11 +92,11 @@ def carry_to_mean_scene(
             Alignment(demos, layout, np.outer(durations, phase), durations.mean(), keypoints)
         )
     found = learn(align_demos(_in_common_axes(demos, scenes), layout))
-    if not runs:
+    if not moves:
         return found
     # Contacts need a closer match, which is found once the scenes no longer differ.
     carried = _on_own_clocks(found, channels, measured or demos)
-    alignment, typical = match_to_typical(found.alignment, carried, channels, runs, size)
+    alignment, typical = match_to_typical(found.alignment, carried, channels, moves, size)
     found = learn(alignment)
     sent, actual = (
         each and recentre(each, found.demos, channels, typical, size) for each in found[:2]
@@ -137,13 +137,15 @@ def _with_frame(keypoint: Keypoint, framing: TaskParameters) -> Keypoint:
 
 
 def _learn(
-    alignment: Alignment, measured: Demonstrations | None, scenes: Scenes, shown: AlignedScenes
+    alignment: Alignment, measured: Demonstrations | None, scenes: Scenes, aligned: AlignedScenes
 ) -> MeanScene:
-    selection = FrameSelection(shown, alignment.keypoints)
+    selection = FrameSelection(aligned, alignment.keypoints)
     attachments, manipulations = selection.attachments, selection.manipulations
-    channels, home = scenes.channels, shown.home
-    bases = find_bases(attachments, manipulations, transforms.mean(shown.scene), channels.oriented)
-    gaussians, demos, measured = fit_gaussians(shown, selection, bases, alignment.demos, measured)
+    channels, home = scenes.channels, aligned.home
+    bases = find_bases(
+        attachments, manipulations, transforms.mean(aligned.scene), channels.oriented
+    )
+    gaussians, demos, measured = fit_gaussians(aligned, selection, bases, alignment.demos, measured)
     framing = TaskParameters(
         names=scenes.names,
         channels=channels,
@@ -152,25 +154,25 @@ def _learn(
         gaussians=gaussians,
         attachments=attachments,
         manipulations=manipulations,
-        drift=shown.drift,
+        drift=aligned.drift,
         starts=tuple(scenes.names[frame] for frame, end in scenes.ends.items() if end == 0),
         sources={scenes.names[frame]: source for frame, (source, _) in scenes.recordings.items()},
-        pace=_pace(alignment.duration, shown) if manipulations else None,
+        pace=_pace(alignment.duration, aligned) if manipulations else None,
     )
     return MeanScene(demos, measured, alignment, framing)
 
 
-def _pace(duration: float, shown: AlignedScenes) -> TopSpeeds:
-    steps = np.linspace(0, len(shown.phase) - 1, N_SPEED_STEPS + 1).round().astype(np.intp)
-    change = np.square(np.diff(shown.tool[:, steps], axis=1))
+def _pace(duration: float, aligned: AlignedScenes) -> TopSpeeds:
+    steps = np.linspace(0, len(aligned.phase) - 1, N_SPEED_STEPS + 1).round().astype(np.intp)
+    change = np.square(np.diff(aligned.tool[:, steps], axis=1))
     ways = transforms.origin(change).sum(axis=2), transforms.matrix(change).sum(axis=(2, 3)) / 2
     speeds = np.sqrt(ways) / np.maximum(
-        np.diff(shown.times[:, steps]), duration / N_SPEED_STEPS / 2
+        np.diff(aligned.times[:, steps]), duration / N_SPEED_STEPS / 2
     )
     top, angular = np.median(speeds.max(axis=2), axis=1)[0], speeds[1].max()
     return TopSpeeds(
         duration,
-        float(top) or shown.size / duration,
+        float(top) or aligned.size / duration,
         float(angular) * (angular * duration > _TURNING),
     )
 

@@ -36,7 +36,7 @@ def match_to_typical(
     alignment: Alignment,
     demos: Demonstrations,
     channels: PoseChannels,
-    runs: Sequence[ObjectMove],
+    moves: Sequence[ObjectMove],
     size: float,
 ) -> tuple[Alignment, int]:
     """The alignment with every demo matched to the medoid and on its clock; and which one that is.
@@ -44,7 +44,7 @@ def match_to_typical(
     Args:
         demos: In one scene, each on its own clock.
     """
-    features = _features(demos, channels, runs, size)
+    features = _features(demos, channels, moves, size)
     spans = np.array([_span(*each) for each in zip(demos, features, alignment.times, strict=True)])
     lengths = np.diff(spans)[:, 0]
     period = max(
@@ -101,7 +101,7 @@ def recentre(
 
 
 def _features(
-    demos: Demonstrations, channels: PoseChannels, runs: Sequence[ObjectMove], size: float
+    demos: Demonstrations, channels: PoseChannels, moves: Sequence[ObjectMove], size: float
 ) -> list[Array]:
     """The pose, the grippers, the forces and each object's progress, in shares of the size."""
     others = [*channels.layout.grippers, *channels.layout.forces]
@@ -111,7 +111,7 @@ def _features(
     for index, demo in enumerate(demos):
         points, rotations = channels.read(demo.position)
         rotations = rotations * np.copysign(2 * LEVER, rotations[0] @ first)
-        progress = [run.progress(index, demo.time) for run in runs if not run.in_motion]
+        progress = [move.progress(index, demo.time) for move in moves if not move.in_motion]
         shares = np.column_stack([demo.position[:, others] / ranges, *progress])
         features.append(np.hstack([points / size, rotations, _RANGE * shares]))
     return features
