@@ -1,7 +1,8 @@
 """Frame weights: how much of the tool's pose each frame decides, at each phase.
 
-The prior hands over from the frame of one anchor to that of the next. It yields to a regression
-of the demos on their frames wherever that explains them significantly better.
+The prior hands over from the frame of one anchor to that of the next. In between, the demos show
+when each axis does so, by a regression on their frames. At an anchor, where a wrong weight would
+miss the object, they overrule the prior only if that explains them significantly better.
 """
 
 from collections.abc import Sequence
@@ -9,14 +10,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Indices
 from lfd.motion.smoothing import smooth_step
 from lfd.motion.spline import Basis
 
 # The shares of a step's way between which its frames hand over. Nothing holds the start.
 _HANDOVER, _FIRST_HANDOVER = (0.2, 0.85), (0.0, 0.6)
-_PRIOR = 4.0  # the precision of a weight's prior
-_SIGNIFICANT = 4.0  # χ² below which the demos do not overrule the prior; an axis needs its square
+_PRIOR = 1.0  # the precision of a weight's prior
+_SIGNIFICANT = 4.0  # χ² below which the demos do not overrule the prior at an anchor
+_AXIS_SIGNIFICANT = 8.0  # likewise, for a weight of one axis alone
+_AT_ANCHOR = 16  # the power of the prior's largest weight, which scales that χ² in between
+_N_NEAREST = 3  # attachments that compete at a step; among many, some would fit the noise
+_POOLED = 0.2  # of the axes' mean variance is added to each, since a few demos estimate it badly
+_MOST_DEMOS = 12  # further ones repeat their demonstrator's habits, and add no evidence
 _TRACE = 1e-3  # of the precision is the same on all axes, which keeps rotated products well posed
 _SMALL = 0.08  # a weight below this is an error of estimate, which a far scene would magnify
 _LEAST = 1e-12  # weight, so that each Gaussian stays proper
@@ -57,16 +63,24 @@ def regress_weights(
     """
     n_demos, n_axes = residuals.shape[1], residuals.shape[3]
     columns = residuals.transpose(2, 3, 0, 1)
-    gram = columns @ columns.swapaxes(2, 3)
-    weights = prior[:, None]
-    for _ in range(2):  # iteratively reweighted: an axis counts as far as it is precise
+    gram, nearest = columns @ columns.swapaxes(2, 3), _nearest_attachments(prior)
+    at_anchor = prior.max(axis=1)[:, None, None] ** _AT_ANCHOR
+
+    def information(weights: Array, pooled: bool) -> Array:
+        """An axis counts as far as these weights leave it precise."""
         variance = (weights[..., None, :] @ gram @ weights[..., None]) / max(n_demos - 2, 1)
-        variance += 0.2 * variance.mean(axis=1, keepdims=True) + floor**2
-        information = _smooth(gram / variance) * min(1.0, 12 / n_demos)
-        weights = _update(prior[:, None], information.sum(axis=1, keepdims=True), _SIGNIFICANT)
-    if by_axis:
-        own = _update(weights, information, _SIGNIFICANT**2)
-        weights = own + _TRACE * (weights - own)
+        variance += _POOLED * variance.mean(axis=1, keepdims=True) + floor**2
+        each = gram / variance * min(1.0, _MOST_DEMOS / n_demos)
+        return _smooth(each.sum(axis=1, keepdims=True) if pooled else each)
+
+    weights = prior[:, None]
+    for pooled, threshold in [(True, _SIGNIFICANT), (False, _AXIS_SIGNIFICANT)][: 1 + by_axis]:
+        # The noise is what a first fit leaves, if there are demos to spare for estimating it.
+        first = weights
+        if n_demos > nearest.shape[1] + 1:
+            first = _update(weights, information(weights, pooled), nearest, 0 * at_anchor)
+        fitted = _update(weights, information(first, pooled), nearest, threshold * at_anchor)
+        weights = fitted if pooled else fitted + _TRACE * (weights - fitted)
     weights = np.maximum(_smooth(weights), 0.0)
     weights = weights**3 / (weights**2 + _SMALL**2) + _LEAST
     weights /= weights.sum(axis=2, keepdims=True)
@@ -78,8 +92,32 @@ def at_phases(values: Array, phase: Array) -> Array:
     return Basis(len(values) - 1).evaluate(_mirror(values), phase)
 
 
-def _update(prior: Array, information: Array, significant: float) -> Array:
-    """The minimum of ``wᵀ H w + λ |w − prior|²`` on the simplex, shrunk as by James-Stein."""
+def _nearest_attachments(prior: Array) -> Indices:
+    """For each step, those whose anchors are nearest, and all that have none."""
+    steps, anchored = np.arange(len(prior)), prior.any(axis=0)
+    distances = np.zeros(prior.shape)
+    for index in np.flatnonzero(anchored):
+        own = np.flatnonzero(prior[:, index])
+        distances[:, index] = np.abs(steps[:, None] - own).min(axis=1)
+    return np.argsort(distances - prior, kind="stable")[:, : _N_NEAREST + (~anchored).sum()]
+
+
+def _update(prior: Array, information: Array, free: Indices, significant: Array) -> Array:
+    """The weights, shrunk towards the prior as by James-Stein. Only the ``free`` ones change."""
+    rows = free[:, None]
+    own = np.take_along_axis(information, rows[..., None], axis=2)
+    own = np.take_along_axis(own, rows[:, :, None], axis=3)
+    start = np.take_along_axis(prior, rows, axis=2)
+    change = _solve_on_simplex(start, own) - start
+    chi_square = (change[..., None, :] @ own @ change[..., None])[..., 0]
+    trust = np.maximum(1 - (significant / (chi_square + 1e-12)) ** 2, 0.0)
+    weights = np.zeros(information.shape[:3]) + prior
+    np.put_along_axis(weights, rows, start + trust * change, axis=2)
+    return weights
+
+
+def _solve_on_simplex(prior: Array, information: Array) -> Array:
+    """The minimum of ``wᵀ H w + λ |w − prior|²`` with ``w ≥ 0`` and ``Σ w = 1``."""
     identity = np.eye(prior.shape[-1])
     hessian = information + _PRIOR * identity
     sides = np.stack([_PRIOR * prior, np.ones_like(prior)], axis=-1)
@@ -93,12 +131,8 @@ def _update(prior: Array, information: Array, significant: float) -> Array:
         )
         negative = (weights < -1e-6) & ~barred
         if not negative.any():
-            break
+            return np.asarray(weights)
         barred |= negative
-    change = weights - prior
-    chi_square = (change[..., None, :] @ information @ change[..., None])[..., 0]
-    trust = np.maximum(1 - (significant / (chi_square + 1e-12)) ** 2, 0.0)
-    return np.asarray(prior + trust * change)
 
 
 def _smooth(values: Array) -> Array:

@@ -197,3 +197,20 @@ def test_a_faulty_scene_is_explained(frames, message):
 def test_only_a_skill_with_frames_can_be_placed():
     with pytest.raises(LfdError, match="frames="):
         lfd.place(lfd.fit(arcs(["x", "y"])), {})
+
+
+def lining_up(target):
+    """A reach that has made its sideways move by a fifth of the way, and then goes straight on."""
+    share = minimum_jerk(T)
+    return np.c_[target[0] * minimum_jerk((share / 0.2).clip(0, 1)), target[1] * share]
+
+
+def test_an_axis_that_the_demos_line_up_early_does_so_in_a_new_scene():
+    rng = np.random.default_rng(0)
+    targets = rng.normal([0.0, 0.5], 0.05, (5, 2))
+    demos = [lfd.Trajectory(T, lining_up(each), ["x", "y"]) for each in targets]
+
+    skill = lfd.place(lfd.fit(demos, frames="ends"), {"goal": Frame([0.15, 0.5])})
+
+    x, y = lfd.reproduce(skill).position.T
+    assert x[y > 0.13] == pytest.approx(0.15, abs=0.005)
