@@ -95,17 +95,26 @@ class AlignedScenes:
         return np.array([track.at(time) for track, time in pairs])
 
     def resting(self, frame: int, after: int | None, steps: Indices) -> Array:
-        """The pose that counts, at first or after a stretch; shape (n_demos, n_steps, 4, 4)."""
+        """The pose that counts, at first or after a manipulation.
+
+        Returns:
+            Shape (n_demos, n_steps, 4, 4), with one step for all if it cannot change.
+        """
         if frame == WORLD:
-            return np.tile(transforms.IDENTITY, (len(self.tool), len(steps), 1, 1))
+            return np.tile(transforms.IDENTITY, (len(self.tool), 1, 1, 1))
         if frame not in self._tracks:
-            return np.repeat(self._first[:, frame, None], len(steps), axis=1)
+            return self._first[:, frame, None]
+        if after is not None or self._never_moves(frame):
+            return self._latched(frame, after, steps[:1])
         poses = self._latched(frame, after, steps)
-        if after is None and self.drift[frame].any():
+        if self.drift[frame].any():
             known = np.linspace(0.0, 1.0, N_DRIFT_STEPS)
             ahead = [np.interp(self.phase[steps], known, each) for each in self.drift[frame].T]
             poses[..., :3, 3] += np.transpose(ahead)
         return poses
+
+    def _never_moves(self, frame: int) -> bool:
+        return all(len(track.hops) == 1 for track in self._tracks.get(frame, ()))
 
     def _latched(self, frame: int, after: int | None, steps: Indices) -> Array:
         later = self.manipulations[0 if after is None else after + 1 :]
@@ -115,7 +124,7 @@ class AlignedScenes:
         return np.array([track.resting(time) for track, time in pairs])
 
     def _drift(self, frame: int) -> Array:
-        if all(len(track.hops) == 1 for track in self._tracks.get(frame, ())):
+        if self._never_moves(frame):
             return np.zeros((N_DRIFT_STEPS, 3))
         steps = np.linspace(0, len(self.phase) - 1, N_DRIFT_STEPS).round().astype(np.intp)
         points = transforms.origin(self._latched(frame, None, steps))

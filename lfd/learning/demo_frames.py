@@ -115,7 +115,8 @@ def _tool_channels(
         find_layout(demos),
         n_dims,
         expand_globs(moving, demos.channels) if moving else None,
-        "Frames move a position in space, not joints: name its channels with frame_channels.",
+        "Frames move a position in space. For demos in joints, give the robot's description as "
+        "robot; or name the position's channels in frame_channels.",
     )
 
 

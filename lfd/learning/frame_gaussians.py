@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lfd.arrays import Array
 from lfd.learning.aligned_scenes import AlignedScenes
+from lfd.learning.attachment_poses import AttachmentPoses
 from lfd.learning.frame_selection import FrameSelection
 from lfd.learning.frame_weights import at_phases, regress_weights
 from lfd.learning.symmetries import PARALLEL, PRECISE
@@ -34,19 +36,21 @@ def fit_gaussians(
     The weights come from what the robot did, and the means from what it was sent.
     """
     channels, n_dims = aligned.channels, len(aligned.channels.position)
-    bases = selection.bases(np.arange(len(aligned.phase)))
-    sent = actual = _Deviations.of(selection.local(aligned.tool, bases), bases, channels)
+    steps = np.arange(len(aligned.phase))
+    bases = [each.base(aligned, steps) for each in selection.chosen]
+    sent = actual = _Deviations.of(aligned.tool, selection.chosen, bases, channels)
     if measured:
         commanded = tool_poses(demos, channels)
-        sent = _Deviations.of(selection.local(commanded, bases), bases, channels)
-    homeward = home.poses[:, None] @ transforms.inverse(bases[:, :, 0])
+        sent = _Deviations.of(commanded, selection.chosen, bases, channels)
+    homeward = home.poses[:, None] @ transforms.inverse(np.array([base[:, 0] for base in bases]))
+    is_rotated = transforms.is_rotated(homeward)
     coarse = np.linspace(0.0, 1.0, max(FEWEST_STEPS, _STEPS_AN_ANCHOR * len(selection.anchors)))
     # Weights by axis turn with their frames, so only frames that kept their axes can show them.
     weights = regress_weights(
         _sample(actual.residuals[..., :n_dims], coarse),
         selection.prior(np.interp(coarse, aligned.phase, aligned.arc_length)),
         PRECISE * aligned.size,
-        by_axis=not transforms.is_rotated(homeward),
+        by_axis=not is_rotated,
     )
     shares = weights.mean(axis=1)
     if channels.oriented:
@@ -54,15 +58,23 @@ def fit_gaussians(
 
     fine_weights, fine_shares = (at_phases(each, aligned.phase) for each in (weights, shares))
     precision = _precision(fine_weights)
-    local = FrameGaussians(sent.points[..., :n_dims], precision, sent.rotations, fine_shares.T)
+    unused = precision[:, :1]  # the weights are in the mean scene's axes already
+    local = FrameGaussians(sent.points[..., :n_dims], unused, sent.rotations, fine_shares.T)
     gaussians = local.transform(home.poses).offset(home.grasps)._replace(precision=precision)
     mean = gaussians.product()
     # What the frames fail to predict in a demo's own scene is turned back with them.
-    back = quaternions.to_matrix(
-        np.array([*map(gaussians.local_rotation, homeward.swapaxes(0, 1))])
+    back = np.broadcast_to(np.eye(3), (*aligned.times.shape, 3, 3))
+    if is_rotated:
+        turns = [gaussians.local_rotation(each) for each in homeward.swapaxes(0, 1)]
+        back = quaternions.to_matrix(np.array(turns))
+    shift = sum(
+        each[..., :n_dims] * w
+        for each, w in zip(sent.residuals, fine_weights.transpose(2, 0, 1), strict=True)
     )
-    miss = np.einsum("sia,adsi->dsi", fine_weights, sent.residuals[..., :n_dims])
-    pose = _displace(mean, miss, np.einsum("sa,adsi->dsi", fine_shares, sent.twists), back)
+    twist = np.zeros((*aligned.times.shape, 3))
+    if channels.oriented:
+        twist = np.einsum("sa,adsi->dsi", fine_shares, sent.twists)
+    pose = _displace(mean, shift, twist, back)
     if measured:
         behind = transforms.origin(aligned.tool - commanded)[..., :n_dims]
         askew = quaternions.log(transforms.quaternion(aligned.tool @ transforms.inverse(commanded)))
@@ -84,7 +96,7 @@ class _Deviations(NamedTuple):
     Args:
         points: Shape (n_attachments, n_steps, 3), with ``rotations`` to match.
         residuals: Shape (n_attachments, n_demos, n_steps, 3).
-        twists: Those of the orientation, as rotation vectors.
+        twists: Those of the orientation, as rotation vectors; empty if the tool has none.
     """
 
     points: Array
@@ -93,23 +105,20 @@ class _Deviations(NamedTuple):
     twists: Array
 
     @classmethod
-    def of(cls, local: Array, bases: Array, channels: PoseChannels) -> _Deviations:
-        points, axes = transforms.origin(local), transforms.matrix(bases)
-        mean = points.mean(axis=1)
-        residuals = (axes @ (points - mean[:, None])[..., None])[..., 0]
+    def of(
+        cls,
+        tool: Array,
+        attachments: Sequence[AttachmentPoses],
+        bases: Sequence[Array],
+        channels: PoseChannels,
+    ) -> _Deviations:
+        pairs = list(zip(attachments, bases, strict=True))
+        points, residuals = zip(*(each.positions(tool, base) for each, base in pairs), strict=True)
         if not channels.oriented:
-            return cls(mean, np.tile(np.eye(4)[3], (*mean.shape[:2], 1)), residuals, 0 * residuals)
-        each = np.moveaxis(
-            quaternions.continuous(np.moveaxis(transforms.quaternion(local), 2, 0)), 0, 2
-        )
-        # One sign a demo, settled where the demos agree.
-        agreement = quaternions.dot(each, each[:, :1])
-        closest = np.abs(agreement).sum(axis=1, keepdims=True).argmax(axis=2, keepdims=True)
-        each = each * np.copysign(1.0, np.take_along_axis(agreement, closest, axis=2))
-        typical = each.sum(axis=1) + 1e-9 * each[:, 0]
-        typical /= np.sqrt(quaternions.dot(typical, typical))
-        twists = quaternions.log(quaternions.multiply(each, quaternions.inverse(typical)[:, None]))
-        return cls(mean, typical, residuals, (axes @ twists[..., None])[..., 0])
+            none = np.broadcast_to(np.eye(4)[3], (len(pairs), tool.shape[1], 4))
+            return cls(np.array(points), none, np.array(residuals), np.zeros(0))
+        means, twists = zip(*(each.orientations(tool, base) for each, base in pairs), strict=True)
+        return cls(*map(np.array, (points, means, residuals, twists)))
 
 
 def _precision(weights: Array) -> Array:

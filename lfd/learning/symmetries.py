@@ -17,6 +17,9 @@ PARALLEL = 0.02  # ... radians: demos that agree this well agree perfectly
 _ORDERS = (2, 3, 4, 6)
 _MARGIN = 3.0  # the log-likelihood by which a symmetry must beat none; twice that for a line
 _TURNED = 0.2  # radians of spread in the demos, below which a frame shows no symmetry of its own
+_PLAINLY = 3.0  # times as much as the tool on it: a frame that turns so has no symmetry
+_LEVEL = 0.2  # what a line's mean height counts against an axis, beside the spread of that height
+_SHORTEST_LINE = 0.02  # of the path's size; a shorter one has no direction
 _MOST_EVIDENCE = 8  # further demos repeat their demonstrator's habits
 
 
@@ -73,9 +76,8 @@ def choose_symmetry(seen: AnchorPoses, partners: Sequence[int]) -> Hypothesis:
     if not seen.evidence or not seen.axes:
         return rigid
     frame, tool = (poses[:, poses.shape[1] // 2] for poses in (seen.frame, seen.tool))
-    if seen.oriented and _spread(frame) > 3 * (
-        _spread(transforms.inverse(frame) @ tool) + PARALLEL
-    ):
+    on_frame = _spread(transforms.inverse(frame) @ tool) + PARALLEL
+    if seen.oriented and _spread(frame) > _PLAINLY * on_frame:
         return rigid  # the tool plainly turns with the frame, from whichever side it comes
     hypotheses = [rigid, *_alternatives(seen, rigid, partners)]
     position, rotation = misfit(seen, hypotheses)
@@ -110,14 +112,15 @@ def _alternatives(
             symmetry, symmetry.aim(frame, seen.scene, seen.previous), rigid.flips, penalty
         )
 
-    for partner in partners:
-        line = (transforms.origin(seen.scene[:, partner] - frame)[:, None] @ frame[:, :3, :3])[:, 0]
-        # The line swings in the plane of the table, whichever axis is up.
-        axis = min(
-            seen.axes, key=lambda axis: line[:, axis].std() + 0.2 * abs(line[:, axis].mean())
-        )
-        if np.linalg.norm(np.delete(line, axis, axis=1), axis=1).min() > 4 * PRECISE * seen.size:
-            yield aimed(Symmetry(axis, facing=partner), 2 * _MARGIN)
+    lines = transforms.origin(seen.scene[:, partners] - frame[:, None]) @ transforms.matrix(frame)
+    # A line swings in the plane of the table, whichever axis is up.
+    height = (lines.std(axis=0) + _LEVEL * np.abs(lines.mean(axis=0)))[:, seen.axes]
+    for partner, line, up in zip(
+        partners, lines.swapaxes(0, 1), height.argmin(axis=1), strict=True
+    ):
+        level = np.delete(line, seen.axes[up], axis=1)
+        if np.linalg.norm(level, axis=1).min() > _SHORTEST_LINE * seen.size:
+            yield aimed(Symmetry(seen.axes[up], facing=partner), 2 * _MARGIN)
     if not turned and not askew:
         return
     # Σ a bᵀ over what the tool shows in each demo and in the first, for Procrustes' best spin.
