@@ -76,7 +76,7 @@ class Clearance:
         n_spare = N_SPARE * (1 + (len(solids) - 1) // N_SPARE) if solids else N_SPARE
         self._model, self._data, own, placed = load_shapes(description, meshes, n_spare)
         held = description.locate(tool) if tool and any(s.carried for s in solids) else None
-        self._spares = _Spares.of(solids, self._model, n_spare)
+        self._spares = _Spares.of(solids, self._model)
         self.shapes = shapes = _with_obstacles(own, solids, self._spares.geom, placed, held)
 
         first, second, kind = _find_pairs(description, shapes.link, len(own.geom), held)
@@ -181,11 +181,13 @@ class _Spares(NamedTuple):
     size: Array
 
     @classmethod
-    def of(cls, solids: Sequence[Region], model: Any, n_spare: int) -> _Spares:
+    def of(cls, solids: Sequence[Region], model: Any) -> _Spares:
         simple = [solid for solid in solids if solid.vertices is None]
         types = [int(getattr(mujoco.mjtGeom, f"mjGEOM_{solid.geom.upper()}")) for solid in simple]
         size = np.reshape([solid.size for solid in simple], (-1, 3))
-        geoms = model.body_geomnum[0] - n_spare + np.arange(len(simple))
+        # The carried ones come last, next to the robot's own, so that all that move lie together.
+        order = np.argsort([solid.carried for solid in simple], kind="stable").argsort()
+        geoms = model.body_geomnum[0] - len(simple) + order
         return cls(geoms, np.array(types, dtype=np.intp), size)
 
 

@@ -55,7 +55,11 @@ class Plan(NamedTuple):
 
 
 class _Source(NamedTuple):
-    """A skill's own posterior, with the limits on its channels and the targets in them."""
+    """A skill's own posterior, with the limits on its channels and the targets in them.
+
+    Args:
+        usual: The mean before any via-points.
+    """
 
     met: Conditioned
     limits: Limits
@@ -74,16 +78,22 @@ class _NoTimingError(InfeasibleError):
 
 def plan(skill: MovementPrimitive, request: Request) -> Plan:
     """The most probable motion that meets the request, or an ``InfeasibleError``."""
-    return plans(skill, request)[0]
+    return plans(skill, request, best_only=True)[0]
 
 
-def plans(skill: MovementPrimitive, request: Request) -> list[Plan]:
-    """One plan for each mode that can meet the request, the most probable first."""
-    found, failures = _plan_modes(skill, request)
+def plans(skill: MovementPrimitive, request: Request, *, best_only: bool = False) -> list[Plan]:
+    """One plan for each mode that can meet the request, the most probable first.
+
+    Args:
+        best_only: Leave out modes that cannot come first.
+    """
+    found, failures = _plan_modes(skill, request, best_only=best_only)
     if found:
         return sorted(found, key=lambda each: -each.score)
     if failed := [error.retiming for error in failures if isinstance(error, _NoTimingError)]:
-        raise too_fast_error(request, failed, lambda relaxed: bool(_plan_modes(skill, relaxed)[0]))
+        raise too_fast_error(
+            request, failed, lambda relaxed: bool(_plan_modes(skill, relaxed, best_only=True)[0])
+        )
     raise failures[0]
 
 
@@ -99,18 +109,25 @@ def sample_plan(likeliest: Plan, generator: np.random.Generator) -> Plan:
 
 
 def _plan_modes(
-    skill: MovementPrimitive, request: Request
+    skill: MovementPrimitive, request: Request, *, best_only: bool
 ) -> tuple[list[Plan], list[InfeasibleError]]:
     found: list[Plan] = []
     failures: list[InfeasibleError] = []
     for mode in sorted(skill.modes, key=lambda mode: -mode.weight):
         for prior in _priors(_ramp_limited(mode, request), request):
             try:
-                found.append(_plan_mode(prior, request))
+                source = _condition(prior, request)
+                # Bending only lowers a score, so a mode that is behind already stays behind.
+                if not best_only or all(_score(source.met) > other.score for other in found):
+                    found.append(_constrain(source, source.met.mode.path))
                 break
             except InfeasibleError as error:
                 failures.append(error)
     return found, failures
+
+
+def _score(met: Conditioned) -> float:
+    return math.log(met.mode.weight) + met.log_evidence
 
 
 def _ramp_limited(mode: Mode, request: Request) -> Mode:
@@ -158,7 +175,8 @@ def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
     easier += [replace(request, via_points=others, duration=None)] if request.duration else []
     for each in easier:
         with suppress(InfeasibleError):
-            found = _plan_mode(mode, each)
+            source = _condition(mode, each)
+            found = _constrain(source, source.met.mode.path)
             yield replace(mode, timing=found.timing)
             if inner:
                 yield replace(mode, timing=found.timing, mean=found.path.coefficients)
@@ -167,8 +185,8 @@ def _priors(mode: Mode, request: Request) -> Iterator[Mode]:
             yield replace(mode, timing=mode.timing.lasting(mode.duration * 1.4**power))
 
 
-def _plan_mode(prior: Mode, request: Request) -> Plan:
-    """Condition, bend, retime."""
+def _condition(prior: Mode, request: Request) -> _Source:
+    """The mode given the request's targets, once those are checked against the limits."""
     robot, tool = request.robot, None
     if request.duration:
         prior = replace(prior, timing=prior.timing.lasting(request.duration))
@@ -197,8 +215,7 @@ def _plan_mode(prior: Mode, request: Request) -> Plan:
         met = met._replace(phases=met.phases[: len(request.via_points)])
     if robot and tool and tool.poses.phase.size and not request.hold_ends:
         met = met._replace(mode=robot.with_tool_spread(met.mode, tool))
-    source = _Source(met, limits, request, prior.unconditioned.path, tool)
-    return _constrain(source, met.mode.path)
+    return _Source(met, limits, request, prior.unconditioned.path, tool)
 
 
 def _check_trimming(path: SplinePath, prior: Mode, limits: Limits) -> None:
@@ -229,7 +246,7 @@ def _constrain(source: _Source, path: SplinePath) -> Plan:
         cost += detour
     if (cost and request.limits.files) or (robot and not tool):
         limits = match_to_path(path, request.limits)  # a constant channel may move now
-    score = math.log(met.mode.weight) + met.log_evidence - cost
+    score = _score(met) - cost
     rates = robot.check_tool(path, limits) if robot else RateLimits(limits)
     timing = _retime(met, path, rates, request)
     _check_angles(path, timing, limits)

@@ -42,3 +42,14 @@ def test_a_raw_recording_becomes_a_goal_within_limits(real_data, tmp_path):
     kept = motion.time.searchsorted(saved.time - 1e-8)
     assert saved.duration == pytest.approx(motion.duration, abs=1e-8)
     assert saved.position == pytest.approx(motion.position[kept], abs=2e-8)
+
+
+def test_the_less_usual_route_is_taken_where_the_usual_one_would_bend_far():
+    arcs = (0.3, 0.31, 0.29, 0.305, -0.3, -0.31, -0.29)
+    skill = lfd.fit([Trajectory(T, np.c_[M, a * np.sin(np.pi * M)], ["x", "y"]) for a in arcs])
+
+    usual = lfd.reproduce(skill, obstacles=lfd.Sphere([0.5, 0.0], 0.1))
+    other = lfd.reproduce(skill, obstacles=lfd.Sphere([0.5, 0.3], 0.15))
+
+    assert usual.position[:, 1].max() == pytest.approx(0.3, abs=0.01)
+    assert other.position[:, 1].min() == pytest.approx(-0.3, abs=0.01)
