@@ -19,7 +19,8 @@ def plot_repetitions(demos: Demos, *, figure: Figure | None = None) -> Figure:
         rows = slice(None, None, 1 + len(demo) // _MAX_POINTS)
         for column in np.sort(np.argsort(-np.ptp(demo.position, axis=0))[:_MAX_CHANNELS]):
             moved = demo.position[rows, column] - demo.position[0, column]
-            ax.plot(demo.time[rows], moved, linewidth=0.9)
+            look = {"color": f"C{column}", "label": style.shorten(demo.channels[column])}
+            ax.plot(demo.time[rows], moved, linewidth=0.9, **look)
         looks = (style.OTHER, "repetition"), (style.MOTION, "broken off")
         for spans, (color, label) in zip(find_repetitions(demo), looks, strict=True):
             if len(spans):
@@ -30,5 +31,7 @@ def plot_repetitions(demos: Demos, *, figure: Figure | None = None) -> Figure:
         ax.set_title(demos.name(index), loc="left", **style.TEXT)
         style.finish(ax, "time (s)" if index == len(demos) - 1 else "", "from the start")
     entries = style.legend_entries(figure.axes)
-    figure.legend(*entries, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    legend = figure.legend(*entries, loc="outside lower center", ncols=8, frameon=False)
+    for text in legend.get_texts():
+        text.update(style.TEXT)
     return figure

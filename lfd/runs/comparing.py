@@ -9,6 +9,7 @@ import lfd
 from lfd.errors import LfdWarning
 from lfd.learning import Scores, compare
 from lfd.learning.model_selection import arguments_for
+from lfd.learning.pipeline import Preparation, learn, prepare
 from lfd.runs.model import Model
 from lfd.runs.tables import SCORES, score_cells, write_table
 
@@ -44,12 +45,14 @@ class Comparison(NamedTuple):
 
     def _skills(self) -> dict[str, lfd.MovementPrimitive]:
         """Each backend fitted to all the demos, under its place and its errors."""
+        preparation, options = Preparation.split(self.model.arguments())
         skills = {}
-        for place, scores in enumerate(self.ranking, 1):
-            title = f"{place}. {scores.method}"
-            if scores.n_folds:
-                title += f"\nerror {scores.error:.2%}, with via-points {scores.via_error:.2%}"
-            options = arguments_for(scores, self.model.arguments())
-            with warnings.catch_warnings(action="ignore", category=LfdWarning):
-                skills[title] = lfd.fit(self.demos, **options)
+        with warnings.catch_warnings(action="ignore", category=LfdWarning):  # compare has warned
+            routes = prepare(self.demos, preparation)
+            for place, scores in enumerate(self.ranking, 1):
+                title = f"{place}. {scores.method}"
+                if scores.n_folds:
+                    title += f"\nerror {scores.error:.2%}, with via-points {scores.via_error:.2%}"
+                own = arguments_for(scores, options)
+                skills[title] = learn(routes, own.pop("method"), own)
         return skills

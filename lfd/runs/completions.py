@@ -31,8 +31,6 @@ class CompletionConfig(Section):
 
 def truncate(motion: lfd.Trajectory, until: float | None) -> lfd.Trajectory:
     """The first ``until`` seconds of a motion, or all of it."""
-    n_steps = len(motion) if until is None else motion.time.searchsorted(until, side="right")
-    if n_steps < 2:
+    if until is not None and until < motion.time[1]:
         raise LfdError(f"{motion.source} has only one sample until {until:g} s. Give a later time.")
-    time, position = motion.time[:n_steps], motion.position[:n_steps]
-    return lfd.Trajectory(time, position, motion.channels, kinds=motion.kinds, source=motion.source)
+    return motion.between(0.0, until)

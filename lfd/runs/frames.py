@@ -55,7 +55,7 @@ def _scene(data: Any, *keys: str) -> dict[str, Any]:
     return scene
 
 
-def _read_frames(value: Any, info: ValidationInfo) -> Any:
+def read_frames(value: Any, info: ValidationInfo) -> Any:
     """A file's contents take its place, so that the resolved config stands alone."""
     if isinstance(value, str) and value.lower().endswith(SUFFIXES):
         with under():
@@ -69,4 +69,4 @@ def _read_frames(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
-DemoFrames = Annotated[Any, BeforeValidator(_read_frames)]
+DemoFrames = Annotated[Any, BeforeValidator(read_frames)]

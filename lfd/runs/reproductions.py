@@ -15,7 +15,6 @@ from lfd.export import SUFFIXES
 from lfd.export.ros import WRITERS
 from lfd.export.save import with_lead_in
 from lfd.motion import Trajectory
-from lfd.runs.composing import Composition
 from lfd.runs.request_config import RobotRequestConfig
 from lfd.runs.schema import Names, Section, SectionError, Values
 
@@ -34,7 +33,7 @@ class Gains(Section):
         return {"low": data[0], "high": data[1]} if pair else data
 
 
-class Reproduction(RobotRequestConfig, Composition):
+class Reproduction(RobotRequestConfig):
     """The arguments of ``reproduce``, and then those of ``save_trajectory``."""
 
     formats: Names = []  # noqa: RUF012
@@ -62,10 +61,6 @@ class Reproduction(RobotRequestConfig, Composition):
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | ({"current": self.current} if self.robot else {})
-
-    def inputs(self) -> list[Path]:
-        """The files that it reads."""
-        return [*self.files(), *self.models()]
 
     def save(self, skill: lfd.MovementPrimitive, paths: Iterable[Path]) -> dict[str, Any]:
         """Generate the motion, write it to each path, and return its figures."""

@@ -9,6 +9,7 @@ from pydantic import Field
 
 import lfd
 from lfd.errors import LfdError
+from lfd.runs.composing import Composition
 from lfd.runs.schema import FilePath, Names, OneOrMore, Positive, Section, SectionError, Values
 
 
@@ -51,14 +52,10 @@ class Obstacle(Section):
 
     @classmethod
     def expand(cls, data: Any) -> Any:
-        named = isinstance(data, dict) and len(data) == 1 and data.keys() <= _SHAPES.keys()
-        return (
-            {"scene": data}
-            if isinstance(data, str)
-            else next(iter(data.values()))
-            if named
-            else data
-        )
+        """A bare path is a scene, and a shape may stand under its name: ``sphere: {...}``."""
+        if isinstance(data, dict) and len(data) == 1 and data.keys() <= _SHAPES.keys():
+            return next(iter(data.values()))
+        return {"scene": data} if isinstance(data, str) else data
 
     def build(self) -> lfd.constraints.obstacles.Obstacle:
         given = {key: value for key, value in self if value not in (None, []) and key != "carried"}
@@ -125,8 +122,8 @@ class RequestConfig(Section):
         }
 
 
-class RobotRequestConfig(RequestConfig):
-    """What a motion must do, and the robot that is to make it."""
+class RobotRequestConfig(RequestConfig, Composition):
+    """What a motion must do, the skill that it comes from, and the robot that is to make it."""
 
     robot: FilePath | None = None
     tool: str | None = None
@@ -140,8 +137,8 @@ class RobotRequestConfig(RequestConfig):
         robot = as_kinematics(self.robot, self.tool) if self.tool else self.robot
         return super().arguments() | {"robot": robot}
 
-    def files(self) -> list[Path]:
-        """The descriptions and limits that it reads."""
+    def inputs(self) -> list[Path]:
+        """The descriptions, limits and models that it reads."""
         scenes = (obstacle.scene for obstacle in self.obstacles)
         given = (*(self.limits.files if self.limits else ()), self.robot, *scenes)
-        return [Path(file) for file in given if file]
+        return [Path(file) for file in given if file] + self.models()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from lfd.model import Mode
 from lfd.motion import quaternions, transforms
 from lfd.motion.resampling import arc_length, linear
 from lfd.progress import track
-from lfd.runs.composing import Composition
 from lfd.runs.request_config import RobotRequestConfig
 from lfd.runs.schema import LARGEST, SectionError
 
@@ -24,7 +22,7 @@ FORMATS = ("h5", "csv")
 _ALONG = 0.15  # of a path's length, by which a sample may be ahead of the mean or behind it
 
 
-class Sampling(RobotRequestConfig, Composition):
+class Sampling(RobotRequestConfig):
     """The arguments of ``sample``.
 
     Args:
@@ -41,10 +39,6 @@ class Sampling(RobotRequestConfig, Composition):
     def check(self) -> None:
         if self.format not in FORMATS:
             raise SectionError(unknown("format", self.format, FORMATS), "format")
-
-    def inputs(self) -> list[Path]:
-        """The files that it reads."""
-        return [*self.files(), *self.models()]
 
     def draw(self, skill: lfd.MovementPrimitive) -> lfd.Demonstrations:
         """The motions, each beside the poses of the objects that the demos recorded.

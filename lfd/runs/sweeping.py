@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from filelock import FileLock, Timeout
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from lfd.errors import LfdError, unknown, warn
 from lfd.files import PathLike
@@ -21,8 +21,9 @@ from lfd.runs import cells, workers
 from lfd.runs.cells import Cell
 from lfd.runs.config_files import read_config
 from lfd.runs.folder import RunFolder
+from lfd.runs.frames import read_frames
 from lfd.runs.model import AUTO, option_names
-from lfd.runs.schema import FilePath, Names, OneOrMore, Section, SectionError, under
+from lfd.runs.schema import FilePath, Names, OneOrMore, Section, SectionError, absolute, under
 from lfd.runs.sources import Source, refuse_as_demos
 from lfd.runs.tables import SCORES, score_cells, write_table
 
@@ -40,6 +41,16 @@ class Grid(Section):
     scheduler: Annotated[str, Field(min_length=1)] | None = None
     plots: bool = True
     output: FilePath
+
+    @field_validator("options")
+    @classmethod
+    def _resolve_files(cls, options: dict[str, list[Any]], info: ValidationInfo) -> Any:
+        """Their paths start from the config's folder, which a worker does not know."""
+        resolvers = {"robot": absolute, "frames": read_frames}
+        return options | {
+            key: [value and resolvers[key](value, info) for value in options[key]]
+            for key in options.keys() & resolvers
+        }
 
     def check(self) -> None:
         with under("methods"):

@@ -194,3 +194,39 @@ def test_a_long_loop_gets_a_bar_on_a_terminal(capsys, monkeypatch):
 
     shown = capsys.readouterr().err
     assert ("[b]Outer" in shown, "Inner" in shown) == (True, False)
+
+
+@pytest.mark.parametrize("method", ["promp", "gmr", "gp", "dmp"])
+def test_a_command_and_a_config_give_the_textbook_model_that_python_gives(run, method):
+    source = DEMOS / "*_[123].csv"
+    Path("run.yaml").write_text(
+        f"{{demos: '{source}', model: {{method: {method}, textbook: true}}, plots: false, "
+        "evaluate: false, reproductions: {moved: {goal: {z: 0.125}}}}"
+    )
+    run(f"fit '{source}' -o a.h5 -m {method} --textbook")
+    run("reproduce a.h5 -o a.csv --goal z=0.125")
+    run("train run.yaml")
+    run("train runs/run/config.yaml -o again")
+
+    demos = lfd.load_demos(source)
+    wanted, usual = (
+        lfd.reproduce(lfd.fit(demos, method, textbook=form), goal={"z": 0.125}).position
+        for form in (True, False)
+    )
+    assert wanted.shape != usual.shape or not np.allclose(wanted, usual, atol=1e-4)
+    for file in ("a.csv", "runs/run/moved.csv", "again/moved.csv"):
+        np.testing.assert_allclose(lfd.load_demos(file)[0].position, wanted, atol=1e-6)
+
+
+def test_convert_overwrites_neither_a_recording_of_its_folder_nor_a_model(run, model):
+    shutil.copytree(DEMOS, "takes")
+
+    assert "is an input" in run("convert takes -o takes/synthetic_1.csv", 2)
+    assert "is a model" in run(f"convert takes -o {model}", 2)
+
+
+def test_fit_points_out_objects_that_it_takes_for_the_robot(run):
+    shown = run(f"fit {ROOT}/demos_data/move_cube -o a.h5").splitlines()[-1]
+    run(f"fit {ROOT}/demos_data/move_cube -o a.h5 {shown.partition('give ')[2]}")
+
+    assert set(lfd.load_primitive("a.h5").likeliest.framing.names) >= {"cube", "tray"}

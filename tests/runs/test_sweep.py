@@ -225,3 +225,13 @@ def test_a_users_file_is_never_replaced(write_grid, tmp_path):
 def test_mistakes_are_found_before_any_work(write_grid, sections, message):
     with pytest.raises(LfdError, match=message):
         sweep(write_grid(**sections))
+
+
+def test_a_sweep_tries_the_textbook_forms_and_reads_files_beside_its_config(write_grid, tmp_path):
+    (tmp_path / "scenes.yaml").write_text("[{pen: [0, 0]}, {pen: [0, 0]}, {pen: [0, 0]}]")
+    options = {"textbook": [False, True], "frames": ["scenes.yaml"]}
+    done = sweep(write_grid(methods=["promp"], options=options, jobs=1)).cells
+
+    skills = [lfd.load_primitive(cell.model) for cell in done]
+    assert [bool(skill.likeliest.choices.get("textbook")) for skill in skills] == [False, True]
+    assert all(skill.likeliest.framing.names == ("pen",) for skill in skills)
