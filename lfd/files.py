@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -93,11 +94,20 @@ def format_of(file: Any) -> str:
 
 def member(group: Any, name: str) -> Any:
     """A group's dataset or subgroup, provided that it is stored in this very file."""
-    import h5py
+    _open(group, name)
+    return group[name]
 
-    if not isinstance(group.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink):
-        item = group[name]
-        if not isinstance(item, h5py.Dataset) or not (item.is_virtual or item.external):
+
+def _open(group: Any, name: str) -> Any:
+    """``member``, as an identifier of h5py's low-level interface, which is twice as quick."""
+    from h5py import h5d, h5l, h5o
+
+    if group.id.links.get_info(name.encode()).type == h5l.TYPE_HARD:
+        item = h5o.open(group.id, name.encode())
+        if not isinstance(item, h5d.DatasetID):
+            return item
+        storage = item.get_create_plist()
+        if storage.get_layout() != h5d.VIRTUAL and not storage.get_external_count():
             return item
     raise LfdError(f"{group.file.filename}: {name} is a link, and links are never followed.")
 
@@ -111,14 +121,16 @@ def write_arrays(group: Any, arrays: Mapping[str, Any]) -> None:
 def read_array(group: Any, name: str, shape: tuple[int | None, ...] | None = None) -> Any:
     """A dataset of finite numbers as float64, of a shape in which ``None`` is any length."""
     import numpy as np
+    from h5py import h5s
 
-    dataset = member(group, name)
-    pairs = zip(dataset.shape, shape or dataset.shape, strict=True)
-    if 8 * dataset.size > MAX_BYTES or any(
-        expected not in (None, found) for found, expected in pairs
-    ):
-        raise ValueError(f"{dataset.name} has shape {dataset.shape}")
-    return np.asarray_chkfinite(dataset[()], dtype=np.float64)
+    dataset = _open(group, name)
+    found = dataset.shape
+    fits = all(n in (None, own) for own, n in zip(found, shape or found, strict=True))
+    if not fits or 8 * math.prod(found) > MAX_BYTES:
+        raise ValueError(f"{group.name}/{name} has shape {found}")
+    values = np.empty(found)
+    dataset.read(h5s.ALL, h5s.ALL, values)
+    return np.asarray_chkfinite(values)
 
 
 def write_metadata(group: Any, metadata: Mapping[str, Any]) -> None:

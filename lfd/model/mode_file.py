@@ -80,7 +80,7 @@ def read_mode(group: Any, layout: Layout, version: int) -> Mode:
         len(breaks) > 1 and (np.diff(breaks) > 0).all() and breaks[[0, -1]].tolist() == [0, 1],
         n_coordinates > 0,
         len(knots) > 1 and (np.diff(knots[:, :2], axis=0) > 0).all(),
-        not knots[:1, :2].any() and np.allclose(knots[-1:, 1], 1.0),
+        not knots[:1, :2].any() and (abs(knots[-1:, 1] - 1) < 1e-5).all(),
         0 < metadata["weight"] <= 1 and all(type(index) is int for index in metadata["members"]),
         all(np.linalg.norm(each.coefficients, axis=1).min() > 1e-3 for each in references),
     )

@@ -1,5 +1,6 @@
 """Numbers that a caller gives by channel: a sequence for all channels, or a dict for some."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -20,6 +21,8 @@ def column(name: str, channels: Sequence[str]) -> int:
 
 def frozen_values(values: Values, what: str) -> Values:
     """A checked copy, for objects that hold values before they meet any channels."""
+    if type(values) is float and math.isfinite(values):
+        return values
     if isinstance(values, Mapping):
         numbers = finite(list(values.values()), what)
         if numbers.ndim == 1:
