@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,19 +15,6 @@ from lfd.motion.spline import Basis
 from lfd.stats.threads import one_thread
 
 _FOUR = np.arange(4)
-
-
-class Update(NamedTuple):
-    """The result of observing: the posterior mean of ``z``, and the posterior's factor.
-
-    Args:
-        distance: The Mahalanobis distance of what was observed.
-    """
-
-    z: Array
-    factor: Factor
-    log_evidence: float
-    distance: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +153,10 @@ class Factor(Deferrable):
 
     def apply(self, z: Array) -> Array:
         """``F @ z`` for columns (n_latent, n); shape (n_coordinates, n_coefficients, n)."""
-        coefficients: Array = self.left @ (self.right @ z)
+        shape = (*self.left.shape[:2], z.shape[1])
+        return self._add_panels(z, self.left @ (self.right @ z) if self.rank else np.zeros(shape))
+
+    def _add_panels(self, z: Array, coefficients: Array) -> Array:
         for panel in self.panels:
             coefficients[:, panel.coefficients] += panel.columns @ z.take(panel.latent, axis=0)
         return coefficients
@@ -178,12 +167,12 @@ class Factor(Deferrable):
         """For each pair of phase and coordinate, how it depends on ``z``; shape (n, n_latent)."""
         span, weights = basis.local(phase, derivative)
         weights, alive = weights[:, None], span[:, None] + _FOUR
-        rows = np.zeros((len(phase), self.n_latent))
+        rows, index = np.zeros((len(phase), self.n_latent)), np.arange(len(phase))[:, None]
         for panel in self.panels:
-            inside = np.flatnonzero(panel.covers(span))
+            inside = panel.covers(span) if len(panel.columns[0]) < basis.size else slice(None)
             own = coordinate[inside]
             columns = panel.columns[own[:, None], alive[inside] - panel.first]
-            rows[inside[:, None], panel.latent[own]] = (weights[inside] @ columns)[:, 0]
+            rows[index[inside], panel.latent.take(own, axis=0)] = (weights[inside] @ columns)[:, 0]
         if self.rank:
             rows += (weights @ self.left[coordinate[:, None], alive])[:, 0] @ self.right
         return rows
@@ -210,14 +199,26 @@ class Factor(Deferrable):
             root[panel.coefficients, panel.latent[coordinate]] += panel.columns[coordinate]
         return root
 
-    def observe(self, rows: Array, residual: Array, std: Array) -> Update:
-        """The posterior as ``regress`` finds it. Its factor is worked out when it is first used."""
-        z = regress(rows, residual, std)
-        return Update(z.mean, Factor.deferred(partial(self._given, z)), z.log_evidence, z.distance)
+    def cross_covariance(self, coordinate: int, design: Array) -> Array:
+        """Of one coordinate's coefficients ``c`` with ``design @ c``; (n_coefficients, n_rows)."""
+        left, partner = self.left[coordinate], self._partner[coordinate]
+        cross: Array = left @ (design @ partner).T + partner @ (design @ left).T
+        for panel in self.panels:
+            columns = panel.columns[coordinate]
+            cross[panel.coefficients] += columns @ (design[:, panel.coefficients] @ columns).T
+        return cross
+
+    def observe(self, rows: Array, std: Array | None = None) -> Factor:
+        """The posterior's, after ``rows @ z`` was seen with this noise, or exactly."""
+        zeros = np.zeros(len(rows))
+        return self.given(regress(rows, zeros, zeros if std is None else std))
+
+    def given(self, z: LatentPosterior) -> Factor:
+        """``F`` times a root of the covariance of ``z``; worked out when it is first used."""
+        return Factor.deferred(partial(self._given, z))
 
     @one_thread
     def _given(self, z: LatentPosterior) -> Factor:
-        """``F`` times the symmetric root of the posterior covariance of ``z``."""
         lost = gain = self.apply(z.seen)
         if z.noise.size:
             _, kept, axes = np.linalg.svd(z.noise, full_matrices=False)
@@ -235,12 +236,13 @@ class Factor(Deferrable):
 
     def covariance(self, basis: Basis, phase: Array, coordinates: Indices) -> Array:
         """Between the chosen coordinates at each step, shape (n_steps, n_chosen, n_chosen)."""
-        left, partner = (
-            basis.evaluate(part[coordinates].swapaxes(0, 1), phase)
-            for part in (self.left, self._partner)
-        )
-        half, span = left @ partner.swapaxes(1, 2), basis.span(phase)
-        covariance: Array = half + half.swapaxes(1, 2)
+        covariance, span = np.zeros((len(phase), *coordinates.shape * 2)), basis.span(phase)
+        if self.rank:
+            left, partner = (
+                basis.evaluate(part[coordinates].swapaxes(0, 1), phase)
+                for part in (self.left, self._partner)
+            )
+            covariance += left @ partner.swapaxes(1, 2) + partner @ left.swapaxes(1, 2)
         for panel in self.panels:
             shared = panel.columns[coordinates, :, panel.n_own :].swapaxes(0, 1)
             curves = basis.evaluate(shared, phase[inside := panel.covers(span)], start=panel.first)
@@ -278,7 +280,8 @@ class Factor(Deferrable):
     @cached_property
     def _partner(self) -> Array:
         """``H`` such that ``F Fᵀ = P Pᵀ + left Hᵀ + H leftᵀ``."""
-        return self.apply(self.right.T) - self.left @ (self.right @ self.right.T / 2)
+        partner: Array = self.left @ (self.right @ self.right.T / 2)
+        return self._add_panels(self.right.T, partner)
 
     @cached_property
     def _span_covariances(self) -> Array:

@@ -1,8 +1,6 @@
-"""Bayesian linear regression for ``z ~ N(0, I)``: ``residual = rows @ z + e``, ``e ~ N(0, std²)``.
+"""Bayesian linear regression for the latent vector ``z ~ N(0, I)`` of a mode."""
 
-Exact rows that repeat or contradict each other are met in the least-squares sense; the caller
-checks what is left.
-"""
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -11,7 +9,16 @@ import numpy as np
 from lfd.arrays import Array
 
 _NEGLIGIBLE = 1e-9  # a spread below this, in units of a coordinate's scale, counts as none
+_WELL_CONDITIONED = 1e-5  # a Gram matrix with this ratio of eigenvalues still gives 11 digits
 _LOG_2PI = float(np.log(2 * np.pi))
+
+
+class LinearSystem(NamedTuple):
+    """``residual = rows @ z + e``, with ``e ~ N(0, diag(std²))``."""
+
+    rows: Array
+    residual: Array
+    std: Array
 
 
 class LatentPosterior(NamedTuple):
@@ -31,18 +38,35 @@ class LatentPosterior(NamedTuple):
 
 
 def regress(rows: Array, residual: Array, std: Array) -> LatentPosterior:
-    """The posterior, by a singular value decomposition of the rows beside their noise."""
-    rows, residual, std, log_rest = _compress(rows, residual, std)
-    design = np.hstack([rows, np.diag(std)[:, std > 0]]) if std.any() else rows
+    """The posterior given a ``LinearSystem``, by a singular value decomposition.
+
+    Exact rows that repeat or contradict each other are met in the least-squares sense; the caller
+    checks what is left.
+    """
+    design, log_rest, n_latent = rows, 0.0, rows.shape[1]
+    if np.count_nonzero(std):
+        rows, residual, std, log_rest = _compress(rows, residual, std)
+        design = np.hstack([rows, np.diag(std)[:, std > 0]])
+    u, singular, v, log_size = _decompose(design)
+    white = residual @ u / singular
+    square, seen = float(white @ white), v[:n_latent]
+    volume = float(np.log(singular).sum()) + log_size
+    evidence = -0.5 * (square + len(white) * _LOG_2PI) - volume + log_rest
+    return LatentPosterior(seen @ white, seen, v[n_latent:], evidence, square**0.5)
+
+
+def _decompose(design: Array) -> tuple[Array, Array, Array, float]:
+    """``uᵀ design = diag(singular) vᵀ`` with orthonormal ``v``, and ``−log |det u|``."""
+    if 0 < len(design) <= design.shape[1]:
+        # Several times quicker than the SVD below, and as good unless rows nearly repeat.
+        power, u = np.linalg.eigh(design @ design.T)
+        if power[0] > _WELL_CONDITIONED * power[-1] + _NEGLIGIBLE**2:
+            singular = np.sqrt(power)
+            return u, singular, design.T @ (u / singular), 0.0
     size = np.sqrt(np.maximum((design * design).sum(axis=1), 1.0))
     v, singular, u = np.linalg.svd((design / size[:, None]).T, full_matrices=False)
-    informative = singular > _NEGLIGIBLE
-    white = (u[informative] @ (residual / size)) / singular[informative]
-    seen, noise = v[: rows.shape[1], informative], v[rows.shape[1] :, informative]
-    square = float(white @ white)
-    volume = np.log(singular[informative]).sum() + np.log(size).sum()
-    evidence = -0.5 * (square + len(white) * _LOG_2PI) - float(volume) + log_rest
-    return LatentPosterior(seen @ white, seen, noise, evidence, square**0.5)
+    kept = singular > _NEGLIGIBLE
+    return (u[kept] / size).T, singular[kept], v[:, kept], float(np.log(size).sum())
 
 
 def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:

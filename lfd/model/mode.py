@@ -14,7 +14,7 @@ from lfd.arrays import Array, Mask, finite, read_only
 from lfd.errors import LfdError
 from lfd.model.cycle import Cycle
 from lfd.model.factor import Factor
-from lfd.model.latent import regress
+from lfd.model.latent import LatentPosterior, LinearSystem, regress
 from lfd.model.observations import Observations
 from lfd.model.prediction import Prediction as Prediction
 from lfd.model.sampling import Sampler
@@ -28,6 +28,7 @@ from lfd.stats.threads import one_thread
 
 TRUSTED = 4.0  # standard deviations within which the demos' correlations are believed
 MAGNIFICATION = 3.0  # how much less likely rows may be together than one by one, as a distance
+_LEAST_COUPLING = 1e-3  # what is left of those correlations far beyond
 _FOUR = np.arange(4)
 _NEAR = 0.03  # of each coordinate's range: an arm this close to a keypoint is at it
 
@@ -166,7 +167,7 @@ class Mode:
         first, local = self.basis.local(seen.phase, seen.derivative)
         # Taking the first coefficient out keeps a constant channel exactly constant.
         origin = self.mean[0]
-        values = (local[:, None] @ (self.mean[first[:, None] + _FOUR] - origin))[:, 0]
+        values = (local[:, None] @ (self.mean.take(first[:, None] + _FOUR, axis=0) - origin))[:, 0]
         values += origin * (seen.derivative == 0)[:, None]
         return np.asarray((values * seen.weights).sum(axis=1))
 
@@ -180,10 +181,10 @@ class Mode:
         The unit is the range of what a row observes: 0 if that is constant.
         """
         unit = np.abs(seen.weights) @ self.scale
-        row, coordinate = np.nonzero(seen.weights)
+        row, coordinate = seen.weights.nonzero()
         rows = self.factor.rows(self.basis, seen.phase[row], coordinate, seen.derivative[row])
         weights = seen.weights[row, coordinate]
-        if row.tolist() == list(range(len(unit))) and (weights == 1).all():
+        if row.tolist() == list(range(len(unit))) and set(weights.tolist()) <= {1.0}:
             return rows, unit  # one coordinate each
         size = np.where(unit[row] > 0, unit[row], np.inf)
         rows *= np.where(unit[row] > 0, weights * self.scale[coordinate] / size, weights)[:, None]
@@ -192,30 +193,44 @@ class Mode:
         summed[used] = np.add.reduceat(rows, firsts)
         return summed, unit
 
-    def observe(self, seen: Observations, offset: Array | None = None) -> Posterior:
-        """Condition the Gaussian on the rows. Constant coordinates do not move.
+    def linear_system(self, seen: Observations, offset: Array) -> tuple[LinearSystem, Array]:
+        """The rows as a system on ``z``, and each one's unit. Constant coordinates do not move.
+
+        Args:
+            offset: What was seen less what is ``expected``.
+        """
+        rows, unit = self.rows(seen)
+        if np.count_nonzero(unit) < len(unit):
+            offset, unit = offset * (unit > 0), np.where(unit > 0, unit, 1.0)
+        return LinearSystem(rows, offset / unit, seen.std / unit), unit
+
+    def solve(self, system: LinearSystem, exact: LatentPosterior | None = None) -> Solution:
+        """The most probable ``z`` for a system; ``exact`` is its posterior, if that is known.
 
         Correlations between coordinates were learned within the demos' spread, so they fade for
         rows far outside it: lifting a tool by 100 standard deviations must not fling it sideways.
-
-        Args:
-            offset: What was seen less what is ``expected``, where the caller has it already.
         """
+        (rows, residual, std), exact = system, exact or regress(*system)
+        variance = (rows[:, None] @ rows[..., None]).ravel() + (std * std + 1e-18)
+        one_by_one = float(residual @ (residual / variance)) ** 0.5
+        trusted = min(len(rows) ** 0.5 + TRUSTED - 1, MAGNIFICATION * one_by_one)
+        if not exact.distance > trusted > 0 or self.textbook:
+            return Solution(exact.mean, one_by_one)
+        coupling = max((trusted / exact.distance) ** 2, _LEAST_COUPLING)
+        prior = np.where(self.factor.coupling, coupling, 1.0)
+        return Solution(prior * regress(rows * prior, residual, std).mean, one_by_one)
+
+    def observe(self, seen: Observations, offset: Array | None = None) -> Posterior:
+        """Condition the Gaussian on the rows; see ``linear_system`` and ``solve``."""
         offset = seen.value - self.expected(seen) if offset is None else offset
-        rows, scale = self.rows(seen)
-        unit = np.where(scale > 0, scale, 1.0)
-        residual, std = (scale > 0) * offset / unit, seen.std / unit
-        z, factor, log_evidence, distance = self.factor.observe(rows, residual, std)
-        variance = np.einsum("nk,nk->n", rows, rows) + std**2 + 1e-18
-        alone = float(np.sqrt(residual @ (residual / variance)))
-        trusted = min(np.sqrt(len(rows)) + TRUSTED - 1, MAGNIFICATION * alone)
-        if distance > trusted > 0 and not self.textbook:
-            prior = np.where(self.factor.coupling, max((trusted / distance) ** 2, 1e-3), 1.0)
-            z = prior * regress(rows * prior, residual, std).mean
+        system, unit = self.linear_system(seen, offset)
+        exact = regress(*system)
+        z, distance = self.solve(system, exact)
         mean = self.mean + self.scale * self.factor.apply(z[:, None])[..., 0].T
         history = Observations.joined([self.history, seen]) if self.history else seen
+        factor = self.factor.given(exact)
         mode = replace(self, mean=mean, factor=factor, history=history, parameters={})
-        return Posterior(mode, log_evidence - float(np.log(unit).sum()), alone)
+        return Posterior(mode, exact.log_evidence - float(np.log(unit).sum()), distance)
 
     def names_anchors(self, phase: Array, anchors: Array) -> Mask:
         """Whether a request at each phase names each anchor; shape (n_phases, n_anchors).
@@ -224,10 +239,19 @@ class Mode:
         if the arm is as good as there, and an end if it names a keypoint that lies at that end.
         """
         same: Mask = phase[:, None] == anchors
-        for low, high in self.hold_intervals:
-            inside = (low <= phase) & (phase <= high)
-            same |= inside[:, None] & (low <= anchors) & (anchors <= high)
-        return same
+        if not self.hold_intervals:
+            return same
+        return same | (self.at_holds(phase) @ self.at_holds(anchors).T)
+
+    def at_holds(self, phase: Array) -> Mask:
+        """Whether each phase lies in each of the ``hold_intervals``."""
+        low, high = self._hold_bounds
+        inside: Mask = (low <= phase[:, None]) & (phase[:, None] <= high)
+        return inside
+
+    @cached_property
+    def _hold_bounds(self) -> tuple[Array, ...]:
+        return tuple(np.reshape(self.hold_intervals, (-1, 2)).T)
 
     @cached_property
     def hold_intervals(self) -> list[tuple[float, float]]:
@@ -251,6 +275,12 @@ class Mode:
         return intervals
 
     @cached_property
+    def end_rows(self) -> Observations:
+        """Rows that keep each coordinate where the mean has it at the start, then at the end."""
+        n = len(self.scale)
+        return self.as_met(Observations.of_coordinates(n, [[0.0], [1.0]], np.arange(n)))
+
+    @cached_property
     def held_rows(self) -> Observations:
         """Rows that keep the arm where the mean has it at each grasp, release and contact."""
         phases = [keypoint.middle for keypoint in self.keypoints if keypoint.holds]
@@ -258,12 +288,16 @@ class Mode:
         rows = Observations.of_coordinates(len(self.scale), np.array(phases)[:, None], arm)
         return self.as_met(rows)
 
+    @cached_property
+    def held_matrix(self) -> Array:
+        """How ``held_rows`` depend on ``z``."""
+        return read_only(self.rows(self.held_rows)[0])
+
     def holding(self) -> Mode:
         """The mode with no spread at its grasps, releases and contacts, for bending the rest."""
-        held = self.held_rows
-        if not held.phase.size:
+        if not self.hold_intervals:
             return self
-        return replace(self, factor=self.factor.observe(self.rows(held)[0], held.std, held.std)[1])
+        return replace(self, factor=self.factor.observe(self.held_matrix))
 
     def response(self, phase: float, held: ArrayLike = (0.0, 1.0)) -> Array:
         """How each coordinate's coefficients follow a unit move of its value at a phase.
@@ -275,7 +309,7 @@ class Mode:
         at = np.append(phase, others[others != phase])
         n, basis = len(self.scale), self.basis
         rows = self.factor.rows(basis, np.tile(at, n), np.repeat(np.arange(n), len(at)))
-        rows[:, self.factor.coupling] *= 1e-3  # as for any move beyond the demos' spread
+        rows[:, self.factor.coupling] *= _LEAST_COUPLING  # as for any move beyond the demos' spread
         covariance = self.factor.apply(rows.T).reshape(n, basis.size, n, -1)[range(n), :, range(n)]
         # A value that was pinned has no variance left; then smooth steps take over.
         order = np.sort(at)
@@ -287,6 +321,13 @@ class Mode:
     def std(self) -> Array:
         """On the basis' grid, in the factor's unit; shape (n_steps, n_coordinates)."""
         return read_only(np.sqrt(self.factor.variance(self.basis, self.basis.grid)))
+
+
+class Solution(NamedTuple):
+    """The most probable ``z``, and the ``distance`` of ``Posterior``."""
+
+    z: Array
+    distance: float
 
 
 class Posterior(NamedTuple):

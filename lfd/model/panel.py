@@ -14,6 +14,8 @@ from lfd.motion.spline import Basis
 PAIRS = np.array(np.triu_indices(4))
 """The ten pairs among the four spline coefficients of a span."""
 
+_IN_BANDS = (3 * PAIRS[0] + PAIRS[1])[:, None]  # in a table of 4 lags for each coefficient
+_COUNTS = np.where(PAIRS[0] == PAIRS[1], 1.0, 2.0)[:, None]
 _MARGIN = 12  # spans over which a projection's ringing is kept; it halves with each
 _NEGLIGIBLE = 1e-8  # of a column's peak
 
@@ -148,10 +150,12 @@ def span_products(x: Array, y: Array) -> Array:
 
     Those off the diagonal are doubled, as they stand on both sides of it.
     """
-    size, (i, j) = x.shape[1], PAIRS[:, :, None]
-    bands = np.zeros((len(x), 4, size))
-    for lag in range(4):
-        bands[:, lag, lag:] = (x[:, : size - lag, None] @ y[:, lag:, :, None])[..., 0, 0]
-    bands[:, 1:] *= 2
-    spans: Array = bands.reshape(len(x), -1).take((j - i) * size + j + np.arange(size - 3), axis=1)
+    n, size, width = x.shape
+    padded = np.zeros((n, size + 3, width))
+    padded[:, :size] = y
+    # A view of each coefficient's row and the three after it.
+    strides = (*padded.strides[:2], *padded.strides[1:])
+    following = np.ndarray((n, size, 4, width), float, padded, 0, strides)
+    bands = (following @ x[..., None]).reshape(n, -1)
+    spans: Array = bands.take(_IN_BANDS + np.arange(0, 4 * (size - 3), 4), axis=1) * _COUNTS
     return spans

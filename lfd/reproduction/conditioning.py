@@ -20,6 +20,7 @@ from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_obs
 from lfd.reproduction.posterior import posterior, unfreeze
 from lfd.stats.threads import one_thread
 
+_ENDS = np.array([0.0, 1.0])
 _SLACK = 0.05  # of a coordinate's range: a smaller offset says little about the route
 _FARTHEST = 6.0  # standard deviations that any one value may count against a route
 
@@ -127,7 +128,7 @@ def _condition_few_cycles(
 
 def _with_timing(mode: Mode, via_points: Sequence[ResolvedViaPoint]) -> Mode:
     """The mode with no ramp at an end where a velocity is asked for."""
-    moving = [phase_of(mode, point) for point in via_points if point.moves]
+    moving = [end for each in via_points if (end := phase_of(mode, each)) in (0, 1) and each.moves]
     if 0.0 in moving or 1.0 in moving:
         timing = mode.timing.in_motion(0.0 in moving, 1.0 in moving)
         if mode.timed and not np.allclose(timing.knots[1:-1], mode.timing.knots[1:-1]):
@@ -146,27 +147,26 @@ def _meet(
         return prior, 0.0
     seen, owner = to_observations(prior, placed)
     if hold_ends:
-        seen = Observations.joined([seen, _unnamed_ends(prior, seen)])
-    labels = {row: placed[index][0].label for row, index in enumerate(owner.tolist()) if index >= 0}
-    mode, log_evidence = posterior(prior, seen, labels)
+        seen = _with_unnamed_ends(prior, seen)
+    mode, log_evidence = posterior(
+        prior, seen, {k: placed[i][0].label for k, i in enumerate(owner)}
+    )
     if prior.weight < 1 and not prior.textbook:
         log_evidence = _lenient_evidence(prior, seen)
     return mode, log_evidence
 
 
-def _unnamed_ends(mode: Mode, seen: Observations) -> Observations:
-    """If a row lies at either end, rows that hold each end value which no row moves."""
-    prior = mode.unconditioned
-    given = Observations.joined(
-        [mode.observed.select(slice(len(prior.observed.phase), None)), seen]
-    )
-    free = np.full((2, len(mode.scale)), bool((given.phase % 1 == 0).any()))
-    if free.any():
-        given = given.select(given.derivative == 0)
-        moves = prior.names_anchors(given.phase, np.array([0.0, 1.0]))
-        free = moves.T @ np.abs(given.weights) == 0
-    end, coordinate = np.nonzero(free)
-    return prior.as_met(Observations.of_coordinates(len(mode.scale), end, coordinate))
+def _with_unnamed_ends(mode: Mode, seen: Observations) -> Observations:
+    """If a row lies at either end, with rows that hold each end value which no row moves."""
+    prior, given = mode.unconditioned, seen
+    if prior is not mode:
+        earlier = mode.observed.select(slice(len(prior.observed.phase), None))
+        given = Observations.joined([earlier, seen])
+    if np.count_nonzero(given.phase % 1) == len(given.phase):
+        return seen
+    moves = prior.names_anchors(given.phase, _ENDS).T & (given.derivative == 0)
+    free = (moves @ np.abs(given.weights) == 0).ravel()
+    return Observations.joined([seen, prior.end_rows.select(free)])
 
 
 def _lenient_evidence(prior: Mode, seen: Observations) -> float:

@@ -193,7 +193,7 @@ def follower_mode(arm: Arm, mode: Mode, path: SplinePath, timing: TimeLaw) -> Mo
     )
     tube.weights[:], tube.weights[:, arm.coordinates] = 0.0, jacobian.reshape(len(tube.phase), -1)
     rows, unit = smooth.rows(tube)
-    factor = smooth.factor.observe(rows, tube.value, tube.std / np.maximum(unit, 1e-9)).factor
+    factor = smooth.factor.observe(rows, tube.std / np.maximum(unit, 1e-9))
     # The via-points go on as rows on the joints, so that their times and phases stay known.
     seen = mode.observed
     keys = np.unique(np.array([seen.phase, seen.derivative, seen.timed], dtype=float), axis=1)[

@@ -11,6 +11,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model import Mode, Observations
+from lfd.model.factor import Factor
 from lfd.stats.qp import solve_qp
 
 _OVERSHOOT = 0.2  # of the span of the offsets that were asked for
@@ -34,8 +35,8 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
     row, coordinate = np.nonzero(seen.weights)
     asked = seen.select(row)._replace(weights=np.eye(len(unit))[coordinate])
     offset = (posterior.expected(asked) - prior.expected(asked)) / unit[coordinate]
-    mean = posterior.mean.copy()
-    for index in np.unique(coordinate):
+    mean, design = posterior.mean.copy(), basis.matrix(phase)
+    for index in sorted(set(coordinate.tolist())):
         own, moved = coordinate == index, shift[:, index]
         low, high, margin = _room(phase, asked.phase[own], asked.derivative[own], offset[own])
         low, high = np.minimum(low, -band[:, index]), np.maximum(high, band[:, index])
@@ -43,8 +44,8 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
             # Holding it back in one place must not make it rebound in another.
             low = np.maximum(low, np.minimum(moved, 0.0) - margin / 2)
             high = np.minimum(high, np.maximum(moved, 0.0) + margin / 2)
-            root, design = posterior.factor.root(index), basis.matrix(phase)
-            mean[:, index] += unit[index] * _least_change(root, design, low - moved, high - moved)
+            change = _least_change(posterior.factor, index, design, low - moved, high - moved)
+            mean[:, index] += unit[index] * change
     return replace(posterior, mean=mean)
 
 
@@ -63,15 +64,16 @@ def _room(
     return lower, upper, float(margin)
 
 
-def _least_change(root: Array, design: Array, low: Array, high: Array) -> Array:
-    """``root @ z`` for the shortest ``z`` that brings the curve within bounds; 0 if none does."""
-    curves = design @ root
-    variance, axes = np.linalg.eigh(curves @ curves.T)
+def _least_change(factor: Factor, coordinate: int, design: Array, low: Array, high: Array) -> Array:
+    """The most probable coefficients whose curve ``design @ c`` is within bounds; 0 if none is."""
+    # The principal axes are found among the coefficients or among the steps, whichever are fewer.
+    n_steps, size = design.shape
+    inner = np.eye(size) if size < n_steps else design
+    cross = factor.cross_covariance(coordinate, inner)
+    variance, axes = np.linalg.eigh(inner @ cross)
     free = variance > _STIFFEST**2 * variance[-1]
     # The solver's tolerances are absolute, so rows and bounds are brought near 1.
-    axes, spread = axes[:, free], np.sqrt(variance[free] / variance[-1])
+    root = cross @ (axes[:, free] / np.sqrt(variance[free] * variance[-1]))
     unit = np.maximum(low, -high).max()
-    if (z := solve_qp(axes * spread, low / unit, high / unit)) is None:
-        return np.zeros(len(root))
-    change: Array = root @ (axes @ (z / spread) @ curves) * unit / variance[-1]
-    return change
+    z = solve_qp(design @ root, low / unit, high / unit)
+    return np.zeros(size) if z is None else np.asarray(root @ z * unit)

@@ -4,6 +4,7 @@ The covariance is the exact posterior's. The mean also keeps the grasps, release
 the rows do not concern, and does not swing past what was asked.
 """
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,8 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.errors import InfeasibleError, listed, warn
 from lfd.model import Mode, Observations
-from lfd.model.mode import MAGNIFICATION, TRUSTED, Posterior, Prior
+from lfd.model.latent import LatentPosterior, LinearSystem, regress
+from lfd.model.mode import MAGNIFICATION, TRUSTED, Prior, Solution
 from lfd.reproduction.interpolation import interpolate, roughness
 from lfd.reproduction.overshoot import clamp_overshoot
 
@@ -39,7 +41,8 @@ def posterior(
         InfeasibleError: If exact rows contradict each other, or need a wild swing.
     """
     offset = seen.value - mode.expected(seen)
-    mode = unfreeze(mode, seen.coordinate, offset, seen.value)
+    if np.count_nonzero(mode.scale) < len(mode.scale):
+        mode = unfreeze(mode, seen.coordinate, offset, seen.value)
     many = len(seen.phase) > (most := mode.basis.n_spans // 2)
     dense = many and len(np.unique(seen.phase[seen.std == 0])) > most
     if dense and (found := _dense_posterior(mode, seen, offset)):
@@ -82,41 +85,60 @@ def _unmet(mode: Mode, rows: Observations) -> Mask:
 def _smooth_posterior(
     mode: Mode, seen: Observations, offset: Array, labels: Mapping[int, str] | None
 ) -> tuple[Mode, float]:
-    prior, gaussian = mode.unconditioned, mode.observe(seen, offset)
+    system, unit = mode.linear_system(seen, offset)
+    exact, prior, rows = regress(*system), mode.unconditioned, seen
+    factor, log_evidence = mode.factor.given(exact), exact.log_evidence - float(np.log(unit).sum())
+    history = Observations.joined([mode.history, seen]) if mode.history else seen
     n_before = len(prior.observed.phase)
-    rows = seen if prior is mode else gaussian.mode.observed.select(slice(n_before, None))
-    best = _hold_keypoints(prior, rows, gaussian if prior is mode else None)
+    if prior is not mode:
+        rows = history.select(slice(n_before, None))
+        system = prior.linear_system(rows, rows.value - prior.expected(rows))[0]
+        exact = regress(*system)
+    (z, distance), held = _hold_keypoints(prior, rows, system, exact)
 
-    unit = np.where(mode.scale > 0, mode.scale, np.inf)
-    band = min(TRUSTED, MAGNIFICATION * best.distance) * prior.std + 1e-6
+    shift = prior.factor.apply(z[:, None])[..., 0].T * (mode.scale > 0)
+    mean, first = prior.mean + prior.scale * shift, len(rows.phase) - len(seen.phase)
+    band = min(TRUSTED, MAGNIFICATION * distance) * prior.std + 1e-6
+    unusual = np.count_nonzero(np.abs(prior.basis.on_grid(shift)) > band)
+    if unusual or np.abs(system.residual - system.rows @ z).max(initial=0.0) > _EXACT:
+        met = replace(prior, mean=mean, factor=prior.factor.given(held))
+        if unusual and not mode.textbook:
+            met = clamp_overshoot(prior, met, rows, band)
+        labels = {row + first: label for row, label in (labels or {}).items()}
+        _check_met(met, rows, labels)
+        if unusual:
+            _check_overshoot(prior, met, rows, band, labels)
+        mean = met.mean
+    origin = Prior(prior.mean, prior.factor.rank, n_before, (mean, factor))
+    result = replace(mode, mean=mean, factor=factor, history=history, parameters={}, prior=origin)
+    return result, log_evidence
 
-    met, first = best.mode, len(rows.phase) - len(seen.phase)
-    unusual = (np.abs(met.basis.on_grid(met.mean - prior.mean)) / unit > band).any()
-    if unusual and not mode.textbook:
-        met = clamp_overshoot(prior, met, rows, band)
+
+def _check_met(met: Mode, rows: Observations, labels: Mapping[int, str]) -> None:
     if (unmet := _unmet(met, rows)).any():
-        conflicting, names = _label_rows(mode, rows, unmet, first, labels)
+        conflicting, names = _label_rows(met, rows, unmet, labels)
         reason = "contradict each other" if conflicting[1:] else "contradicts what is already fixed"
         raise InfeasibleError(
             f"No motion meets this in {names}: {' and '.join(conflicting) or 'it'} {reason}. "
             "Drop one, move it in time, or soften it with std."
         )
-    if unusual:
-        overshoot = _excess_overshoot(prior, met, rows, band)
-        if overshoot.max() > _UNSEEN:
-            conflicting, names = _label_rows(
-                mode, rows, rows.weights[:, overshoot.argmax()] != 0, first, labels
-            )
-            message = (
-                f"Meeting {listed(conflicting, 4) or 'the via-points'} would swing "
-                f"{names or 'the path'} far beyond what is asked. Space them further apart in "
-                "time, or soften them with std."
-            )
-            if not mode.textbook:
-                raise InfeasibleError(message)
-            warn(message)
-    origin = Prior(prior.mean, prior.factor.rank, n_before, (met.mean, gaussian.mode.factor))
-    return replace(gaussian.mode, mean=met.mean, prior=origin), gaussian.log_evidence
+
+
+def _check_overshoot(
+    prior: Mode, met: Mode, rows: Observations, band: Array, labels: Mapping[int, str]
+) -> None:
+    """Refuse a path that swings. A textbook method gives what its paper does, with a warning."""
+    overshoot = _excess_overshoot(prior, met, rows, band)
+    if overshoot.max() <= _UNSEEN:
+        return
+    conflicting, names = _label_rows(met, rows, rows.weights[:, overshoot.argmax()] != 0, labels)
+    message = (
+        f"Meeting {listed(conflicting, 4) or 'the via-points'} would swing {names or 'the path'} "
+        "far beyond what is asked. Space them further apart in time, or soften them with std."
+    )
+    if not met.textbook:
+        raise InfeasibleError(message)
+    warn(message)
 
 
 def _excess_overshoot(prior: Mode, met: Mode, rows: Observations, band: Array) -> Array:
@@ -143,8 +165,6 @@ def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mo
 
     It borrows that of the channels named with it, or else takes the size of the move.
     """
-    if mode.scale.all():
-        return mode
     moved = (mode.scale[coordinate] == 0) & (np.abs(offset) > 1e-12 * (1 + np.abs(value)))
     if not moved.any():
         return mode
@@ -158,38 +178,45 @@ def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mo
     return replace(mode, scale=scale)
 
 
-def _hold_keypoints(prior: Mode, rows: Observations, known: Posterior | None) -> Posterior:
-    """The posterior in which only rows at an end or at a keypoint move the keypoints.
+def _hold_keypoints(
+    prior: Mode, rows: Observations, system: LinearSystem, exact: LatentPosterior
+) -> tuple[Solution, LatentPosterior]:
+    """The most probable ``z`` for which only rows at an end or at a keypoint move the keypoints.
 
-    Args:
-        known: The plain posterior, where the caller has it already.
+    Also the posterior with those held. ``exact`` is the posterior given the rows' ``system`` alone.
     """
     if not prior.hold_intervals or prior.textbook:
-        return known or prior.observe(rows)
-    anchors = np.array([*(each.middle for each in prior.keypoints if each.holds), 0.0, 1.0])
-    named = prior.names_anchors(rows.phase, anchors) & (rows.derivative == 0)[:, None]
-    moving, moved, distance = named.any(axis=1), prior, 0.0
-    if moving.all() and np.isin(rows.phase, anchors).all():
-        return known or prior.observe(rows)
-    if moving.any():
+        return prior.solve(system, exact), exact
+    at_anchor = prior.at_holds(rows.phase).any(axis=1) | (rows.phase % 1 == 0)
+    moving, held = at_anchor & (rows.derivative == 0), prior.held_matrix
+    residual, moved = system.residual, Solution(np.zeros(prior.factor.n_latent), 0.0)
+    if np.count_nonzero(moving):
+        anchors = np.array([*(each.middle for each in prior.keypoints if each.holds), 0.0, 1.0])
+        if moving.all() and set(rows.phase.tolist()) <= set(anchors.tolist()):
+            return prior.solve(system, exact), exact
         # A row beside a keypoint moves all of it, as it would at the keypoint itself.
         near = rows.select(moving)
-        nearest = np.where(named[moving], np.abs(near.phase[:, None] - anchors), np.inf).argmin(1)
-        offset = near.value - prior.expected(near)
-        first, _, distance = prior.observe(near._replace(phase=anchors[nearest]), offset)
-        moved = replace(prior, mean=first.mean)
-    held = prior.held_rows
-    same = prior.names_anchors(rows.phase[moving], held.phase)
-    taken = (same * (np.abs(rows.weights[moving]) @ held.weights.T)).any(axis=0)
-    left = rows._replace(value=np.where(moving & (rows.std > 0), moved.expected(rows), rows.value))
-    best = moved.observe(Observations.joined([left, moved.as_met(held.select(~taken))]))
-    return best._replace(distance=float(np.hypot(distance, best.distance)))
+        apart = np.abs(near.phase[:, None] - anchors)
+        nearest = np.where(prior.names_anchors(near.phase, anchors), apart, np.inf).argmin(axis=1)
+        there = prior.rows(near._replace(phase=anchors[nearest]))[0]
+        moved = prior.solve(LinearSystem(there, residual[moving], system.std[moving]))
+        residual = np.where(moving & (rows.std > 0), 0.0, residual - system.rows @ moved.z)
+        same = prior.names_anchors(near.phase, prior.held_rows.phase)
+        held = held[~(same * (np.abs(near.weights) @ prior.held_rows.weights.T)).any(axis=0)]
+    zeros = np.zeros(len(held))
+    both = LinearSystem(
+        np.concatenate([system.rows, held]),
+        np.concatenate([residual, zeros]),
+        np.concatenate([system.std, zeros]),
+    )
+    z, distance = prior.solve(both, exact := regress(*both))
+    return Solution(moved.z + z, math.hypot(moved.distance, distance)), exact
 
 
 def _label_rows(
-    mode: Mode, rows: Observations, chosen: Mask, first: int, labels: Mapping[int, str] | None
+    mode: Mode, rows: Observations, chosen: Mask, labels: Mapping[int, str]
 ) -> tuple[list[str], str]:
-    """The labels of some rows, which count from row ``first``, and the channels concerned."""
-    found = ((labels or {}).get(row - first) for row in np.flatnonzero(chosen).tolist())
+    """The labels of some rows, and the channels concerned."""
+    found = dict.fromkeys(map(labels.get, np.flatnonzero(chosen).tolist()))
     names = dict.fromkeys(map(mode.space.name, rows.coordinate[chosen]))
-    return [label for label in dict.fromkeys(found) if label], listed(names)
+    return [label for label in found if label], listed(names)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from lfd.kinematics.solver import KinematicsLike
     from lfd.reproduction.robot_request import RobotRequest
 
+_NO_LIMITS = Limits()
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -59,7 +61,7 @@ class Request:
     ) -> Request:
         """Check the arguments of ``reproduce``. Only with a robot does ``current`` matter."""
         duration = None if duration is None else positive(duration, "duration")
-        limits = Limits() if limits is None else as_limits(limits)
+        limits = _NO_LIMITS if limits is None else as_limits(limits)
         if robot is None:
             via_points = resolve_without_robot(skill, via, start, goal)
             return cls(

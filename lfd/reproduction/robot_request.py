@@ -177,7 +177,7 @@ class RobotRequest:
         spread = replace(met, factor=asked.spread.factor)
         rows, unit = spread.rows(seen)
         std = poses.std[named] / np.maximum(unit, 1e-9)
-        return replace(spread, factor=spread.factor.observe(rows, seen.value, std).factor)
+        return replace(spread, factor=spread.factor.observe(rows, std))
 
     def clear(
         self,

@@ -29,7 +29,7 @@ def pair():
     row = np.kron([0, 1, 0], BASIS.matrix(np.array([0.35]))[0])
     covariance = prior - np.outer(prior @ row, prior @ row) / (row @ prior @ row + 0.25)
     rows = factor.rows(BASIS, np.array([0.35]), np.array([1]))
-    return factor.observe(rows, np.zeros(1), np.array([0.5])).factor, covariance
+    return factor.observe(rows, np.array([0.5])), covariance
 
 
 def at_phases(factor, basis=BASIS):
@@ -49,6 +49,7 @@ def test_every_view_of_a_factor_gives_the_dense_covariance(pair):
 
     assert np.allclose(np.vstack(root) @ np.vstack(root).T, covariance)
     assert np.allclose(factor.root(2), root[2])
+    assert np.allclose(factor.cross_covariance(0, DESIGN), covariance[:203, :203] @ DESIGN.T)
     assert np.allclose(at_phases(factor), expected)
     assert np.allclose(factor.covariance(BASIS, PHASE, np.arange(N)), blocks)
     assert np.allclose(np.square(sums).sum(1), np.einsum("na,nab,nb->n", weights, blocks, weights))

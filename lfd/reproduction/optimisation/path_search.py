@@ -140,10 +140,7 @@ def _hold(mode: Mode, path: SplinePath, limits: Limits, hit: Sequence[Region]) -
             )
     step, coordinate = np.nonzero(held)
     rows = mode.factor.rows(mode.basis, phases[step], coordinate)
-    zeros = np.zeros(len(rows))
-    return (
-        replace(mode, factor=mode.factor.observe(rows, zeros, zeros).factor) if len(rows) else mode
-    )
+    return replace(mode, factor=mode.factor.observe(rows)) if len(rows) else mode
 
 
 def _search(hulls: BezierHulls, regions: Sequence[Region]) -> Bent | None:
