@@ -235,44 +235,41 @@ class Mode:
     def names_anchors(self, phase: Array, anchors: Array) -> Mask:
         """Whether a request at each phase names each anchor; shape (n_phases, n_anchors).
 
-        An anchor is the phase of an end or of a keypoint that holds. A request names the keypoint
-        if the arm is as good as there, and an end if it names a keypoint that lies at that end.
+        An anchor is the phase of an end or of one of the ``stops``. A request names the stop if
+        the arm is as good as there, and an end if it names a stop that lies at that end.
         """
         same: Mask = phase[:, None] == anchors
-        if not self.hold_intervals:
-            return same
-        return same | (self.at_holds(phase) @ self.at_holds(anchors).T)
+        return same | (self.at_stops(phase) @ self.at_stops(anchors).T) if self.stops else same
 
-    def at_holds(self, phase: Array) -> Mask:
-        """Whether each phase lies in each of the ``hold_intervals``."""
-        low, high = self._hold_bounds
+    @cached_property
+    def stops(self) -> list[Keypoint]:
+        """The keypoints that move only as a whole: those that hold, and dwells."""
+        return [each for each in self.keypoints if each.holds or each.kind == "dwell"]
+
+    def at_stops(self, phase: Array) -> Mask:
+        """Whether the arm is as good as at each of the ``stops``; shape (n_phases, n_stops)."""
+        low, high = self._stop_intervals
         inside: Mask = (low <= phase[:, None]) & (phase[:, None] <= high)
         return inside
 
     @cached_property
-    def _hold_bounds(self) -> tuple[Array, ...]:
-        return tuple(np.reshape(self.hold_intervals, (-1, 2)).T)
-
-    @cached_property
-    def hold_intervals(self) -> list[tuple[float, float]]:
-        """For each keypoint that holds, the phases between which the arm is as good as there."""
-        held = [keypoint for keypoint in self.keypoints if keypoint.holds]
-        if not held:
-            return []
+    def _stop_intervals(self) -> tuple[Array, Array]:
         grid, arm = self.basis.grid, self.space.spatial & (self.scale > 0)
         path = self.basis.on_grid(self.mean)[:, arm] / self.scale[arm]
         for index in range(len(self.space.references)):  # as angles, in radians
             path = np.hstack([path, 2 * self.path.rotation(index, grid)])
-        intervals = []
-        for keypoint in held:
+        low, high = np.empty((2, len(self.stops)))
+        for index, keypoint in enumerate(self.stops):
             step = int(np.abs(grid - keypoint.middle).argmin())
             room = np.full(path.shape[1], _NEAR)
-            room[: arm.sum()] += np.minimum(self.std[step, arm], 4 * self.noise[arm])
+            room[: arm.sum()] += np.minimum(self.std[step, arm], TRUSTED * self.noise[arm])
             away = (np.abs(path - path[step]) > room).any(axis=1)
-            stretch = np.flatnonzero(~away & (away.cumsum() == away[:step].sum()))
-            low, high = grid[stretch[[0, -1]]].tolist()
-            intervals.append((min(low, keypoint.phase), max(high, keypoint.until)))
-        return intervals
+            stretch = grid[~away & (away.cumsum() == away[:step].sum())]
+            low[index], high[index] = (
+                min(stretch[0], keypoint.phase),
+                max(stretch[-1], keypoint.until),
+            )
+        return low, high
 
     @cached_property
     def end_rows(self) -> Observations:
@@ -295,7 +292,7 @@ class Mode:
 
     def holding(self) -> Mode:
         """The mode with no spread at its grasps, releases and contacts, for bending the rest."""
-        if not self.hold_intervals:
+        if not any(each.holds for each in self.stops):
             return self
         return replace(self, factor=self.factor.observe(self.held_matrix))
 

@@ -116,7 +116,7 @@ def _join(modes: Sequence[Mode]) -> Mode:
 
 def _with_transit(before: Mode, after: Mode) -> list[Mode]:
     """A mode, after a move to its start if that is a keypoint which must stay where it is."""
-    if not after.hold_intervals or after.hold_intervals[0][0] > 0:
+    if not after.names_anchors(_START, after.held_rows.phase).any():
         return [after]
     gap = _gap(before.path, shift_turns(after, _gap(before.path, after)))
     distance = np.abs(gap / np.where(after.scale > 0, after.scale, np.inf)).max()

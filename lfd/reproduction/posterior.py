@@ -185,13 +185,13 @@ def _hold_keypoints(
 
     Also the posterior with those held. ``exact`` is the posterior given the rows' ``system`` alone.
     """
-    if not prior.hold_intervals or prior.textbook:
+    if not prior.stops or prior.textbook:
         return prior.solve(system, exact), exact
-    at_anchor = prior.at_holds(rows.phase).any(axis=1) | (rows.phase % 1 == 0)
+    at_anchor = prior.at_stops(rows.phase).any(axis=1) | (rows.phase % 1 == 0)
     moving, held = at_anchor & (rows.derivative == 0), prior.held_matrix
     residual, moved = system.residual, Solution(np.zeros(prior.factor.n_latent), 0.0)
     if np.count_nonzero(moving):
-        anchors = np.array([*(each.middle for each in prior.keypoints if each.holds), 0.0, 1.0])
+        anchors = np.array([*(each.middle for each in prior.stops), 0.0, 1.0])
         if moving.all() and set(rows.phase.tolist()) <= set(anchors.tolist()):
             return prior.solve(system, exact), exact
         # A row beside a keypoint moves all of it, as it would at the keypoint itself.

@@ -262,8 +262,10 @@ def test_a_gripper_of_three_levels_stays_within_them(method, name):
     ]
 
     gripper = lfd.reproduce(lfd.fit(demos, method), goal={"x": 1.2}, rate=1000).position[:, 1]
+    samples = lfd.sample(lfd.fit(demos, method, align=False), 30, rng=0, rate=1000)
 
     assert [gripper.min(), gripper.max()] == pytest.approx([-1, 2], abs=0.02)
+    assert max(np.abs(each.position[:, 1] - 0.5).max() for each in samples) < 1.5 + 0.02
 
 
 @pytest.mark.parametrize("gripper", [True, False])
@@ -283,7 +285,36 @@ def test_pauses_of_differing_length_leave_the_band_a_tube(method, gripper):
     mean, width = band.mean[:, :3], 2 * band.std[:, :3]
     assert (mean - width).min(axis=0) == pytest.approx(corners.min(axis=0), abs=0.03)
     assert (mean + width).max(axis=0) == pytest.approx(corners.max(axis=0), abs=0.03)
-    assert width.max() < 0.06
+    assert width.max() < 0.04
+    assert width[np.linalg.norm(mean - corners[2], axis=1) < 0.005].min(axis=0).max() < 0.02
+
+
+@pytest.mark.parametrize("n_demos", [3, 5])
+def test_a_dwell_on_which_the_demos_converge_is_kept_without_a_gripper(method, n_demos):
+    skill = lfd.fit([demo.select(XYZ) for demo in task(n_demos=n_demos)], method)
+    first, second = (each for each in skill.keypoints if each.kind == "dwell")
+    leaving = first.until + 0.02
+    moved = ViaPoint(phase=leaving, position=skill.predict(leaving).mean[0] + 0.03)
+
+    assert 2 * skill.predict([first.middle, second.middle]).std.max() < 0.01
+    assert lfd.reproduce(skill, start={"z": 0.15}).position[:, 2].min() > 0.015
+    assert (
+        np.abs(lfd.reproduce(skill, moved).position - lfd.reproduce(skill).position).max() < 0.045
+    )
+
+
+def test_a_dwell_shifts_with_ends_that_are_as_precise(method):
+    rng, points = np.random.default_rng(0), np.array([HOME, PLACE, PLACE, PLACE + UP])
+    takes = [
+        strokes(points + rng.normal(0, 5e-4, 3), rng.uniform(0.9, 1.1, 3), rng) for _ in "abcd"
+    ]
+    skill = lfd.fit([Trajectory(*take, XYZ) for take in takes], method)
+    usual = lfd.reproduce(skill).position
+
+    moved = lfd.reproduce(skill, start=usual[0] + 0.1, goal=usual[-1] + 0.1).position
+
+    assert [each.kind for each in skill.keypoints] == ["dwell"]
+    assert_allclose(moved, usual + 0.1, atol=0.003)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array, Indices
+from lfd.arrays import Array, Indices, Mask
 from lfd.model.factor import Factor
 from lfd.model.panel import steps_around, zero_cut_edges
 from lfd.model.sampling import DEMO_WEIGHT
@@ -15,6 +15,9 @@ from lfd.motion.resampling import linear
 from lfd.primitives.examples import Examples
 
 _MOST_DEMOS = 32  # that are kept for samples
+# A stepped channel changes by more than _JUMP of its range a sample, for fewer than _JUMP_SAMPLES
+# in a row and less than _JUMPING of the time. Between jumps it drifts by less than _DRIFT.
+_JUMP, _JUMP_SAMPLES, _JUMPING, _DRIFT = 0.05, 3, 0.2, 0.25
 _TILE = 64  # spans: columns that begin and end in the same tiles of the basis form one panel
 
 
@@ -73,8 +76,26 @@ def _demo_columns(examples: Examples) -> Array:
     demos = examples.curves[:: 1 + (len(examples.curves) - 1) // _MOST_DEMOS]
     columns = np.zeros((len(examples.phase), len(examples.scale), len(demos) * (len(demos) > 1)))
     columns[:, examples.active] = DEMO_WEIGHT * (demos - demos.mean(axis=0)).transpose(1, 2, 0)
-    columns[:, examples.space.grippers] = 0.0
+    # A sum of steps that come at different times is no step, and passes the levels.
+    columns[:, examples.space.grippers | _find_stepped(examples)] = 0.0
     return columns
+
+
+def _find_stepped(examples: Examples) -> Mask:
+    """Which coordinates jump from level to level, as a tool's command does."""
+    unit = np.where(examples.scale > 0, examples.scale, np.inf)
+    stride = max(examples.values.shape[1] // examples.n_recorded, 1)
+    values = examples.values[:_MOST_DEMOS, ::stride].swapaxes(1, 2)
+    stepped: Mask = np.abs(values[0, :, 1:] - values[0, :, :-1]).max(axis=1) > _JUMP * unit
+    if stepped.any():
+        changes = np.diff(values) / unit[:, None]
+        fast = np.abs(changes) > _JUMP
+        n_jumps = (np.diff(fast.astype(int), prepend=0) > 0).sum(axis=(0, 2))
+        drift = np.ptp((changes * ~fast).cumsum(axis=2), axis=2).mean(axis=0)
+        n_fast = fast.sum(axis=(0, 2))
+        stepped &= (n_fast < _JUMP_SAMPLES * n_jumps) & (drift < _DRIFT)
+        stepped &= fast.mean(axis=(0, 2)) < _JUMPING
+    return stepped
 
 
 def _project(
@@ -94,19 +115,22 @@ def _project(
     n_own = column = int(filled.max())
     n_priors = n_own + sum(part.shared.shape[2] for part in parts)
     curves = np.zeros((len(demos), n, n_priors + demos.shape[2]))
-    constant = np.delete(np.arange(n), examples.active)
+    constant = np.ones(n, bool)
+    constant[examples.active] = False
     for coordinates, steps, own, shared in parts:
         here = curves[steps.start - around.start : steps.stop - around.start].swapaxes(0, 1)
         filled[coordinates] -= own.shape[2]
         places = slice(filled[coordinates[0]], filled[coordinates[0]] + own.shape[2])
         here[coordinates, :, places] = scale * own[: len(coordinates)]
-        if len(own) > len(coordinates):
+        if len(own) > len(coordinates) and len(examples.active) < n:
             here[constant, :, places] = scale * own[-1]
         here[coordinates, :, column : column + shared.shape[2]] = scale * shared
         column += shared.shape[2]
     curves[..., n_priors:] = demos
     splines, phase = basis.project(curves, first), basis.grid[around]
-    held = np.array([each.middle for each in examples.keypoints if each.holds])
+    held = np.array(
+        [each.middle for each in examples.keypoints if each.holds or each.kind == "dwell"]
+    )
     if (held := held[(held >= phase[0]) & (held <= phase[-1])]).size:
         # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
         design = basis.matrix(held)[:, first : first + len(splines)]

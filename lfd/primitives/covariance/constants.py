@@ -7,6 +7,7 @@ Sizes are in units of a coordinate's range.
 # The least standard deviations, without which one demo could meet no request.
 FLOOR = 0.015  # within a step, for one demo; it falls with the root of their number
 ANCHOR_FLOOR = 0.002  # at an end or a keypoint
+SMALL_VARIANCE = 1e-4  # added where one variance is divided by another
 
 # The shape prior: a short kernel and a long one, over the way travelled.
 LENGTH = 0.2  # the correlation length, as a share of a step, until the demos show another
@@ -31,6 +32,11 @@ NOISY = 0.004  # a noisier coordinate tells less of the others; 6% on teleoperat
 # A variance may exceed the demos' by this many times, over n_demos - 1; 1% on handwriting.
 EXCESS_VARIANCE = 10
 HEAVY_TAILS = 1.18  # a factor on the band, without which it covers only 88% of some recordings
+
+# A dwell has the demos' own spread, as a grasp has, where that is below either of these. Without:
+# a band of ±4 cm where demos agree to 1 mm.
+PRECISE = 0.03
+CONVERGED = 0.33  # of the spread along the whole motion
 
 # What counts as a clear relation: how often chance alone may show one as strong.
 CLEAR = 0.02

@@ -8,7 +8,8 @@ shrunk towards a smooth prior of the demonstrated size. Curves have shape
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,22 +20,20 @@ from lfd.model.factor import Factor
 from lfd.motion.smoothing import blur
 from lfd.primitives.covariance import calibration, constants, priors
 from lfd.primitives.covariance.assembly import Columns, Relation, assemble_factor
+from lfd.primitives.covariance.relations import anchor_root, couple_coordinates, find_relations
 from lfd.primitives.covariance.steps import (
     Anchor,
     Step,
     anchor_ramps,
-    anchor_root,
-    couple_coordinates,
-    cut_steps,
     find_anchors,
-    find_relations,
+    free_ends,
     passing_slopes,
 )
 from lfd.primitives.examples import Examples
 
 # These bound the cost, and are not tuned.
 _MOST_DEMOS = 128  # whose own deviations enter the covariance
-_MOST_SHARED = 32  # columns that couple the coordinates
+_MOST_SHARED, _FEWEST_SHARED = 32, 8  # columns that couple the coordinates: in all, and in a step
 _N_SHAPES = 14  # columns of the shape prior that take the demonstrated spread
 _N_FLOOR = 48  # short columns of the floor
 
@@ -72,20 +71,27 @@ class VariationOptions:
             raise LfdError(f"textbook must be true or false, not {self.textbook!r}.")
 
 
+class _Choices(NamedTuple):
+    """The hyperparameters of ``VariationOptions``, which the first step that is learned settles."""
+
+    correlation_length: float | None
+    timing_share: float | None
+    shrinkage: float | None
+
+
 class _StepModel(NamedTuple):
     """A step's covariance inside it, and what that leaves to its anchors.
 
     Args:
         ramps: The step's, narrowed where the demos converge.
         independent: The share of each anchor's variance that ``shared`` does not hold, (n, 2).
-        options: With all values settled.
     """
 
     own: Array
     shared: Array
     ramps: Array
     independent: Array
-    options: VariationOptions
+    choices: _Choices
 
 
 def learn_covariance(
@@ -103,25 +109,18 @@ def learn_covariance(
     # Grippers and forces change at keypoints, and no request on the arm should move them.
     groups = [(arm, find_anchors(examples, arm))]
     if len(arm) < len(spatial):
-        last = len(examples.phase) - 1
-        groups.append((np.flatnonzero(~spatial), [Anchor(0, 0, False), Anchor(last, last, False)]))
+        groups.append((np.flatnonzero(~spatial), free_ends(examples)))
+    choices = _Choices(options.correlation_length, options.timing_share, options.shrinkage)
     parts: list[Columns] = []
     relations = []
     for chosen, anchors in groups:
-        part, found, options = _learn_group(
-            examples, chosen, anchors, deviations, variance, options
-        )
+        own, found, choices = _learn_group(examples, chosen, anchors, deviations, variance, choices)
         # Constant coordinates get the floor of the arm's group alone.
-        parts += [each._replace(own=each.own[:-1]) for each in part] if parts else part
+        parts += [each._replace(own=each.own[:-1]) for each in own] if parts else own
         relations += found
     scale = options.spread_scale or calibration.spread_scale(len(examples.curves))
-    choices = {
-        "correlation_length": options.correlation_length,
-        "timing_share": options.timing_share,
-        "shrinkage": options.shrinkage,
-        "spread_scale": scale,
-    }
-    return assemble_factor(examples, parts, relations, scale), choices
+    factor = assemble_factor(examples, parts, relations, scale)
+    return factor, {**choices._asdict(), "spread_scale": scale}
 
 
 def _learn_group(
@@ -130,43 +129,42 @@ def _learn_group(
     anchors: list[Anchor],
     deviations: Array,
     variance: Array,
-    options: VariationOptions,
-) -> tuple[list[Columns], list[Relation], VariationOptions]:
-    """The covariance of some coordinates. Their longest step settles the options for all."""
-    deviations, steps = deviations[chosen], cut_steps(examples, chosen, anchors)
-    n_steps, relations = deviations.shape[1], []
+    choices: _Choices,
+) -> tuple[list[Columns], list[Relation], _Choices]:
+    """The covariance of some coordinates, from their longest step to their shortest."""
+    steps = [Step.between(examples, chosen, *pair) for pair in pairwise(anchors)]
+    deviations, coordinates, phase = deviations[chosen], examples.active[chosen], examples.phase
     stretches = [deviations[:, anchor.first : anchor.last + 1] for anchor in anchors]
-    offsets = np.stack([each.mean(axis=1) for each in stretches], axis=1)
-    at_anchors = np.column_stack([priors.variance_of(each) for each in stretches])
-    parts, coordinates, free = [], examples.active[chosen], not any(each.holds for each in anchors)
-    for index in np.argsort([-np.ptp(examples.phase[step.grid]) for step in steps]).tolist():
+    offsets = np.array([each.sum(axis=1) / each.shape[1] for each in stretches]).swapaxes(0, 1)
+    at_anchors = np.array([priors.variance_of(each) for each in stretches]).T
+    parts, relations, free = [], [], not any(anchor.holds for anchor in anchors)
+    for index in sorted(range(len(steps)), key=lambda index: -steps[index].length):
         step, ends = steps[index], offsets[:, index : index + 2]
         inside = (deviations[:, step.grid] - step.ramps @ ends) * step.taper[:, None]
-        travel = ends[:, 1] - ends[:, 0]
+        travel, shown = ends[:, 1] - ends[:, 0], variance[step.grid, chosen]
         mean, moves = examples.mean[step.grid, chosen].T[..., None], examples.signal[chosen] > 0.5
         slopes, leaders = find_relations(inside, travel, moves, mean, step.ramps)
         if leaders.size:
             inside = inside - slopes @ travel[leaders]
-            curves = np.zeros((len(examples.scale), n_steps, len(leaders)))
-            curves[examples.active[chosen], step.grid] = slopes
-            at = examples.phase[step.grid][[0, -1]]
-            relations.append(Relation(curves, examples.active[chosen[leaders]], at))
-        shown = variance[step.grid, chosen] + slopes.any(axis=(1, 2))  # explained, so not narrowed
-        model = _learn_step(examples, chosen, step, inside, ends * free, shown, options)
-        options, steps[index] = model.options, step._replace(ramps=model.ramps)
+            shown = shown + slopes.any(axis=(1, 2))  # what a relation explains is not narrowed
+            curves = np.zeros((len(examples.scale), len(phase), len(leaders)))
+            curves[coordinates, step.grid] = slopes
+            relations.append(Relation(curves, coordinates[leaders], phase[step.grid][[0, -1]]))
+        model = _learn_step(examples, chosen, step, inside, ends * free, shown, choices)
+        choices, steps[index] = model.choices, step._replace(ramps=model.ramps)
         at_anchors[:, index : index + 2] *= model.independent
         parts.append(Columns(coordinates, step.grid, model.own, model.shared))
-    ramps = anchor_ramps(steps, anchors, n_steps)
-    root = anchor_root(offsets, at_anchors)
+    ramps = anchor_ramps(steps, anchors, len(phase))
+    root = anchor_root(examples, chosen, anchors, offsets, at_anchors)
     own, shared = couple_coordinates(ramps @ root, root, offsets)
-    own = np.vstack([own, constants.ANCHOR_FLOOR * ramps[:1]])
-    for pair in range(0, len(anchors), 2):
+    tilts = constants.FLOOR * passing_slopes(examples, anchors, ramps[0])
+    own = np.concatenate([own, constants.ANCHOR_FLOOR * ramps[:1]])
+    if tilts.size:
+        own = np.concatenate([own, np.broadcast_to(tilts, (len(own), *tilts.shape))], axis=2)
+    for pair in range(0, own.shape[2], 2):  # so the ends of a single step are one part
         parts.append(_where_alive(coordinates, own[..., pair : pair + 2], own[:-1, :, :0]))
     parts += [_where_alive(coordinates, own[..., :0], column) for column in shared]
-    for tilt in constants.FLOOR * passing_slopes(examples, anchors, ramps[0]).T:
-        column = np.broadcast_to(tilt[:, None], (len(own), n_steps, 1))
-        parts.append(_where_alive(coordinates, column, column[:-1, :, :0]))
-    return parts, relations, options
+    return parts, relations, choices
 
 
 def _learn_step(
@@ -176,7 +174,7 @@ def _learn_step(
     inside: Array,
     ends: Array,
     variance: Array,
-    options: VariationOptions,
+    choices: _Choices,
 ) -> _StepModel:
     """The priors at the demonstrated size, mixed with the demos' own covariance.
 
@@ -188,20 +186,21 @@ def _learn_step(
     warps = priors.warps(step.phase, step.velocity) * taper
     delayed = calibration.timing_part(step.phase, warps, inside)
     signal = examples.signal[chosen]
-    shape, total, share = _split_variance(inside, delayed, signal, floor, options.timing_share)
-    length = options.correlation_length or calibration.correlation_length(
+    shape, total, share = _split_variance(inside, delayed, signal, floor, choices.timing_share)
+    length = choices.correlation_length or calibration.correlation_length(
         step, (inside - delayed) / np.sqrt(shape)[:, None, None]
     )
     root = priors.shape_root(step.clock, step.way, length, min(len(taper) // 2, _N_FLOOR)) * taper
     timing = np.sqrt(share * total) * priors.timing_root(step.phase, step.velocity, warps, share)
     timing *= taper
-    shrinkage = options.shrinkage
+    shrinkage = choices.shrinkage
     if shrinkage is None:
         shrinkage = calibration.shrinkage(step.phase, shape + floor, root, timing, inside)
 
     # An end tells about the rest as far as it varies itself, or else it would magnify chance.
     at_ends = np.square(ends).sum(axis=2)
-    coupled = constants.COUPLING * at_ends / (at_ends + priors.variance_of(inside)[:, None] + 1e-4)
+    within = priors.variance_of(inside)[:, None] + constants.SMALL_VARIANCE
+    coupled = constants.COUPLING * at_ends / (at_ends + within)
     trust = 1 / (1 + np.square(examples.noise[examples.active[chosen]] / constants.NOISY))
     trust /= trust.max()
     independent = 1 - coupled * (1 - shrinkage) * np.square(trust)[:, None]
@@ -219,7 +218,7 @@ def _learn_step(
         )
         parts.append(slack.T[..., None] * priors.delays(step.phase))
         variance = variance + np.square(slack)
-    n_shared = max(round(_MOST_SHARED * np.ptp(examples.phase[step.grid])), 8)
+    n_shared = max(round(_MOST_SHARED * step.length), _FEWEST_SHARED)
     shared, dropped = _principal_columns(np.concatenate(parts, axis=2), trust, n_shared)
     shapes = np.sqrt(shrinkage * shape + dropped)[:, None, None] * root[:, :_N_SHAPES]
 
@@ -230,12 +229,11 @@ def _learn_step(
     # What a wide end gives up goes to a narrow one, so that both together still shift everything.
     taken = (1 - coupled) / np.maximum((1 - coupled).sum(axis=1, keepdims=True), 1.0)
     ramps += (1 - ramps.sum(axis=2, keepdims=True)) * taken[:, None]
-    ramps[:, [0, -1]] = np.eye(2)
+    ramps[:, 0], ramps[:, -1] = (1.0, 0.0), (0.0, 1.0)
     # The floor is not narrowed, so a via-point where the demos agree is not magnified elsewhere.
     own = np.zeros((len(shapes) + 1, len(root), root.shape[1] + shapes.shape[2]))
     own[..., : root.shape[1]], own[:-1, :, root.shape[1] :] = np.sqrt(floor) * root, gain * shapes
-    settled = replace(options, correlation_length=length, timing_share=share, shrinkage=shrinkage)
-    return _StepModel(own, gain * shared, ramps, independent, settled)
+    return _StepModel(own, gain * shared, ramps, independent, _Choices(length, share, shrinkage))
 
 
 def _split_variance(
@@ -264,9 +262,10 @@ def _calibrate_spread(phase: Array, model: Array, variance: Array, n_demos: int)
     Demos that start apart and then converge, as for an insertion, are narrower there than any sum
     of an offset and a smooth prior. A few may agree by chance, so it takes more to convince.
     """
-    allowed = (1 + constants.EXCESS_VARIANCE / max(n_demos - 1, 1)) * blur(variance, 0.04, phase)
+    allowed = blur(variance, priors.BLUR, phase)
+    allowed *= 1 + constants.EXCESS_VARIANCE / max(n_demos - 1, 1)
     excess = np.log1p(np.square(model.T / (allowed + constants.FLOOR**2 / n_demos)))
-    gain: Array = np.exp(-0.25 * blur(excess, 0.04, phase)).T
+    gain: Array = np.exp(-0.25 * blur(excess, priors.BLUR, phase)).T
     return gain
 
 

@@ -12,6 +12,10 @@ from lfd.primitives.covariance import constants
 
 N_LONG = 4  # columns of the long kernel
 _N_WARPS = 6
+_DELAY_LENGTH = 0.6  # of a step: the correlation length of a delay
+_ACCELERATION_BLUR = 0.07  # of a step, as BLUR is
+BLUR = 0.04
+"""The share of a step over which a velocity or a variance is averaged."""
 
 
 def matern_sines(place: Array, length: Array | float, n_columns: int, order: float = 2.5) -> Array:
@@ -26,7 +30,9 @@ def matern_sines(place: Array, length: Array | float, n_columns: int, order: flo
     frequency = np.pi * np.arange(1, n_columns + 1)
     density = (2 * order + (length * frequency) ** 2) ** -(order + 0.5)
     amplitude = np.sqrt(2 * density / density.sum(axis=-1, keepdims=True))
-    return np.asarray(amplitude * np.sin(place[:, None] * frequency))
+    # Powers of one complex number are several times quicker than as many sines.
+    waves = np.exp(1j * np.pi * place)[:, None].repeat(n_columns, axis=1).cumprod(axis=1)
+    return np.asarray(amplitude * waves.imag)
 
 
 def shape_root(clock: Array, way: Array, length: Array | float, n_short: int) -> Array:
@@ -39,12 +45,12 @@ def shape_root(clock: Array, way: Array, length: Array | float, n_short: int) ->
 
 def delays(phase: Array) -> Array:
     """A root of smooth delays with an average variance of one, shape (n_steps, n_columns)."""
-    return matern_sines(phase, 0.6, _N_WARPS, order=1.5)
+    return matern_sines(phase, _DELAY_LENGTH, _N_WARPS, order=1.5)
 
 
 def warps(phase: Array, velocity: Array) -> Array:
     """What running early or late does to first order, with a total variance of one."""
-    return with_variance(blur(velocity, 0.04, phase).T[:, :, None] * delays(phase), 1.0)
+    return with_variance(blur(velocity, BLUR, phase).T[:, :, None] * delays(phase), 1.0)
 
 
 def timing_root(phase: Array, velocity: Array, smooth: Array, share: float) -> Array:
@@ -53,7 +59,7 @@ def timing_root(phase: Array, velocity: Array, smooth: Array, share: float) -> A
     Args:
         smooth: The ``warps``. To them comes the second-order term.
     """
-    acceleration = differentiate(blur(velocity, 0.07, phase), phase)
+    acceleration = differentiate(blur(velocity, _ACCELERATION_BLUR, phase), phase)
     sharper = (acceleration.T * np.sin(np.pi * phase) ** 2)[..., None]
     sharper = with_variance(sharper, constants.SHARPENING * share)
     return with_variance(np.concatenate([smooth, sharper], axis=2), 1.0)
@@ -65,7 +71,7 @@ def along_path(phase: Array, velocity: Array, spread: float) -> Array:
     It is ``spread × velocity``, at the least speed in that direction within three spreads either
     way. So it is zero near a stop or a corner, which a first-order term would overshoot.
     """
-    offsets = spread * np.linspace(-3, 3, 7)[:, None]
+    offsets = spread * np.arange(-3, 4)[:, None]
     nearby = velocity[phase[:-1].searchsorted(phase + offsets)]
     square = np.square(velocity).sum(axis=1) + 1e-12
     kept = ((nearby * velocity).sum(axis=2).min(axis=0) / square).clip(0.0, 1.0)
@@ -81,5 +87,5 @@ def variance_of(columns: Array) -> Array:
 
 def with_variance(columns: Array, total: float) -> Array:
     """The columns, scaled to a total variance. Those that are all but zero stay so."""
-    scaled: Array = columns * np.sqrt(total / (variance_of(columns).sum() + 1e-8))
+    scaled: Array = columns * (total / (np.vdot(columns, columns) / columns.shape[1] + 1e-8)) ** 0.5
     return scaled
