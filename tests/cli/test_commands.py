@@ -197,6 +197,7 @@ def test_a_long_loop_gets_a_bar_on_a_terminal(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["promp", "gmr", "gp", "dmp"])
+@pytest.mark.filterwarnings("ignore:Meeting the goal")  # z ends where it starts, which a DMP scales
 def test_a_command_and_a_config_give_the_textbook_model_that_python_gives(run, method):
     source = DEMOS / "*_[123].csv"
     Path("run.yaml").write_text(
