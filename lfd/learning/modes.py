@@ -21,10 +21,13 @@ MOST_MODES = 16
 _PHASE = np.linspace(0.0, 1.0, N_STEPS)[::2]
 _LINE = np.array([1 - _PHASE, _PHASE])
 _RISK = 0.04  # of splitting one route, where the gap is as wide as can be
+# Shares of that risk, beside a channel's own size:
+_ANY_CHANNEL = 0.04  # for a route in a channel that is tiny, as it may have another unit
+_GOALS, _OFFSET = 0.05, 0.1  # for a gap between ends, and the least size of a channel that has one
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
 _DETOUR = 0.1  # of the motion's size: so far to the other side, even one demo is a route
 _TIGHT = 0.07  # of the gap between the sides: the spread of two demos on one; more may spread more
-_RESTLESS = 5.0  # times its range that a channel travels
+_RESTLESS = 5.0  # times its range that a channel travels, if it is noise or vibration
 _WOBBLE = 0.5  # the least range of a quaternion's parts, since a wrist wobbles by a few degrees
 _ISLAND = 1.7  # times any distance between neighbours, from one of many groups to the next
 _MOST_GROUPS = 5  # in one cut; each group is then searched again
@@ -59,14 +62,14 @@ def find_modes(paths: Paths, n_modes: int | None, shown: Paths | None = None) ->
     members = np.arange(len(paths.demos))
     if n_modes == 1 or (n_modes is None and len(members) < 2):
         return [members.tolist()]
-    views = [_curves(each) for each in (paths, shown) if each]
+    views = [_scale_curves(each) for each in (paths, shown) if each]
     groups = _split(views, members)
     if len(groups) != (n_modes or min(len(groups), MOST_MODES)):
         groups = _cluster(views[0], n_modes or MOST_MODES)
     return sorted((group.tolist() for group in groups), key=lambda group: (-len(group), group))
 
 
-def _curves(paths: Paths) -> _Curves:
+def _scale_curves(paths: Paths) -> _Curves:
     """Of the arm's channels by arc length, and of those that hold still at different levels."""
     layout = paths.layout
     values = np.ascontiguousarray(paths.by_arc_length[..., ::2].swapaxes(0, 1))
@@ -149,12 +152,12 @@ def _gap_cuts(values: Array, sizes: Array) -> Iterator[Indices]:
     # Goals are meant to vary, so a gap between them takes far more evidence than one between
     # routes. A channel that hardly moves beside the others may hold nothing but an offset.
     parts = np.concatenate([_between_ends(deviations), deviations])
-    shares = np.append(sizes + 0.04, 0.05 * sizes * (sizes > 0.1))
+    shares = np.append(sizes + _ANY_CHANNEL, _GOALS * sizes * (sizes > _OFFSET))
     kept = (np.ptp(parts, axis=1).max(axis=1) > _NARROW) & (shares > 0)
     if not kept.any():
         return
     parts, shares = parts[kept], shares[kept]
-    scores, widths, shares = _directions(parts, shares)
+    scores, widths, shares = _find_directions(parts, shares)
     risk = _RISK * min(max(4 / n_demos, 0.3), 1.0) ** 3  # more demos make true groups far clearer
     budget = np.log(risk * shares / max(shares.sum(), 1.0) + 1e-300)
     found = []
@@ -172,7 +175,7 @@ def _between_ends(curves: Array) -> Array:
     return np.asarray(curves - curves[..., :: len(_PHASE) - 1] @ _LINE)
 
 
-def _directions(parts: Array, shares: Array) -> tuple[Array, Array, Array]:
+def _find_directions(parts: Array, shares: Array) -> tuple[Array, Array, Array]:
     """Scores along each channel's main direction of spread.
 
     Returns:
@@ -213,7 +216,7 @@ def _cut(scores: Array, n_groups: int) -> tuple[Indices, Array, Array]:
     return labels, tail + ways + sizes, np.diff(means).min(axis=1)
 
 
-def _fewest(n_demos: int) -> int:
+def _fewest_for_route(n_demos: int) -> int:
     """The demos that make a route."""
     return 2 if n_demos <= 8 else 3
 
@@ -226,15 +229,15 @@ def _merge_strays(curves: _Curves, labels: Indices) -> list[Indices]:
     routes = {0: groups[0]}
     for index, group in enumerate(groups[1:], 1):
         nearest = min(routes, key=lambda route: np.square(means[route] - means[index]).sum())
-        enough = len(group) >= _fewest(len(labels))
-        if enough or _opposite(means[nearest], means[index], curves.sizes):
+        enough = len(group) >= _fewest_for_route(len(labels))
+        if enough or _are_opposite(means[nearest], means[index], curves.sizes):
             routes[index] = group
         else:
             routes[nearest] = np.union1d(routes[nearest], group)
     return list(routes.values())
 
 
-def _opposite(first: Array, second: Array, sizes: Array) -> bool:
+def _are_opposite(first: Array, second: Array, sizes: Array) -> bool:
     """Whether two paths swing wide to either side of the line between their ends."""
     ours, theirs = _between_ends(first), _between_ends(second)
     swing = np.minimum(np.abs(ours), np.abs(theirs)) * (ours * theirs < 0)

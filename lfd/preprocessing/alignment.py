@@ -16,7 +16,7 @@ from lfd.preprocessing.events import Event
 from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.grippers import find_contacts, find_grips
 from lfd.preprocessing.motion_events import find_corners, find_dwells, find_taps
-from lfd.preprocessing.onset import find_activity
+from lfd.preprocessing.onset import find_activity, widen
 from lfd.preprocessing.phases import find_phases
 from lfd.preprocessing.repairs import repair_demos
 from lfd.preprocessing.rests import ArmMotion
@@ -24,6 +24,7 @@ from lfd.preprocessing.retries import cut_retries
 from lfd.progress import track
 
 _DENSE = 101  # samples from which straight lines between them are as good as a curve
+_COMPARED = 16  # demos, which are enough to measure the spread in phase
 _MOST_SPREAD = 0.02  # of phase; more widens the band and hardly helps
 
 
@@ -64,7 +65,7 @@ class Alignment:
         """
         phase = np.linspace(0.0, 1.0, 33)
         before, after = (
-            np.array([linear(d.time, d.position, phase * d.duration) for d in demos[:16]])
+            np.array([linear(d.time, d.position, phase * d.duration) for d in demos[:_COMPARED]])
             for demos in (self.recorded, self.demos)
         )
         ranges = np.ptp(after, axis=(0, 1))
@@ -96,15 +97,18 @@ def align_demos(demos: Demonstrations, layout: Layout, events: Array | None = No
 def _align(demos: Demonstrations, layout: Layout, events: Array | None) -> Alignment:
     activity = find_activity(demos, layout)
     actions = [*find_contacts(demos, layout), *find_taps(demos, layout, activity.spans)]
-    for times in () if events is None else np.transpose(events):
-        actions.append(Event("contact", np.column_stack([times, times])))
-    activity = activity._replace(spans=_widen(activity.spans, actions, demos))
+    for time in () if events is None else np.transpose(events):
+        actions.append(Event("contact", np.column_stack([time, time])))
+    if actions:
+        times = np.sort(np.hstack([event.times for event in actions]))[:, [0, -1]]
+        durations = np.array([demo.duration for demo in demos])
+        activity = activity._replace(spans=widen(activity.spans, times, durations))
     motion = ArmMotion.of(demos, layout, activity)
     actions = [*find_grips(demos, layout, motion), *actions]
-    clocks, duration = _clocks(motion)
+    clocks, duration = _stop_clocks_at_rest(motion)
     phases = find_phases(demos, activity, clocks)
     features = [*find_dwells(motion, phases, actions), *find_corners(motion, phases)]
-    n_steps = _grid_size(demos, activity.spans)
+    n_steps = _count_steps(demos, activity.spans)
     if not actions and not features:
         return Alignment(demos, layout, phases.all_times(np.linspace(0, 1, n_steps)), duration)
     anchors = find_anchors(actions, features, motion, phases)
@@ -125,18 +129,7 @@ def unaligned_keypoints(demos: Demonstrations, layout: Layout) -> tuple[Keypoint
     return tuple(sorted(keypoints, key=lambda keypoint: keypoint.phase))
 
 
-def _widen(spans: Array, events: list[Event], demos: Demonstrations) -> Array:
-    """The spans of motion, with room for events that happen while the arm seems to rest."""
-    if not events:
-        return spans
-    times = np.hstack([event.times for event in events])
-    margin = np.minimum(0.5, 0.1 * np.diff(spans)[:, 0])
-    begin = np.minimum(spans[:, 0], times.min(axis=1) - margin)
-    end = np.maximum(spans[:, 1], times.max(axis=1) + margin)
-    return np.column_stack([begin.clip(0), np.minimum(end, [demo.duration for demo in demos])])
-
-
-def _clocks(motion: ArmMotion) -> tuple[list[Array], float]:
+def _stop_clocks_at_rest(motion: ArmMotion) -> tuple[list[Array], float]:
     """Clocks on which no demo idles or pauses, and the typical time in motion."""
     clocks, durations = [], []
     for time, clock, (begin, end) in zip(motion.time, motion.clock, motion.spans, strict=True):
@@ -147,7 +140,7 @@ def _clocks(motion: ArmMotion) -> tuple[list[Array], float]:
     return clocks, float(median(durations))
 
 
-def _grid_size(demos: Demonstrations, spans: Array) -> int:
+def _count_steps(demos: Demonstrations, spans: Array) -> int:
     """As many steps as the demos typically have in motion, and enough to miss no keyframe."""
     counts = [
         demo.time.searchsorted(end, "right") - demo.time.searchsorted(begin)

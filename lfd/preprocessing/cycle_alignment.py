@@ -24,8 +24,13 @@ from lfd.preprocessing.lap_tracking import N_STATES, LapTrack, smooth_ramp
 from lfd.preprocessing.retries import cut_retries
 
 _STEPS = 128  # of a lap
-_SEAM = _STEPS // 8  # over which an approach takes on the cycle's velocity, and a stay fades in
+_SEAM = (
+    _STEPS // 8
+)  # over which an approach takes on the cycle's velocity, and a demo's laps fade in
 _NEAR = 0.15  # of a lap, between two entries at the same place
+_WHOLE = 0.03  # of a lap: so near to a whole number of laps, the step has one
+_TREND, _TREND_ANYWHERE = 1.5, 2.75  # laps that show a drift; if demos enter anywhere
+_GROWTH = 2.5  # laps that show a change of size
 _CURVED = 5.0  # laps from which a drift may be a cubic
 
 
@@ -65,20 +70,20 @@ def align_cycles(
         count: Of the cycles that each is to have; by default the typical one. A spline is least
             accurate at its ends, so fewer than three get a spare one on each side.
     """
-    own, stays = [demos[index] for index in tracks], list(tracks.values())
-    leads = [_has_lead(own, layout, stays, side, apart) for side in (0, -1)]
-    shares = _time_shares(stays)
-    phases = [_lap_phase(each, shares) for each in stays]
-    period = float(np.median(np.hstack([_periods(*each) for each in phases])))
-    anywhere = is_scattered(np.array([each.laps[0] for each in stays]))
+    own, found = [demos[index] for index in tracks], list(tracks.values())
+    leads = [_has_lead(own, layout, found, side, apart) for side in (0, -1)]
+    shares = _measure_time_shares(found)
+    phases = [_smooth_phase(each, shares) for each in found]
+    period = float(np.median(np.hstack([_measure_periods(*each) for each in phases])))
+    anywhere = is_scattered(np.array([each.laps[0] for each in found]))
     laps = _fit_laps(own, layout, phases, anywhere)
     (entry, begins), (leaving, ends) = (
-        _find_seam(stays, shares, side, leads[side]) for side in (0, -1)
+        _find_seam(found, shares, side, leads[side]) for side in (0, -1)
     )
-    entry, leaving = _in_time(np.array([entry, leaving]), shares)
+    entry, leaving = _to_time_shares(np.array([entry, leaving]), shares)
     typical, part = round(float(np.median(ends - begins)) + 0.1 * sum(leads)), leaving - entry
     part += round(float(np.median(ends - begins)) - part) - typical
-    if not leads[1] and (abs(part) < 0.03 or is_scattered(ends)):
+    if not leads[1] and (abs(part) < _WHOLE or is_scattered(ends)):
         part = 0.0
     typical = max(typical, 1 + (part < 0))
     count = count or typical + 2 * (typical < 3)
@@ -86,7 +91,7 @@ def align_cycles(
     middles = np.array([each.play(entry, n_steps) for each in laps])
     parts = [middles[:, :0], middles, middles[:, :0]]
     for side in np.array([0, -1])[leads].tolist():
-        pairs = zip(ends if side else begins, stays, strict=True)
+        pairs = zip(ends if side else begins, found, strict=True)
         times = np.array([np.interp(place, each.laps, each.time) for place, each in pairs])
         parts[side] = _align_lead(own, layout, times, middles, period / _STEPS, side)
     position = snap_switches(np.concatenate(parts, axis=1), layout)
@@ -160,7 +165,7 @@ def _find_seam(
     )
 
 
-def _time_shares(tracks: Sequence[LapTrack]) -> Array:
+def _measure_time_shares(tracks: Sequence[LapTrack]) -> Array:
     """The typical share of a lap's time that has passed at each state."""
     rows = []
     for each in tracks:
@@ -174,19 +179,19 @@ def _time_shares(tracks: Sequence[LapTrack]) -> Array:
     return np.append(0.0, usual.cumsum() / usual.sum())
 
 
-def _in_time(laps: Array, shares: Array) -> Array:
+def _to_time_shares(laps: Array, shares: Array) -> Array:
     """From laps by arc length to laps by the typical time."""
     return np.asarray(laps // 1 + np.interp(laps % 1, np.linspace(0, 1, len(shares)), shares))
 
 
-def _lap_phase(track: LapTrack, shares: Array) -> tuple[Array, Array]:
+def _smooth_phase(track: LapTrack, shares: Array) -> tuple[Array, Array]:
     """Even times, and the laps done by then: a smooth warp, which keeps a reversal's timing."""
     time = np.linspace(track.time[0], track.time[-1], round(N_STATES * track.n_laps) + 1)
-    phase = np.interp(time, track.time, _in_time(track.laps, shares))
+    phase = np.interp(time, track.time, _to_time_shares(track.laps, shares))
     return time, smooth_ramp(phase, N_STATES // 16)
 
 
-def _periods(time: Array, phase: Array) -> Array:
+def _measure_periods(time: Array, phase: Array) -> Array:
     """The seconds that each lap takes."""
     marks = np.linspace(phase[0], phase[-1], max(int(np.ptp(phase)), 1) + 1)
     return np.asarray(np.diff(np.interp(marks, phase, time)) / np.diff(marks))
@@ -205,9 +210,9 @@ def _fit_laps(
     """
     n_laps = np.array([np.ptp(phase) for _, phase in phases])
     degree = 3 if np.median(n_laps) >= _CURVED else 1
-    seen = [_Stay.of(demo, layout, *each) for demo, each in zip(demos, phases, strict=True)]
+    seen = [_Samples.of(demo, layout, *each) for demo, each in zip(demos, phases, strict=True)]
     trends = np.zeros((len(demos), 4, len(layout.names)))
-    if (long := np.flatnonzero(n_laps >= 1.5 + 1.25 * anywhere)).size:
+    if (long := np.flatnonzero(n_laps >= (_TREND_ANYWHERE if anywhere else _TREND))).size:
         fits, scatter = map(np.array, zip(*(seen[i].fit_trend(degree) for i in long), strict=True))
         chance = np.maximum(
             min(len(long), 3) * fits.std(axis=0) / max(len(long) - 1, 1) ** 0.5,
@@ -215,9 +220,9 @@ def _fit_laps(
         )
         trends[:], trends[long] = fits.mean(axis=0), fits
         trends *= np.abs(fits.mean(axis=0)) > chance
-        trends[:, 0] *= np.median(n_laps) >= 2.5
+        trends[:, 0] *= np.median(n_laps) >= _GROWTH
         trends[..., list(layout.switches)] = 0.0
-    laps, weights = map(np.array, zip(*map(_Stay.mean_lap, seen, trends), strict=True))
+    laps, weights = map(np.array, zip(*map(_Samples.mean_lap, seen, trends), strict=True))
     cover = np.minimum(weights, 1.0)
     common = (cover * laps).sum(axis=0) / np.maximum(cover.sum(axis=0), 1e-12)
     shown = np.flatnonzero(cover.any(axis=0))
@@ -227,7 +232,7 @@ def _fit_laps(
     return list(map(_Laps, common + cover * (laps - common), trends))
 
 
-class _Stay(NamedTuple):
+class _Samples(NamedTuple):
     """A demo's channels at each step of its laps, with weights that fade at both ends."""
 
     steps: Indices
@@ -235,7 +240,7 @@ class _Stay(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, demo: Trajectory, layout: Layout, time: Array, phase: Array) -> _Stay:
+    def of(cls, demo: Trajectory, layout: Layout, time: Array, phase: Array) -> _Samples:
         steps = np.arange(np.ceil(phase[0] * _STEPS), phase[-1] * _STEPS).astype(np.intp)
         values = values_at(demo, layout, np.interp(steps / _STEPS, phase, time), smooth=True)
         inside = np.minimum(steps - steps[0], steps[-1] - steps) + 1
@@ -243,7 +248,7 @@ class _Stay(NamedTuple):
 
     @property
     def terms(self) -> Array:
-        """The Legendre polynomials 1 to 3 over the stay."""
+        """The Legendre polynomials 1 to 3 over the laps."""
         return np.asarray(legvander(np.linspace(-1.0, 1.0, len(self.steps)), 3)[:, 1:])
 
     def fold(self, values: Array) -> tuple[Array, Array]:

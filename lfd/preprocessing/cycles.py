@@ -46,7 +46,7 @@ _SAME_PLACES = 0.025  # the most ``LapTrack.miss`` of laps that dwell at the sam
 def find_cycles(
     demos: Demonstrations, layout: Layout, *, apart: bool = False
 ) -> dict[int, LapTrack]:
-    """The stay on the loop of each demo that has one, by its index. Empty if nothing repeats.
+    """The laps of each demo that goes round, by its index. Empty if nothing repeats.
 
     Args:
         apart: The demos were made in different scenes, so each one's laps count from its entry.
@@ -58,8 +58,8 @@ def find_cycles(
     plain = every[np.isin(every, layout.plain)]
     for columns in [plain, every][: 1 + (len(plain) < len(every))]:
         possible = columns.size and _may_repeat(demos, layout, columns)
-        if possible and (stays := _search(demos, layout, columns, apart)):
-            return stays
+        if possible and (found := _search(demos, layout, columns, apart)):
+            return found
     return {}
 
 
@@ -73,23 +73,25 @@ def _search(
         tracks = [track_laps([arc], [own], 0)[0] if own else None for arc, own in pairs]
         tracks = [each and _count_from_entry(each) for each in tracks]
         return _select_tracks(demos, layout, tracks)
-    stays: dict[int, LapTrack] = {}
+    found: dict[int, LapTrack] = {}
     if loops := sorted((each.lap, index) for index, each in enumerate(retraced) if each):
-        stays = _select_tracks(
+        found = _select_tracks(
             demos, layout, track_laps(arcs, retraced, loops[(len(loops) - 1) // 2][1])
         )
-    many = stays and median(each.n_laps for each in stays.values()) > _LAPS[1]
-    if many or _explained(demos, stays) > _MOST or len(demos) == 1:
-        return stays
+    many = found and median(each.n_laps for each in found.values()) > _LAPS[1]
+    if many or _measure_coverage(demos, found) > _MOST or len(demos) == 1:
+        return found
     # A curl in a single lap looks like two laps that drift, and an approach may close a false loop.
     closures = sorted((each.gap, index) for index, each in enumerate(closed) if each)[:_TRIES]
     rivals = (
         _select_tracks(demos, layout, track_laps(arcs, closed, index)) for _, index in closures
     )
-    return max([stays, *rivals], key=lambda t: _explained(demos, t) / (_MOST if t is stays else 1))
+    return max(
+        [found, *rivals], key=lambda t: _measure_coverage(demos, t) / (_MOST if t is found else 1)
+    )
 
 
-def _explained(demos: Demonstrations, tracks: Mapping[int, LapTrack]) -> float:
+def _measure_coverage(demos: Demonstrations, tracks: Mapping[int, LapTrack]) -> float:
     """The share of the demos' time on the loop, less for those that follow it badly."""
     seconds = sum(np.ptp(each.time) * (1 - each.miss - each.uneven) for each in tracks.values())
     return float(seconds / sum(demo.duration for demo in demos))
@@ -104,22 +106,22 @@ def _select_tracks(
     demos: Demonstrations, layout: Layout, tracks: Sequence[LapTrack | None]
 ) -> dict[int, LapTrack]:
     """The tracks that show a cycle, or none."""
-    stays = {index: each for index, each in enumerate(tracks) if each and _goes_round(each)}
-    if not stays:
+    found = {index: each for index, each in enumerate(tracks) if each and _goes_round(each)}
+    if not found:
         return {}
-    n_laps = median(each.n_laps for each in stays.values())
+    n_laps = median(each.n_laps for each in found.values())
     # Demos that agree on the count are learned well as they are, so they need more evidence.
-    differ = np.ptp([[t.n_laps, t.n_laps + t.outside.sum()] for t in stays.values()], axis=0)
-    unequal = bool(differ.min() > _ONCE and len(stays) == len(demos))
+    differ = np.ptp([[t.n_laps, t.n_laps + t.outside.sum()] for t in found.values()], axis=0)
+    unequal = bool(differ.min() > _ONCE and len(found) == len(demos))
     evidence = n_laps + _UNEQUAL * unequal
     share, most_miss, most_uneven, most_drift = (
         np.interp(evidence, _LAPS, each)
         for each in (_LEAST_SHARE, _MOST_MISS, _MOST_UNEVEN, _MOST_DRIFT)
     )
-    stays = {index: each for index, each in stays.items() if each.miss < 2 * most_miss}
-    if len(stays) < max(share * len(demos), min(len(demos), 2)):
+    found = {index: each for index, each in found.items() if each.miss < 2 * most_miss}
+    if len(found) < max(share * len(demos), min(len(demos), 2)):
         return {}
-    measures = [(t.miss, t.uneven, t.drift, t.away.min()) for t in stays.values()]
+    measures = [(t.miss, t.uneven, t.drift, t.away.min()) for t in found.values()]
     miss, uneven, drift, away = np.median(measures, axis=0)
     if away > _AWAY:  # strokes between an approach and a retreat are no letter
         most_drift = _MOST_DRIFT[-1]
@@ -127,17 +129,17 @@ def _select_tracks(
         miss > most_miss
         or uneven > most_uneven
         or drift > most_drift
-        or not (n_laps >= _TWICE or _join_one_loop(list(stays.values())))
-        or _laps_differ(demos, stays, _OPPOSITE if unequal or len(stays) == 1 else _SHARED)
-        or _stops_to_grasp(demos, layout, stays)
+        or not (n_laps >= _TWICE or _join_one_loop(list(found.values())))
+        or _laps_differ(demos, found, _OPPOSITE if unequal or len(found) == 1 else _SHARED)
+        or _stops_to_grasp(demos, layout, found)
     ):
         return {}
     pauses = ArmMotion.of(demos, layout, find_activity(demos, layout)).pauses
     is_step = evidence > _LAPS[-1] and away > 0
-    are_tries = not is_step and _pause_each_lap(stays, pauses, _PAUSE)
+    are_tries = not is_step and _pause_each_lap(found, pauses, _PAUSE)
     # Picks look like laps even with no gripper to tell, but each dwells at a place of its own.
-    are_picks = not unequal and miss > _SAME_PLACES and _pause_each_lap(stays, pauses, 0.0)
-    return {} if are_tries or are_picks else stays
+    are_picks = not unequal and miss > _SAME_PLACES and _pause_each_lap(found, pauses, 0.0)
+    return {} if are_tries or are_picks else found
 
 
 def may_be_tries(demos: Demonstrations, layout: Layout, cycle: Cycle) -> bool:

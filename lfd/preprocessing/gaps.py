@@ -6,7 +6,10 @@ from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Layout, Trajectory
 from lfd.motion.resampling import normalise_quaternions, values_at
 
-_FEWEST = 8  # samples from which a recording shows a rhythm
+_FEWEST = 8  # samples from which a recording shows a sampling rate
+_STEADY = 4.0  # the factor by which speed may change across a stale stretch
+_MANY = 50  # samples, which are a stream even if their times are irregular
+_MOST_ADDED = 4  # times its own samples that bridging may add to a demo
 GAP = 1.75  # times the usual time between samples
 SLOWEST = 0.25  # seconds between samples; anything slower is keyframes, not a stream
 
@@ -24,7 +27,9 @@ def remove_stale(demo: Trajectory, layout: Layout) -> Trajectory:
     switches = list(layout.switches)
     flips = changed[switches].any(axis=0)
     changed[switches] = False
-    keep = ~_stale(demo, np.asarray(changed.any(axis=0)), np.flatnonzero(changed.any(axis=1)))
+    keep = ~_find_stale_rows(
+        demo, np.asarray(changed.any(axis=0)), np.flatnonzero(changed.any(axis=1))
+    )
     keep[1:] |= flips
     # A channel from a slower sensor hardly ever changes twice in a row.
     changes, twice = changed.sum(axis=1), (changed[:, 1:] & changed[:, :-1]).sum(axis=1)
@@ -33,7 +38,7 @@ def remove_stale(demo: Trajectory, layout: Layout) -> Trajectory:
         return demo
     position = demo.position.copy()
     for column in slow:
-        fresh = ~_stale(demo, changed[column], np.array([column]))
+        fresh = ~_find_stale_rows(demo, changed[column], np.array([column]))
         position[:, column] = np.interp(demo.time, demo.time[fresh], position[fresh, column])
     if keep.all() and np.array_equal(position, demo.position):
         return demo
@@ -42,7 +47,7 @@ def remove_stale(demo: Trajectory, layout: Layout) -> Trajectory:
     )
 
 
-def _stale(demo: Trajectory, changed: Mask, columns: Indices) -> Mask:
+def _find_stale_rows(demo: Trajectory, changed: Mask, columns: Indices) -> Mask:
     """The rows that repeat these columns and are followed by a leap that catches up."""
     fresh = np.flatnonzero(np.append(True, changed))
     stale = np.zeros(len(demo), bool)
@@ -51,7 +56,7 @@ def _stale(demo: Trajectory, changed: Mask, columns: Indices) -> Mask:
         speeds = (np.abs(np.diff(values, axis=0)) / np.ptp(values, axis=0)).max(axis=1) / waits
         # After a true pause the motion merely resumes, so its mean speed over the wait is low.
         previous = np.append(1, np.arange(len(waits) - 1))
-        catches_up = (speeds > speeds[previous] / 4) & (speeds < 4 * speeds[previous])
+        catches_up = (speeds > speeds[previous] / _STEADY) & (speeds < _STEADY * speeds[previous])
         # Nor is its first step longer than the second, as a leap after a long wait is.
         catches_up &= (waits <= SLOWEST) | (speeds * waits > np.append((speeds * waits)[1:], 0.0))
         streamed = np.minimum(waits, waits[previous]) <= SLOWEST
@@ -68,7 +73,7 @@ def find_gaps(time: Array) -> tuple[Indices, float]:
     ordered = np.sort(steps)
     # Not the median: stamps may come in bursts, or at two rates.
     usual = ordered[int(0.8 * (len(steps) - 1))]
-    regular = len(steps) >= 50 or ordered[len(steps) // 4] > 0.7 * usual
+    regular = len(steps) >= _MANY or ordered[len(steps) // 4] > 0.7 * usual
     streamed = regular and usual <= SLOWEST
     return np.flatnonzero((steps > GAP * usual) & streamed), float(usual)
 
@@ -77,7 +82,7 @@ def bridge_gaps(demo: Trajectory, layout: Layout, gaps: Indices, usual: float) -
     """The demo with samples on a smooth curve through each gap."""
     lengths = demo.time[gaps + 1] - demo.time[gaps]
     # A clock that leaps by a year must not fill the memory.
-    step = max(usual, lengths.sum() / (4 * len(demo)))
+    step = max(usual, lengths.sum() / (_MOST_ADDED * len(demo)))
     counts = np.maximum(np.round(lengths / step).astype(np.intp) - 1, 1)
     rows = np.repeat(gaps, counts)
     nth = np.arange(1, len(rows) + 1) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.motion import Demonstrations, Layout
 from lfd.motion.channel_names import words
+from lfd.motion.noise import grid_noise
 from lfd.preprocessing.channel_roles import gripper_columns
 from lfd.preprocessing.events import Event, find_extremes
 from lfd.preprocessing.rests import SLOW, ArmMotion
@@ -19,6 +21,10 @@ from lfd.preprocessing.rests import SLOW, ArmMotion
 # which most demos agree is taken.
 _HYSTERESES = (0.15, 0.25, 0.35, 0.5, 0.65)
 _IDLE = 0.2  # of the busiest gripper's range: one that moves less only jitters
+_CONTACT = 0.5  # of the largest force: the change that makes or breaks a contact
+_NOISY, _DENSE = 0.03, 30  # a signal with such noise in its range, and more samples, is only noise
+_MOVING = 3 * SLOW  # faster than this, the arm does not wait for the gripper
+_AT_AN_END = 0.03  # of the arm's way
 
 
 class Transitions(NamedTuple):
@@ -50,7 +56,7 @@ def find_transitions(demos: Demonstrations, layout: Layout) -> list[Transitions]
         if column in layout.grippers or 2 * votes > len(demos):  # or else it only flickers
             found.append(transitions)
     hands = [
-        (columns, _opening_signal(demos, columns)) for columns in _group_fingers(demos, layout)
+        (columns, _measure_opening(demos, columns)) for columns in _group_fingers(demos, layout)
     ]
     ranges = [float(np.median([np.ptp(each) for each in signals])) for _, signals in hands]
     for (columns, signals), size in zip(hands, ranges, strict=True):
@@ -64,7 +70,7 @@ def find_transitions(demos: Demonstrations, layout: Layout) -> list[Transitions]
 def find_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> list[Event]:
     """The grasps and releases that all demos have. Grippers that act together make one."""
     grips: list[Event] = []
-    for event in _each_grip(demos, layout, motion):
+    for event in _list_grips(demos, layout, motion):
         for index, other in enumerate(grips):
             begins, ends = np.array([other.times, event.times]).transpose(2, 0, 1)
             together = (begins.max(axis=0) <= ends.min(axis=0)).all()
@@ -77,9 +83,9 @@ def find_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> list
     return grips
 
 
-def _each_grip(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iterator[Event]:
+def _list_grips(demos: Demonstrations, layout: Layout, motion: ArmMotion) -> Iterator[Event]:
     for transitions in find_transitions(demos, layout):
-        shared = _shared_sequence(transitions)
+        shared = _find_shared(transitions)
         if not shared.size:
             continue
         moving, outside = _classify_arm_state(shared, motion)
@@ -102,7 +108,7 @@ def find_contacts(demos: Demonstrations, layout: Layout) -> Iterator[Event]:
     loads = [np.linalg.norm(d.position[:, columns] - d.position[0, columns], axis=1) for d in demos]
     size = np.median([load.max() for load in loads]) or 1.0
     for found in _find_analogue_transitions(
-        demos, columns, [load / size for load in loads], (0.5,)
+        demos, columns, [load / size for load in loads], (_CONTACT,)
     ):
         if all(len(each) == found.usual for each in found.demos):
             names = tuple(layout.names[column] for column in columns)
@@ -120,7 +126,7 @@ def _group_fingers(demos: Demonstrations, layout: Layout) -> list[list[int]]:
     return list(hands.values())
 
 
-def _opening_signal(demos: Demonstrations, columns: list[int]) -> list[Array]:
+def _measure_opening(demos: Demonstrations, columns: list[int]) -> list[Array]:
     """One signal for a hand: the first principal component of its fingers."""
     fingers = [demo.position[:, columns] for demo in demos]
     centred = np.vstack([each - each.mean(axis=0) for each in fingers])
@@ -132,10 +138,7 @@ def _find_analogue_transitions(
     demos: Demonstrations, columns: list[int], signals: list[Array], hystereses: tuple[float, ...]
 ) -> list[Transitions]:
     """The transitions of a signal with a range of about 1, unless it is noise."""
-    jitter = np.median(
-        [np.median(np.abs(np.diff(each, 2))) for each in signals if len(each) > 30] or 0
-    )
-    if jitter > 0.05:
+    if median([grid_noise(x[None, None])[0] for x in signals if len(x) > _DENSE] or [0]) > _NOISY:
         return []
     extremes_by_level = [find_extremes(each, hystereses) for each in signals]
     best, most = None, (len(demos) - 1) // 2
@@ -178,7 +181,7 @@ def _vote(columns: list[int], demos: list[Array]) -> tuple[Transitions, int]:
     return Transitions(columns, demos, *common), votes[common]
 
 
-def _shared_sequence(transitions: Transitions) -> Array:
+def _find_shared(transitions: Transitions) -> Array:
     """The transitions that all demos have, shape (n_demos, n_transitions, 4)."""
     demos = [
         each[int((each[0, 3] > each[0, 2]) != transitions.rising) :] if len(each) else each
@@ -201,7 +204,8 @@ def _classify_arm_state(transitions: Array, motion: ArmMotion) -> tuple[Mask, Ma
     ):
         speeds.append(np.interp(middles, time, speed))
         shares.append(np.interp(middles, time, speed.cumsum()) / speed.sum())
-    return np.median(speeds, axis=0) > 3 * SLOW, np.abs(np.median(shares, axis=0) - 0.5) > 0.47
+    done = np.median(shares, axis=0)
+    return np.median(speeds, axis=0) > _MOVING, np.minimum(done, 1 - done) < _AT_AN_END
 
 
 def compare_end_levels(levels: Array) -> int:
@@ -218,6 +222,5 @@ def _opens_first(levels: Array, moving: Mask) -> bool:
     """
     if len(levels) < 2:
         return False
-    return (len(levels) > 2) + compare_end_levels(levels) + bool(
-        moving[0] and not moving[1:3].any()
-    ) >= 2
+    opens_on_the_way = bool(moving[0] and not moving[1:3].any())
+    return (len(levels) > 2) + compare_end_levels(levels) + opens_on_the_way >= 2

@@ -12,10 +12,12 @@ from lfd.preprocessing.gaps import with_samples
 from lfd.preprocessing.onset import Activity, find_activity
 from lfd.preprocessing.phases import Phases, find_phases
 
+_FEW_FRAMES = 4  # so many dropped frames are never a long gap
+_LONGEST, _LONGEST_SHARE = 0.5, 0.1  # of a gap that is short: in seconds; of the duration
 # How much a long gap may hide, as a share of each channel's range.
 _MOTION = 0.02  # less in every channel is rest, and is simply bridged
 _GUESSWORK = 0.1  # more, as a root mean square, is never bridged
-_DONORS = 20
+_DONORS = 20  # the most similar demos, which are all that count
 # The matches that are tried at a hole's edge. Times are shares of the hole's length.
 _SHIFTS = np.linspace(-0.3, 0.3, 121)
 _SPEEDS = np.geomspace(0.6, 1 / 0.6, 9)
@@ -34,7 +36,7 @@ class LongGap(NamedTuple):
 def find_long_gaps(index: int, demo: Trajectory, gaps: Indices, usual: float) -> list[LongGap]:
     """The gaps that are too long to be a few dropped frames."""
     lengths = demo.time[gaps + 1] - demo.time[gaps]
-    long = gaps[lengths > max(4 * usual, _too_long(demo))]
+    long = gaps[lengths > max(_FEW_FRAMES * usual, _longest_to_bridge(demo))]
     return [LongGap(index, *demo.time[row : row + 2]) for row in long]
 
 
@@ -43,7 +45,7 @@ def impute_gaps(
 ) -> Demonstrations:
     """Bridged demos, with the others' motion in those of the long gaps that hide any."""
     phases = find_phases(demos, find_activity(demos, layout))
-    hidden = {gap: _hidden_motion(demos[gap.demo], gap, phases.activity) for gap in gaps}
+    hidden = {gap: _estimate_hidden_motion(demos[gap.demo], gap, phases.activity) for gap in gaps}
     holes = [gap for gap in gaps if (hidden[gap] > _MOTION).any()]
     if not holes:
         return demos
@@ -72,11 +74,11 @@ def impute_gaps(
     return demos
 
 
-def _too_long(demo: Trajectory) -> float:
-    return min(0.5, 0.1 * demo.duration)
+def _longest_to_bridge(demo: Trajectory) -> float:
+    return min(_LONGEST, _LONGEST_SHARE * demo.duration)
 
 
-def _hidden_motion(demo: Trajectory, gap: LongGap, activity: Activity) -> Array:
+def _estimate_hidden_motion(demo: Trajectory, gap: LongGap, activity: Activity) -> Array:
     reach = min((gap.end - gap.begin) / 4, 0.25)
     at = np.clip([gap.begin - reach, gap.begin, gap.end, gap.end + reach], 0, demo.duration)
     edges = linear(demo.time, demo.position, at)[:, activity.columns] / activity.ranges
@@ -104,7 +106,7 @@ def _impute(
             weight = _is_recorded(at, [h for h in holes if h.demo == donor]) / distances[donor] ** 2
             steps += weight * np.diff(linear(other.time, other.position, at), axis=0)
             weights += weight
-        if (weights == 0).mean() * (hole.end - hole.begin) > _too_long(demo):
+        if (weights == 0).mean() * (hole.end - hole.begin) > _longest_to_bridge(demo):
             uncovered.append(hole)
             continue
         position = demo.position.copy()

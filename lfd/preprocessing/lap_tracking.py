@@ -16,13 +16,16 @@ N_STATES = 48
 
 _REACH = 0.3  # of the loop's size: a point this far from it counts as little as one elsewhere
 _SLIPS = np.array([0.4, 0.0, 0.2, 0.6])  # the cost of advancing by 0, 1, 2 and 3 states
+_TURNED = 0.8  # the cost of a tangent at right angles to the loop's
+_MOST_COST = 2.5  # of one step, so that a brief detour does not end the laps
+_MOST_ROUNDS = 6  # of decoding, and of averaging the loop anew
+_PAUSE = 6.0  # times as long as a slow step takes
 _ON_LOOP = 2.5  # times a demo's median distance from the loop, within which it has arrived
-_MOST_ROUNDS = 6
 _PRECISION = 0.015  # of the loop's size: the least such distance
 
 
 class LapTrack(NamedTuple):
-    """A demo's stay on the loop, at even steps of arc length. Distances are in the loop's size.
+    """A demo's laps, at even steps of arc length. Distances are in the loop's size.
 
     Args:
         laps: The place on the loop, counted on from lap to lap.
@@ -30,7 +33,7 @@ class LapTrack(NamedTuple):
         uneven: The spread in length between its half laps, as a share of that.
         drift: How far the loop moves in a lap.
         ends: The demo's first and last position.
-        away: How far from the loop the demo gets before its stay, and after it.
+        away: How far from the loop the demo gets before its laps, and after them.
         outside: The arc length of both parts, in laps.
     """
 
@@ -52,7 +55,7 @@ class LapTrack(NamedTuple):
 def track_laps(
     arcs: Sequence[Polyline], found: Sequence[Recurrence | None], reference: int
 ) -> list[LapTrack | None]:
-    """Each demo's stay on the loop that one of them shows; ``None`` for much less than a lap."""
+    """Each demo's laps of the loop that one of them shows; ``None`` for much less than a lap."""
     own = found[reference]
     assert own
     step = own.lap / N_STATES
@@ -77,7 +80,8 @@ def track_laps(
         offsets = [(path - centre) / size for path, centre in zip(paths, centres, strict=True)]
         stays = _decode(
             [
-                (_distances(offset, loop / size) / _REACH) ** 2 + 0.8 * (1 - tangent @ directions.T)
+                (_distances(offset, loop / size) / _REACH) ** 2
+                + _TURNED * (1 - tangent @ directions.T)
                 for offset, tangent in zip(offsets, tangents, strict=True)
             ]
         )
@@ -124,7 +128,7 @@ def _distances(points: Array, loop: Array) -> Array:
 
 
 def _track_centre(path: Array, first: int, last: int, n_laps: float) -> Array:
-    """The loop's centre at each step: the mean over one lap, continued to the ends of the stay."""
+    """The loop's centre at each step: the mean over one lap, continued to the ends of the laps."""
     width = round((last - first) / n_laps)
     means = moving_average(path[first : last + 1], width)
     steps = (np.arange(len(path)) - first - (width - 1) / 2).clip(
@@ -143,7 +147,7 @@ def _decode(costs: Sequence[Array]) -> list[tuple[int, Indices]]:
     """
     totals = np.full((max(map(len, costs)), len(costs), N_STATES), 1e3)
     for index, cost in enumerate(costs):
-        totals[: len(cost), index] = np.minimum(cost, 2.5) - 1
+        totals[: len(cost), index] = np.minimum(cost, _MOST_COST) - 1
     sources = (np.arange(N_STATES) - np.arange(len(_SLIPS))[:, None]) % N_STATES
     for before, row in pairwise(totals):
         row += (before[:, sources] + _SLIPS[:, None]).min(axis=1, initial=0.0)
@@ -164,7 +168,7 @@ def _decode(costs: Sequence[Array]) -> list[tuple[int, Indices]]:
 def _to_track(
     time: Array, offsets: Array, centres: Array, loop: Array, first: int, states: Indices
 ) -> LapTrack | None:
-    """The stay between the states, without the ends at which the demo is not yet on the loop."""
+    """The laps through the states, without the ends at which the demo is not yet on the loop."""
     if np.ptp(states) < N_STATES / 2:
         return None
     chords = (np.roll(loop, -1, axis=0) - np.roll(loop, 1, axis=0))[states % N_STATES] / 2
@@ -176,7 +180,7 @@ def _to_track(
     low, high = np.flatnonzero(misses <= limit)[[0, -1]].tolist()
     # A pause on arrival, as for a grasp, is no part of the first lap.
     seconds = np.diff(time[first : first + len(states)])
-    paused = np.flatnonzero(seconds > 6 * np.quantile(seconds, 0.9))
+    paused = np.flatnonzero(seconds > _PAUSE * np.quantile(seconds, 0.9))
     low = max(low, int(paused[paused < low + N_STATES // 8].max(initial=-2)) + 1)
     high = min(high, int(paused[paused > high - N_STATES // 8].min(initial=high)))
     if states[high] - states[low] < 0.6 * N_STATES:

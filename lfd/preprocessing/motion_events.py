@@ -19,6 +19,7 @@ _AGREED = 0.9  # the length of the mean of unit directions; corners that match b
 _TAP_WIDTH, _LONGEST_TAP = 0.02, 0.2  # on either side of its apex: of the duration; in seconds
 _TAP_HEIGHT = 0.01  # of the channel's range
 _TAP_CONTRAST = 15  # times the channel's usual roughness at that width
+_FLANKS = 0.4  # of a tap's height, by which each of its flanks may differ from that
 _TAP_NEAR = 0.25  # of phase, before alignment
 
 
@@ -42,7 +43,7 @@ def find_corners(motion: ArmMotion, phases: Phases) -> list[Event]:
     n_points = int(np.clip(3 * lengths.sum(axis=1).mean() / _CHORD, 16, n_steps))
     places = arc_length_warps(lengths, n_points)
     points = apply_warps(curves, places)
-    angle, outward = _corner_angles(points)
+    angle, outward = _measure_turns(points)
     if (angle > _CORNER).any(axis=1).sum() < quorum(len(curves)):
         return []
     found = []
@@ -74,9 +75,7 @@ def find_taps(demos: Demonstrations, layout: Layout, spans: Array) -> list[Event
         if 3 * (rows >= 0).all(axis=1).sum() < 2 * np.median([len(taps) for taps in found]):
             return []  # they match by chance
     return [
-        Event(
-            "corner", np.array([taps[row, [0, 0]] for taps, row in zip(found, each, strict=True)])
-        )
+        Event("corner", np.array([found[index][row, [0, 0]] for index, row in enumerate(each)]))
         for each in rows
         if each.min() >= 0
     ]
@@ -107,7 +106,7 @@ def _match_events(kind: str, candidates: Sequence[Array], phases: Phases) -> lis
     return events
 
 
-def _corner_angles(points: Array) -> tuple[Array, Array]:
+def _measure_turns(points: Array) -> tuple[Array, Array]:
     """The angle between the chords of three steps on either side, and the direction of the apex."""
     chords = points[..., 3:] - points[..., :-3]
     chords /= np.sqrt(np.einsum("mcn,mcn->mn", chords, chords) + 1e-18)[:, None]
@@ -127,9 +126,8 @@ def _find_taps(demo: Trajectory, columns: list[int]) -> Array:
     far_left, left, middle, right, far_right = (
         values[:, k * lag : len(demo) - (4 - k) * lag] for k in range(5)
     )
-    height = (
-        middle - (4 * (left + right) - far_left - far_right) / 6
-    )  # over the cubic through those
+    # Above the cubic through the four others.
+    height = middle - (4 * (left + right) - far_left - far_right) / 6
     size, ranges = np.abs(height), np.ptp(values, axis=1)
     usual = np.sort(size[:, :: 1 + len(demo) // 256], axis=1)
     bar = np.maximum(_TAP_HEIGHT * ranges, _TAP_CONTRAST * usual[:, usual.shape[1] // 2])
@@ -148,6 +146,6 @@ def _find_taps(demo: Trajectory, columns: list[int]) -> Array:
             slope = (far_right[at] - right[at] + left[at] - far_left[at]) / 2
             flanks = np.array([middle[at] - left[at] - slope, middle[at] - right[at] + slope])
             # An edge has one flank, and those of a corner go on beyond the width of a tap.
-            if (np.abs(flanks / height[at] - 1) < 0.4).all():
+            if (np.abs(flanks / height[at] - 1) < _FLANKS).all():
                 taps.append((demo.time[step + 2 * lag], (at[0] + 1) * np.sign(height[at])))
     return np.array(sorted(taps)).reshape(-1, 2)

@@ -131,8 +131,8 @@ def _find_retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None
     if len(steps) >= lap * (0.5 + np.median(closing)):
         odd = np.abs(lags[own] / lap - 1) + np.abs(np.linspace(-0.3, 0.3, len(steps)))
         best = int((scores[steps, own] - odd).argmax())
-        marks = [steps[0], steps[-1] + lags[own[-1]], lags[own[best]], steps[best]]
-        return Recurrence(*(float(each * step) for each in marks), float(closing[best]))  # type: ignore[call-arg]
+        marks = step * np.array([steps[0], steps[-1] + lags[own[-1]], lags[own[best]], steps[best]])
+        return Recurrence._make([*marks.tolist(), float(closing[best])])
     return None
 
 

@@ -15,6 +15,7 @@ from lfd.preprocessing.onset import Activity
 
 SLOW = 0.12  # of a demo's typical speed: slower than this, the arm rests
 _COMPACT = 0.04  # of the range: unless it gets this far meanwhile, in a careful approach say
+_SLOWER, _SLOWEST = 2.5, SLOW / 8  # then the bar is lowered by this factor, down to this speed
 _WINDOW = 0.012  # of the time in motion, over which speed is averaged on either side
 _LONGEST_WINDOW = 0.1  # seconds
 _QUIET = 150  # times its tremor: the least range that a channel is measured by
@@ -121,7 +122,7 @@ def find_rests(time: Array, speed: Array, path: Array, span: Array) -> Array:
         path: Shape (n_channels, n_steps), with a range of about 1.
     """
     rests = []
-    for begin, end, slow in _slow_stretches(speed, path, 0, len(speed), SLOW):
+    for begin, end, slow in _find_slow_stretches(speed, path, 0, len(speed), SLOW):
         first, last = max(time[begin], span[0]), min(time[end], span[1])
         if first <= last:
             reach = round((last - first) / time[1] / 3)
@@ -130,7 +131,7 @@ def find_rests(time: Array, speed: Array, path: Array, span: Array) -> Array:
     return np.array(rests, float).reshape(-1, 3)
 
 
-def _slow_stretches(
+def _find_slow_stretches(
     speed: Array, path: Array, start: int, stop: int, slow: float
 ) -> Iterator[tuple[int, int, float]]:
     """The first and last step of each rest between two steps, and the speed that it is below."""
@@ -141,9 +142,8 @@ def _slow_stretches(
             first, last = int(steps[0]), int(steps[-1])
             stretch = path[:, first : last + 1]
             moved = stretch - stretch[:, :1]
-            if (moved * moved).sum(axis=0).max() > _COMPACT**2 and slow > SLOW / 8:
-                yield from _slow_stretches(
-                    speed, path, first, last + 1, slow / 2.5
-                )  # a slow stroke
+            if (moved * moved).sum(axis=0).max() > _COMPACT**2 and slow > _SLOWEST:
+                # It is a slow stroke, in which there may still be rests.
+                yield from _find_slow_stretches(speed, path, first, last + 1, slow / _SLOWER)
             else:
                 yield first, last, slow

@@ -11,6 +11,7 @@ from lfd.preprocessing.grippers import Transitions, find_transitions
 from lfd.preprocessing.paths import Paths
 
 _FLICKER = 0.1  # seconds: nobody tries again so soon, so the gripper's signal has bounced
+_CARRIED = 0.45  # of the motion's range: so far from a grasp, a release has delivered something
 _SAME_PLACE = 0.3  # of the motion's range, between a grasp and its retry
 
 
@@ -69,7 +70,7 @@ def _find_retries(places: Array, fewest: int, usual: int) -> list[tuple[int, int
         again = np.linalg.norm(at[2:] - at[:-2], axis=1)
         carried = np.linalg.norm(at[1:-1] - at[:-2], axis=1)
         # What most demos do is a retry only if nothing was carried away, as it is from a feeder.
-        failed = (again < _SAME_PLACE) & ((carried < 1.5 * _SAME_PLACE) | (len(kept) > usual))
+        failed = (again < _SAME_PLACE) & ((carried < _CARRIED) | (len(kept) > usual))
         if not failed.any():
             break
         first = int(np.where(failed, again + carried / 4, np.inf).argmin())

@@ -16,6 +16,9 @@ _UNUSUAL = 10.0  # and times the others' usual difference in log size
 _TWO, _MANY = 15.0, 4.0  # times the others' spread that make an outlier, beside two and beside many
 _SCENE = 3.0  # times as far as its frames lie from the usual, a demo may go
 _UNDER_WAY = 0.5  # of its mean speed: a demo that ends faster than this was cut off
+_JITTER = 10.0  # times its second differences: a small demo that spans less does not move
+_AGREED = 0.7  # of the demos, in which a switch must flip equally often if it is no gripper
+_WHOLE_WAY = 0.8  # of the usual way: a demo that travels so far has left no grasp out
 # Shares of the typical demo's size:
 _ON_PATH = 0.15  # this near to its path, a demo follows it
 _FAR = 0.25  # so much of it any demo may leave out, and so far from its end any may stop
@@ -23,6 +26,7 @@ _FAR = 0.25  # so much of it any demo may leave out, and so far from its end any
 _ALIKE = 0.12  # on the common phase: so near, it resembles the demo
 _UNLIKE = 0.45  # at equal arc length: so far, it does not; sound 3-D sets reach 0.43
 _A_CHANNEL = 0.04  # more for each channel beyond three, since there is more room to differ
+_MOST_ROOM = 0.55
 
 
 def find_misfits(paths: Paths, origins: Array | None = None) -> dict[int, str]:
@@ -35,14 +39,16 @@ def find_misfits(paths: Paths, origins: Array | None = None) -> dict[int, str]:
     demos = paths.demos
     if len(demos) < 2 or not paths.columns.size:
         return {}
-    reasons = _wrong_size(paths)
+    reasons = _find_wrong_sizes(paths)
     grippers = find_transitions(demos, paths.layout)
     for transitions in grippers:
-        reasons = _lacking_grips(transitions, paths) | reasons
+        reasons = _find_missing_grips(transitions, paths) | reasons
     rest = [index for index in range(len(demos)) if index not in reasons]
     if len(rest) >= 3:
         scenes = None if origins is None else origins[rest] / paths.units.max()
-        found = _incomplete(paths.select(rest), scenes, _retreats(paths, grippers)[rest])
+        found = _find_incomplete(
+            paths.select(rest), scenes, _measure_retreats(paths, grippers)[rest]
+        )
         reasons |= {rest[row]: why for row, why in found.items()}
     return dict(sorted(reasons.items())) if len(reasons) < len(demos) else {}
 
@@ -61,11 +67,11 @@ def find_fallback(route: Paths) -> int | None:
     if len(demos) < 2 or not route.columns.size:
         return None
     paths = np.concatenate([route.values.sum(axis=0, keepdims=True) / len(demos), route.values])
-    room = min(_A_CHANNEL * max(len(layout.names) - 3, 0), 0.55)
-    if _nearest(paths) < _ALIKE + 1.5 * room:
+    room = min(_A_CHANNEL * max(len(layout.names) - 3, 0), _MOST_ROOM)
+    if _distance_to_nearest(paths) < _ALIKE + 1.5 * room:
         return None
     paths = by_arc_length(paths)
-    if _nearest(paths) < _UNLIKE + room:
+    if _distance_to_nearest(paths) < _UNLIKE + room:
         return None
     if find_transitions(demos, layout):  # shared grasps show one task, however far apart
         return None
@@ -77,19 +83,19 @@ def find_fallback(route: Paths) -> int | None:
     return _find_medoid(paths[1:])
 
 
-def _nearest(paths: Array) -> float:
+def _distance_to_nearest(paths: Array) -> float:
     """The RMS distance from the first path to the nearest other, in that one's RMS radii."""
     centred = paths - paths.sum(axis=2, keepdims=True) / paths.shape[2]
     distances, radii = (np.einsum("mcn,mcn->m", x, x) for x in (centred - centred[0], centred))
     return float((distances / (radii + 1e-300))[1:].min() ** 0.5)
 
 
-def _lacking_grips(transitions: Transitions, paths: Paths) -> dict[int, str]:
+def _find_missing_grips(transitions: Transitions, paths: Paths) -> dict[int, str]:
     """The demos in which a gripper does less than in most."""
     layout = paths.layout
     counts, usual = np.array([len(each) for each in transitions.demos]), transitions.usual
     is_gripper, agreed = transitions.columns[0] in layout.grippers, (counts == usual).mean()
-    if agreed <= 0.7 and not (is_gripper and (agreed > 0.5 or len(counts) == 2)):
+    if agreed <= _AGREED and not (is_gripper and (agreed > 0.5 or len(counts) == 2)):
         return {}
     travel = paths.steps.sum(axis=1)
     names, reasons = listed(layout.names[column] for column in transitions.columns), {}
@@ -100,19 +106,19 @@ def _lacking_grips(transitions: Transitions, paths: Paths) -> dict[int, str]:
             lacking -= (own[0, 3] > own[0, 2]) != transitions.rising  # ready before the recording
             left_open = lacking == 1 and usual > 3 and compare_end_levels(own[:, 2:]) > 0
             lacking -= left_open
-            if lacking % 2 == 0 and travel[index] > 0.8 * np.median(travel):
+            if lacking % 2 == 0 and travel[index] > _WHOLE_WAY * np.median(travel):
                 continue  # it is the others that slipped
         reasons[index] = f"it has {len(own)} of the {usual} changes of {names} that the others have"
     return reasons
 
 
-def _wrong_size(paths: Paths) -> dict[int, str]:
+def _find_wrong_sizes(paths: Paths) -> dict[int, str]:
     """The demos that do not move, or that are in another unit."""
     demos, sizes = paths.demos, paths.sizes
     if not (small := sizes < sizes.max() / _OTHER_UNIT).any():
         return {}
     jitter = np.linalg.norm(np.diff(paths.values, 2), axis=1).mean(axis=1)
-    still = small & ((sizes == 0) | ((sizes < 10 * jitter) & (len(demos[0]) >= FEWEST)))
+    still = small & ((sizes == 0) | ((sizes < _JITTER * jitter) & (len(demos[0]) >= FEWEST)))
     reasons = dict.fromkeys(np.flatnonzero(still).tolist(), "it does not move")
     moving = np.flatnonzero(~still)
     logs = np.log(sizes[moving] + 1e-300)
@@ -134,7 +140,7 @@ def _wrong_size(paths: Paths) -> dict[int, str]:
     return reasons
 
 
-def _retreats(paths: Paths, grippers: list[Transitions]) -> Array:
+def _measure_retreats(paths: Paths, grippers: list[Transitions]) -> Array:
     """How far from its last grasp or release each demo ends; 0 if it has none."""
     retreats = np.zeros(len(paths.demos))
     for index, (demo, path) in enumerate(zip(paths.demos, paths.values, strict=True)):
@@ -144,7 +150,7 @@ def _retreats(paths: Paths, grippers: list[Transitions]) -> Array:
     return retreats
 
 
-def _incomplete(arm: Paths, origins: Array | None, retreats: Array) -> dict[int, str]:
+def _find_incomplete(arm: Paths, origins: Array | None, retreats: Array) -> dict[int, str]:
     """The demos that show only a part of the typical path, or that alone end far from it."""
     paths, medoid = _compare_to_medoid(arm)
     typical, size = paths[medoid], arm.sizes[medoid] or 1.0

@@ -30,7 +30,12 @@ _HOMES = 4  # places that are tried: where the take begins, and where it first s
 _COMPARED = 0.45  # of a piece's length
 _ALIKE = 0.6  # RMS radii of that part, between pieces that show the same task
 _NEAR = 0.15  # of a repetition's reach, between two visits of one place
+_LEAP = 3.0  # times the speed of the quick parts
+_SHORTEST, _LONGEST = 1 / 2.2, 1.7  # of the typical piece's length: those that are compared
+_BROKEN_OFF = 0.5  # of the typical repetition's length
+_COVERED = 0.55  # of the take's length, in pieces that look alike
 _MARGIN = 0.2  # seconds of rest that stay at each end
+_AT_HOME = 3  # the last kind of end that ``_find_ends`` gives, which every piece has
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +64,8 @@ class _Recording:
         paths = Paths.of(alone, layout, columns, n_steps).values
         width = int(np.clip(0.05 / time[1], 1, max(n_steps // 400, 1)))
         speed = measure_speed(paths, grid_noise(paths), width)[0]
-        speed = np.minimum(
-            speed, 3 * np.quantile(speed[speed >= speed.mean() / 4], 0.8)
-        )  # of leaps
+        # A leap, as between recordings that were joined, adds little to the way.
+        speed = np.minimum(speed, _LEAP * np.quantile(speed[speed >= speed.mean() / 4], 0.8))
         travel = speed.cumsum() / width / (width + 1)
         # The way back may be much faster than the task, but it is no more than half the way.
         ordered = np.sort(speed)
@@ -120,7 +124,7 @@ def find_repetitions(demo: Trajectory) -> tuple[Array, Array]:
     spans = take.time[steps[steps[:, 1] > steps[:, 0] + 1]]
     pieces = Demonstrations(sound[0].between(*span) for span in spans)
     lengths = np.diff([np.interp(each, take.time, take.travel) for each in spans])[:, 0]
-    broken = lengths < 0.5 * np.sort(lengths)[len(lengths) // 2]
+    broken = lengths < _BROKEN_OFF * np.sort(lengths)[len(lengths) // 2]
     kept = np.flatnonzero(~broken)
     pieces = Demonstrations(pieces[index] for index in kept.tolist())
     misfits = find_misfits(Paths.of(pieces, layout, columns))
@@ -192,7 +196,7 @@ def _score_cuts(take: _Recording, cuts: Indices, comes_home: bool | np.bool_) ->
     """
     lengths = np.diff(take.travel[cuts])
     typical = np.sort(lengths)[len(lengths) // 2]
-    usual = (lengths > typical / 2.2) & (lengths < 1.7 * typical)
+    usual = (lengths > _SHORTEST * typical) & (lengths < _LONGEST * typical)
     usual[-1] |= _COMPARED * typical < lengths[-1] < typical
     if usual.sum() < 2:
         return 0.0
@@ -208,26 +212,19 @@ def _score_cuts(take: _Recording, cuts: Indices, comes_home: bool | np.bool_) ->
     limit = _ALIKE * (1 + paused + comes_home * np.mean(grips == 2))
     alike = nearest < limit
     # A motion that goes to and fro in one of its steps is no take of many repetitions.
-    if alike.sum() < 2 or lengths[usual][alike].sum() < 0.55 * take.travel[-1]:
+    if alike.sum() < 2 or lengths[usual][alike].sum() < _COVERED * take.travel[-1]:
         return 0.0
     return float(np.log(4 * limit / nearest[alike].clip(0.1)).sum() * alike.sum() / len(lengths))
 
 
 def _trim(take: _Recording, cuts: Indices) -> Indices:
     """The first and last step of each piece, without idle time and the way back."""
-    pieces = list(pairwise(cuts.tolist()))
-    # The take may begin elsewhere, and go to the start of the task first.
-    offset = take.distance(take.path[cuts[1]], *pieces[0])
-    for first, last, _ in take.within(take.rests, cuts[0], (cuts[0] + cuts[1]) // 2):
-        if offset[max(first - cuts[0], 0)] < min(offset[0] / 3, offset[0] - _NEAR * offset.max()):
-            pieces[0] = (first + last) // 2, pieces[0][1]
-            break
+    pieces = list(pairwise([_skip_lead_in(take, *cuts[:2].tolist()), *cuts[1:].tolist()]))
     peaks = [a + int(take.distance(take.path[a], a, b).argmax()) for a, b in pieces]
     options = [_find_ends(take, a, peak, b) for (a, b), peak in zip(pieces, peaks, strict=True)]
     # The surest sign of the goal that most repetitions have.
-    kind = next(
-        (k for k in range(3) if 2 * sum(len(each[k]) > 0 for each in options) > len(options)), 3
-    )
+    votes = np.sum([[len(ends) > 0 for ends in each] for each in options], axis=0)
+    kind = int((2 * votes > len(options)).argmax())
     goal = np.median([take.path[each[kind][-1, 0]] for each in options if len(each[kind])], axis=0)
     steps, previous = [], 0
     exits = [_find_departures(take, a, peak) for (a, _), peak in zip(pieces, peaks, strict=True)]
@@ -240,14 +237,19 @@ def _trim(take: _Recording, cuts: Indices) -> Indices:
         end = arrival + _count_settling_steps(take, take.path[arrival : departure + 1])
         grips = take.within(take.grips, first, departure)
         end = max(end, min(grips[:, 1].max(initial=0) + int(2 * _MARGIN / take.time[1]), departure))
-        steps.append(
-            (
-                max(_find_start(take, first, int(gone[-usual:][0]), reach), previous),
-                min(end, last) if kind < 3 else end,
-            )
-        )
-        previous = steps[-1][1]
+        start = max(_find_start(take, first, int(gone[-usual:][0]), reach), previous)
+        previous = end if kind == _AT_HOME else min(end, last)
+        steps.append((start, previous))
     return np.array(steps)
+
+
+def _skip_lead_in(take: _Recording, begin: int, end: int) -> int:
+    """The first piece's first step. The take may begin elsewhere, and go to the start first."""
+    offset = take.distance(take.path[end], begin, end)
+    for first, last, _ in take.within(take.rests, begin, (begin + end) // 2).tolist():
+        if offset[max(first - begin, 0)] < min(offset[0] / 3, offset[0] - _NEAR * offset.max()):
+            return int(first + last) // 2
+    return begin
 
 
 def _find_ends(take: _Recording, first: int, peak: int, last: int) -> list[Indices]:
