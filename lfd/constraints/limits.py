@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -158,17 +157,17 @@ class Limits:
     @cached_property
     def low(self) -> Array:
         """The lower limit of each channel, ``-inf`` where there is none."""
-        return self._row("lower", self.layout.names)
+        return np.asarray(self._table[0])
 
     @cached_property
     def high(self) -> Array:
         """The upper limit of each channel, ``inf`` where there is none."""
-        return self._row("upper", self.layout.names)
+        return np.asarray(self._table[1])
 
     @cached_property
     def derivatives(self) -> Array:
         """Velocity, acceleration and jerk limits, shape (3, n_parts); rotations in radians."""
-        table = np.array([self._row(name, self.layout.names) for name in DERIVATIVES])
+        table = self._table[2:]
         angular = [table[:, rotation.columns].min(axis=1) for rotation in self.layout.rotations]
         return np.asarray(np.column_stack([table[:, self.layout.plain], *angular]) * self._units)
 
@@ -200,7 +199,7 @@ class Limits:
 
     def sizes(self, vectors: Array) -> Array:
         """Magnitudes, shape (n_parts, ...), of plain channels followed by rotation vectors."""
-        plain, angular = np.split(vectors, [len(self.layout.plain)])
+        plain, angular = vectors[: len(self.layout.plain)], vectors[len(self.layout.plain) :]
         if not len(angular):
             return np.abs(plain)
         norms = np.linalg.norm(angular.reshape(-1, 3, *vectors.shape[1:]), axis=1)
@@ -210,6 +209,11 @@ class Limits:
         """For each channel, the part of an offset that need not be travelled."""
         period = self.period
         return np.asarray(period * np.rint(offset / np.where(period, period, np.inf)))
+
+    @cached_property
+    def _table(self) -> Array:
+        """Each limit for each channel, shape (5, n_channels)."""
+        return np.array([self._row(name, self.layout.names) for name in _FIELDS])
 
     @property
     def _given(self) -> dict[str, Values]:
@@ -225,8 +229,7 @@ class Limits:
         return [1.0] * len(self.layout.plain) + [r.unit for r in self.layout.rotations]
 
     def _with(self, **changes: Any) -> Limits:
-        changed = copy.copy(self)
-        vars(changed).clear()  # of the cached arrays
+        changed = object.__new__(type(self))  # without the checks, and without the cached arrays
         vars(changed).update({name: getattr(self, name) for name in self.__dataclass_fields__})
         vars(changed).update(changes)
         return changed
@@ -235,15 +238,14 @@ class Limits:
         names = self.layout.names
         rows = (dict(zip(names, row, strict=True)) for row in table.tolist())
         tables = dict(zip(_FIELDS, rows, strict=True))
-        return self._with(**tables, _optional=frozenset(names), low=table[0], high=table[1])
+        return self._with(**tables, _optional=frozenset(names), _table=table)
 
     def _row(self, limit: str, channels: tuple[str, ...], skipped: Collection[int] = ()) -> Array:
         """One limit for each channel. A number for all channels leaves out the skipped ones."""
-        entries, tightest = (
-            _entries(vars(self)[limit]),
-            np.maximum if limit == "lower" else np.minimum,
-        )
-        none = -np.inf if limit == "lower" else np.inf
+        entries = _entries(vars(self)[limit])
+        tightest, none = (np.maximum, -np.inf) if limit == "lower" else (np.minimum, np.inf)
+        if not entries:
+            return np.full(len(channels), none)
         for key in entries.keys() - {ALL, *channels, *self._optional}:
             if isinstance(key, str):
                 raise unknown("channel", key, channels)

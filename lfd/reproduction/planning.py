@@ -206,11 +206,14 @@ def _condition(prior: Mode, request: Request) -> _Source:
     limits = match_to_path(
         met.mode.path, robot.tool_limits if robot and robot.in_poses else request.limits
     )
-    reached = met.mode.path.position(np.array([*met.phases, 0.0, 1.0]))
     _check_trimming(met.mode.path, prior, limits)
-    request.check_via_points(reached[:-2], limits)
-    at_end = request.hold_ends and {0.0, 1.0} & set(met.phases)
-    if at_end and (ends := _clip_ends(reached[-2:], limits)):
+    ends = []
+    if request.via_points:
+        reached = met.mode.path.position(np.array([*met.phases, 0.0, 1.0]))
+        request.check_via_points(reached[:-2], limits)
+        if request.hold_ends and {0.0, 1.0} & set(met.phases):
+            ends = _clip_ends(reached[-2:], limits)
+    if ends:
         met = posterior([*request.via_points, *ends])
         met = met._replace(phases=met.phases[: len(request.via_points)])
     if robot and tool and tool.poses.phase.size and not request.hold_ends:
@@ -281,10 +284,13 @@ def _retime(met: Conditioned, path: SplinePath, rates: RateLimits, request: Requ
     kept += [law.duration] if request.duration else []
     moving = [pair for pair in zip(request.via_points, met.phases, strict=True) if pair[0].moves]
     pinned = law.time_at([phase for _, phase in moving]) if moving else np.empty(0)
-    rows = met.mode.observed  # the primitive may have been conditioned on others before
-    rows = rows.select(rows.timed & ~np.isin(rows.phase, met.phases))
-    kept += law.time_at(np.unique(rows.phase[rows.phase > 0])).tolist()
-    earlier = law.time_at(np.unique(rows.phase[(rows.derivative > 0) & (rows.value != 0)])).tolist()
+    earlier: list[float] = []
+    if met.mode.timed:  # it may have been conditioned on other via-points before
+        rows = met.mode.observed
+        rows = rows.select(rows.timed & ~np.isin(rows.phase, met.phases))
+        kept += law.time_at(np.unique(rows.phase[rows.phase > 0])).tolist()
+        has_velocity = (rows.derivative > 0) & (rows.value != 0)
+        earlier = law.time_at(np.unique(rows.phase[has_velocity])).tolist()
     if met.mode.cycle and not kept and not moving:
         law = even_cycles(met.mode, path, rates)
     retiming = Retiming(rates.curve(path), law, rates.limits, kept, [*pinned.tolist(), *earlier])

@@ -18,7 +18,8 @@ from lfd.reproduction.retiming.utilisation import Curve, Utilisation, binding_li
 
 _FEWEST_CELLS, _MOST_CELLS = 96, 2000
 _MOST_ROUNDS = 8
-_CORNERS = 10
+_CORNERS = 10  # of the hull of many acceleration rows, that are kept
+_TOP_SPEED = 50**0.5  # over the usual speed at the limits
 # The share of each limit that a law aims at. A duration that we chose leaves more to spare than
 # one that is demanded, so it is sure to be accepted when it is demanded in turn.
 _AIM_FREE, _AIM_KEPT = 0.985, 0.995
@@ -55,7 +56,7 @@ class Retiming:
         """
         if self._utilisation.share.max() <= 1 + TOLERANCE:
             return self.law
-        return self._search(np.unique([time for time in self.kept if time > 0]), time_optimal=False)
+        return self._search(np.array(sorted({*self.kept} - {0.0})), time_optimal=False)
 
     def fastest(self) -> TimeLaw | None:
         """The quickest checked law, whatever the kept times and the speed of ``law``."""
@@ -100,9 +101,7 @@ class Retiming:
     ) -> ToppProblem:
         derivatives = self.curve.derivatives(self.law, grid.edges[:-1] + points * grid.width)
         x, dx, ddx = grid.basis(points)[:, :, None]
-        speed = (self.limits.sizes(derivatives[0]) / self.limits.derivatives[0, :, None, None]).max(
-            axis=0
-        )
+        shares = self.limits.sizes(derivatives[0]) / self.limits.derivatives[0, :, None, None]
         first, second = self._shares(derivatives[:2]) / aim[1]
         first, second = _outermost(first, second)
         acceleration = second * x + first / 2 * dx
@@ -111,7 +110,8 @@ class Retiming:
 
         # Where little moves, only this keeps a time-optimal speed from growing without end.
         stretch = (self._utilisation.share ** (1 / ORDERS)).max(axis=0)
-        highest = 50 / np.average(stretch, weights=np.diff(self.curve.times(self.law))) ** 2
+        usual = stretch @ np.diff(self.curve.times(self.law)) / self.law.duration
+        highest = _TOP_SPEED**2 / usual**2
         ceiling = np.full(len(grid.width), highest if time_optimal else 1.0)
         ceiling[: kept.max(initial=0)] = max(highest, 4.0)
         cap, pins = ceiling.copy(), np.zeros((0, len(grid.edges) + 1))
@@ -121,15 +121,13 @@ class Retiming:
             near = slice(max(cell - 1, 0), cell + 2)
             ceiling[near] = np.maximum(ceiling[near], 1.02)  # a pin needs room on both sides
             cap[near] *= 2
-        ceiling = 1 / np.maximum(1 / ceiling, (speed / aim[0]) ** 2)
+        ceiling = 1 / np.maximum(1 / ceiling, (shares.max(axis=0) / aim[0]) ** 2)
         return ToppProblem(grid, x[:, 0], ceiling, cap, acceleration, jerk, kept, pins)
 
     def _shares(self, derivatives: Array) -> Array:
         """Rates up to some order, along each limited axis that moves, over that order's limit."""
-        bound, n_plain = (
-            self.limits.derivatives[len(derivatives) - 1],
-            len(self.limits.layout.plain),
-        )
+        bound = self.limits.derivatives[len(derivatives) - 1]
+        n_plain = len(self.limits.layout.plain)
         moves = self.limits.sizes(self.curve.slopes[0]).any(axis=1)
         parts = np.flatnonzero(moves & np.isfinite(bound))
         plain = parts[parts < n_plain]
@@ -164,13 +162,13 @@ def _edges(times: Array, kept: Array, fewest: int) -> Array:
     duration = times[-1]
     times = times[:: 1 + len(times) // _MOST_CELLS]
     usual = duration / max(len(times), fewest)
-    fixed = np.union1d([0.0, duration], kept)
-    times = times[np.diff(times, prepend=-np.inf) > 0.1 * usual]
+    fixed = np.concatenate([[0.0, duration], kept])
+    times = times[1:][np.diff(times) > 0.1 * usual]
     coarse = np.union1d(fixed, times[np.abs(times - fixed[:, None]).min(axis=0) > 0.1 * usual])
     n_cells = np.ceil(np.diff(coarse) / (1.25 * usual))
     # The speed changes fastest where a motion starts and stops.
     count = np.append(0.0, np.cumsum(n_cells))
-    places = np.union1d(np.arange(count[-1] + 1), [0.5, count[-1] - 0.5])
+    places = np.concatenate([[0.0, 0.5], np.arange(1, count[-1]), count[-1] - [0.5, 0.0]])
     return np.asarray(np.interp(places, count, coarse))
 
 

@@ -24,6 +24,8 @@ from lfd.arrays import Array, Indices
 
 _GAP = 8e-3  # of the objective, at which to stop
 _MOST_STEPS = 80
+_REACH = 20  # cells on either side over which the first guess is smoothed
+_SMOOTHING = np.exp(-0.5 * np.abs(np.arange(-_REACH, _REACH + 1)))
 _nodes, _weights = np.polynomial.legendre.leggauss(4)
 # Gauss's rule on both halves of a cell.
 _NODES = np.concatenate([_nodes + 1, _nodes + 3])[:, None] / 4
@@ -46,29 +48,27 @@ class SpeedGrid:
 
         The shape is (derivative, function, n_points, n_cells); ``u`` broadcasts to the last two.
         """
-        h = self.width
-        padded = np.concatenate([[0.0], h, [0.0]])
-        left, right = h / (padded[:-2] + h), h / (h + padded[2:])
-        one = np.ones((len(u), len(h)))
-        first = left * np.array([(1 - u) ** 2 * one, 2 * (u - 1) / h, 2 * one / h**2])
-        last = right * np.array([u**2 * one, 2 * u / h, 2 * one / h**2])
-        middle = -first - last
-        middle[0] += 1.0
-        return np.stack([first, middle, last], axis=1)
+        return _taylor(self._at_edges[:, :, None], u * self.width)
 
     def matrices(self, places: Array) -> Array:
         """``x``, ``x'`` and ``x''`` at some ``τ``; shape (3, n_places, n_coefficients)."""
         cell = np.searchsorted(self.edges[1:-1], places, side="right")
-        on_cells = self.basis(np.zeros((1, 1)))[:, :, 0, cell]
-        since, (value, slope, curvature) = places - self.edges[cell], on_cells
         matrices = np.zeros((3, len(places), len(self.edges) + 1))
-        local = [
-            value + since * (slope + since / 2 * curvature),
-            slope + since * curvature,
-            curvature,
-        ]
+        local = _taylor(self._at_edges[..., cell], places - self.edges[cell])
         matrices[:, np.arange(len(places)), cell + np.arange(3)[:, None]] = local
         return matrices
+
+    @cached_property
+    def _at_edges(self) -> Array:
+        """The basis where each cell begins, shape (derivative, function, n_cells)."""
+        h, table = self.width, np.zeros((3, 3, len(self.width)))
+        padded = np.concatenate([[0.0], h, [0.0]])
+        left = h / (padded[:-2] + h)
+        table[:, 0] = left, -2 * left / h, 2 * left / h**2
+        table[2, 2] = 2 / (h * (h + padded[2:]))
+        table[0, 1] = 1.0  # the three sum to one
+        table[:, 1] -= table[:, 0] + table[:, 2]
+        return table
 
     @cached_property
     def quadrature(self) -> tuple[Array, Array]:
@@ -87,6 +87,14 @@ class SpeedGrid:
         design, weights = self.quadrature
         seconds = (weights / np.sqrt(apply(design, squared_speed))).reshape(2, 4, -1).sum(axis=1)
         return np.append(0.0, np.cumsum(seconds.T)), own, x, slope
+
+
+def _taylor(start: Array, since: Array) -> Array:
+    """Quadratics and their two derivatives, some way on from where they are ``start``."""
+    slope = start[1] + since * start[2]
+    values = np.empty((3, *slope.shape))
+    values[0], values[1], values[2] = start[0] + since / 2 * (start[1] + slope), slope, start[2]
+    return values
 
 
 class ToppProblem(NamedTuple):
@@ -115,11 +123,8 @@ class ToppProblem(NamedTuple):
 
 def apply(rows: Array, squared_speed: Array) -> Array:
     """Rows (3, ..., n_cells) times coefficients."""
-    values: Array = np.einsum(
-        "j...n,jn->...n",
-        rows,
-        np.array([squared_speed[:-2], squared_speed[1:-1], squared_speed[2:]]),
-    )
+    windows = np.array([squared_speed[:-2], squared_speed[1:-1], squared_speed[2:]])
+    values: Array = np.einsum("j...n,jn->...n", rows, windows)
     return values
 
 
@@ -135,10 +140,8 @@ def _apply_transpose(rows: Array, weights: Array) -> Array:
 
 def _bands(rows: Array, weights: Array) -> Array:
     """``rows.T @ diag(weights) @ rows``, in LAPACK's lower banded form."""
-    bands, cells = (
-        np.zeros((3, rows.shape[-1] + 2)),
-        np.einsum("irn,jrn->ijn", rows * weights, rows),
-    )
+    cells = np.einsum("irn,jrn->ijn", rows * weights, rows)
+    bands = np.zeros((3, rows.shape[-1] + 2))
     bands[:, :-2] = cells[0]
     bands[:2, 1:-1] += cells[1, 1:]
     bands[0, 2:] += cells[2, 2]
@@ -161,15 +164,17 @@ def solve_topp(problem: ToppProblem) -> Array | None:
         factor, failed = dpbtrf(cost.bands + _bands(rows, dual / slack), lower=1)
         if failed or gap > 1e7 * cost.value:  # the multipliers of an infeasible problem run away
             break
-        pushes = dpbtrs(factor, cost.rows.T, lower=1)[0] if len(cost.rows) else cost.rows.T
-        coupling = np.linalg.pinv(cost.rows @ pushes, 1e-13) if len(cost.rows) else np.eye(0)
+        if has_equalities := len(cost.rows) > 0:
+            pushes = dpbtrs(factor, cost.rows.T, lower=1)[0]
+            coupling = np.linalg.pinv(cost.rows @ pushes, 1e-13)
         # Mehrotra: a step towards the optimum tells how far the barrier can be lowered.
-        target = np.zeros_like(slack)
+        target = np.zeros(slack.shape)
         for predicting in (True, False):
             force = cost.gradient if predicting else cost.gradient + _apply_transpose(rows, target)
             step = dpbtrs(factor, -force, lower=1)[0]
-            multipliers = coupling @ (cost.rows @ step + cost.miss)
-            step -= pushes @ multipliers
+            if has_equalities:  # by the Schur complement
+                multipliers = coupling @ (cost.rows @ step + cost.miss)
+                step -= pushes @ multipliers
             used = apply(rows, step) / slack
             change = target + dual * (used - 1)
             forward = 0.99 / max(used.max(), 0.99)
@@ -179,9 +184,8 @@ def solve_topp(problem: ToppProblem) -> Array | None:
                 barrier = max(gap * (left / gap) ** 2, _GAP / 5 * cost.value) / slack.size
                 target = barrier / slack + used * change
         squared_speed, dual = squared_speed + forward * step, dual + raised * change
-        objective.multipliers += forward * (
-            multipliers[: len(objective.multipliers)] - objective.multipliers
-        )
+        if n_kept := len(objective.multipliers):
+            objective.multipliers += forward * (multipliers[:n_kept] - objective.multipliers)
         slack, cost = inequalities.slack(squared_speed), objective.linearise(squared_speed)
         if not slack.min() > 0:
             break
@@ -197,8 +201,8 @@ def _first_guess(problem: ToppProblem) -> Array:
             np.abs(problem.jerk.sum(axis=0)).max(axis=0, initial=0.0) ** (2 / 3),
         ]
     ).max(axis=0)
-    reach = np.exp(-0.5 * np.abs(np.arange(-20, 21)))
-    squared_speed = 1 / np.convolve(np.pad(steady, 21, mode="edge"), reach / reach.sum(), "valid")
+    padded = steady.take(np.arange(-_REACH - 1, len(steady) + _REACH + 1), mode="clip")
+    squared_speed = 1 / np.convolve(padded, _SMOOTHING / _SMOOTHING.sum(), "valid")
     x = apply(problem.design, squared_speed)
     excess = max(
         (x / problem.ceiling).max(),

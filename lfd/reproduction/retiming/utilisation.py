@@ -19,6 +19,8 @@ from lfd.motion.timing import TimeLaw, chain_rule
 PROBES = np.linspace(1e-7, 1 - 1e-7, 5)[:, None]
 _THROUGH_FIFTHS = np.linalg.inv((np.arange(1, 6)[:, None] / 5) ** np.arange(1, 6))
 _QUINTIC_ERROR = 1.002  # covers what a quintic on each span misses of the true derivatives
+_WORTH_REFINING = 0.8  # of a limit: below this at the probes, no peak between them reaches it
+_CLOSE = 0.99, 1.02  # shares between which the probes cannot tell whether a limit holds
 _BLOCK = 400_000  # numbers probed at once, which bounds the memory
 
 
@@ -108,8 +110,8 @@ def utilisation(curve: Curve, law: TimeLaw, limits: Limits) -> Utilisation:
     start, width = edges[:-1], np.diff(edges)
     share, time = _probe(curve, law, limits, start, width)
     # Where it is too close to call, look again at each eighth of the piece.
-    close = np.flatnonzero((np.abs(share - 1.005) < 0.015).any(axis=0))
-    if close.size and share.max() < 1.02:
+    close = np.flatnonzero(((share > _CLOSE[0]) & (share < _CLOSE[1])).any(axis=0))
+    if close.size and share.max() < _CLOSE[1]:
         eighths = start[close] + width[close] * np.arange(8)[:, None] / 8
         fine = _probe(curve, law, limits, eighths.ravel(), np.tile(width[close] / 8, 8))
         share[:, close], time[:, close] = _worst(*np.reshape(fine, (2, 3, 8, -1)))
@@ -118,7 +120,8 @@ def utilisation(curve: Curve, law: TimeLaw, limits: Limits) -> Utilisation:
 
 def _probe(curve: Curve, law: TimeLaw, limits: Limits, start: Array, width: Array) -> Utilisation:
     probes = start + PROBES * width
-    blocks = np.array_split(probes, 1 + probes.size * curve.slopes.shape[1] // _BLOCK, axis=1)
+    size = 1 + _BLOCK // (len(PROBES) * max(curve.slopes.shape[1], 1))
+    blocks = (probes[:, first : first + size] for first in range(0, len(start), size))
     share = np.concatenate([_highest(shares(curve, law, limits, each)) for each in blocks], axis=2)
     return _worst(share, np.array([probes] * 3))
 
@@ -131,7 +134,7 @@ def _worst(share: Array, time: Array) -> Utilisation:
 
 def _highest(share: Array) -> Array:
     """The highest of the parts' shares, with the peaks between probes where they could matter."""
-    part, order, piece = np.nonzero(share.max(axis=2) > 0.8)
+    part, order, piece = np.nonzero(share.max(axis=2) > _WORTH_REFINING)
     share[part, order, :, piece] = raise_to_peaks(share[part, order, :, piece].T).T
     return np.asarray(share.max(axis=0))
 
