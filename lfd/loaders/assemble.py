@@ -124,6 +124,8 @@ def _positions(recording: Recording, channels: list[Channel], n_steps: int) -> t
 
 def _stack_columns(columns: list[Array]) -> Array:
     """``np.column_stack``, which for a large table would take half as long as parsing it."""
+    if len(columns[0]) <= _BLOCK:
+        return np.column_stack(columns).astype(np.float64, copy=False)
     table = np.empty((len(columns[0]), len(columns)))
 
     def fill(first: int, last: int) -> None:
@@ -131,11 +133,8 @@ def _stack_columns(columns: list[Array]) -> Array:
             block = slice(start, min(start + _BLOCK, last))
             table[block] = np.array([column[block] for column in columns]).T
 
-    if len(table) <= 8 * _BLOCK:
-        fill(0, len(table))
-    else:
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(fill, (0, len(table) // 2), (len(table) // 2, len(table))))
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fill, (0, len(table) // 2), (len(table) // 2, len(table))))
     return table
 
 

@@ -107,7 +107,7 @@ def _read_all(paths: Mapping[Path, bool], options: ReadOptions) -> list[Trajecto
 
 def _join_split_bags(paths: list[Path]) -> list[list[Path]]:
     """The files of each recording: one, but for a bag that its recorder split."""
-    if sum(reader_of(path) == "formats.ros_bags" for path in paths) < 2:
+    if sum(READERS.get(path.suffix.lower()) == "formats.ros_bags" for path in paths) < 2:
         return [[path] for path in paths]
     from lfd.loaders.formats.ros_bags import group_parts
 

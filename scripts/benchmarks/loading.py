@@ -16,7 +16,7 @@ WITHIN = 0.77  # at most 1.3 times the time
 
 def run() -> Iterator[Row]:
     yield _row("load a CSV of a million rows by 15", MILLION, WITHIN)
-    yield _row("load a folder of CSV files", ARM, None)
+    yield _row("load a folder of CSV files", ARM, 1 / 1.5)
 
 
 def _row(operation: str, size: Size, target: float | None) -> Row:

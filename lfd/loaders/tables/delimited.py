@@ -112,16 +112,16 @@ def _parse_small(path: Path, layout: TableLayout, types: list[type]) -> list[Any
     """With NumPy, which is done long before pandas is imported."""
     if layout.decimal == "," and (layout.separator == "," or object in types):
         return _parse(path, layout)
-    text = path.read_text("utf-8-sig")
-    table = np.loadtxt(
-        io.StringIO(text.translate(_SWAP_MARKS) if layout.decimal == "," else text),
-        [("", kind) for kind in types],
-        comments=None,
-        delimiter=layout.separator.strip(" ") or None,
-        skiprows=layout.start,
-        quotechar='"',
-        ndmin=1,
-    )
+    with path.open(encoding="utf-8-sig") as lines:
+        table = np.loadtxt(
+            (line.translate(_SWAP_MARKS) for line in lines) if layout.decimal == "," else lines,
+            [("", kind) for kind in types],
+            comments=None,
+            delimiter=layout.separator.strip(" ") or None,
+            skiprows=layout.start,
+            quotechar='"',
+            ndmin=1,
+        )
     return [table[name] for name in table.dtype.names or ()]
 
 
