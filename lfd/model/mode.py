@@ -243,8 +243,8 @@ class Mode:
 
     @cached_property
     def stops(self) -> list[Keypoint]:
-        """The keypoints that move only as a whole: those that hold, and dwells."""
-        return [each for each in self.keypoints if each.holds or each.kind == "dwell"]
+        """The keypoints that hold: grasps, releases and contacts, and the ends of a cycle."""
+        return [each for each in self.keypoints if each.holds]
 
     def at_stops(self, phase: Array) -> Mask:
         """Whether the arm is as good as at each of the ``stops``; shape (n_phases, n_stops)."""
@@ -280,7 +280,7 @@ class Mode:
     @cached_property
     def held_rows(self) -> Observations:
         """Rows that keep the arm where the mean has it at each grasp, release and contact."""
-        phases = [keypoint.middle for keypoint in self.keypoints if keypoint.holds]
+        phases = [keypoint.middle for keypoint in self.stops]
         arm = np.flatnonzero(self.space.spatial)
         rows = Observations.of_coordinates(len(self.scale), np.array(phases)[:, None], arm)
         return self.as_met(rows)
@@ -292,7 +292,7 @@ class Mode:
 
     def holding(self) -> Mode:
         """The mode with no spread at its grasps, releases and contacts, for bending the rest."""
-        if not any(each.holds for each in self.stops):
+        if not self.stops:
             return self
         return replace(self, factor=self.factor.observe(self.held_matrix))
 

@@ -35,10 +35,13 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
     row, coordinate = np.nonzero(seen.weights)
     asked = seen.select(row)._replace(weights=np.eye(len(unit))[coordinate])
     offset = (posterior.expected(asked) - prior.expected(asked)) / unit[coordinate]
+    # An end that lies at a grasp or a release goes where that does.
+    free_ends = [end for end in (0, -1) if not prior.at_stops(phase[[end]]).any()]
     mean, design = posterior.mean.copy(), basis.matrix(phase)
     for index in sorted(set(coordinate.tolist())):
         own, moved = coordinate == index, shift[:, index]
-        low, high, margin = _room(phase, asked.phase[own], asked.derivative[own], offset[own])
+        at, derivative = asked.phase[own], asked.derivative[own]
+        low, high, margin = _room(phase, free_ends, at, derivative, offset[own])
         low, high = np.minimum(low, -band[:, index]), np.maximum(high, band[:, index])
         if ((moved < low) | (moved > high)).any():
             # Holding it back in one place must not make it rebound in another.
@@ -50,14 +53,14 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
 
 
 def _room(
-    phase: Array, at: Array, derivative: Indices, offset: Array
+    phase: Array, free_ends: list[int], at: Array, derivative: Indices, offset: Array
 ) -> tuple[Array, Array, float]:
     """How far down and up a coordinate's offsets may carry it, and the margin in that."""
     placed = offset * (derivative == 0)
     low, high = placed.min(initial=0.0), placed.max(initial=0.0)
     margin = _OVERSHOOT * (high - low) + _COAST * np.abs(offset - placed).max(initial=0.0)
     lower, upper = np.full(len(phase), low - margin), np.full(len(phase), high + margin)
-    for end in (0, -1):
+    for end in free_ends:
         nearness = np.exp(-np.square((at - phase[end]) / _NEAR_END))
         upper[end] = np.abs(placed * nearness).max(initial=0.0) + margin / 4
         lower[end] = -upper[end]

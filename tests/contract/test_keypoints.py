@@ -303,6 +303,28 @@ def test_a_dwell_on_which_the_demos_converge_is_kept_without_a_gripper(method, n
     )
 
 
+def test_a_request_at_a_dwell_or_within_a_grasp_neither_rings_nor_moves_the_release(method):
+    rng, points = np.random.default_rng(0), np.array([HOME, PICK, PLACE + UP, PLACE]).repeat(2, 0)
+    demos = []
+    for _ in range(3):
+        durations = rng.uniform(0.9, 1.1, 6) * [0.5, 2, 0.5, 2, 0.5, 1]
+        time, position = strokes(points[1:] + rng.normal(0, 0.001, 3), durations, rng)
+        closed = (time > durations[0] + 1) & (time < time[-1] - 0.5)
+        demos.append(Trajectory(time, np.c_[position, closed], [*XYZ, "gripper"]))
+    skill = lfd.fit(demos, method)
+    usual, (grasp, dwell, release) = lfd.reproduce(skill), skill.keypoints
+    lifted = ViaPoint(phase=dwell.middle, position={"z": 0.3})
+    creeping = ViaPoint(phase=grasp.middle, velocity={"z": 0.02})
+    elsewhere = ViaPoint(phase=release.phase + 0.01, position={"z": 0.06})
+
+    for via in (lifted, creeping, elsewhere):
+        motion = lfd.reproduce(skill, via)
+
+        assert np.abs(motion.acceleration).max() < 1.3 * np.abs(usual.acceleration).max()
+        assert np.abs(np.diff(motion.position - usual.position, axis=0)).sum() < 0.25
+        assert via is elsewhere or acts(motion) == pytest.approx(acts(usual), abs=0.005)
+
+
 def test_a_dwell_shifts_with_ends_that_are_as_precise(method):
     rng, points = np.random.default_rng(0), np.array([HOME, PLACE, PLACE, PLACE + UP])
     takes = [

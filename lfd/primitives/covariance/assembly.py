@@ -18,6 +18,7 @@ _MOST_DEMOS = 32  # that are kept for samples
 # A stepped channel changes by more than _JUMP of its range a sample, for fewer than _JUMP_SAMPLES
 # in a row and less than _JUMPING of the time. Between jumps it drifts by less than _DRIFT.
 _JUMP, _JUMP_SAMPLES, _JUMPING, _DRIFT = 0.05, 3, 0.2, 0.25
+_CLOSEST = 0.1  # as a singular value: stops that lie closer together are corrected as one
 _TILE = 64  # spans: columns that begin and end in the same tiles of the basis form one panel
 
 
@@ -127,17 +128,30 @@ def _project(
         here[coordinates, :, column : column + shared.shape[2]] = scale * shared
         column += shared.shape[2]
     curves[..., n_priors:] = demos
-    splines, phase = basis.project(curves, first), basis.grid[around]
-    held = np.array(
-        [each.middle for each in examples.keypoints if each.holds or each.kind == "dwell"]
-    )
-    if (held := held[(held >= phase[0]) & (held <= phase[-1])]).size:
-        # Exact at the keypoints, where the least leak from a step would outweigh their own spread.
-        design = basis.matrix(held)[:, first : first + len(splines)]
-        exact = linear(phase, curves.reshape(len(curves), -1), held)
-        leak = (exact - design @ splines.reshape(len(splines), -1)).reshape(len(held), n, -1)
-        splines[..., :n_priors] += np.tensordot(
-            np.linalg.pinv(design, 0.1), leak[..., :n_priors], 1
-        )
+    splines = basis.project(curves, first)
+    _remove_leaks(examples, first, curves[..., :n_priors], splines[..., :n_priors])
     columns = zero_cut_edges(splines.swapaxes(0, 1), first > 0, around.stop < len(basis.grid))
     return first, columns, n_own
+
+
+def _remove_leaks(examples: Examples, first: int, curves: Array, splines: Array) -> None:
+    """Make the projection of curves from the span ``first`` on exact at the stops, in place.
+
+    The least leak from a step would outweigh a keypoint's own spread, and a request there would be
+    met by magnifying that ringing.
+    """
+    basis, stops = examples.space.basis, examples.keypoints
+    if not (stops := tuple(each for each in stops if each.holds or each.kind == "dwell")):
+        return
+    phase, flat = basis.grid[2 * first :][: len(curves)], curves.reshape(len(curves), -1)
+    low, high = np.array([(each.phase, each.until) for each in stops]).T
+    acts_at = basis.greville[first:][: len(splines)].clip(phase[0], phase[-1])
+    within = ((low <= acts_at[:, None]) & (acts_at[:, None] <= high) & (low < high)).any(axis=1)
+    splines[within] = linear(phase, flat, acts_at[within]).reshape(-1, *curves.shape[1:])
+    # A brief stop has no coefficient of its own.
+    middles = (low + high) / 2
+    if (middles := middles[(middles >= phase[0]) & (middles <= phase[-1])]).size:
+        design = basis.matrix(middles)[:, first : first + len(splines)]
+        exact = linear(phase, flat, middles).reshape(-1, *curves.shape[1:])
+        leak = exact - np.tensordot(design, splines, 1)
+        splines += np.tensordot(np.linalg.pinv(design, _CLOSEST), leak, 1)
