@@ -15,6 +15,9 @@ from lfd.loaders.signals import ReadOptions, Recording, Signal
 
 _DAY = 86_400
 _SLOWEST, _FASTEST = 1.0, 20_000.0  # Hz; a file that states a rate beyond these means another thing
+_LONGEST_STEP = 1000.0  # seconds, even between keyframes
+_DATE = (1e4, 1e6)  # days, as spreadsheets and MATLAB count dates
+_DATE_STEP = 2e-5  # days; as seconds, no recording has so short a step
 _EPOCH = (3e8, 5e9)  # seconds since 1970 that lie between the years 1979 and 2128
 
 
@@ -65,10 +68,11 @@ def to_seconds(
         return elapsed
     steps = np.sort(np.diff(elapsed[:1000]))
     step = float(steps[len(steps) // 2])
+    # A few keyframes may be seconds apart. Many samples that far apart are in another unit.
     is_whole = ticks.dtype.kind in "iu"
     too_slow = (len(ticks) >= 20 and step >= 1) if is_whole else (len(ticks) >= 50 and step > 1.5)
-    in_days = 0 < step < 2e-5 and 1e4 < ticks[0] < 1e6  # as spreadsheets and MATLAB count dates
-    if not (too_slow or in_days or step >= 1000):
+    in_days = 0 < step < _DATE_STEP and _DATE[0] < ticks[0] < _DATE[1]
+    if not (too_slow or in_days or step >= _LONGEST_STEP):
         return elapsed
     if options.rate:
         return elapsed / step / options.rate

@@ -1,4 +1,4 @@
-"""Several showings of one motion."""
+"""A set of demonstrations of one motion."""
 
 from __future__ import annotations
 

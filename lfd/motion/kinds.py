@@ -124,11 +124,8 @@ def _checked(texts: tuple[tuple[object, str], ...], channels: tuple[str, ...]) -
 def mark_provisional(text: str) -> str:
     """A kind that was found, marked as provisional unless names had a part in it."""
     kind = Kind.parse(text)
-    by_values = kind.form in ("plain", "angle", "derivative") or kind.role in (
-        "inferred",
-        *UNORDERED,
-    )
-    return Provisional(text) if by_values else text
+    by_values = kind.form in ("plain", "angle", "derivative")
+    return Provisional(text) if by_values or kind.role in ("inferred", *UNORDERED) else text
 
 
 def settled(kinds: Mapping[str, str]) -> dict[str, str]:

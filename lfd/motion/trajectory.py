@@ -123,13 +123,13 @@ class Trajectory:
     def velocity(self) -> Array:
         """Per second, shape (n_steps, n_channels)."""
         known = self.known_derivatives[0]
-        return read_only(self._rate_of(self.position) if known is None else known)
+        return read_only(self._differentiate(self.position) if known is None else known)
 
     @cached_property
     def acceleration(self) -> Array:
         """Per second squared, shape (n_steps, n_channels)."""
         known = self.known_derivatives[1]
-        return read_only(self._rate_of(self.velocity) if known is None else known)
+        return read_only(self._differentiate(self.velocity) if known is None else known)
 
     def select(self, channels: str | Sequence[str]) -> Trajectory:
         """Only these channels, in this order."""
@@ -137,7 +137,9 @@ class Trajectory:
         if tuple(names) == self.channels:
             return self
         columns = [column(name, self.channels) for name in names]
-        return self._mapped(lambda signal: signal[:, columns], dict(zip(names, names, strict=True)))
+        return self._transform(
+            lambda signal: signal[:, columns], dict(zip(names, names, strict=True))
+        )
 
     def rename(self, mapping: Mapping[str, str]) -> Trajectory:
         """The same motion with some channels renamed, ``{old: new}``."""
@@ -145,7 +147,7 @@ class Trajectory:
             column(name, self.channels)
         names = {name: mapping.get(name, name) for name in self.channels}
         known = self if len(self.kinds) == len(names) else with_found_kinds([self])[0]
-        renamed = known._mapped(lambda signal: signal, names)
+        renamed = known._transform(lambda signal: signal, names)
         # New names may tell more than the values did, or put a quaternion's parts in another order.
         kinds = {n: k for n, k in renamed.kinds.items() if n not in mapping.values()}
         kinds |= settled(renamed.kinds)
@@ -153,12 +155,14 @@ class Trajectory:
             parts = [renamed.channels[c] for c in group]
             if set(parts) & set(mapping.values()) and "quaternion" in kinds.get(parts[0], ""):
                 kinds = {name: kind for name, kind in kinds.items() if name not in parts}
-        return renamed._carrying(kinds)
+        return renamed._with_checked_kinds(kinds)
 
     def scale(self, factors: Values) -> Trajectory:
         """The same motion in other units: one factor, one a channel, or a dict for some."""
         gain = np.nan_to_num(by_channel(factors, self.channels, "scale", broadcast=True), nan=1.0)
-        scaled = self._mapped(lambda signal: signal * gain, {name: name for name in self.channels})
+        scaled = self._transform(
+            lambda signal: signal * gain, {name: name for name in self.channels}
+        )
         changed = {
             name: by for name, by in zip(self.channels, gain.tolist(), strict=True) if by != 1
         }
@@ -166,7 +170,7 @@ class Trajectory:
         kinds |= {
             n: scale_kind(k, changed[n]) for n, k in settled(self.kinds).items() if n in changed
         }
-        return scaled._carrying(kinds)
+        return scaled._with_checked_kinds(kinds)
 
     def between(self, start: float | None = None, end: float | None = None) -> Trajectory:
         """The samples from ``start`` to ``end``, in seconds, on a clock that starts at 0."""
@@ -178,7 +182,7 @@ class Trajectory:
                 f"Fewer than two samples lie between {low:g} s and {high:g} s. This motion runs "
                 f"from 0 to {self.duration:g} s."
             )
-        return self._mapped(
+        return self._transform(
             lambda signal: signal[rows], {name: name for name in self.channels}, rows
         )
 
@@ -186,7 +190,7 @@ class Trajectory:
         """The same motion, with these kinds in place of those that it has for their channels."""
         named = checked_kinds(kinds, self.channels)
         others = {name: kind for name, kind in self.kinds.items() if name not in named}
-        return self._carrying(checked_kinds({**others, **kinds}, self.channels))
+        return self._with_checked_kinds(checked_kinds({**others, **kinds}, self.channels))
 
     def __len__(self) -> int:
         return len(self.time)
@@ -194,14 +198,14 @@ class Trajectory:
     def __repr__(self) -> str:
         return f"Trajectory({len(self)} steps, {self.duration:.3g} s, {listed(self.channels)})"
 
-    def _carrying(self, kinds: Mapping[str, str]) -> Trajectory:
+    def _with_checked_kinds(self, kinds: Mapping[str, str]) -> Trajectory:
         other = object.__new__(type(self))
         vars(other).update(
             {each.name: getattr(self, each.name) for each in fields(self)}, kinds=kinds
         )
         return other
 
-    def _mapped(
+    def _transform(
         self, change: Callable[[Array], Array], names: Mapping[str, str], rows: slice = slice(None)
     ) -> Trajectory:
         velocity, acceleration = (None if d is None else change(d) for d in self.known_derivatives)
@@ -217,7 +221,7 @@ class Trajectory:
         vars(mapped)["gap_remedy"] = self.gap_remedy
         return mapped
 
-    def _rate_of(self, signal: Array) -> Array:
+    def _differentiate(self, signal: Array) -> Array:
         rate: Array = np.gradient(signal, self.time, axis=0, edge_order=2 if len(self) > 2 else 1)
         rate[:, [self.kinds.get(name, "").startswith("switch") for name in self.channels]] = 0.0
         return rate
@@ -239,7 +243,7 @@ def with_found_kinds(demos: Sequence[Trajectory]) -> list[Trajectory]:
         if name not in in_doubt
     }
     kinds |= {name: text for name, text in declared.items() if name in in_doubt}
-    return [demo._carrying(kinds) for demo in demos]
+    return [demo._with_checked_kinds(kinds) for demo in demos]
 
 
 def _agreed_kinds(demos: Sequence[Trajectory]) -> dict[str, str]:

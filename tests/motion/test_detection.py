@@ -337,6 +337,13 @@ def test_one_lift_that_looks_like_the_speed_of_a_reach_stays():
     assert not Trajectory(T, table, ["a", "b", "lift", "c"]).layout.derivatives
 
 
+def test_numbered_joints_are_never_velocities_of_one_another():
+    position = np.c_[M, np.sin(np.pi * M)]
+    table = np.c_[position, np.gradient(position, T, axis=0)]
+
+    assert not Trajectory(T, table, [f"joint{n}" for n in range(4)]).layout.derivatives
+
+
 def test_forces_under_unknown_names_are_asked_about():
     pressed = np.c_[5 * M, 3 * np.sin(7 * M), 20 * M**4]
     names = ["x", "y", "z", "s1", "s2", "s3"]

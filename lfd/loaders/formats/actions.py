@@ -5,6 +5,8 @@ import numpy as np
 from lfd.loaders.signals import Signal, check_size
 
 _MOST_ROWS = 20_000  # that are compared
+_CORRELATED = 0.7  # a command and the state, though that lags or is blocked by an object
+_ALIKE = 3.0  # times that their spreads may differ
 
 
 def commands_positions(action: Signal, state: Signal) -> bool:
@@ -28,8 +30,8 @@ def commands_positions(action: Signal, state: Signal) -> bool:
     moves = np.diff(measured, axis=0).std(axis=0) < spread  # and is no still joint's noise
     sent_spread = sent.std(axis=0)
     covariance = ((sent - sent.mean(axis=0)) * (measured - measured.mean(axis=0))).mean(axis=0)
-    follows = covariance > 0.7 * spread * sent_spread
-    alike = (sent_spread < 3 * spread) & (spread < 3 * sent_spread)
+    follows = covariance > _CORRELATED * spread * sent_spread
+    alike = (sent_spread < _ALIKE * spread) & (spread < _ALIKE * sent_spread)
     lag = (measured - sent).mean(axis=0)
     is_offset = np.abs(lag - measured[0]) < np.abs(lag) / 2
     return bool(not moves.any() or (follows & alike & ~is_offset)[moves].mean() > 0.5)

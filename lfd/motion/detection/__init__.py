@@ -18,6 +18,7 @@ from lfd.motion.layout import PERIODS, Layout
 from lfd.motion.rotations import ROLES, Form, RotationChannels
 
 _HELD = 5  # samples that a switch holds a value for, on average; fewer are keyframes or dither
+_UNIT_NORM = 0.02  # by which a quaternion's norm may miss 1, as files print few digits
 
 
 class Detection(NamedTuple):
@@ -61,7 +62,7 @@ def detect_kinds(samples: Samples, kinds: Mapping[str, str]) -> Detection:
     doubts |= doubt_forces(samples, _without(free, list(doubts)))
     switches = _switches(samples, free)
     grippers = [column for column in free if is_gripper(names[column], column in switches)]
-    for column, kind in single.items():
+    for column, kind in single.items():  # what was declared
         if kind.form == "angle":
             periods[column] = _declared_period(kind, samples, column)
         if kind.form == "switch" or (kind.form == "gripper" and samples.is_two_valued(column)):
@@ -141,7 +142,7 @@ def _declared_rotations(
 def _named_quaternions(samples: Samples, free: list[int]) -> Iterator[RotationChannels]:
     for columns, certain in find_named_quaternions(samples.names, free):
         norm = np.median(np.linalg.norm(samples.few[list(columns)], axis=0))
-        if norm > 0 if certain else abs(norm - 1) < 0.02:
+        if norm > 0 if certain else abs(norm - 1) < _UNIT_NORM:
             yield RotationChannels(columns)
 
 
@@ -159,7 +160,9 @@ def _unnamed_quaternions(samples: Samples, free: list[int]) -> Iterator[Rotation
         squares, ranges = block**2, np.ptp(block, axis=1)
         error = np.sort(np.abs(squares.sum(axis=0) - 1))[int(0.95 * block.shape[1])]
         # Four columns that barely move may have unit norm by chance; a quaternion's changes cancel.
-        allowed = np.clip(np.ptp(squares, axis=1).max() / 4, 1e-6 * (ranges.max() > 0.01), 0.04)
+        allowed = np.clip(
+            np.ptp(squares, axis=1).max() / 4, 1e-6 * (ranges.max() > 0.01), 2 * _UNIT_NORM
+        )
         if error < allowed and not np.isin(block, (0, 1)).all():
             # Zeros on either side make windows tie. A pose has its quaternion after x, y, z.
             candidates.append((round(error, 9), -np.count_nonzero(ranges), first % 7 != 3, first))

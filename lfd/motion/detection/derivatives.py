@@ -7,11 +7,12 @@ import numpy as np
 
 from lfd.arrays import Array, Mask
 from lfd.motion import quaternions
-from lfd.motion.channel_names import is_derivative, words
+from lfd.motion.channel_names import is_derivative, is_joint, words
 from lfd.motion.detection.samples import Samples
 from lfd.motion.rotations import RotationChannels
 
 _MOST_DEMOS, _MOST_STEPS, _MOST_CHANNELS = 4, 512, 512  # that are looked at
+_FEWEST = 20  # samples in a demo; fewer are keyframes
 _N_INTERVALS = 16  # a demo; over one, noise and a filter's lag hardly show
 _ALIKE = 0.97  # the cosine between a channel's integrals and another's changes
 _SAME_UNIT = 0.1  # by which two such proportions may differ
@@ -31,7 +32,9 @@ def find_derivatives(
     if not (named or (len(others) >= 2 and len(names) >= 4)) or len(names) > _MOST_CHANNELS:
         return []
     pairs = list(zip(samples.times, samples.positions, strict=True))[:_MOST_DEMOS]
-    parts = [_intervals(*pair, rotations if named else ()) for pair in pairs if len(pair[0]) > 20]
+    parts = [
+        _intervals(*pair, rotations if named else ()) for pair in pairs if len(pair[0]) > _FEWEST
+    ]
     if not parts:
         return []
     integrals, changes = (np.vstack(part) for part in zip(*parts, strict=True))
@@ -45,6 +48,9 @@ def find_derivatives(
     square, ratio = cosine[:, : len(names)], sizes[:, None] / change_sizes[: len(names)]
     # On a circle, y is the derivative of x, but -x is also that of y.
     matches = (square > _ALIKE) & (square.T > -_ALIKE) & np.isin(range(len(names)), others)[:, None]
+    for column, source in np.argwhere(matches).tolist():  # joint5 is no velocity of joint1
+        if is_joint(names[column]) and _family(names[column]) == _family(names[source]):
+            matches[column, source] = False
     for offset, columns in _regular_matches(matches, ratio):
         first = columns[0] // offset * offset  # positions, then as many velocities
         block = range(first, first + offset) if offset > 1 and len(names) % offset == 0 else ()
@@ -71,6 +77,7 @@ def _regular_matches(matches: Mask, ratio: Array) -> Iterator[tuple[int, list[in
 
 
 def _family(name: str) -> str:
+    """A name without its number or axis."""
     return re.sub(r"\d+|[xyz]\b", "", words(name))
 
 

@@ -11,6 +11,8 @@ from lfd.motion.detection.samples import Samples
 from lfd.motion.rotations import TURN, wrapped
 
 _FEWEST_TICKS = 1024  # in an encoder's turn; a byte that steps from 0 to 255 is a command
+_WRAP = 0.8  # of a period, that a channel spans and a step crosses if it wraps
+_DENSE = 1 / 8  # of a period: the largest step of a motion that is sampled densely
 _SEAM = 0.02  # of a period: how near both its ends the values come, if they lie on either side
 _TRAVEL = 0.02  # of a period: a channel that moves less between its jumps only steps
 
@@ -20,12 +22,12 @@ def find_period(samples: Samples, column: int) -> float | None:
     low, high = samples.low[column], samples.high[column]
     name = samples.names[column]
     jumps = samples.jumps(column)
-    if not (jumps or high - low > 0.8 * TURN) or is_gripper(name, two_state=False):
+    if not (jumps or high - low > _WRAP * TURN) or is_gripper(name, two_state=False):
         return None
     if words(name) in ("x", "y", "z"):
         return None
     for period in _usual_periods(samples, column):
-        if not 0.8 * period < high - low < 1.02 * period:
+        if not _WRAP * period < high - low < (1 + _SEAM) * period:
             continue
         if (jumps and _jumps_by(samples, column, period)) or _lies_apart(samples, column, period):
             return period
@@ -41,7 +43,7 @@ def doubt_period(samples: Samples, column: int) -> LfdError | None:
     if not samples.jumps(column) or is_gripper(name, two_state=True):
         return None
     steps = samples.steps(column)
-    jumps = np.abs(steps) > span / 8
+    jumps = np.abs(steps) > _DENSE * span
     if not 0 < jumps.mean() < 0.1 or np.abs(steps[jumps]).min() < (1 - _SEAM) * span:
         return None
     gap = np.diff(np.sort(samples.rows[column])).max()
@@ -72,10 +74,10 @@ def _is_within(low: float, high: float, period: float) -> bool:
 def _jumps_by(samples: Samples, column: int, period: float) -> bool:
     """Whether the channel jumps by the period in one step, and then carries on as before."""
     steps = samples.steps(column)
-    jumps = np.flatnonzero(np.abs(steps) > 0.8 * period)
+    jumps = np.flatnonzero(np.abs(steps) > _WRAP * period)
     rest = np.pad(np.abs(wrapped(steps, period)), 2)
     around = np.max([rest[jumps + offset] for offset in (0, 1, 3, 4)], axis=0)
-    dense = around < period / 8
+    dense = around < _DENSE * period
     smooth = rest[jumps + 2] < 3 * around + period / 200
     commanded_step = (around == 0) & (samples.low[column] == 0) & (rest.sum() < _TRAVEL * period)
     return bool((dense & smooth & ~commanded_step).any())
@@ -96,29 +98,29 @@ def _measured_period(samples: Samples, column: int) -> float | None:
     """Any other period: the channel runs off one end of its range, and on at the other."""
     span = samples.high[column] - samples.low[column]
     steps = samples.steps(column)
-    jumps = np.flatnonzero(np.abs(steps) > 0.8 * span)
+    jumps = np.flatnonzero(np.abs(steps) > _WRAP * span)
     if not jumps.size:
         return None
-    beside = np.pad(steps, 3)[np.add.outer(jumps, [0, 1, 2, 4, 5, 6])] * -np.sign(
-        steps[jumps, None]
-    )
+    # The three steps on each side of a jump; positive if they run the way that it wraps.
+    beside = np.pad(steps, 3)[np.add.outer(jumps, [0, 1, 2, 4, 5, 6])]
+    beside *= -np.sign(steps[jumps, None])
     slowest, fastest = beside.min(axis=1), beside.max(axis=1)
     # A signal that is reset while at rest, such as a stroke after a stroke, has not wrapped.
     brisk = np.quantile(np.abs(steps) * (np.abs(steps) < span / 2), 0.9)
-    carries_on = (slowest > fastest / 4) & (slowest > brisk / 5) & (fastest < span / 8)
+    carries_on = (slowest > fastest / 4) & (slowest > brisk / 5) & (fastest < _DENSE * span)
     if 2 * carries_on.sum() < len(jumps):
         return None
     estimates = (np.abs(steps[jumps]) + beside[:, 2:4].mean(axis=1))[carries_on]
-    doubt = np.median((fastest - slowest + 0.02 * fastest)[carries_on])
-    period = _roundest(estimates, float(doubt))
+    tolerance = np.median((fastest - slowest + 0.02 * fastest)[carries_on])
+    period = _roundest(estimates, float(tolerance))
     return period if np.abs(estimates - period).max() < 2 * fastest[carries_on].max() else None
 
 
-def _roundest(estimates: Array, doubt: float) -> float:
-    """The number with the fewest digits that lies within ``doubt`` of the estimates' median."""
+def _roundest(estimates: Array, tolerance: float) -> float:
+    """The number with the fewest digits within ``tolerance`` of the estimates' median."""
     estimate = float(np.median(estimates))
     numbers = [
         2.0 ** round(math.log2(estimate)),
         *(float(f"{estimate:.{n}g}") for n in range(1, 6)),
     ]
-    return next((number for number in numbers if abs(number - estimate) <= doubt), estimate)
+    return next((number for number in numbers if abs(number - estimate) <= tolerance), estimate)
