@@ -24,6 +24,7 @@ from lfd.motion import Layout, Trajectory
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw, chain_rule
 from lfd.motion.values import Values, by_channel
 from lfd.reproduction.retiming.slowing import recorded_path
+from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool, split_limits
 
 if TYPE_CHECKING:
     from lfd.kinematics.solver import KinematicsLike
@@ -120,6 +121,7 @@ def lead_in(
         robot: A ``Kinematics`` or a description's path. The move then keeps all links clear of
             each other and of ``obstacles``, and is curved if it has to be.
     """
+    on_tool, limits = split_limits(limits, trajectory.channels) if robot else (Limits(), limits)
     check_limits(trajectory, limits)
     motion, limits = match_to_motion(trajectory, limits)
     layout = limits.layout
@@ -131,9 +133,9 @@ def lead_in(
     arrival = state_at(motion, 0, layout) * (not at_rest(motion, limits)[0])
     offset = _plan_move(away, arrival, limits)
     if robot is not None:
-        offset = _avoid_collisions(
-            offset, signals[0], here, limits, robot, obstacles, moves=bool(arrival.any())
-        )
+        if arrival.any():
+            raise _moving_start_error("a lead-in that keeps a robot clear ends at rest")
+        offset = _fit_to_robot(offset, signals[0], here, limits, robot, obstacles, on_tool)
     elif obstacles not in (None, (), []):
         raise LfdError("A lead-in goes round obstacles only with ", Option("robot"), ".")
 
@@ -188,26 +190,29 @@ def _plan_move(away: Array, arrival: Array, limits: Limits) -> PiecewiseQuintic:
     raise _moving_start_error("no move within the limits joins it")
 
 
-def _avoid_collisions(
+def _fit_to_robot(
     move: PiecewiseQuintic,
     planned: Array,
     here: Array,
     limits: Limits,
     robot: KinematicsLike,
     obstacles: Obstacles,
-    *,
-    moves: bool,
+    on_tool: Limits,
 ) -> PiecewiseQuintic:
-    """The move, or a detour if a link would collide on it."""
+    """The move, or a detour if a link would collide on it; slowed for limits on the tool."""
     from lfd.kinematics.arm import Arm
     from lfd.kinematics.solver import as_kinematics
     from lfd.reproduction.arm_moves import find_clear_path
 
-    if moves:
-        raise _moving_start_error("a lead-in that keeps a robot clear ends at rest")
     arm = Arm.of(as_kinematics(robot), limits.layout, obstacles, None)
-    detour = find_clear_path(arm, here, planned, limits)
-    return move_along_path(detour, limits, np.full(len(limits.parts), np.inf)) if detour else move
+    if detour := find_clear_path(arm, here, planned, limits):
+        move = move_along_path(detour, limits, np.full(len(limits.parts), np.inf))
+    if on_tool == Limits() or not move.time[0]:
+        return move
+    time, plain = np.linspace(move.time[0], 0.0, 500), list(limits.layout.plain)
+    coordinates = planned[0, plain] + move.at(time, 0)[0, : len(plain)].T
+    tool = Tool(arm, on_tool.match(POSE_LAYOUT))
+    return move.stretched(tool.slowdown(coordinates, time[1] - time[0]))
 
 
 def _check_join(whole: Trajectory, here: Array, limits: Limits) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +23,7 @@ from lfd.motion import Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction import check_limits
+from lfd.reproduction.tool_limits import check_tool_limits, split_limits
 
 if TYPE_CHECKING:
     from lfd.kinematics.solver import Kinematics, KinematicsLike
@@ -68,20 +68,30 @@ def save_trajectory(
             "Write several with save_demos."
         )
     robot, limits = _with_robot(trajectory, robot, limits, skill)
+    on_tool = Limits()
+    if robot and limits:
+        on_tool, limits = split_limits(limits, trajectory.channels)
+
+    def start(motion: Trajectory, limits: Limits | None) -> Trajectory:
+        limits = limits & on_tool if robot and limits else limits
+        return with_lead_in(
+            motion, limits=limits, current=current, robot=robot, obstacles=obstacles
+        )
+
+    def check(motion: Trajectory) -> None:
+        if robot:
+            check_tool_limits(motion, robot, on_tool)
+        check_clear(motion, limits, robot, obstacles, skill, standing=current is not None)
+
     if suffix in WRITERS:
         size = MAX_GOAL_BYTES if suffix in (".yaml", ".yml") else math.inf
-        start = partial(with_lead_in, current=current, robot=robot, obstacles=obstacles)
         message = joint_trajectory(trajectory, limits, None if current is None else start, size)
-        sent = Trajectory(message.nanoseconds / 1e9, message.position, message.joints)
-        check_clear(sent, limits, robot, obstacles, skill, standing=current is not None)
+        check(Trajectory(message.nanoseconds / 1e9, message.position, message.joints))
         WRITERS[suffix](message, path, topic)
         return
     if limits is not None and current is None:
         check_limits(trajectory, limits)
-    trajectory = with_lead_in(
-        trajectory, limits=limits, current=current, robot=robot, obstacles=obstacles
-    )
-    check_clear(trajectory, limits, robot, obstacles, skill, standing=current is not None)
+    check(trajectory := start(trajectory, limits))
     save_demos(trajectory, path, derivatives=derivatives)
 
 

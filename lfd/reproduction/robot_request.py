@@ -15,7 +15,6 @@ from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.pose_path import MISS
 from lfd.kinematics.solver import KinematicsLike, as_kinematics
 from lfd.kinematics.tree import POSE, displace
 from lfd.model import Mode, Observations, SplinePath
@@ -32,7 +31,7 @@ from lfd.reproduction.optimisation.joint_spread import MET
 from lfd.reproduction.optimisation.path_search import bend, held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
 from lfd.reproduction.retiming.utilisation import RateLimits
-from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool
+from lfd.reproduction.tool_limits import FOLLOWING, POSE_LAYOUT, Tool
 from lfd.reproduction.tool_targets import ToolTargets, pose_channels, resolve
 
 
@@ -86,8 +85,7 @@ class RobotRequest:
         """Refuse a joint path past the tool's position limits; add its rate limits to others."""
         if self.tool_limits == Limits():
             return RateLimits(limits)
-        # A path in poses may have been bent onto a limit, and the joints follow it only so closely.
-        self.tool.check_positions(path, 4 * MISS if self.in_poses else 10 * MET)
+        self.tool.check_positions(path, FOLLOWING if self.in_poses else 10 * MET)
         if not self.tool.has_rate_limits:
             return RateLimits(limits)
         return RateLimits(self.tool.joined_to(limits), self.tool.curve)

@@ -8,20 +8,39 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lfd.arrays import Array
-from lfd.constraints.limit_checks import beyond, travel
-from lfd.constraints.limits import Limits
+from lfd.constraints.limit_checks import beyond, check_limits, travel
+from lfd.constraints.limits import ORDERS, Limits, as_limits
 from lfd.errors import InfeasibleError, LfdError
+from lfd.kinematics.pose_path import MISS
 from lfd.kinematics.tree import POSE, from_transforms
 from lfd.model import SplinePath
-from lfd.motion import Layout
+from lfd.motion import Layout, Trajectory
 from lfd.motion.pose_channels import full_turn, tool_heading
 from lfd.motion.rotations import TURN, RotationChannels
 from lfd.reproduction.retiming.utilisation import Curve
 
 if TYPE_CHECKING:
     from lfd.kinematics.arm import Arm
+    from lfd.kinematics.solver import Kinematics
 
 POSE_LAYOUT = Layout(POSE, (RotationChannels((3, 4, 5, 6)),))
+FOLLOWING = 4 * MISS
+"""Metres by which joints may take the tool past a limit that a path in poses was bent onto."""
+
+_SPARE = 1.01  # of a duration, for the peaks between samples
+
+
+def split_limits(limits: Limits, channels: Sequence[str]) -> tuple[Limits, Limits]:
+    """For a motion in joints, the limits that name the tool's pose, and all the others."""
+    return as_limits(limits).split(set(POSE) - set(channels))
+
+
+def check_tool_limits(motion: Trajectory, robot: Kinematics, limits: Limits) -> None:
+    """Refuse a motion in joints whose tool breaks limits on its pose."""
+    if limits != Limits():
+        limits = limits.match(POSE_LAYOUT)
+        wider = Limits(lower=limits.low - FOLLOWING, upper=limits.high + FOLLOWING)
+        check_limits(robot.to_poses(motion).select(POSE), limits.without_positions() & wider)
 
 
 class Tool:
@@ -80,6 +99,12 @@ class Tool:
         """The path's coordinates and then the tool's, in the order of ``joined_to``."""
         poses = self.poses(path.coordinates(Curve.phases(path.space.basis)))
         return Curve.of(path, travel(from_transforms(poses), POSE_LAYOUT))
+
+    def slowdown(self, coordinates: Array, step: float) -> float:
+        """How many times longer a move must take, given its coordinates ``step`` seconds apart."""
+        moved = travel(from_transforms(self.poses(coordinates)), POSE_LAYOUT).T
+        peaks = [self.limits.sizes(np.diff(moved, n)).max(axis=1) / step**n for n in (1, 2, 3)]
+        return max(_SPARE * float(((peaks / self.limits.derivatives) ** (1 / ORDERS)).max()), 1.0)
 
     def check_positions(self, path: SplinePath, tolerance: float) -> None:
         """Refuse a path that takes the tool past its position limits by more than some metres."""
