@@ -15,7 +15,8 @@ from lfd.cli.options import Flag, Hertz, Output, Robot, Seconds
 from lfd.cli.terminal import counted, say
 from lfd.errors import LfdError, listed
 from lfd.motion import Demonstrations
-from lfd.robots.readings import COMMAND_PREFIX, find_objects
+from lfd.motion.channel_names import COMMAND_PREFIX
+from lfd.robots.readings import find_objects
 
 
 def record(

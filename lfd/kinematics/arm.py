@@ -84,7 +84,9 @@ class Arm:
                 Option("current"),
                 ".",
             )
-        return cls(robot, layout, np.where(np.isnan(given), description.tree.home, given), solids)
+        rest = np.where(np.isnan(given), description.tree.home, given)
+        grips = [name in description.grippers for name in description.joints]
+        return cls(robot, layout, np.where(grips, rest.clip(*description.bounds), rest), solids)
 
     def __post_init__(self) -> None:
         angles = {self.layout.names[c] for r in self.layout.rotations for c in r.columns}

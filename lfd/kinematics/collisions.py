@@ -29,6 +29,7 @@ RESOLUTION = 0.001
 
 _SPACING = 0.1  # metres that a link may travel between the first samples
 _MOST_PARTS = 16  # into which an interval is divided at once
+_OUT_OF_REACH = 20.0  # metres from the first joint; if no obstacle is nearer, the unit is wrong
 _BLOCK = 500_000  # distances at once, which bounds the memory
 
 
@@ -151,7 +152,7 @@ class Sweep:
 
 
 def check_shapes(description: Description, obstacles: Sequence[Region] = ()) -> None:
-    """Refuse a description by which nothing could be called clear."""
+    """Refuse a description by which nothing could be called clear, or obstacles in another unit."""
     if description.unread:
         raise LfdError(
             f"The arm cannot be kept clear, since {description.path.name} has collision meshes "
@@ -163,6 +164,17 @@ def check_shapes(description: Description, obstacles: Sequence[Region] = ()) -> 
             f"The arm cannot be kept clear of obstacles, since no moving link in "
             f"{description.path.name} has a collision shape. Add some to the description."
         )
+    fixed = [each for each in obstacles if not each.carried]
+    if fixed and all(_distance_from(description, each) > _OUT_OF_REACH for each in fixed):
+        raise LfdError(
+            f"{fixed[0].label} lies {_distance_from(description, fixed[0]):.0f} m from the robot. "
+            "Give obstacles in metres, in the description's world frame."
+        )
+
+
+def _distance_from(description: Description, obstacle: Region) -> float:
+    base = description.tree.anchors[0, obstacle.coordinates]
+    return float(np.linalg.norm(obstacle.nearest(base) - base))
 
 
 def find_collision(

@@ -1,6 +1,5 @@
 """A robot's description, URDF or MJCF: its joints, limits and frames, and a model to simulate."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,14 +26,13 @@ from lfd.files import PathLike, as_path
 from lfd.kinematics.servos import compile_with_servos
 from lfd.kinematics.tree import KinematicTree, SerialChain
 from lfd.kinematics.urdf import read_urdf
+from lfd.motion.channel_names import is_gripper
 
 OWN_ARM = Path(__file__).with_name("arm.xml")
 ASSUMED_VELOCITY = 1.0
 """Of a joint, in rad/s or m/s, where an MJCF gives none."""
 N_SPARE = 256
 """Geoms that ``geometry`` has beyond the description's own, to stand for obstacles."""
-
-_GRIPPER = re.compile("grip|finger|knuckle|jaw", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +86,7 @@ class Description:
     def grippers(self) -> tuple[str, ...]:
         """The joints that are named as gripping, or that work such a joint or a final linkage."""
         model, tree = self.geometry, self.tree
-        named = [bool(_GRIPPER.search(model.joint(index).name)) for index in self._moving]
+        named = [is_gripper(model.joint(index).name, two_state=False) for index in self._moving]
         looped = np.isin(self._moving, list(linkage_joints(model)))
         # A linkage that carries further joints is part of the arm.
         final = ~(tree.carriers[:-1] & ~looped[:, None]).any(axis=0) & ~looped.all()

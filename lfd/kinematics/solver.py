@@ -148,6 +148,7 @@ class Kinematics:
     def _follow(
         self, goals: Array, times: Sequence[float | None], first: Array, weights: Array
     ) -> Array:
+        self._check_clear(goals, times, np.array([first, first]))  # before a long path is solved
         chain, joints = self.chain, follow(self.chain, goals, first, weights)
         missed = find_misses(chain, goals, joints, weights)
         change = np.diff(joints, axis=0, prepend=joints[:1])
@@ -155,10 +156,14 @@ class Kinematics:
             if missed[step]:
                 raise reach_error(chain, goals[step], times[step], joints[step])
             raise jump_error(chain, goals[step], times[step], change[step])
+        if np.ptp(joints, axis=0).any():
+            self._check_clear(goals, times, joints)
+        return joints
+
+    def _check_clear(self, goals: Array, times: Sequence[float | None], joints: Array) -> None:
         if hit := find_collision(self.description, self.joints, joints):
             where = describe_pose(goals[round(hit[0])], times[round(hit[0])])
             raise InfeasibleError(f"With {self.tool} at its pose{where}, {hit[1]}.")
-        return joints
 
     def _posture(self, position: Values | None) -> Array:
         """The positions of ``joints``, from a dict, or a sequence for them or for all joints."""

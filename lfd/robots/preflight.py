@@ -116,7 +116,8 @@ def prepare(
     # Grippers wait for the lead-in, whatever the player has for them; so they need none.
     first = source.position[0] if isinstance(source, Trajectory) else source.predict(0.0).mean[0]
     known = robot.description.joints if robot else ()
-    current = {name: value for name, value in current.items() if name in moved or name in known}
+    current = {name: value for name, value in current.items() if name in moved}
+    current |= {n: v for n, v in zip(driver.joints, here.tolist(), strict=True) if n in known}
     current |= {
         n: v for n, v in zip(source.channels, first.tolist(), strict=True) if n in driver.grippers
     }

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from lfd.errors import LfdError
 from lfd.motion import Trajectory
+from lfd.motion.channel_names import COMMAND_PREFIX
 
 STALE = 0.25
 """Seconds after which a reading no longer says where the robot is."""
-COMMAND_PREFIX = "sent_"
-"""Begins the name of the channel that holds what a joint was sent."""
 
 
 def check_fresh(age: float, source: str, remedy: str) -> None:

@@ -8,8 +8,8 @@ from lfd.arrays import positive
 from lfd.errors import LfdError, listed, warn
 from lfd.files import PathLike
 from lfd.motion import Trajectory
+from lfd.motion.channel_names import COMMAND_PREFIX
 from lfd.robots.rate_limiter import RateLimiter
-from lfd.robots.readings import COMMAND_PREFIX
 from lfd.robots.robot import Driver, Robot
 from lfd.robots.takes import Takes, collect_takes, output_path
 

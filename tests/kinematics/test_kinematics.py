@@ -128,3 +128,11 @@ def test_limits_on_the_tool_hold_during_the_lead_in_too():
 
     tool = Kinematics().to_poses(plan.motion).position[:, :3]
     assert 0.09 < np.abs(np.diff(tool, axis=0)).max() / plan.motion.time[1] <= 0.1
+
+
+def test_a_wrist_that_is_named_after_its_gripper_is_part_of_the_arm(tmp_path):
+    (tmp_path / "hand.xml").write_text("""<mujoco><worldbody><body><joint name="gripper_roll"/>
+        <geom size=".1"/><site name="tool"/><body><joint name="left_finger" type="slide"/>
+        <geom size=".1"/></body></body></worldbody></mujoco>""")
+
+    assert SimulatedArm(tmp_path / "hand.xml").grippers == ("left_finger",)

@@ -259,6 +259,14 @@ def test_the_arm_folds_to_pass_a_thin_pole_near_its_base(place):
     assert not judge().hits(joints(motion)[::2], [pole])
 
 
+@pytest.mark.parametrize("factor", [100, 1000])
+def test_an_obstacle_in_another_unit_is_not_called_clear(factor):
+    post = Cylinder(factor * np.array([0.55, 0.2, 0.1]), factor * 0.04, factor * 0.4)
+
+    with pytest.raises(LfdError, match="obstacles in metres"):
+        lfd.reproduce(sweep(), robot=ur5(), obstacles=post)
+
+
 def test_a_tool_goal_without_a_robot_asks_for_one():
     with pytest.raises(LfdError, match="give robot="):
         lfd.reproduce(sweep(), goal={"x": 0.4})
@@ -292,6 +300,20 @@ def test_limits_on_the_tool_hold_on_a_detour(in_poses):
 
     fastest = 25 * np.abs(np.diff(tool_path(motion), axis=0)).max(axis=0)
     assert 0.95 < (fastest[:2] / [0.1, 0.4]).max() <= 1
+
+
+def test_an_export_keeps_limits_on_the_tool_in_its_lead_in_too(tmp_path):
+    limits = Limits(velocity={"y": 0.3}) & Limits(acceleration=3.0)
+    motion = lfd.reproduce(sweep(), robot=ur5(), limits=limits, rate=25)
+
+    for name in ("motion.csv", "goal.yaml"):
+        lfd.save_trajectory(motion, tmp_path / name, limits=limits, robot=ur5(), current=PLACE)
+
+        (saved,) = lfd.load_demos(tmp_path / name)
+        assert joints(saved)[0] == pytest.approx(PLACE)
+        assert 0.29 < np.abs(np.diff(tool_path(saved)[:, 1]) / np.diff(saved.time)).max() <= 0.3
+    with pytest.raises(InfeasibleError, match="velocity limit of y"):
+        lfd.save_trajectory(lfd.reproduce(sweep()), tmp_path / "a.csv", limits=limits, robot=ur5())
 
 
 def test_a_joint_path_past_the_position_limit_of_its_tool_is_refused():

@@ -389,6 +389,21 @@ def test_an_obstacle_lies_in_the_world_also_for_an_arm_of_three_joints(three_joi
     assert np.linalg.norm(hand(arm.sent) - [0.6, 0, 0.28], axis=1).min() > 0.06
 
 
+def test_a_gripper_that_the_skill_lacks_counts_as_wide_as_it_stands(three_joints):
+    path, skill = three_joints[0].description, three_joints[1]
+    finger = '<body><joint name="finger" type="slide" axis="1 0 0" range="-.1 .1"/>'
+    path.write_text(
+        path.read_text().replace("<site", f'{finger}<geom size=".02" pos=".3 0 0"/></body><site')
+    )
+    arm = FakeArm((*"abc", "finger"), [-0.5, 0, 0, 0], description=path, grippers=["finger"])
+    ball = lfd.Sphere([0.7 * np.cos(0.5), 0.7 * np.sin(0.5), 0.3], 0.02)
+    play(skill, arm, obstacles=ball, dry_run=True)
+
+    arm.position[3] = 0.09
+    with pytest.raises(InfeasibleError, match=r"At the end.*would hit Sphere"):
+        play(skill, arm, obstacles=ball, dry_run=True)
+
+
 @pytest.mark.filterwarnings("ignore:The limits slow")
 def test_a_joint_motion_keeps_a_limit_on_its_tool(three_joints):
     arm, skill = three_joints
