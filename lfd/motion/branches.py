@@ -8,7 +8,7 @@ from lfd.motion.channel_names import is_joint
 from lfd.motion.demonstrations import Demonstrations, Demos, find_layout
 from lfd.motion.layout import PERIODS, Layout
 from lfd.motion.quaternions import continuous, dot
-from lfd.motion.rotations import RotationChannels
+from lfd.motion.rotations import TURN, RotationChannels
 from lfd.motion.trajectory import Trajectory
 
 
@@ -74,8 +74,11 @@ def _possible_euler(demos: Demonstrations, layout: Layout) -> list[RotationChann
         return []
     if not {3, 4, 5} <= set(layout.plain) or any(map(is_joint, layout.names[3:6])):
         return []
-    fits = all(np.abs(demo.position[:, 4]).max() < period / 4 for demo in demos)
-    return [RotationChannels((3, 4, 5), "euler", degrees=period == PERIODS["degrees"])] * fits
+    middle, degrees = np.concatenate([demo.position[:, 4] for demo in demos]), period > TURN
+    for axes, centre in (("", 0.0), ("zyz", period / 4)):
+        if np.abs(middle - centre).max() < period / 4:
+            return [RotationChannels((3, 4, 5), "euler", degrees, axes=axes)]
+    return []
 
 
 def _find_consensus(starts: Array, radius: float) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lfd.files import PathLike, member, read_hdf5, write_hdf5
+from lfd.files import PathLike, member, read_hdf5, write_arrays, write_hdf5
 from lfd.loaders.signals import ReadOptions, Recording, Signal, check_size
 from lfd.motion import Demonstrations
 from lfd.motion.kinds import settled
@@ -24,14 +24,12 @@ def write(demos: Demonstrations, path: PathLike) -> None:
     }
     with write_hdf5(path, KIND, VERSION) as file:
         # A dataset, because HDF5 keeps the text of attributes where no checksum covers it.
-        text = np.array([json.dumps(description).encode()])
-        file.create_dataset("description", data=text, fletcher32=True)
+        write_arrays(file, {"description": np.array([json.dumps(description).encode()])})
         for index, demo in enumerate(demos):
-            group = file.create_group(f"demo_{index}")
-            arrays = dict(zip(_DERIVATIVES, demo.known_derivatives, strict=True))
-            for name, array in {"time": demo.time, "position": demo.position, **arrays}.items():
-                if array is not None:
-                    group.create_dataset(name, data=array, fletcher32=True)
+            known = zip(_DERIVATIVES, demo.known_derivatives, strict=True)
+            arrays = {"time": demo.time, "position": demo.position}
+            arrays |= {name: array for name, array in known if array is not None}
+            write_arrays(file.create_group(f"demo_{index}"), arrays)
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Recording]:

@@ -25,6 +25,7 @@ _SWING = 1.2  # radians that roll and yaw swing by within a sixteenth of a demo,
 _DECISIVE = 2.0  # times smaller that one reading must leave the breaks than another
 _NOISE = 1e-3  # radians, within which readings tie
 _HARMLESS = np.radians(1.0)  # difference between two readings' results
+_WORTH_ASKING = np.radians(1.5)  # likewise, where neither names nor jumps suggest a rotation
 _ROUNDING = 1.005  # of a range's end, as files print it
 _SCATTER = 0.4  # radians of tilt between demos' ends, beyond which the unit is in doubt
 _MOST = 0.6  # of the breaks, which a reading must explain
@@ -131,7 +132,7 @@ class _Triple:
             ((_cost_of_pairs(pairs, f), f.axes) for f in fitting), default=(np.inf, "")
         )
         unwrapped = self.grid[0] + wrapped(self.grid - self.grid[0])
-        if cost == np.inf or not _bends_the_mean(unwrapped, replace(_EULER, axes=axes)):
+        if cost == np.inf or _mean_error(unwrapped, replace(_EULER, axes=axes)) < _WORTH_ASKING:
             return None
         kind = Kind("euler", unit="degrees" if self.degrees else "radians", axes=axes)
         doubt = LfdError(
@@ -193,7 +194,7 @@ class _Triple:
             fitting *= bool(max(-self.low[1], self.high[1]) < np.radians(75))
         if len(fitting) < 2:
             return self._claim(fitting[0]) if fitting else None
-        if any(_bends_the_mean(self.grid, each) for each in fitting):
+        if any(_mean_error(self.grid, each) > _HARMLESS for each in fitting):
             return self._ask(not self.degrees)
         return self._claim(fitting[self.degrees])
 
@@ -307,11 +308,11 @@ def _swings(pairs: Array) -> Mask:
     return np.asarray((outer & (np.abs(np.sin(2 * pairs[..., 1])) < 0.7)).all(axis=-1))
 
 
-def _bends_the_mean(grid: Array, reading: RotationChannels) -> bool:
-    """Whether the demos' mean rotation differs from the mean of their values."""
+def _mean_error(grid: Array, reading: RotationChannels) -> float:
+    """The largest angle between the demos' mean rotation and the mean of their values."""
     mean = quaternions.mean(reading.to_quaternion(grid))
     naive = reading.to_quaternion(grid.mean(axis=0))
-    return bool(np.abs(quaternions.dot(mean, naive)).min() < np.cos(_HARMLESS / 2))
+    return 2 * float(np.arccos(np.abs(quaternions.dot(mean, naive)).min(initial=1.0)))
 
 
 def _cost_of_jumps(jumps: Array, reading: RotationChannels | None) -> float:
