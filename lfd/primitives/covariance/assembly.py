@@ -129,7 +129,8 @@ def _project(
         column += shared.shape[2]
     curves[..., n_priors:] = demos
     splines = basis.project(curves, first)
-    _remove_leaks(examples, first, curves[..., :n_priors], splines[..., :n_priors])
+    if parts:
+        _remove_leaks(examples, first, curves[..., :n_priors], splines[..., :n_priors])
     columns = zero_cut_edges(splines.swapaxes(0, 1), first > 0, around.stop < len(basis.grid))
     return first, columns, n_own
 
