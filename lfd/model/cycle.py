@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -112,20 +112,9 @@ class CycleCountChange(NamedTuple):
     @property
     def result(self) -> Cycle:
         """The repeating step afterwards."""
-        begin, end, length, stretch = (
-            self.cycle.begin,
-            self.cycle.end,
-            self.cycle.length,
-            self.stretch,
-        )
-        count = self.cycle.count + self.added
-        return replace(
-            self.cycle,
-            begin=begin / stretch,
-            end=1 - (1 - end) / stretch,
-            length=length / stretch,
-            count=count,
-        )
+        old, stretch = self.cycle, self.stretch
+        begin, end = old.begin / stretch, 1 - (1 - old.end) / stretch
+        return Cycle(begin, end, old.length / stretch, old.count + self.added)
 
     def moved(self, phase: Array) -> Array:
         """Each phase afterwards. One within the repeating step keeps its share of that."""
@@ -170,6 +159,7 @@ class CycleCountChange(NamedTuple):
     def _map(
         self, values: Array, first: int, density: int, drift: bool | None, inner: bool = False
     ) -> Array:
+        """The repeating step begins at row ``first``, with ``density`` rows a span."""
         lap, old = density * self.per_cycle, density * self.n_spans
         new, shape = old + self.added * lap, (-1, *(1,) * (values.ndim - 1))
         own, steps = values[first : first + old + 1], np.arange(new + 1)

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
+
+TRUSTED = 4.0
+"""The standard deviations within which the demos' correlations are believed."""
+MAGNIFICATION = 3.0
+"""How many times further from the prior rows may lie together than they do one by one."""
+LEAST_COUPLING = 1e-3
+"""What is left of the correlations between coordinates far beyond that."""
 
 _NEGLIGIBLE = 1e-9  # a spread below this, in units of a coordinate's scale, counts as none
 _WELL_CONDITIONED = 1e-5  # a Gram matrix with this ratio of eigenvalues still gives 11 digits
@@ -53,6 +61,32 @@ def regress(rows: Array, residual: Array, std: Array) -> LatentPosterior:
     volume = float(np.log(singular).sum()) + log_size
     evidence = -0.5 * (square + len(white) * _LOG_2PI) - volume + log_rest
     return LatentPosterior(seen @ white, seen, v[n_latent:], evidence, square**0.5)
+
+
+def marginal_distance(system: LinearSystem) -> float:
+    """The Mahalanobis distance of the residual, were the rows independent."""
+    rows, residual, std = system
+    variance = (rows[:, None] @ rows[..., None]).ravel() + (std * std + _NEGLIGIBLE**2)
+    return math.sqrt(residual @ (residual / variance))
+
+
+def robust_mean(
+    system: LinearSystem, exact: LatentPosterior, coupling: Mask
+) -> tuple[Array, float]:
+    """The mean of ``exact``, unless the residual is far out. Also the ``marginal_distance``.
+
+    Correlations between coordinates were learned within the demos' spread, so they fade for rows
+    far outside it: lifting a tool by 100 standard deviations must not fling it sideways.
+
+    Args:
+        coupling: The entries of ``z`` that stand for those correlations.
+    """
+    (rows, residual, std), distance = system, marginal_distance(system)
+    trusted = min(math.sqrt(len(rows)) + TRUSTED - 1, MAGNIFICATION * distance)
+    if not (exact.distance > trusted > 0 and coupling.any()):
+        return exact.mean, distance
+    prior = np.where(coupling, max((trusted / exact.distance) ** 2, LEAST_COUPLING), 1.0)
+    return prior * regress(rows * prior, residual, std).mean, distance
 
 
 def _decompose(design: Array) -> tuple[Array, Array, Array, float]:

@@ -14,7 +14,14 @@ from lfd.arrays import Array, Mask, finite, read_only
 from lfd.errors import LfdError
 from lfd.model.cycle import Cycle
 from lfd.model.factor import Factor
-from lfd.model.latent import LatentPosterior, LinearSystem, regress
+from lfd.model.latent import (
+    LEAST_COUPLING,
+    TRUSTED,
+    LatentPosterior,
+    LinearSystem,
+    regress,
+    robust_mean,
+)
 from lfd.model.observations import Observations
 from lfd.model.prediction import Prediction as Prediction
 from lfd.model.sampling import Sampler
@@ -22,13 +29,11 @@ from lfd.model.spline_path import SplinePath
 from lfd.model.tangent_space import TangentSpace
 from lfd.model.task_parameters import TaskParameters
 from lfd.motion import Keypoint
+from lfd.motion.smoothing import smooth_step
 from lfd.motion.spline import Basis
 from lfd.motion.timing import TimeLaw
 from lfd.stats.threads import one_thread
 
-TRUSTED = 4.0  # standard deviations within which the demos' correlations are believed
-MAGNIFICATION = 3.0  # how much less likely rows may be together than one by one, as a distance
-_LEAST_COUPLING = 1e-3  # what is left of those correlations far beyond
 _FOUR = np.arange(4)
 _NEAR = 0.03  # of each coordinate's range: an arm this close to a keypoint is at it
 
@@ -59,6 +64,7 @@ class Mode:
         noise: The sensor's standard deviation, in the same unit as the factor.
         keypoints: Those between the start and the end, in order.
         history: The observations that it was conditioned on, if any; see ``observed``.
+        prior: What it was before its via-points; see ``unconditioned``.
         members: Indices of the demos that it was learned from.
         parameters: The backend's own, for inspection; operations drop them.
         choices: What was chosen from the data, by the name of the option that overrides it.
@@ -101,6 +107,11 @@ class Mode:
     def duration(self) -> float:
         """Seconds."""
         return self.timing.duration
+
+    @cached_property
+    def unit(self) -> Array:
+        """``scale``, as a divisor that gives 0 for a constant coordinate."""
+        return read_only(np.where(self.scale > 0, self.scale, np.inf))
 
     @cached_property
     def observed(self) -> Observations:
@@ -155,8 +166,7 @@ class Mode:
 
     @cached_property
     def _sampler(self) -> Sampler:
-        mean = self.mean / np.where(self.scale > 0, self.scale, np.inf)
-        return Sampler(self.factor, self.basis, mean)
+        return Sampler(self.factor, self.basis, self.mean / self.unit)
 
     def predict(self, phase: ArrayLike) -> Prediction:
         """The mean and the spread of the next demonstration, at one phase or several."""
@@ -204,33 +214,21 @@ class Mode:
             offset, unit = offset * (unit > 0), np.where(unit > 0, unit, 1.0)
         return LinearSystem(rows, offset / unit, seen.std / unit), unit
 
-    def solve(self, system: LinearSystem, exact: LatentPosterior | None = None) -> Solution:
-        """The most probable ``z`` for a system; ``exact`` is its posterior, if that is known.
-
-        Correlations between coordinates were learned within the demos' spread, so they fade for
-        rows far outside it: lifting a tool by 100 standard deviations must not fling it sideways.
-        """
-        (rows, residual, std), exact = system, exact or regress(*system)
-        variance = (rows[:, None] @ rows[..., None]).ravel() + (std * std + 1e-18)
-        one_by_one = float(residual @ (residual / variance)) ** 0.5
-        trusted = min(len(rows) ** 0.5 + TRUSTED - 1, MAGNIFICATION * one_by_one)
-        if not exact.distance > trusted > 0 or self.textbook:
-            return Solution(exact.mean, one_by_one)
-        coupling = max((trusted / exact.distance) ** 2, _LEAST_COUPLING)
-        prior = np.where(self.factor.coupling, coupling, 1.0)
-        return Solution(prior * regress(rows * prior, residual, std).mean, one_by_one)
+    def solve(self, system: LinearSystem, exact: LatentPosterior) -> tuple[Array, float]:
+        """``robust_mean`` for a system whose posterior is ``exact``; plain for a textbook form."""
+        return robust_mean(system, exact, self.factor.coupling & (not self.textbook))
 
     def observe(self, seen: Observations, offset: Array | None = None) -> Posterior:
         """Condition the Gaussian on the rows; see ``linear_system`` and ``solve``."""
         offset = seen.value - self.expected(seen) if offset is None else offset
         system, unit = self.linear_system(seen, offset)
         exact = regress(*system)
-        z, distance = self.solve(system, exact)
+        z, _ = self.solve(system, exact)
         mean = self.mean + self.scale * self.factor.apply(z[:, None])[..., 0].T
         history = Observations.joined([self.history, seen]) if self.history else seen
         factor = self.factor.given(exact)
         mode = replace(self, mean=mean, factor=factor, history=history, parameters={})
-        return Posterior(mode, exact.log_evidence - float(np.log(unit).sum()), distance)
+        return Posterior(mode, exact.log_evidence - float(np.log(unit).sum()))
 
     def names_anchors(self, phase: Array, anchors: Array) -> Mask:
         """Whether a request at each phase names each anchor; shape (n_phases, n_anchors).
@@ -306,12 +304,12 @@ class Mode:
         at = np.append(phase, others[others != phase])
         n, basis = len(self.scale), self.basis
         rows = self.factor.rows(basis, np.tile(at, n), np.repeat(np.arange(n), len(at)))
-        rows[:, self.factor.coupling] *= _LEAST_COUPLING  # as for any move beyond the demos' spread
+        rows[:, self.factor.coupling] *= LEAST_COUPLING  # as for any move beyond the demos' spread
         covariance = self.factor.apply(rows.T).reshape(n, basis.size, n, -1)[range(n), :, range(n)]
         # A value that was pinned has no variance left; then smooth steps take over.
         order = np.sort(at)
         share = np.array([np.interp(basis.grid, order, order == each) for each in at]).T
-        covariance += 1e-13 * basis.project(share**2 * (3 - 2 * share))
+        covariance += 1e-13 * basis.project(smooth_step(share))
         return np.asarray(covariance @ np.linalg.pinv(basis.matrix(at) @ covariance))[..., 0].T
 
     @cached_property
@@ -320,23 +318,11 @@ class Mode:
         return read_only(np.sqrt(self.factor.variance(self.basis, self.basis.grid)))
 
 
-class Solution(NamedTuple):
-    """The most probable ``z``, and the ``distance`` of ``Posterior``."""
-
-    z: Array
-    distance: float
-
-
 class Posterior(NamedTuple):
-    """A mode given some rows, and their log-density.
-
-    Args:
-        distance: How far the rows lay from the prior, in standard deviations, taken one by one.
-    """
+    """A mode given some rows, and their log-density."""
 
     mode: Mode
     log_evidence: float
-    distance: float
 
 
 def as_phase(phase: ArrayLike) -> Array:

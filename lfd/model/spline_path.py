@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,10 +14,11 @@ from lfd.errors import LfdError
 from lfd.files import MAX_BYTES
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion import Trajectory
-from lfd.motion.timing import TimeLaw
+from lfd.motion.timing import TimeLaw, chain_rule
 from lfd.stats.threads import one_thread
 
 MAX_STEPS = 10_000_000
+_SHORTEST = 0.1  # of a step: a shorter last one is joined to the one before
 _STEP = 1e-5  # of phase, for the derivatives of a rotation's channels
 
 
@@ -75,10 +77,10 @@ class SplinePath:
         return first, second
 
     def time_derivatives(self, timing: TimeLaw, time: Array) -> tuple[Array, Array]:
-        """Velocity and acceleration at these times, by the chain rule."""
-        phase, rate, change = timing.at(time, 2)[:, :, None]
-        first, second = self.derivatives(phase[:, 0])
-        return first * rate + 0.0, second * rate**2 + first * change + 0.0  # + 0.0 clears -0.0
+        """Velocity and acceleration at these times, by the chain rule. Adding 0 clears -0.0."""
+        law = timing.at(time, 2)[:, :, None]
+        velocity, acceleration = chain_rule(np.array(self.derivatives(law[0, :, 0])), law[1:]) + 0.0
+        return velocity, acceleration
 
     @cached_property
     def _branches(self) -> list[Array]:
@@ -102,7 +104,9 @@ def sample_times(duration: float, rate: float, n_numbers: int = 1) -> Array:
             f"{duration:g} s at {rate:g} Hz is {n_steps:.3g} steps of {n_numbers} numbers; the "
             f"limit is {MAX_STEPS:,} steps and 2 GiB. Lower the rate or the duration."
         )
-    return np.append(np.arange(max(np.ceil(n_steps - 0.1), 1)) / rate, duration)
+    time = np.arange(max(math.ceil(n_steps - _SHORTEST), 1) + 1) / rate
+    time[-1] = duration
+    return time
 
 
 @one_thread
@@ -112,7 +116,7 @@ def render(paths: Sequence[SplinePath], timing: TimeLaw, rate: float) -> list[Tr
     names, kinds = space.layout.names, space.layout.kinds
     time = sample_times(timing.duration, rate, len(paths) * len(names))
     phase = timing.at(time)[0]
-    coefficients = np.stack([path.coefficients for path in paths], axis=1)
+    coefficients = np.array([path.coefficients for path in paths]).swapaxes(0, 1)
     coordinates = space.basis.evaluate(coefficients - coefficients[0], phase)
     coordinates += coefficients[0]
     return [

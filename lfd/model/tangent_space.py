@@ -103,6 +103,6 @@ class TangentSpace:
         """The value of each switch, shape (n_steps, n_switches)."""
         values = np.empty((len(phase), len(self.flips)))
         for index, levels in enumerate(self.layout.switches.values()):
-            n_flips = np.searchsorted(self.flips[index], phase, side="right")
-            values[:, index] = np.take(levels, n_flips % 2)
+            n_flips = self.flips[index].searchsorted(phase, side="right")
+            values[:, index] = np.array(levels).take(n_flips & 1)
         return values

@@ -134,7 +134,7 @@ def _condition(partial: PartialObservation, estimate: PhaseEstimate) -> tuple[Mo
     std = (mode.scale * np.hypot(SAMPLE_STD, mode.noise))[coordinate]
     at = np.repeat(phase, len(coordinates))
     seen = Observations.of_coordinates(len(mode.scale), at, coordinate, 0, value, std)
-    posterior, log_evidence, _ = mode.observe(seen, offset)
+    posterior, log_evidence = mode.observe(seen, offset)
     return replace(posterior, history=mode.history), log_evidence + estimate.log_prior
 
 

@@ -31,6 +31,8 @@ from lfd.stats.threads import one_thread
 MAX_ROUTES = 32
 _FEWEST_SPANS = 90  # of a part, since the ramps of its time law become part of the path
 _NO_GAP = 1e-3  # of a coordinate's range
+_NEAR = 0.1  # of that range: a gap at which a route is a quarter as likely
+_BRIEFEST = 0.2  # of a skill's duration, for the move that leads to it
 _START, _END = np.zeros(1), np.ones(1)
 
 
@@ -50,12 +52,12 @@ def chain(skills: Iterable[MovementPrimitive]) -> MovementPrimitive:
             "some of the skills from the demos of one mode."
         )
     routes = [unify_scales(modes) for modes in product(*parts)]
-    return MovementPrimitive.weighted(list(map(_join, routes)), list(map(_log_chance, routes)))
+    return MovementPrimitive.weighted(list(map(_join, routes)), list(map(_log_weight, routes)))
 
 
-def _log_chance(modes: Sequence[Mode]) -> float:
+def _log_weight(modes: Sequence[Mode]) -> float:
     """A mode is likelier after one that ends near its start."""
-    unit = np.where(modes[0].scale > 0, 0.1 * modes[0].scale, np.inf)
+    unit = _NEAR * modes[0].unit
     gaps = [np.square(_gap(before.path, after) / unit).sum() for before, after in pairwise(modes)]
     return float(np.log([mode.weight for mode in modes]).sum() - 2 * np.log1p(gaps).sum())
 
@@ -116,10 +118,10 @@ def _join(modes: Sequence[Mode]) -> Mode:
 
 def _with_transit(before: Mode, after: Mode) -> list[Mode]:
     """A mode, after a move to its start if that is a keypoint which must stay where it is."""
-    if not after.names_anchors(_START, after.held_rows.phase).any():
+    if not after.at_stops(_START).any():
         return [after]
     gap = _gap(before.path, shift_turns(after, _gap(before.path, after)))
-    distance = np.abs(gap / np.where(after.scale > 0, after.scale, np.inf)).max()
+    distance = np.abs(gap / after.unit).max()
     if distance < _NO_GAP and np.allclose(gap[after.scale == 0], 0.0):
         return [after]
     space, size = after.space, COARSEST.size
@@ -130,8 +132,8 @@ def _with_transit(before: Mode, after: Mode) -> list[Mode]:
     factor = Factor.of(np.zeros((len(after.scale), size, 0)))
     # No faster than the skill itself is at its fastest; a smooth step peaks at 1.5 times its mean.
     velocity = after.path.coordinates(after.basis.grid, 1) / after.duration
-    top = np.abs(velocity / np.where(after.scale > 0, after.scale, np.inf)).max() or 1.0
-    timing = TimeLaw.eased(max(2 * distance / top, 0.2 * after.duration), np.ones(1))
+    top = np.abs(velocity / after.unit).max() or 1.0
+    timing = TimeLaw.eased(max(2 * distance / top, _BRIEFEST * after.duration), np.ones(1))
     return [Mode(space, mean, after.scale, factor, after.noise, timing), after]
 
 

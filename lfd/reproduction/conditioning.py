@@ -22,11 +22,12 @@ from lfd.stats.threads import one_thread
 
 _ENDS = np.array([0.0, 1.0])
 _SLACK = 0.05  # of a coordinate's range: a smaller offset says little about the route
+_SLACK_LENGTH = 0.25  # of phase, which turns that into a slope
 _FARTHEST = 6.0  # standard deviations that any one value may count against a route
 
 
 class Conditioned(NamedTuple):
-    """A posterior mode, the log-density of the request under its prior, and each target's phase."""
+    """A posterior mode, the request's log-density under its prior, and each via-point's phase."""
 
     mode: Mode
     log_evidence: float
@@ -54,10 +55,10 @@ def condition_modes(
     *,
     hold_ends: bool = False,
 ) -> list[Conditioned]:
-    """The posterior of each mode that can meet the targets, the most probable first.
+    """The posterior of each mode that can meet the via-points, the most probable first.
 
     Args:
-        hold_ends: Once a target names a value at either end, pin the end values that none names.
+        hold_ends: Once a via-point names a value at either end, pin the end values that none names.
     """
     results, failures = [], []
     for mode in sorted(skill.modes, key=lambda mode: -mode.weight):
@@ -73,7 +74,9 @@ def condition_modes(
 
 
 def _condition(prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: bool) -> Conditioned:
-    if via_points and (found := _condition_few_cycles(prior, via_points, hold_ends)):
+    if not via_points:
+        return Conditioned(prior, 0.0, [])
+    if found := _condition_few_cycles(prior, via_points, hold_ends):
         return found
     n_given = len(via_points)
     prior, via_points = place_in_cycles(_with_timing(prior, via_points), via_points)
@@ -84,7 +87,7 @@ def _condition(prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: b
         mode, log_evidence = _meet(prior, placed, hold_ends)
         if len(phases) == len(via_points):
             return Conditioned(mode, log_evidence, [phases[index] for index in range(n_given)])
-        # The surest target is placed first, so the order in which they were given plays no part.
+        # The surest via-point is placed first, so the order in which they were given plays no part.
         guesses = {i: likeliest_phase(mode, via_points[i]) for i in known if i not in phases}
         surest = max(guesses, key=lambda index: guesses[index][1])
         phases[surest] = guesses[surest][0]
@@ -93,22 +96,16 @@ def _condition(prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: b
 def _condition_few_cycles(
     prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: bool
 ) -> Conditioned | None:
-    """The posterior of many cycles at the cost of a few, where the targets allow that.
+    """The posterior of many cycles at the cost of a few, where the via-points allow that.
 
     Those at the ends are met before the cycles are multiplied. If bending those meets all others,
     their rows change only the covariance, which is worked out when it is first used.
     """
-    if not prior.cycle or not (few := prior.few_cycles):
+    if not (prior.cycle and (few := prior.few_cycles) and few.cycle):
         return None
-    count = prior.cycle.count
-    if (
-        count <= 2 * FEW
-        or few.history
-        or prior.weight < 1
-        or any(t.has_velocity for t in via_points)
-    ):
+    count, velocities = prior.cycle.count, any(each.has_velocity for each in via_points)
+    if count <= 2 * FEW or few.history or prior.weight < 1 or velocities:
         return None
-    assert few.cycle
     mode = prior
     if ends := [each for each in via_points if each.phase in (0, 1) and each.cycle is None]:
         met = _condition(repeat(few, max(few.cycle.count, FEW)), ends, hold_ends).mode
@@ -177,6 +174,6 @@ def _lenient_evidence(prior: Mode, seen: Observations) -> float:
     """
     offset = seen.value - prior.expected(seen)
     prior = unfreeze(prior, seen.coordinate, offset, seen.value)
-    slack = _SLACK * (np.abs(seen.weights) @ prior.scale) * 4.0**seen.derivative
+    slack = _SLACK * (np.abs(seen.weights) @ prior.scale) / _SLACK_LENGTH**seen.derivative
     std = np.sqrt(seen.std**2 + slack**2 + (offset / _FARTHEST) ** 2)
     return prior.observe(seen._replace(std=std), offset).log_evidence

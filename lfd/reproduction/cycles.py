@@ -67,7 +67,7 @@ def with_cycles(
 
 
 def check_endless(via_points: Sequence[ResolvedViaPoint]) -> None:
-    """Refuse a target that names a moment which endless cycles do not have."""
+    """Refuse a via-point that names a moment which endless cycles do not have."""
     for point in via_points:
         named = point.at is not None or point.phase in (0, 1) or point.cycle == "each"
         if not named or isinstance(point.cycle, int):
@@ -78,7 +78,7 @@ def check_endless(via_points: Sequence[ResolvedViaPoint]) -> None:
 
 
 def in_each_cycle(mode: Mode, via_points: Sequence[ResolvedViaPoint]) -> list[ResolvedViaPoint]:
-    """The targets with phases of the whole motion, and after them those of further cycles."""
+    """The via-points with phases of the whole motion, and after them those of further cycles."""
     own, more = list(via_points), []
     for index, point in enumerate(via_points):
         if point.cycle is not None:
@@ -93,7 +93,7 @@ def in_each_cycle(mode: Mode, via_points: Sequence[ResolvedViaPoint]) -> list[Re
 def place_in_cycles(
     mode: Mode, via_points: Sequence[ResolvedViaPoint]
 ) -> tuple[Mode, list[ResolvedViaPoint]]:
-    """The mode with its mean bent to meet the targets within its cycles, and ``in_each_cycle``.
+    """The mode with its mean bent to meet the via-points within its cycles, and ``in_each_cycle``.
 
     The demos' covariance would move all cycles for a point in one. So an exact point changes at
     most half a cycle on each side of it, and the Gaussian has only the rest of the request to meet.
@@ -126,7 +126,7 @@ def add_cycle_spread(mode: Mode) -> Mode:
 
 
 def _phases(mode: Mode, point: ResolvedViaPoint) -> Array:
-    """Of a target in each cycle that it names."""
+    """Of a via-point in each cycle that it names."""
     if not (cycle := mode.cycle):
         raise LfdError(f"Nothing repeats in this skill, so {point.label} has no cycle.")
     numbers = np.arange(cycle.count)
@@ -146,7 +146,7 @@ def _phases(mode: Mode, point: ResolvedViaPoint) -> Array:
 
 
 def _likeliest_share(mode: Mode, point: ResolvedViaPoint, done: float) -> float:
-    """Where a target is likeliest in the cycle at a share of the repeating step."""
+    """Where a via-point is likeliest in the cycle at a share of the repeating step."""
     few = mode.few_cycles
     mode = few if few and few.cycle and few.cycle.count > 2 else mode
     cycle = mode.cycle
@@ -159,7 +159,7 @@ def _likeliest_share(mode: Mode, point: ResolvedViaPoint, done: float) -> float:
 def _local_bend(
     mode: Mode, cycle: Cycle, point: ResolvedViaPoint, phase: Array, named: Array
 ) -> Array:
-    """Coefficients that meet a target's exact values, and fade before the other named phases."""
+    """Coefficients that meet a via-point's exact values, and fade before the other named phases."""
     basis, rate = mode.basis, mode.timing.at(mode.timing.time_at(phase), 1)[1]
     value, std = to_coordinates(mode, point, phase, rate)
     misses = value - [mode.path.coordinates(phase), mode.path.coordinates(phase, 1)]

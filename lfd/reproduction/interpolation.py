@@ -26,8 +26,7 @@ def interpolate(mode: Mode, exact: Observations) -> Mode | None:
         return None
     mode = _on_basis(mode, basis)
     mean, corrections = mode.mean.copy(), []
-    index, miss = np.arange(basis.size), exact.value - mode.expected(exact)
-    kernel = matern52(np.square((index[:, None] - index) / _REACH))
+    miss = exact.value - mode.expected(exact)
     gains: dict[bytes, Array] = {}  # coordinates that are observed alike share one solve
     coordinates = exact.coordinate
     for coordinate in np.unique(coordinates):
@@ -37,7 +36,9 @@ def interpolate(mode: Mode, exact: Observations) -> Mode | None:
         design = np.zeros((len(first), basis.size))
         np.put_along_axis(design, first[:, None] + np.arange(4), weights / size[:, None], axis=1)
         if (key := design.tobytes()) not in gains:
-            cross = kernel @ design.T
+            used = np.flatnonzero(design.any(axis=0))
+            kernel = matern52(np.square((np.arange(basis.size)[:, None] - used) / _REACH))
+            cross = kernel @ design[:, used].T
             gains[key] = cross @ np.linalg.pinv(design @ cross, 1e-12, hermitian=True)
         mean[:, coordinate] += gains[key] @ (miss[own] / size)
         corrections.append((coordinate, gains[key], design))
@@ -55,7 +56,7 @@ def roughness(mode: Mode) -> Array:
     """Each coordinate's largest second derivative over phase, in units of its range."""
     curvature = np.abs(mode.path.coordinates(mode.basis.breaks, 2)).max(axis=0)
     least = COARSEST.n_spans / 8  # about that of a minimum-jerk move
-    return np.asarray(np.maximum(curvature / np.where(mode.scale > 0, mode.scale, np.inf), least))
+    return np.asarray(np.maximum(curvature / mode.unit, least))
 
 
 def _resolving_basis(basis: Basis, phase: Array) -> Basis | None:

@@ -15,6 +15,7 @@ from lfd.model.factor import Factor
 from lfd.stats.qp import solve_qp
 
 _OVERSHOOT = 0.2  # of the span of the offsets that were asked for
+_TOLERATED = 0.5  # likewise: a path that passes them and its band by more is refused
 _COAST = 0.25  # of phase: for how long a velocity that was asked for may carry on
 _NEAR_END = 0.12  # of phase: an end follows a via-point that lies closer than this
 _MOST_STEPS = 200  # at which a path is bounded
@@ -27,10 +28,9 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
     Args:
         band: How far the path may move in any case, on the basis' grid and in the factor's unit.
     """
-    basis = prior.basis
+    basis, unit = prior.basis, prior.unit
     steps = np.linspace(0, len(band) - 1, min(len(band), _MOST_STEPS)).round().astype(np.intp)
     phase, band = basis.grid[steps], band[steps]
-    unit = np.where(prior.scale > 0, prior.scale, np.inf)
     shift = basis.on_grid(posterior.mean - prior.mean)[steps] / unit
     row, coordinate = np.nonzero(seen.weights)
     asked = seen.select(row)._replace(weights=np.eye(len(unit))[coordinate])
@@ -50,6 +50,25 @@ def clamp_overshoot(prior: Mode, posterior: Mode, seen: Observations, band: Arra
             change = _least_change(posterior.factor, index, design, low - moved, high - moved)
             mean[:, index] += unit[index] * change
     return replace(posterior, mean=mean)
+
+
+def excess_overshoot(prior: Mode, met: Mode, rows: Observations, band: Array) -> Array:
+    """How much further each coordinate passes its own rows than allowed, in its range.
+
+    One that no row weighs may follow as far as any other is asked to go.
+    """
+    size = np.abs(rows.weights) @ met.scale
+    offset = (rows.value - prior.expected(rows)) / np.where(size > 0, size, np.inf)
+    offset *= _COAST**rows.derivative
+    weighed = rows.weights != 0
+    direct = (rows.weights == 1) & ((rows.derivative == 0) & (weighed.sum(axis=1) == 1))[:, None]
+    own = np.where(direct, offset[:, None], 0.0)
+    either_way = np.abs(offset[:, None] * ((weighed & ~direct) | ~direct.any(axis=0))).max(axis=0)
+    low = np.minimum(own.min(axis=0), -either_way)
+    high = np.maximum(own.max(axis=0), either_way)
+    shift = met.basis.on_grid(met.mean - prior.mean) / met.unit
+    beyond = (np.maximum(shift - high, low - shift) - band).max(axis=0)
+    return np.asarray(beyond - _TOLERATED * (high - low))
 
 
 def _room(

@@ -14,14 +14,14 @@ import numpy as np
 from lfd.arrays import Array, Indices, Mask
 from lfd.errors import InfeasibleError, listed, warn
 from lfd.model import Mode, Observations
-from lfd.model.latent import LatentPosterior, LinearSystem, regress
-from lfd.model.mode import MAGNIFICATION, TRUSTED, Prior, Solution
+from lfd.model.latent import MAGNIFICATION, TRUSTED, LatentPosterior, LinearSystem, regress
+from lfd.model.mode import Prior
 from lfd.reproduction.interpolation import interpolate, roughness
-from lfd.reproduction.overshoot import clamp_overshoot
+from lfd.reproduction.overshoot import clamp_overshoot, excess_overshoot
 
-_EXACT = 1e-7  # of a coordinate's range
-_OVERSHOOT = 0.5  # of the span of the offsets asked for: how far a path may pass them and its band
+_EXACT, _EXACT_LENGTH = 1e-7, 0.01  # of a coordinate's range and, for a slope, over this phase
 _DETAIL = 0.003  # of that range: what the Gaussian leaves to interpolation, where rows are dense
+_DETAIL_LENGTH = 0.05  # of phase, which turns that into a slope
 _ROUGHER = 10.0  # the most that this may multiply the peak acceleration by
 _UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
 
@@ -43,6 +43,7 @@ def posterior(
     offset = seen.value - mode.expected(seen)
     if np.count_nonzero(mode.scale) < len(mode.scale):
         mode = unfreeze(mode, seen.coordinate, offset, seen.value)
+    # Interpolation is for rows finer than the mode's detail: many of them, or several in one stop.
     many = len(seen.phase) > (most := mode.basis.n_spans // 2)
     dense = many and len(np.unique(seen.phase[seen.std == 0])) > most
     if dense and (found := _dense_posterior(mode, seen, offset)):
@@ -61,7 +62,7 @@ def _dense_posterior(mode: Mode, seen: Observations, offset: Array) -> tuple[Mod
     exact = Observations.joined([mode.as_met(mode.observed), seen]).select(history.std == 0)
     if mode.textbook or (np.count_nonzero(exact.weights, axis=1) != 1).any():
         return None
-    slack = _DETAIL * (np.abs(seen.weights) @ mode.scale) * 20.0**seen.derivative
+    slack = _DETAIL * (np.abs(seen.weights) @ mode.scale) / _DETAIL_LENGTH**seen.derivative
     soft = seen._replace(std=np.where(seen.std > 0, seen.std, slack))
     with suppress(InfeasibleError):
         near, log_evidence = _smooth_posterior(mode, soft, offset, None)
@@ -78,7 +79,7 @@ def _dense_posterior(mode: Mode, seen: Observations, offset: Array) -> tuple[Mod
 def _unmet(mode: Mode, rows: Observations) -> Mask:
     size = np.abs(rows.weights) @ mode.scale
     miss = np.abs(rows.value - mode.expected(rows)) - 1e-12 * np.abs(rows.value)
-    missed = miss > _EXACT * size * 100.0**rows.derivative
+    missed = miss > _EXACT * size / _EXACT_LENGTH**rows.derivative
     return np.asarray(missed & (rows.std == 0) & (size > 0))
 
 
@@ -94,7 +95,7 @@ def _smooth_posterior(
         rows = history.select(slice(n_before, None))
         system = prior.linear_system(rows, rows.value - prior.expected(rows))[0]
         exact = regress(*system)
-    (z, distance), held = _hold_keypoints(prior, rows, system, exact)
+    z, distance, held = _hold_keypoints(prior, rows, system, exact)
 
     shift = prior.factor.apply(z[:, None])[..., 0].T * (mode.scale > 0)
     mean, first = prior.mean + prior.scale * shift, len(rows.phase) - len(seen.phase)
@@ -128,7 +129,7 @@ def _check_overshoot(
     prior: Mode, met: Mode, rows: Observations, band: Array, labels: Mapping[int, str]
 ) -> None:
     """Refuse a path that swings. A textbook method gives what its paper does, with a warning."""
-    overshoot = _excess_overshoot(prior, met, rows, band)
+    overshoot = excess_overshoot(prior, met, rows, band)
     if overshoot.max() <= _UNSEEN:
         return
     conflicting, names = _label_rows(met, rows, rows.weights[:, overshoot.argmax()] != 0, labels)
@@ -139,25 +140,6 @@ def _check_overshoot(
     if not met.textbook:
         raise InfeasibleError(message)
     warn(message)
-
-
-def _excess_overshoot(prior: Mode, met: Mode, rows: Observations, band: Array) -> Array:
-    """How much further each coordinate passes its own rows than allowed, in its range.
-
-    One that no row weighs may follow as far as any other is asked to go.
-    """
-    unit, size = np.where(met.scale > 0, met.scale, np.inf), np.abs(rows.weights) @ met.scale
-    offset = (rows.value - prior.expected(rows)) / np.where(size > 0, size, np.inf)
-    offset *= 0.25**rows.derivative
-    weighed = rows.weights != 0
-    direct = (rows.weights == 1) & ((rows.derivative == 0) & (weighed.sum(axis=1) == 1))[:, None]
-    own = np.where(direct, offset[:, None], 0.0)
-    either_way = np.abs(offset[:, None] * ((weighed & ~direct) | ~direct.any(axis=0))).max(axis=0)
-    low = np.minimum(own.min(axis=0), -either_way)
-    high = np.maximum(own.max(axis=0), either_way)
-    shift = met.basis.on_grid(met.mean - prior.mean) / unit
-    beyond = (np.maximum(shift - high, low - shift) - band).max(axis=0)
-    return np.asarray(beyond - _OVERSHOOT * (high - low))
 
 
 def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mode:
@@ -180,27 +162,29 @@ def unfreeze(mode: Mode, coordinate: Indices, offset: Array, value: Array) -> Mo
 
 def _hold_keypoints(
     prior: Mode, rows: Observations, system: LinearSystem, exact: LatentPosterior
-) -> tuple[Solution, LatentPosterior]:
+) -> tuple[Array, float, LatentPosterior]:
     """The most probable ``z`` for which only rows at an end or at a keypoint move the keypoints.
 
-    Also the posterior with those held. ``exact`` is the posterior given the rows' ``system`` alone.
+    Also the rows' marginal distance, and the posterior with the keypoints held. ``exact`` is the
+    posterior given the rows' ``system`` alone.
     """
     if not prior.stops or prior.textbook:
-        return prior.solve(system, exact), exact
+        return *prior.solve(system, exact), exact
     at_anchor = prior.at_stops(rows.phase).any(axis=1) | (rows.phase % 1 == 0)
     moving, held = at_anchor & (rows.derivative == 0), prior.held_matrix
-    residual, moved = system.residual, Solution(np.zeros(prior.factor.n_latent), 0.0)
+    residual, moved, first_distance = system.residual, np.zeros(prior.factor.n_latent), 0.0
     if np.count_nonzero(moving):
         anchors = np.array([*(each.middle for each in prior.stops), 0.0, 1.0])
         if moving.all() and set(rows.phase.tolist()) <= set(anchors.tolist()):
-            return prior.solve(system, exact), exact
+            return *prior.solve(system, exact), exact
         # A row beside a keypoint moves all of it, as it would at the keypoint itself.
         near = rows.select(moving)
         apart = np.abs(near.phase[:, None] - anchors)
         nearest = np.where(prior.names_anchors(near.phase, anchors), apart, np.inf).argmin(axis=1)
-        there = prior.rows(near._replace(phase=anchors[nearest]))[0]
-        moved = prior.solve(LinearSystem(there, residual[moving], system.std[moving]))
-        residual = np.where(moving & (rows.std > 0), 0.0, residual - system.rows @ moved.z)
+        at_anchors = prior.rows(near._replace(phase=anchors[nearest]))[0]
+        there = LinearSystem(at_anchors, residual[moving], system.std[moving])
+        moved, first_distance = prior.solve(there, regress(*there))
+        residual = np.where(moving & (rows.std > 0), 0.0, residual - system.rows @ moved)
         same = prior.names_anchors(near.phase, prior.held_rows.phase)
         held = held[~(same * (np.abs(near.weights) @ prior.held_rows.weights.T)).any(axis=0)]
     zeros = np.zeros(len(held))
@@ -210,7 +194,7 @@ def _hold_keypoints(
         np.concatenate([system.std, zeros]),
     )
     z, distance = prior.solve(both, exact := regress(*both))
-    return Solution(moved.z + z, math.hypot(moved.distance, distance)), exact
+    return moved + z, math.hypot(first_distance, distance), exact
 
 
 def _label_rows(

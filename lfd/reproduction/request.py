@@ -30,7 +30,7 @@ class Request:
     """Targets, duration, limits and obstacles, matched to a skill's channels.
 
     Args:
-        hold_ends: Once a target names a value at either end, pin the end values that none names.
+        hold_ends: Once a via-point names a value at either end, pin the end values that none names.
         robot: With one, the motion and ``limits`` are in its joints, and it has the obstacles.
         period: The seconds a cycle that were demanded, which the skill already has.
     """
@@ -85,14 +85,14 @@ class Request:
 
     @property
     def timed(self) -> list[ResolvedViaPoint]:
-        """The targets that tie down the time law: by a time, or by a velocity other than rest."""
+        """The via-points that tie down the time law: by a time or a velocity other than rest."""
         return [point for point in self.via_points if point.time or point.moves]
 
     def check_via_points(self, reached: Array, limits: Limits) -> None:
-        """Refuse an exact target that lies beyond a limit or in an obstacle.
+        """Refuse an exact via-point that lies beyond a limit or in an obstacle.
 
         Args:
-            reached: The position at each target, which has wrapping angles on the path's branch.
+            reached: The position at each via-point, with wrapping angles on the path's branch.
         """
         layout, plain = limits.layout, list(limits.layout.plain)
         for point, met in zip(self.via_points, reached, strict=True):

@@ -13,7 +13,7 @@ import numpy as np
 
 from lfd.arrays import Array, Indices
 from lfd.model import Mode
-from lfd.model.mode import TRUSTED
+from lfd.model.latent import TRUSTED
 from lfd.model.spline_path import SplinePath
 from lfd.reproduction.optimisation.programme import immovable, least_norm
 
