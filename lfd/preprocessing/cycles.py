@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -31,7 +32,7 @@ _MOST_DRIFT = (0.15, 0.6, 2.0)  # the letter w is two laps that drift by their o
 _UNEQUAL = 2.0  # laps that it is worth if the demos differ in their counts
 _AWAY = 2.0  # times the loop's size: so far off, a demo begins and ends apart from it
 _TRIES = 4  # demos whose single laps are tried as the loop
-_MOST = 0.75  # of the time: a loop that covers this much needs no rival, or has beaten it
+_MOST = 0.75  # of the time: a loop that covers this much needs no rival
 _APART = 0.15  # of the loop's size: the spread of starts that are not shared
 _LEAP = 8.0  # times the mean speed: no arm goes a quarter of its way so fast
 _CHATTER, _SMALL = 0.25, 3.0  # quicker laps, in seconds, after a way of so many times their size
@@ -57,14 +58,15 @@ def find_cycles(
     every = arm_columns(demos, layout)
     plain = every[np.isin(every, layout.plain)]
     for columns in [plain, every][: 1 + (len(plain) < len(every))]:
-        possible = columns.size and _may_repeat(demos, layout, columns)
-        if possible and (found := _search(demos, layout, columns, apart)):
+        once = _starts_differ(demos, columns)
+        possible = columns.size and _may_repeat(demos, layout, columns, once)
+        if possible and (found := _search(demos, layout, columns, apart, once)):
             return found
     return {}
 
 
 def _search(
-    demos: Demonstrations, layout: Layout, columns: Indices, apart: bool
+    demos: Demonstrations, layout: Layout, columns: Indices, apart: bool, once: bool
 ) -> dict[int, LapTrack]:
     arcs = _to_polylines(demos, layout, columns, per_second=40, fewest=400)
     retraced, closed = zip(*map(find_recurrences, arcs), strict=True)
@@ -79,16 +81,14 @@ def _search(
             demos, layout, track_laps(arcs, retraced, loops[(len(loops) - 1) // 2][1])
         )
     many = found and median(each.n_laps for each in found.values()) > _LAPS[1]
-    if many or _measure_coverage(demos, found) > _MOST or len(demos) == 1:
+    if not once or many or _measure_coverage(demos, found) > _MOST:
         return found
     # A curl in a single lap looks like two laps that drift, and an approach may close a false loop.
     closures = sorted((each.gap, index) for index, each in enumerate(closed) if each)[:_TRIES]
     rivals = (
         _select_tracks(demos, layout, track_laps(arcs, closed, index)) for _, index in closures
     )
-    return max(
-        [found, *rivals], key=lambda t: _measure_coverage(demos, t) / (_MOST if t is found else 1)
-    )
+    return max([found, *rivals], key=partial(_measure_coverage, demos))
 
 
 def _measure_coverage(demos: Demonstrations, tracks: Mapping[int, LapTrack]) -> float:
@@ -115,7 +115,7 @@ def _select_tracks(
     unequal = bool(differ.min() > _ONCE and len(found) == len(demos))
     evidence = n_laps + _UNEQUAL * unequal
     share, most_miss, most_uneven, most_drift = (
-        np.interp(evidence, _LAPS, each)
+        float(np.interp(evidence, _LAPS, each))
         for each in (_LEAST_SHARE, _MOST_MISS, _MOST_UNEVEN, _MOST_DRIFT)
     )
     found = {index: each for index, each in found.items() if each.miss < 2 * most_miss}
@@ -157,12 +157,15 @@ def is_scattered(places: Array) -> bool:
     return bool(abs(np.exp(2j * np.pi * places).mean()) < _SCATTERED)
 
 
-def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices) -> bool:
-    """The vote of up to three demos, seen coarsely, which is all that most fits pay."""
-    # Single laps show a cycle only if their starts differ by more than their centres.
+def _starts_differ(demos: Demonstrations, columns: Indices) -> bool:
+    """Whether they do by more than the demos' centres. Only then can single laps show a cycle."""
     rows = [demo.position[:: 1 + len(demo) // 32, columns] for demo in demos[:20]]
     starts, centres = np.var([[each[0], each.mean(axis=0)] for each in rows], axis=0).sum(axis=1)
-    once = starts > max(2 * centres, (2 * _APART) ** 2 * rows[0].var(axis=0).sum())
+    return bool(starts > max(2 * centres, (2 * _APART) ** 2 * rows[0].var(axis=0).sum()))
+
+
+def _may_repeat(demos: Demonstrations, layout: Layout, columns: Indices, once: bool) -> bool:
+    """The vote of up to three demos, seen coarsely, which is all that most fits pay."""
     order, votes = sorted(demos, key=lambda demo: -demo.duration), []
     for demo in order[:: 1 + len(order) // 5][:3]:
         (arc,) = _to_polylines(Demonstrations(demo), layout, columns, per_second=12, fewest=100)

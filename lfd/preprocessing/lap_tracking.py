@@ -19,6 +19,8 @@ _SLIPS = np.array([0.4, 0.0, 0.2, 0.6])  # the cost of advancing by 0, 1, 2 and 
 _TURNED = 0.8  # the cost of a tangent at right angles to the loop's
 _MOST_COST = 2.5  # of one step, so that a brief detour does not end the laps
 _MOST_ROUNDS = 6  # of decoding, and of averaging the loop anew
+_LEAST_LAPS = 0.6  # that count as following the loop
+_SHOWS_DRIFT = 1.5  # laps, from which a demo's loop gets a centre of its own
 _PAUSE = 6.0  # times as long as a slow step takes
 _ON_LOOP = 2.5  # times a demo's median distance from the loop, within which it has arrived
 _PRECISION = 0.015  # of the loop's size: the least such distance
@@ -70,7 +72,7 @@ def track_laps(
     loop = loop - home
     centres = [
         _track_centre(path, round(each.begin / step), round(each.end / step), each.n_laps)
-        if each and each.n_laps > 1.4 and 0.4 < each.lap / own.lap < 2.5
+        if each and each.n_laps >= _SHOWS_DRIFT and 0.4 < each.lap / own.lap < 2.5
         else home + 0 * path
         for path, each in zip(paths, found, strict=True)
     ]
@@ -89,13 +91,10 @@ def track_laps(
         sums += 1e-3 * np.hstack([loop, directions])
         for index, (first, states) in enumerate(stays):
             rows, n_laps = slice(first, first + len(states)), np.ptp(states) / N_STATES
-            if n_laps >= 1.5:
-                centres[index] = _track_centre(paths[index], first, rows.stop - 1, n_laps)
-            elif n_laps >= 0.7:
-                apart = paths[index][rows] - loop[states % N_STATES]
-                centres[index] = np.median(apart, axis=0) + 0 * paths[index]
-            else:
+            if n_laps < _LEAST_LAPS:
                 continue
+            if n_laps >= _SHOWS_DRIFT:
+                centres[index] = _track_centre(paths[index], first, rows.stop - 1, n_laps)
             seen = np.hstack([paths[index] - centres[index], tangents[index]])
             np.add.at(sums, states % N_STATES, seen[rows])
             np.add.at(counts, states % N_STATES, 1.0)
@@ -183,7 +182,7 @@ def _to_track(
     paused = np.flatnonzero(seconds > _PAUSE * np.quantile(seconds, 0.9))
     low = max(low, int(paused[paused < low + N_STATES // 8].max(initial=-2)) + 1)
     high = min(high, int(paused[paused > high - N_STATES // 8].min(initial=high)))
-    if states[high] - states[low] < 0.6 * N_STATES:
+    if states[high] - states[low] < _LEAST_LAPS * N_STATES:
         return None
     stay, begin, end = slice(low, high + 1), first + low, first + high
     laps = smooth_ramp((states + ahead)[stay] / N_STATES, 1)

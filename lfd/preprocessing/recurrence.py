@@ -23,6 +23,10 @@ _PARALLEL = 0.5  # the cosine between tangents a lap apart, less half the gap's 
 _FUNDAMENTAL = 0.65  # of the best score: a shorter lap that is this good is the true one
 _CLEAR = 8.0  # times the resolution: the shortest lap
 _GAP = 0.2  # of a lap: a path that comes this near to closing is a loop
+_LEAST_SCORE = 0.2  # for each step of a lap, which a retraced stretch must add up to
+_KINK, _WHOLE = 0.08, 0.2  # in such shares: the cost of a kink; the gain of using the whole path
+_OFF_CENTRE = 0.3  # off the score of a stretch's first lap and its last
+_SHORTEST = 0.3  # of the path, for a lap that is not retraced
 
 
 class Polyline(NamedTuple):
@@ -118,7 +122,7 @@ def _find_retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None
     totals = np.vstack([0 * pooled[:1], pooled.cumsum(axis=0)])
     gains = totals - np.minimum.accumulate(totals)
     gain = gains.max(axis=0)
-    gain[gain < 0.2 * lags[edges[1:-1]]] = 0.0
+    gain[gain < _LEAST_SCORE * lags[edges[1:-1]]] = 0.0
     if not gain.any():
         return None
     band = int((gain >= _FUNDAMENTAL * gain.max()).argmax())
@@ -126,20 +130,20 @@ def _find_retraced(scores: Array, gaps: Array, step: float) -> Recurrence | None
     last = int(gains[:, band].argmax())
     steps = np.arange(totals[:last, band].argmin(), last)
     own = edges[band] + scores[steps, edges[band] : [*edges, None][band + 3]].argmax(axis=1)
-    lap, closing = float(np.median(lags[own])), gaps[steps, own]
-    # The further a loop moves, the more of it has to be retraced.
-    if len(steps) >= lap * (0.5 + np.median(closing)):
-        odd = np.abs(lags[own] / lap - 1) + np.abs(np.linspace(-0.3, 0.3, len(steps)))
-        best = int((scores[steps, own] - odd).argmax())
-        marks = step * np.array([steps[0], steps[-1] + lags[own[-1]], lags[own[best]], steps[best]])
-        return Recurrence._make([*marks.tolist(), float(closing[best])])
-    return None
+    lap = float(np.median(lags[own]))
+    if len(steps) < lap / 2:
+        return None
+    # The best lap has the usual length, and lies far from the approach and the retreat.
+    odd = np.abs(lags[own] / lap - 1) + np.abs(np.linspace(-_OFF_CENTRE, _OFF_CENTRE, len(steps)))
+    best = int((scores[steps, own] - odd).argmax())
+    marks = step * np.array([steps[0], steps[-1] + lags[own[-1]], lags[own[best]], steps[best]])
+    return Recurrence._make([*marks.tolist(), float(gaps[steps[best], own[best]])])
 
 
 def _find_closed(cosines: Array, gaps: Array, step: float) -> Recurrence | None:
     lags, n_steps = _LAGS[: gaps.shape[1]], len(gaps)
     # Where a figure of eight crosses itself, it has closed only half a lap.
-    misses = gaps + 0.08 * (1 - cosines) - 0.2 * lags / n_steps + (lags < 0.3 * n_steps)
+    misses = gaps + _KINK * (1 - cosines) - _WHOLE * lags / n_steps + (lags < _SHORTEST * n_steps)
     best, lag = np.unravel_index(misses.argmin(), misses.shape)
     if gaps[best, lag] > _GAP:
         return None

@@ -25,12 +25,14 @@ _IN_STEP = 0.05  # a relative misfit below this shows no feature out of step
 _UNSHARED = 0.2  # of a typical channel's motion: demos that differ by more share no features
 _LEFT = 0.25  # of the demos' difference: a doubtful warp must leave no more
 _PENALTY = 2e-3  # squared share of the range that DTW pays for a step off the diagonal
+_BAND = 17  # coefficients whose derivatives are taken in one product
 _TAILS = 3.0  # degrees of freedom of the speeds' prior, whose heavy tails let a demo stall
 
 
 class _WarpBasis(NamedTuple):
     basis: Array  # (n_steps, n_speeds + 1): a warp from its coefficients
     whiten: Array  # (n_steps, n_waves): makes typical deviations white
+    bands: list[tuple[slice, slice]]  # some coefficients, and the steps on which they act
     prior: Array  # (n_speeds, n_speeds): precision of the log-speeds
 
 
@@ -135,7 +137,11 @@ def _warp_basis(n_steps: int) -> _WarpBasis:
     places = np.linspace(0, 1, n_speeds)
     covariance = _SPEED_SPREAD**2 * np.exp(-np.abs(places[:, None] - places) / _SPEED_LENGTH)
     prior = np.linalg.inv(covariance).astype(np.float64)
-    return _WarpBasis(warp_at(np.eye(n_speeds + 1), phase).T, whiten, prior)
+    basis, bands = warp_at(np.eye(n_speeds + 1), phase).T, []
+    for first in range(0, n_speeds + 1, _BAND):
+        steps = np.flatnonzero(basis[:, first : first + _BAND].any(axis=1))
+        bands.append((slice(first, first + _BAND), slice(steps[0], steps[-1] + 1)))
+    return _WarpBasis(basis, whiten, bands, prior)
 
 
 def _to_coefficients(log_speeds: Array) -> Array:
@@ -175,7 +181,9 @@ def _newton_step(fit: _Fit, grid: _WarpBasis) -> Array:
     n_demos, n_speeds = fit.log_speeds.shape
     # Derivatives by a shift of phase at each coefficient...
     velocity = np.gradient(fit.template, 1 / (len(grid.basis) - 1), axis=1)
-    shifts = (velocity[:, None] * grid.basis.T) @ grid.whiten
+    shifts = np.empty((len(velocity), n_speeds + 1, grid.whiten.shape[1]))
+    for own, steps in grid.bands:
+        shifts[:, own] = (velocity[:, None, steps] * grid.basis[steps, own].T) @ grid.whiten[steps]
     lost = shifts @ fit.gain[..., None]
     curvature = shifts @ shifts.swapaxes(1, 2) - lost * lost.swapaxes(1, 2)
     pull = ((fit.weights * fit.residual).swapaxes(0, 1) @ shifts.swapaxes(1, 2)).sum(axis=0)
