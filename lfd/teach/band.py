@@ -1,4 +1,4 @@
-"""The spread around a path as one surface: the skin of the union of each step's ellipsoid.
+"""The spread around a path as one surface: the boundary of the union of each step's ellipsoid.
 
 A tube of cross-sections would crumple wherever the path turns within its own width, as every
 pick and place does.
@@ -7,6 +7,7 @@ pick and place does.
 import numpy as np
 
 from lfd.arrays import Array, Indices
+from lfd.motion.resampling import arc_length, linear
 from lfd.plotting.style import BAND
 
 _N_CELLS, _N_STEPS = 56, 120
@@ -15,23 +16,22 @@ _THINNEST = 0.001  # metres: the standard deviation that gives a flat band some 
 
 def band(mean: Array, covariance: Array) -> tuple[Array, Indices]:
     """Vertices and triangles, for means of shape (n, 3) and covariances (n, 3, 3)."""
-    mean, covariance = _filled_in(mean, covariance)
+    mean, covariance = _subdivide(mean, covariance)
     reach = BAND * np.sqrt(covariance.diagonal(axis1=1, axis2=2) + _THINNEST**2)
     lowest, highest = (mean - reach).min(axis=0), (mean + reach).max(axis=0)
     cell = (highest - lowest) / (_N_CELLS - 6)
     corner = lowest - 3 * cell
     # In units of cells. Half a cell is added, since a thinner band would fall through the grid.
     precision = np.linalg.inv(covariance / np.outer(cell, cell) + 0.2 * np.eye(3))
-    vertices, triangles = _skin(_distances((mean - corner) / cell, precision) - BAND)
+    vertices, triangles = _isosurface(_distances((mean - corner) / cell, precision) - BAND)
     return corner + cell * vertices, triangles
 
 
-def _filled_in(mean: Array, covariance: Array) -> tuple[Array, Array]:
+def _subdivide(mean: Array, covariance: Array) -> tuple[Array, Array]:
     """With more steps at equal distances, so that a fast stretch does not fall into beads."""
-    along = np.append(0.0, np.linalg.norm(np.diff(mean, axis=0), axis=1).cumsum())
+    along = arc_length(mean, padding=1e-12)
     steps = np.union1d(along[::2], np.linspace(0.0, along[-1], _N_STEPS))
-    table = np.hstack([mean, covariance.reshape(-1, 9)])
-    even = np.column_stack([np.interp(steps, along, column) for column in table.T])
+    even = linear(along, np.hstack([mean, covariance.reshape(-1, 9)]), steps)
     return even[:, :3], even[:, 3:].reshape(-1, 3, 3)
 
 
@@ -46,7 +46,7 @@ def _distances(mean: Array, precision: Array) -> Array:
     return np.reshape(np.sqrt(squares.clip(min=0.0)), [_N_CELLS + 1] * 3)
 
 
-def _skin(field: Array) -> tuple[Array, Indices]:
+def _isosurface(field: Array) -> tuple[Array, Indices]:
     """Surface nets: a quad around each grid edge that crosses zero, and a vertex in each cell."""
     quads, crossings = [], []
     for axis in range(3):

@@ -9,13 +9,14 @@ import numpy as np
 
 from lfd.arrays import Array
 from lfd.errors import InfeasibleError
-from lfd.teach.spaces import AXES
+from lfd.teach.spaces import AXES, angles_from
 from lfd.teach.workcell import Point, Workcell, as_point
 
 _STIFFNESS = 14.0  # rad/s: smooths a mouse's twenty events a second, and trails them by 0.14 s
 _TOP_SPEED = 1.5  # rad/s
 _LEAP = 2.0  # radians; a solution so far from the last one is another posture, not a drag
 _HOVER = 0.07  # metres above a grasp, at which the fingers and a carried cube clear the cube
+_SNAP = 0.04  # metres between the line of sight and a place that the gripper then snaps to
 _ARRIVED = 0.008  # radians
 _GRIP_TIME = 0.5  # seconds for which the arm waits for its fingers
 
@@ -37,7 +38,7 @@ class GuidedArm:
 
     def __init__(self, cell: Workcell) -> None:
         self._cell, self._downwards = cell, cell.kinematics.pose(cell.ready)
-        self.hover = cell.grip_point(cell.cube_home)[2] + _HOVER
+        self._hover = cell.grip_point(cell.cube_home)[2] + _HOVER
         self.take_over()
 
     @property
@@ -66,7 +67,7 @@ class GuidedArm:
         """Head for a place, or for just above the table if it lies below that.
 
         Args:
-            over: Go by way of the ``hover`` height, so as not to sweep the cube aside.
+            over: Go by way of a height above the cube, so as not to sweep the cube aside.
         """
         place = (place[0], place[1], max(place[2], self._cell.lowest))
         if place == self.target:
@@ -75,10 +76,27 @@ class GuidedArm:
         route, places = self._route[:n_kept], [place]
         here = route[-1].place if route else as_point(self._cell.tool)
         if over and np.hypot(place[0] - here[0], place[1] - here[1]) > 0.01:
-            low = (each for each in (here, place) if each[2] < self.hover - 0.02)
-            places[:0] = [(x, y, self.hover) for x, y, _ in low]
+            low = (each for each in (here, place) if each[2] < self._hover - 0.02)
+            places[:0] = [(x, y, self._hover) for x, y, _ in low]
         near = self._route[-1].posture
         self._route = route + [Waypoint(p, self.solve(p, near), self.closed) for p in places]
+
+    def drag(self, place: Point, sight: tuple[Point, Point], target: Point | None) -> None:
+        """Follow a free drag high up, but snap down to the cube or, with the cube, to the target.
+
+        Args:
+            sight: The eye, and a point under the pointer.
+            target: ``None`` if nothing is to be gripped.
+        """
+        cell, (eye, pointer) = self._cell, sight
+        place = (place[0], place[1], max(place[2], self._hover))
+        is_empty = self.closed and cell.closed and not cell.holding
+        if target and not is_empty:
+            goal = np.array(target if self.closed else cell.cube)
+            angle = angles_from(eye, as_point(np.subtract(pointer, eye)), goal)[0]
+            if angle * np.linalg.norm(goal - eye) < _SNAP:
+                place = cell.grip_point(cell.on_table(goal))
+        self.aim(place, over=True)
 
     def grip(self, closed: bool) -> None:
         """Close or open the gripper, once it has got to its target."""

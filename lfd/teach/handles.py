@@ -69,10 +69,8 @@ class Handle:
     async def _drag(self, axis: Array | None, event: viser.SceneNodeDragEvent[Any]) -> None:
         camera, pointer = event.client.camera, np.array(event.end_position)
         if event.phase == "start":
-            self._origin, self._grabbed = (
-                self._frame.position.copy(),
-                np.array(event.start_position),
-            )
+            self._origin = self._frame.position.copy()
+            self._grabbed = np.array(event.start_position)
         eye, ray = camera.position, pointer - camera.position
         normal = UP if self._level and axis is None else camera.look_at - eye
         if axis is not None:  # the plane through the arrow that best faces the eye

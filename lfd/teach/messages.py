@@ -31,12 +31,12 @@ class MessageBoard:
 
     def show(self, messages: Iterable[Message]) -> None:
         """In every tab, in place of the earlier ones."""
-        wanted, clients = list(dict.fromkeys(messages))[:_MOST], self._server.get_clients()
+        current, clients = list(dict.fromkeys(messages))[:_MOST], self._server.get_clients()
         self._shown = {number: self._shown.get(number, []) for number in clients}
         for number, shown in self._shown.items():
-            while len(shown) > len(wanted):
+            while len(shown) > len(current):
                 shown.pop().remove()
-            for index, (kind, text, title) in enumerate(wanted):
+            for index, (kind, text, title) in enumerate(current):
                 props: dict[str, Any] = {
                     "title": title,
                     "body": plain(text),

@@ -181,18 +181,18 @@ class Panel:
     def _refresh_items(self) -> None:
         state = self._session.state
         for kind, items in self._items.items():
-            wanted = getattr(state.setup, kind) if state.model else ()
-            while len(items) > (len(wanted) if state.space.flat == self._flat else 0):
+            values = getattr(state.setup, kind) if state.model else ()
+            while len(items) > (len(values) if state.space.flat == self._flat else 0):
                 for part in items.pop():
                     part.remove()
-            items += [self._add_item(kind, index) for index in range(len(items), len(wanted))]
-            for number, ((handle, slider, _), each) in enumerate(
-                zip(items, wanted, strict=True), 1
-            ):
-                if kind == "obstacles":
-                    handle.ball.radius = each.radius
-                slider.value = each.phase if kind == "vias" else each.radius
-                handle.show(each.place, f"{number}" if kind == "vias" else f"obstacle {number}")
+            items += [self._add_item(kind, index) for index in range(len(items), len(values))]
+            for number, (item, each) in enumerate(zip(items, values, strict=True), 1):
+                if kind == "vias":
+                    item.slider.value, label = each.phase, f"{number}"
+                else:
+                    item.slider.value = item.handle.ball.radius = each.radius
+                    label = f"obstacle {number}"
+                item.handle.show(each.place, label)
         self._flat = state.space.flat
 
     def _add_item(self, kind: str, index: int) -> Item:

@@ -14,7 +14,8 @@ from lfd.robots.replaying import PATIENCE
 from lfd.robots.robot import Driver
 from lfd.runs.reproductions import Reproduction
 from lfd.teach.model_state import check
-from lfd.teach.planner import Motion, Setup, reword
+from lfd.teach.planner import Motion
+from lfd.teach.setup import Setup, reword
 from lfd.teach.workcell import HALF_CUBE, Workcell, as_point
 
 TARGET_RADIUS = 0.035
@@ -96,7 +97,7 @@ def _open_player(motion: Motion, cell: Workcell) -> Player:
     model, rate = motion.model, cell.sim.rate
     limits, derating = Driver(cell.sim).limits, Derating(shares=HEADROOM)
     if not model.space.on_arm:
-        joints = motion.acted_out(rate=50.0)
+        joints = motion.to_joints(rate=50.0)
         return Player(joints, rate=rate, limits=limits, derating=derating, patience=PATIENCE)
     request = check(Reproduction, motion.entry).arguments()
     return Player(

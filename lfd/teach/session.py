@@ -15,19 +15,18 @@ from lfd.errors import InfeasibleError, LfdError, warn
 from lfd.files import PathLike
 from lfd.primitives import backend
 from lfd.teach.guided_arm import GuidedArm
-from lfd.teach.planner import Ball, Motion, Via, angles_from
+from lfd.teach.planner import Motion
 from lfd.teach.playback import Outcome, Playback
+from lfd.teach.setup import Setup
+from lfd.teach.spaces import angles_from
 from lfd.teach.state import State
 from lfd.teach.storage import Demo, Opened, Storage, arrange
 from lfd.teach.take import TICK, Take
 from lfd.teach.workcell import Point, Workcell, as_point
 
-RADIUS = 0.04
-"""Of a new obstacle, in metres."""
-
 _ASIDE = np.array([0.3, 0.15, 0.45])  # where the gripper waits, clear of the paths
 _NEAR = 0.012  # radians between a click and what it means
-_SNAP = 0.04  # metres between the line of sight and a place that the gripper then snaps to
+_SAME_PHASE = 0.002
 _N_UNDO = 100
 
 
@@ -59,26 +58,26 @@ class Session:
         self.outcome: Outcome | None = None
         self.has_succeeded = False
         self.history: deque[State] = deque(maxlen=_N_UNDO)
-        self._answer: tuple[object, Motion | InfeasibleError] | None = None
+        self._planned: tuple[object, Motion | InfeasibleError] | None = None
         self._dragged: Hashable = None
-        self._owed = 0.0
+        self._time_left = 0.0
         self._park()
 
     # Demos
 
     def open(self, opened: Opened) -> None:
         """Start again, from these demos or from none. Earlier takes stay on disk."""
-        self._not_recording()
+        self._check_not_recording()
         self._change(State.open(opened, self.state.method, self.cell))
         self.has_succeeded = False
         self._park()
 
     def use_demo(self, index: int, used: bool) -> None:
         """Leave a demo out, or put it back. A take's file moves accordingly."""
-        self._not_recording()
+        self._check_not_recording()
         demos = self.state.demos
         if index < len(demos) and demos[index].used != used:
-            demos = _replaced(demos, index, demos[index]._replace(used=used))
+            demos = (*demos[:index], demos[index]._replace(used=used), *demos[index + 1 :])
             self._change(replace(self.state, demos=demos).learn(self.cell))
 
     def choose(self, method: str) -> None:
@@ -87,9 +86,9 @@ class Session:
 
     def undo(self) -> None:
         """Go back one step. A take that this goes back beyond is left out, and never lost."""
-        self._not_recording()
+        self._check_not_recording()
         if self.history:
-            self._enter(self.history.pop().keep_takes(self.state))
+            self._set_state(self.history.pop().keep_takes(self.state))
             self._dragged = None
             self._put_cube()
 
@@ -97,15 +96,15 @@ class Session:
 
     def start_take(self) -> None:
         """Record from now on: where the last demo began, unless the gripper has been dragged."""
-        self._not_recording()
+        self._check_not_recording()
         self.stop()
         state, cell = self.state, self.cell
         take = Take(cell, state.space, state.demos[0].trajectory if state.demos else None)
         path = self.storage.new_take(state.folder)
         self.state, self.outcome = replace(state, folder=path.parent), None
-        self._catch_up()
-        if state.model and self.arm.target == self._left_at and not cell.holding:
-            self._jump(as_point(state.model.line(state.model.demos[-1])[0]))
+        self._finish_moving()
+        if state.model and self.arm.target == self._parked_at and not cell.holding:
+            self._place_gripper(as_point(state.model.line(state.model.demos[-1])[0]))
         self._put_cube()
         take.begin(path)
         take.sample(state.setup.target, resting=True)
@@ -115,7 +114,7 @@ class Session:
         """Learn again with the take, and move the arm out of the way."""
         if not self.take:
             raise LfdError("No take is being recorded.")
-        self._catch_up()
+        self._finish_moving()
         path, flaw, n_demos = self.take.path, self.take.flaw, len(self.state.demos)
         self._end_take(used=False)
         self._park()
@@ -134,23 +133,13 @@ class Session:
             self._end_take(used=not self.take.flaw)
 
     def guide(self, place: Point, sight: tuple[Point, Point] | None = None) -> None:
-        """Send the gripper to a place. In a free drag, which has a ``sight``, it stays high.
-
-        There, it snaps down to the cube that is under the pointer, or with the cube to the target.
-        """
+        """Send the gripper to a place: along an arrow, or in a free drag, which has a ``sight``."""
         if self.playback:
             return
         if sight is None:
             self.arm.aim(place)
-            return
-        eye, pointer = sight
-        place = (place[0], place[1], max(place[2], self.arm.hover))
-        goal = self.state.setup.target if self.arm.closed else as_point(self.cell.cube)
-        angle = angles_from(eye, as_point(np.subtract(pointer, eye)), np.array(goal))[0]
-        is_over = angle * np.linalg.norm(np.subtract(goal, eye)) < _SNAP
-        if is_over and self.can_grip and (not self.arm.closed or self._may_hold()):
-            place = self.cell.grip_point(self.cell.on_table(goal))
-        self.arm.aim(place, over=True)
+        else:
+            self.arm.drag(place, sight, self.state.setup.target if self.can_grip else None)
 
     @property
     def can_grip(self) -> bool:
@@ -175,41 +164,31 @@ class Session:
         if self.take:
             raise LfdError("Move the cube and the target between takes.")
         if name != "cube" or not self.cell.holding:
-            self._set_up(name, **{name: self.cell.on_table(place)})
+            self._set_up(self.state.setup.placing({name: self.cell.on_table(place)}), name)
             if name == "cube":
                 self._put_cube()
 
     def add_via(self, phase: float | None = None) -> None:
         """Hold the path where it is now, by default in its longest free stretch."""
-        motion, setup = self.motion(), self.state.setup
-        phase = motion.free_phase() if phase is None else phase
-        if any(abs(via.phase - phase) < 0.002 for via in setup.vias):
-            raise LfdError(f"There is a via-point at phase {phase:g} already. Drag that one.")
-        place = np.array(motion.place_at(phase))
-        for ball in setup.obstacles:  # a via-point on its very surface leaves the path no room
-            away = place - ball.place
-            place = ball.place + away * max((ball.radius + 0.005) / np.linalg.norm(away), 1.0)
-        self._set_up(None, vias=(*setup.vias, Via(phase, as_point(place))))
+        via, setup = self.motion().new_via(phase), self.state.setup
+        if any(abs(other.phase - via.phase) < _SAME_PHASE for other in setup.vias):
+            raise LfdError(f"There is a via-point at phase {via.phase:g} already. Drag that one.")
+        self._set_up(setup._replace(vias=(*setup.vias, via)))
 
     def click(self, eye: Point, direction: Point) -> None:
         """Add a via-point where a line of sight meets the path, unless it meets one already."""
         places = np.array([via.place for via in self.state.setup.vias])
         if self.take or (angles_from(eye, direction, places) < 2 * _NEAR).any():
             return
-        if (motion := self.possible_motion()) and (
-            phase := motion.phase_under(eye, direction, _NEAR)
-        ) is not None:
+        motion = self.possible_motion()
+        if motion and (phase := motion.phase_under(eye, direction, _NEAR)) is not None:
             self.add_via(phase)
 
     def add_obstacle(self) -> None:
         """Put a ball in the path's way, or beside it if the hand has no room there."""
-        motion = self.motion()
-        # Off centre, so that there is a nearer way round: over the top, or else behind.
-        aside = np.array([0.5, 0.0, 0.0] if self.state.space.flat else [0.0, 0.0, -0.5])
-        on_path, drag = np.array(motion.place_at(motion.free_phase())), object()
-        for ahead in (0.0, 2.0, 4.0):
-            ball = Ball(as_point(on_path + RADIUS * np.add(aside, [ahead, 0.0, 0.0])), RADIUS)
-            self._set_up(drag, obstacles=(*motion.setup.obstacles, ball))
+        setup, one_step = self.state.setup, object()
+        for ball in self.motion().new_obstacles():
+            self._set_up(setup._replace(obstacles=(*setup.obstacles, ball)), one_step)
             if self.possible_motion():
                 break
 
@@ -219,12 +198,12 @@ class Session:
         if "place" in changes and space.flat:
             changes["place"] = as_point((*changes["place"][:2], space.origin[2]))
         if index < len(items):
-            changed = _replaced(items, index, items[index]._replace(**changes))
-            self._set_up((kind, index, *changes), **{kind: changed})
+            changed = self.state.setup.replacing(kind, index, items[index]._replace(**changes))
+            self._set_up(changed, (kind, index, *changes))
 
     def remove(self, kind: str, index: int) -> None:
         """Remove one of the ``vias`` or ``obstacles``."""
-        self._set_up(None, **{kind: _replaced(getattr(self.state.setup, kind), index)})
+        self._set_up(self.state.setup.replacing(kind, index))
 
     def end_drag(self) -> None:
         """Make the next change a step of its own for Undo."""
@@ -234,17 +213,17 @@ class Session:
 
     def motion(self) -> Motion:
         """The motion that meets the setup; an ``InfeasibleError`` if none does."""
-        model, setup = question = self.state.model, self.state.setup
+        model, setup = request = self.state.model, self.state.setup
         if not model:
             raise InfeasibleError("There are no demos yet. Record a take, or open some.")
-        if not self._answer or self._answer[0] != question:
+        if not self._planned or self._planned[0] != request:
             try:
-                self._answer = question, Motion.find(model, setup)
+                self._planned = request, Motion.find(model, setup)
             except InfeasibleError as error:
-                self._answer = question, error
-        if isinstance(answer := self._answer[1], InfeasibleError):
-            raise answer.with_traceback(None)
-        return answer
+                self._planned = request, error
+        if isinstance(planned := self._planned[1], InfeasibleError):
+            raise planned.with_traceback(None)
+        return planned
 
     def possible_motion(self) -> Motion | None:
         """The motion, if there is one."""
@@ -254,7 +233,7 @@ class Session:
 
     def play(self) -> None:
         """Have the arm make the motion as time passes."""
-        self._not_recording()
+        self._check_not_recording()
         self.playback, self.outcome = Playback(self.motion(), self.cell), None
 
     def stop(self) -> None:
@@ -262,7 +241,7 @@ class Session:
         if self.playback:
             self.playback = None
             self.arm.take_over()
-            self._left_at = self.arm.target
+            self._parked_at = self.arm.target
 
     def save(self) -> Path:
         """Write the demos, the model, the motion and its config to a new folder."""
@@ -278,7 +257,7 @@ class Session:
 
     def advance(self, seconds: float) -> None:
         """Let so much time pass."""
-        n_ticks, self._owed = divmod(self._owed + seconds + 1e-9, TICK)
+        n_ticks, self._time_left = divmod(self._time_left + seconds + 1e-9, TICK)
         try:
             for _ in range(int(n_ticks)):
                 for _ in range(round(TICK * self.cell.sim.rate)):
@@ -298,7 +277,7 @@ class Session:
             self.has_succeeded |= outcome.success
             self.stop()
 
-    def _catch_up(self) -> None:
+    def _finish_moving(self) -> None:
         """Let the arm do all that it has been told."""
         self.advance(TICK)
         while not self.arm.arrived:
@@ -308,21 +287,18 @@ class Session:
         take, self.take = self.take, None
         if take and (shown := take.close()):
             demo = Demo(take.path.stem, shown, used, take.path)
-            self._enter(replace(self.state, demos=(*self.state.demos, demo)))
-
-    def _may_hold(self) -> bool:
-        return self.cell.holding or not self.cell.closed  # its fingers may be yet to close
+            self._set_state(replace(self.state, demos=(*self.state.demos, demo)))
 
     def _park(self) -> None:
         self.stop()
         self.cell.closed = False
         self.cell.reset(self.cell.ready, self.state.setup.cube)
         if self.state.model:
-            self._jump(as_point(self.cell.size * _ASIDE))
+            self._place_gripper(as_point(self.cell.size * _ASIDE))
         self.arm.take_over()
-        self._left_at = self.arm.target
+        self._parked_at = self.arm.target
 
-    def _jump(self, place: Point) -> None:
+    def _place_gripper(self, place: Point) -> None:
         with suppress(InfeasibleError):
             self.cell.reset(self.arm.solve(place, self.cell.ready), self.state.setup.cube)
         self.arm.take_over()
@@ -331,30 +307,26 @@ class Session:
         if not self.cell.holding:
             self.cell.sim.put(self.state.setup.cube)
 
-    def _not_recording(self) -> None:
+    def _check_not_recording(self) -> None:
         if self.take:
             raise LfdError("A take is being recorded. Finish it first.")
 
-    def _set_up(self, dragged: Hashable, **changes: Any) -> None:
-        self._change(replace(self.state, setup=self.state.setup._replace(**changes)), dragged)
+    def _set_up(self, setup: Setup, dragged: Hashable = None) -> None:
+        self._change(replace(self.state, setup=setup), dragged)
 
     def _change(self, state: State, dragged: Hashable = None) -> None:
         """One step for Undo, unless it continues a drag."""
         before = self.state
-        self._enter(state)
+        self._set_state(state)
         if dragged is None or dragged != self._dragged:
             self.history.append(before)
         self._dragged = dragged
 
-    def _enter(self, state: State) -> None:
-        """A player follows the objects, but was planned for all the rest."""
+    def _set_state(self, state: State) -> None:
+        """Move the takes' files to suit, and stop a playback that cannot follow the change."""
         if state.demos is not self.state.demos:
             arrange(state.demos)
         if self.playback and state.request != self.state.request:
             self.stop()
             warn("The arm has stopped, since the motion has changed. Press Play again.")
         self.state, self.outcome = state, None
-
-
-def _replaced(items: tuple[Any, ...], index: int, *new: Any) -> tuple[Any, ...]:
-    return (*items[:index], *new, *items[index + 1 :])

@@ -92,3 +92,11 @@ def without_objects(demos: Demonstrations) -> Demonstrations:
     """The demos' other channels."""
     objects = {name for channels in OBJECTS.values() for name in channels}
     return demos.select([name for name in demos.channels if name not in objects])
+
+
+def angles_from(origin: Point, direction: Point, places: Array) -> Array:
+    """Between a ray and each of some places, as seen from its origin."""
+    rays = np.reshape(places, (-1, 3)) - origin
+    return np.asarray(
+        np.arctan2(np.linalg.norm(np.cross(rays, direction), axis=1), rays @ direction)
+    )

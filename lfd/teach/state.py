@@ -9,7 +9,8 @@ from lfd.errors import InfeasibleError, warn
 from lfd.motion import Demonstrations
 from lfd.primitives import BACKENDS
 from lfd.teach.model_state import ModelState
-from lfd.teach.planner import Motion, Setup, read_entry
+from lfd.teach.planner import Motion
+from lfd.teach.setup import Setup, read_entry
 from lfd.teach.spaces import Space
 from lfd.teach.storage import Demo, Opened
 from lfd.teach.take import is_motionless
@@ -54,7 +55,7 @@ class State:
 
     @property
     def request(self) -> object:
-        """What a player is planned for, and cannot follow a change of."""
+        """What a player is planned for. It follows the objects, but no change of this."""
         return self.model, self.setup.vias, self.setup.obstacles
 
     def learn(self, cell: Workcell) -> State:
@@ -74,8 +75,7 @@ class State:
     def _fit_to_arm(self, cell: Workcell) -> State:
         if not self.model:
             return self
-        places = self.setup.places | self.model.usual_places()
-        state = replace(self, setup=Setup(places["cube"], places["target"]))
+        state = replace(self, setup=self.setup.placing(self.model.usual_places()))
         if self.space.on_arm and not self.space.joints:
             try:
                 Motion.find(self.model, state.setup)

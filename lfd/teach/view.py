@@ -9,6 +9,7 @@ import viser.transforms
 
 from lfd.arrays import Array
 from lfd.kinematics.description import mujoco
+from lfd.motion.resampling import arc_length, linear
 from lfd.plotting.figure_data import MAX_DEMOS
 from lfd.teach.band import band
 from lfd.teach.model_state import PHASE, ModelState
@@ -87,11 +88,7 @@ class View:
     def show_motion(self, motion: Motion | None) -> None:
         """The requested path and its keypoints; none rather than one that misses the request."""
         self._motion.points = _segments([motion.points(PHASE)] if motion else [])
-        places = {
-            (number, kind): motion.place_at(phase)
-            for number, (kind, phase) in enumerate(motion.keypoints if motion else ())
-            if motion
-        }
+        places = motion.keypoints if motion else {}
         for key in self._keypoints.keys() - places.keys():
             self._keypoints.pop(key).remove()
         for key, place in places.items():
@@ -145,9 +142,8 @@ class View:
 
 
 def _space_evenly(line: Array, spacing: float) -> Array:
-    along = np.append(0.0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
-    steps = np.linspace(0.0, along[-1], 2 + int(along[-1] / spacing))
-    return np.column_stack([np.interp(steps, along, column) for column in line.T])
+    along = arc_length(line, padding=1e-12)
+    return linear(along, line, np.linspace(0.0, along[-1], 2 + int(along[-1] / spacing)))
 
 
 def _segments(lines: list[Array]) -> Array:

@@ -30,6 +30,7 @@ TABLE = {"lower": {"z": -1.0}, "upper": {"z": 0.0}}
 _READY = np.array([0.45, 0.0, 0.28])
 _REACH = 0.95  # metres, of the built-in arm, for which the scene is laid out
 _GRIPPED = 0.022  # metres that the tool may be from where it best grips the cube
+_CLOSING = 0.3  # of its stroke, from which a gripper counts as closed; the cube stops it at half
 _APART = 1 << 20  # a contact class that no description uses
 
 
@@ -178,9 +179,8 @@ class Workcell:
                 joint = sim.joints.index(name)
                 self._sent[joint], rates[joint] = value, rate * (name not in sim.grippers)
             if name == gripper.channel:
-                self.closed = bool(
-                    (value - gripper.opened) / (gripper.closed - gripper.opened) > 0.3
-                )
+                closure = (value - gripper.opened) / (gripper.closed - gripper.opened)
+                self.closed = bool(closure > _CLOSING)
         sim.send(self._sent, rates)
         sim.sleep(1 / sim.rate)
         if self.closed != was_closed and not self.has_scene:

@@ -42,7 +42,7 @@ def test_the_gripper_snaps_to_the_cube_under_the_pointer_and_the_steps_follow(se
         *("Step 5 holding the cube", "Step 6 at the cube", "Step 7 "),
     ]
     assert session.state.model.demos[0].duration < 8
-    keypoints = {kind: session.motion().place_at(at) for kind, at in session.motion().keypoints}
+    keypoints = {kind: place for (_, kind), place in session.motion().keypoints.items()}
     assert keypoints["grasp"] == pytest.approx(cube, abs=0.003)
     assert keypoints["release"] == pytest.approx([0.5, 0.2, 0.02], abs=0.003)
 
