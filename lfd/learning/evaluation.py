@@ -13,8 +13,9 @@ from lfd.arrays import count
 from lfd.errors import LfdWarning
 from lfd.learning.metrics import Metrics
 from lfd.learning.pipeline import Preparation, Route, learn, prepare
+from lfd.model import Mode
 from lfd.motion import Demonstrations, Demos, Trajectory
-from lfd.motion.resampling import values_at
+from lfd.motion.resampling import linear, values_at
 from lfd.preprocessing.gaps import with_samples
 from lfd.primitives import backend
 from lfd.progress import track
@@ -23,6 +24,7 @@ from lfd.stats.threads import one_thread
 
 FOLDS = 10
 _SCORED_A_FOLD = 5
+_LAP = np.arange(128) / 128
 
 
 class Scores(NamedTuple):
@@ -103,7 +105,8 @@ class CrossValidation:
             seconds.append(time.perf_counter() - began)
             if framing := self._routes[0].framing:
                 skill = place(skill, framing.frames)
-            scores += [self._metrics.score(skill, demo) for demo in fold.held_out]
+            held_out = (_on_cycle_of(skill.likeliest, self._routes[0], d) for d in fold.held_out)
+            scores += [self._metrics.score(skill, demo) for demo in held_out]
         rows, misses, means = map(np.array, zip(*scores, strict=True))
         timed = self._metrics.smoothness(means), float(np.median(seconds))
         if len(self._places) == 1:
@@ -122,6 +125,8 @@ class CrossValidation:
         with warnings.catch_warnings(action="ignore", category=LfdWarning):  # given once, above
             routes = prepare([self._demos[index] for index in kept], options)
         routes = [replace(r, members=tuple(kept[m] for m in r.members)) for r in routes]
+        if cycle := self._routes[0].cycle:  # as many as the held-out demos were given
+            routes = [replace(route, n_cycles=cycle.count) for route in routes]
         return _Fold(routes, [_on_phase_of(routes, *self._places[index]) for index in held_out])
 
 
@@ -141,3 +146,23 @@ def _on_phase_of(routes: list[Route], whole: Route, row: int) -> Trajectory:
     at = np.mean([np.interp(ours, theirs, demo.time) for ours, theirs in pairs], axis=0)
     position = values_at(demo, whole.layout, at, smooth=False)
     return with_samples(demo, whole.layout, route.demos[0].time, position)
+
+
+def _on_cycle_of(mode: Mode, whole: Route, demo: Trajectory) -> Trajectory:
+    """Likewise where a step repeats, which a fold may enter elsewhere on the loop than all do."""
+    ours, theirs = mode.cycle, whole.cycle
+    if not ours or not theirs:
+        return demo
+    phase = demo.time / demo.duration
+    mean = np.mean([each.position for each in whole.demos], axis=0)
+    middle = ours.count // 2 + _LAP
+    lap = mode.path.position(ours.begin + ours.length * middle)
+    shown = linear(phase, mean, theirs.begin + theirs.length * middle)
+    misses = [np.square(np.roll(shown, -step, axis=0) - lap).sum() for step in range(len(_LAP))]
+    begin = theirs.begin + theirs.length * ((_LAP[np.argmin(misses)] + 0.5) % 1 - 0.5)
+    end = begin + (ours.end - ours.begin) * theirs.length / ours.length
+    marks = {0.0: 0.0, 1.0: 1.0, ours.begin: begin, ours.end: end}
+    at = np.interp(phase, sorted(marks), [marks[mark] for mark in sorted(marks)])
+    at += theirs.length * ((at < 0).astype(float) - (at > 1))  # the same place, a lap on or back
+    position = values_at(demo, whole.layout, at * demo.duration, smooth=False)
+    return with_samples(demo, whole.layout, demo.time, position)

@@ -6,6 +6,7 @@ import lfd
 from lfd import LfdError, Trajectory
 from lfd.learning import compare, evaluation
 from lfd.primitives import BACKENDS, Learned, MovementPrimitive
+from tests.cyclic import drawn_loops, wipes
 from tests.synthetic import M, T, five_reaches
 
 
@@ -173,3 +174,18 @@ def test_a_glitch_is_repaired_before_frames_are_read_from_the_ends():
         scores = lfd.evaluate([lfd.Trajectory(t, row, ["x", "y"]) for row in rows], frames="ends")
 
     assert scores.error == pytest.approx(clean.error, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    "demos",
+    [
+        wipes(np.random.default_rng(0), [2, 3, 6, 7], scatter=0.002),
+        drawn_loops("eight", np.random.default_rng(0), n=5),
+    ],
+    ids=["unequal counts", "entered anywhere"],
+)
+def test_cycles_are_compared_lap_by_lap(demos):
+    scores = lfd.evaluate(demos)
+
+    assert scores.error < 0.05
+    assert scores.coverage > 0.85
