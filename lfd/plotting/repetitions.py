@@ -19,8 +19,8 @@ def plot_repetitions(demos: Demos, *, figure: Figure | None = None) -> Figure:
         rows = slice(None, None, 1 + len(demo) // _MAX_POINTS)
         for column in np.sort(np.argsort(-np.ptp(demo.position, axis=0))[:_MAX_CHANNELS]):
             moved = demo.position[rows, column] - demo.position[0, column]
-            look = {"color": f"C{column}", "label": style.shorten(demo.channels[column])}
-            ax.plot(demo.time[rows], moved, linewidth=0.9, **look)
+            line = {"color": f"C{column}", "label": style.shorten(demo.channels[column])}
+            ax.plot(demo.time[rows], moved, linewidth=0.9, **line)
         looks = (style.OTHER, "repetition"), (style.MOTION, "broken off")
         for spans, (color, label) in zip(find_repetitions(demo), looks, strict=True):
             if len(spans):

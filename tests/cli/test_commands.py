@@ -46,7 +46,7 @@ def test_fitting_and_reproducing_import_no_library_that_they_do_not_use(tmp_path
 @pytest.mark.parametrize("command", cli.COMMANDS)
 def test_every_command_has_help_and_is_in_the_manual(run, command):
     assert f"Usage: lfd {command}" in run(f"{command} --help")
-    assert f"lfd {command}" in (ROOT / "docs" / "commands.md").read_text("utf-8")
+    assert f"`{command}`" in (ROOT / "docs" / "commands.md").read_text("utf-8")
 
 
 def test_the_example_runs_and_keeps_a_users_edits(run):
