@@ -67,10 +67,7 @@ def fit_gaussians(
     if is_rotated:
         turns = [gaussians.local_rotation(each) for each in homeward.swapaxes(0, 1)]
         back = quaternions.to_matrix(np.array(turns))
-    shift = sum(
-        each[..., :n_dims] * w
-        for each, w in zip(sent.residuals, fine_weights.transpose(2, 0, 1), strict=True)
-    )
+    shift = np.einsum("sia,adsi->dsi", fine_weights, sent.residuals[..., :n_dims])
     twist = np.zeros((*aligned.times.shape, 3))
     if channels.oriented:
         twist = np.einsum("sa,adsi->dsi", fine_shares, sent.twists)

@@ -23,6 +23,7 @@ from lfd.preprocessing.dtw import warping_paths
 from lfd.preprocessing.gaps import with_samples
 
 _MOST_STEPS = 300  # of a demo of median length, in a match
+_FEWEST_STEPS = 100  # likewise, which is enough to tell the typical one
 _N_CANDIDATES = 5  # the shortest demos, among which the typical one is sought
 _PACE_WINDOW, _AGREEMENT_WINDOW = 0.02, 0.05  # of phase
 # Shares of the size of the tool's path:
@@ -53,7 +54,10 @@ def match_to_typical(
     counts = np.clip(np.rint(lengths / period) + 1, 8, 4 * _MOST_STEPS).astype(int)
     nodes = [np.linspace(a, b, count) for (a, b), count in zip(spans, counts, strict=True)]
     series = [linear(d.time, *each) for d, *each in zip(demos, features, nodes, strict=True)]
-    typical = _medoid(series, np.argsort(lengths)[:_N_CANDIDATES].tolist())
+    stride = max(int(np.median(counts)) // _FEWEST_STEPS, 1)
+    typical = _medoid(
+        [each[::stride] for each in series], np.argsort(lengths)[:_N_CANDIDATES].tolist()
+    )
     matches = np.array([_match(series[typical], *each) for each in zip(series, nodes, strict=True)])
     clock = _without_pauses(nodes[typical], matches)
     phase = np.linspace(0.0, 1.0, alignment.times.shape[1])
