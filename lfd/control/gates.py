@@ -26,6 +26,7 @@ class Gate(NamedTuple):
         notice: The nominal time before it at which a stop has to begin.
         closing: For a gripper that closes on the move, the phase at which it reaches its object.
         within: The tracking error up to which it is passed without a stop.
+        until: The phase at which its keypoint is over.
     """
 
     phase: float
@@ -33,6 +34,7 @@ class Gate(NamedTuple):
     notice: float = 0.0
     closing: float = 0.0
     within: float = ARRIVED
+    until: float = 0.0
 
     def stop(self, law: TimeLaw, tau: float) -> TimeLaw:
         """The law from a nominal time to rest at this gate."""
@@ -56,7 +58,8 @@ def find_gates(mode: Mode, playing: Interpolator, error: TrackingError) -> list[
         notice = max(REACTION, playing.speed_scaling.least_span(reference, tau, 1.0))
         # To stop where the demos were on the move does more harm than a small error.
         moving = closing or error.size(error.lead(phase)) > LAGGING
-        gates.append(Gate(phase, tau, notice, closing, LAGGING if moving else ARRIVED))
+        until = max((k.until for k in held if _is_within(k, phase)), default=phase)
+        gates.append(Gate(phase, tau, notice, closing, LAGGING if moving else ARRIVED, until))
     return gates
 
 

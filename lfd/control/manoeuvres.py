@@ -40,6 +40,11 @@ class Manoeuvres:
         return law is self._law or (len(law.knots) > 2 and self._playing.tau >= law.knots[1, 0])
 
     @property
+    def is_fetching(self) -> bool:
+        """Whether the set-point is on its way to a robot that was pushed away."""
+        return self._playing.is_off_path and not self._playing.paused
+
+    @property
     def is_timing_fixed(self) -> bool:
         """Whether a blend is under way that would take too long to check under another law."""
         playing = self._playing
@@ -85,6 +90,12 @@ class Manoeuvres:
                 break
             yield
         yield from self._join(law)
+
+    def finish_lead_in(self) -> Iterator[None]:
+        """Go on until the path is reached, wherever the robot is."""
+        while self._playing.tau < self._playing.reference.law.knots[0, 0]:
+            self.override(1.0)
+            yield
 
     def fetch(self, measured: Array, judged: Array) -> Generator[None, None, bool]:
         """Move the set-point to the robot, so that nothing pulls at it when it is let go.

@@ -28,7 +28,7 @@ from lfd.control.reference import Reference
 from lfd.control.replanner import PendingViaPoints, Replan, Replanner
 from lfd.control.scene_following import SceneFollower
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
-from lfd.control.supervisor import Guard, Status, Supervisor
+from lfd.control.supervisor import PATIENCE, Guard, Status, Supervisor
 from lfd.control.tracking_error import LATENCY, TrackingError, shows_pressing
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, LfdError
@@ -61,7 +61,7 @@ class Player:
         tolerance: How far a channel may fall behind, beyond the demos' own tracking error, before
             the player waits. By default 8% of the motion's size, and 0.25 rad for a rotation.
         resume: False makes that a failure, after which the set-points come to rest for good.
-        patience: Seconds after which any wait is a failure; by default it may last for ever.
+        patience: Seconds of waiting at one place after which it fails. ``math.inf`` never does.
     """
 
     def __init__(
@@ -82,11 +82,11 @@ class Player:
         frames: Scene | None = None,
         tolerance: float | None = None,
         resume: bool = True,
-        patience: float | None = None,
+        patience: float = PATIENCE,
         derating: Derating = NO_DERATING,
     ) -> None:
         self.rate = positive(rate, "rate")
-        guard = Guard(resume, np.inf if patience is None else positive(patience, "patience"))
+        guard = Guard(resume, np.inf if patience == np.inf else positive(patience, "patience"))
         tolerance = None if tolerance is None else positive(tolerance, "tolerance")
         asked: dict[str, Any] = {"start": start, "goal": goal, "duration": duration}
         presses = False

@@ -14,8 +14,12 @@ from lfd.control.interpolator import Interpolator
 from lfd.control.manoeuvres import Manoeuvres
 from lfd.control.scene_following import SceneFollower
 from lfd.control.tracking_error import ARRIVED, LAGGING, SETTLING, Steadiness, TrackingError
+from lfd.control.trail import Trail
 from lfd.errors import InfeasibleError
 from lfd.model import Mode
+
+PATIENCE = 5.0
+"""Seconds of waiting, for the robot or for the scene, after which a motion fails by default."""
 
 _SPEEDS = (1.0, 0.7, 0.5)  # of each try; one that repeated the last would fail as that did
 _WHILE_LAGGING = 0.5  # of the planned pace
@@ -39,7 +43,7 @@ class Guard(NamedTuple):
 
     Args:
         resume: Whether to wait for one that is beyond the tolerance, and to go on afterwards.
-        patience: The most seconds that any wait may take.
+        patience: The most seconds to wait at one place, in all.
     """
 
     resume: bool
@@ -72,8 +76,9 @@ class Supervisor:
         self._next = 0  # the index of the next gate
         self._at_gate = False  # whether the reference ends at that gate, to wait for the robot
         self._start = playing.last.position
-        self._on_track = 0.0, playing.last.position  # the last such phase, and the robot there
-        self._waiting_since = self._ended_at = np.inf
+        self._trail = Trail(playing, error)
+        self._waited, self._waited_at = 0.0, 0.0  # the seconds, and the furthest phase
+        self._updated_at, self._ended_at = 0.0, np.inf
         self._retries: dict[float, int] = {}  # by the phase that was gone back to
         self.status, self.reason, self.arrived = Status.PLAYING, "", True
         self._steps = self._run()
@@ -92,14 +97,16 @@ class Supervisor:
     def skip_to(self, phase: float) -> None:
         """Take note that the motion goes on from the same place in another cycle."""
         self._next = sum(gate.phase <= phase for gate in self._gates)
-        self._on_track = phase, self._playing.last.position
+        self._trail.restart(phase)
+        self._waited = self._waited_at = 0.0
         self._playing.hold_switches(0.0)
 
     def update(self) -> None:
         """React to the latest tracking error and scene."""
         playing = self._playing
-        if playing.requested == 0:  # the caller's own pause is no wait
-            self._waiting_since = np.inf
+        if self.status is Status.WAITING and playing.requested and not self._moves.is_fetching:
+            self._waited += playing.now - self._updated_at
+        self._updated_at = playing.now
         if self.status is not Status.FAILED:
             try:
                 self._check()
@@ -114,7 +121,7 @@ class Supervisor:
     def _check(self) -> None:
         if self._scene and self._scene.failure:
             raise _FailedError(self._scene.failure)
-        waited = self._playing.now - self._waiting_since > self._guard.patience
+        waited = self._waited > self._guard.patience
         if waited and self._scene and (frame := self._scene.awaited(self._playing.phase)):
             raise _FailedError(f"The frame {frame!r} was not seen in {self._guard.patience:g} s.")
         if waited and self._error.miss <= ARRIVED:
@@ -165,9 +172,10 @@ class Supervisor:
         """Go at the pace that the tracking error and the number of failed tries allow."""
         error, phase = self._error, self._playing.phase
         self._ended_at = np.inf
+        self._trail.extend(phase)
         self.arrived = error.miss <= ARRIVED and not (self._scene and self._scene.is_active)
         if error.lag <= LAGGING:
-            self._on_track = phase, error.measured
+            self._waited *= phase <= self._waited_at
             last = max((each for each in self._retries if each <= phase), default=-1.0)
             self._moves.override(_SPEEDS[self._retries.get(last, 0)])
         elif error.lag <= 1:
@@ -228,7 +236,7 @@ class Supervisor:
             if self._lost() is not None:
                 return False
             yield
-        self._waiting_since = np.inf
+        self._waited = 0.0
         return True
 
     def _leave(self, gate: Gate) -> Iterator[None]:
@@ -241,48 +249,50 @@ class Supervisor:
             self._begin_waiting()
             if self._playing.pace > _SLOWEST:
                 self._playing.slow_down()
-        self._waiting_since, self._at_gate = np.inf, False
+        self._waited, self._at_gate = 0.0, False
         self._playing.hold_switches(gate.tau)  # a gripper loses as much time as the ramp does
 
     def _wait(self) -> Iterator[None]:
-        """Brake for a robot that has stopped following, and go on when it follows again."""
-        playing, held_until = self._playing, self._playing.held_until
+        """Brake for a robot that has stopped following. Back off if it stalled, or else wait."""
+        playing, trail, held_until = self._playing, self._trail, self._playing.held_until
         playing.hold_switches()
-        if self._next and self._on_track[0] < self._gates[self._next - 1].closing:
+        self._begin_waiting()
+        stalled = trail.rewind_to_stall(self._gates[self._next - 1].until if self._next else 0.0)
+        if self._next and trail.phase < self._gates[self._next - 1].closing:
             # A gripper that closes on the move would be shut before it got there.
             self._next, self._at_gate = self._next - 1, True
             before = np.nextafter(self._gates[self._next].phase, 0)
             playing.hold_switches(position=self._with_gripper_open(before))
-        fetched = yield from self._await_robot()
+        fetched = not stalled and (yield from self._await_robot())
         passed = self._gates[self._next - 1].phase if self._next else 0.0
         ahead = self._gates[self._next].phase if self.has_gates_ahead else np.inf
-        if not (fetched or self._at_gate or playing.phase >= ahead):
+        if not (stalled or fetched or self._at_gate or playing.phase >= ahead):
             return playing.hold_switches(held_until)
         yield from self._moves.brake()
-        back = self._on_track[0] if fetched and not self._at_gate else playing.phase
+        back = trail.phase if stalled or (fetched and not self._at_gate) else playing.phase
         yield from self._rejoin(max(min(back, ahead), passed))
+        if stalled:  # the error lasts until the set-point is back
+            yield from self._moves.finish_lead_in()
 
     def _await_robot(self) -> Generator[None, None, bool]:
         """Stand until the robot is within the tolerance. Returns whether it had to be fetched."""
         playing, error = self._playing, self._error
-        stood, steadiness, fetched = self._on_track[1], Steadiness(), False
+        stood, steadiness, fetched = self._trail.position, Steadiness(), False
         while error.lag > 1 or (fetched and not playing.paused):
             self._begin_waiting()
             self._moves.override(0.0)
             steady = playing.paused and steadiness.update(error.lag, playing.now) >= SETTLING
             if steady and error.lag > 1:
-                pushed = self._was_pushed(stood)
+                pushed = self._trail.was_pushed(stood)
                 if pushed and (yield from self._moves.fetch(error.measured, error.is_judged)):
                     stood, fetched = error.measured, True
                 elif not fetched and self._is_contact(error.lag + error.slack):
                     error.slack = _CONTACT - LAGGING
             yield
-        self._waiting_since = np.inf
         return fetched
 
     def _retry(self, phase: float) -> Iterator[None]:
         """Let go, go back to before a grasp, and play on from there."""
-        self._waiting_since = np.inf
         self._retries[phase] = self._retries.get(phase, 0) + 1
         if self._retries[phase] == len(_SPEEDS):
             raise _FailedError(
@@ -290,11 +300,13 @@ class Supervisor:
                 "and the pose that is given for the object."
             )
         playing, self.status, self.arrived = self._playing, Status.RETRYING, False
+        self._waited = self._waited_at = 0.0
         playing.hold_switches()
         yield from self._moves.brake()
         self._next = sum(gate.phase <= phase for gate in self._gates)
         self._error.allowance = np.abs(self._error.lead(playing.phase))  # it may still be pressing
         yield from self._rejoin(phase)
+        self._trail.restart(phase)
         playing.hold_switches(playing.held_until, self._with_gripper_open(phase))
         if self._scene:
             self._scene.rewind()
@@ -323,12 +335,4 @@ class Supervisor:
 
     def _begin_waiting(self) -> None:
         self.status, self.arrived = Status.WAITING, False
-        self._waiting_since = min(self._waiting_since, self._playing.now)
-
-    def _was_pushed(self, stood: Array) -> bool:
-        """Whether the robot has left a place, and not for its set-point as one that lags does."""
-        space, at = self._playing.reference.path.space, np.full(3, self._playing.phase)
-        positions = np.array([stood, self._error.measured, self._playing.last.position])
-        then, now, set_point = space.encode(positions, at)
-        size = self._error.size
-        return size(now - then) > 1 and size(now - set_point) > size(then - set_point)
+        self._waited_at = max(self._waited_at, self._playing.phase)

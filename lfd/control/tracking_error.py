@@ -20,10 +20,11 @@ LAGGING = 0.5
 """In units of the tolerance: from here a motion goes at half speed, and from 1 it waits."""
 ARRIVED = 0.125
 """Likewise: the error within which a robot counts as there."""
+STEADY = 0.03
+"""Likewise: a smaller change of an error is none."""
 SETTLING = 0.25
 """Seconds for which an error, or a scene after the end, must stay the same to count as steady."""
 
-_STEADY = 0.03  # tolerances: a smaller change of an error is none
 _TOLERANCE = 0.08  # of the motion's size, by default
 _ANGULAR_TOLERANCE = 0.25  # radians, by default
 _LEVER = 0.1  # metres a radian: the size of a motion that turns on the spot
@@ -203,10 +204,10 @@ class Steadiness:
     """
 
     def __init__(self, *, may_grow: bool = False) -> None:
-        self._error, self._since, self._rise = np.inf, np.inf, np.inf if may_grow else _STEADY
+        self._error, self._since, self._rise = np.inf, np.inf, np.inf if may_grow else STEADY
 
     def update(self, error: float, now: float) -> float:
         """The seconds since its last change."""
-        if error < self._error - _STEADY or error > self._error + self._rise:
+        if error < self._error - STEADY or error > self._error + self._rise:
             self._error, self._since = error, now
         return now - self._since

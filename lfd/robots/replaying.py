@@ -24,8 +24,6 @@ from lfd.robots.preflight import Preview, prepare
 from lfd.robots.robot import Driver, Robot
 from lfd.robots.takes import Takes
 
-PATIENCE = 5.0
-"""Seconds after which a wait for the robot, or for the scene, ends in a stop."""
 STILL = 0.005
 """How far a robot may have strayed, in radians or metres, from where its plan starts."""
 
@@ -112,7 +110,7 @@ def replay(
         tolerance = driver.tolerance if tolerance is None else tolerance
         scene, camera = open_scene(frames, trajectory, driver)
         resume = _is_simulated(driver) if resume is None else resume
-        guard = {"tolerance": tolerance, "resume": resume, "patience": PATIENCE}
+        guard = {"tolerance": tolerance, "resume": resume}
         request = request if scene is None else request | {"frames": scene}
         speed = positive(speed, "speed")
         player, plan = prepare(trajectory, driver, speed, limits, tool, request, guard)

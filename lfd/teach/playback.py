@@ -10,7 +10,6 @@ from lfd.control import Player
 from lfd.control.initial_plan import Derating
 from lfd.errors import LfdError
 from lfd.robots.preflight import HEADROOM
-from lfd.robots.replaying import PATIENCE
 from lfd.robots.robot import Driver
 from lfd.runs.reproductions import Reproduction
 from lfd.teach.model_state import check
@@ -98,7 +97,7 @@ def _open_player(motion: Motion, cell: Workcell) -> Player:
     limits, derating = Driver(cell.sim).limits, Derating(shares=HEADROOM)
     if not model.space.on_arm:
         joints = motion.to_joints(rate=50.0)
-        return Player(joints, rate=rate, limits=limits, derating=derating, patience=PATIENCE)
+        return Player(joints, rate=rate, limits=limits, derating=derating)
     request = check(Reproduction, motion.entry).arguments()
     return Player(
         model.skill,
@@ -110,5 +109,4 @@ def _open_player(motion: Motion, cell: Workcell) -> Player:
         rate=rate,
         limits=limits,
         derating=derating,
-        patience=PATIENCE,
     )

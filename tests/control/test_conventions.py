@@ -70,7 +70,7 @@ def test_positions_and_angles_are_each_judged_in_their_own_unit(metre, turn, stu
     cube = [*metre * (CUBE + np.array([0, 0.1, 0])), 0.49 * turn]
     scene = dict(zip(CHANNELS[-4:], cube, strict=True))
     tolerance = tolerance and metre * tolerance
-    player = Player(learn(metre, turn), frames=scene, rate=50, tolerance=tolerance)
+    player = Player(learn(metre, turn), frames=scene, rate=50, tolerance=tolerance, patience=np.inf)
 
     sent = until_grasp(player, turn, [stuck])
 

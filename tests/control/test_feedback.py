@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 import lfd
 from lfd import LfdError, Limits, Player, Sphere, Trajectory
 from tests.control.plants import CUBE, TRAY, held, picks, run
-from tests.synthetic import M, T
+from tests.synthetic import M, T, minimum_jerk
 
 RATES = np.array([0.8, 4.0, 80.0])
 LIMITS = Limits(lower=-1, upper=1, velocity=RATES[0], acceleration=RATES[1], jerk=RATES[2])
@@ -73,7 +73,7 @@ def test_an_arm_that_is_pushed_anywhere_is_fetched_and_led_back(skill, limits, s
 
 
 def test_a_steady_offset_does_not_make_the_set_points_run_away(skill):
-    player, offset = Player(skill, rate=100), np.array([0.0, 0.0, -0.1])
+    player, offset = Player(skill, rate=100, patience=np.inf), np.array([0.0, 0.0, -0.1])
     point = player.step()
     for _ in range(1500):
         point = player.step(dict(zip("xyz", point.position[:3] + offset, strict=True)))
@@ -185,3 +185,44 @@ def test_an_arm_that_is_held_near_a_grasp_is_not_taken_to_press_if_the_demos_onl
 
     assert played.flips()[0] > 6 * 50
     assert played.arm[played.flips()[0]] == pytest.approx(CUBE, abs=0.01)
+
+
+def test_by_default_a_blocked_arm_ends_in_a_failure_after_a_few_seconds(skill):
+    player = Player(skill, rate=100)
+
+    played = run(player, disturb=held(0.9, np.inf))
+
+    assert "stopped following" in player.reason
+    assert 5.9 < len(played.sent) / 100 < 8
+
+
+def test_waits_at_one_place_add_up_until_the_player_gives_up(skill):
+    player = Player(skill, rate=50, patience=2.0)
+
+    def pushed_off(time, arm):
+        pushed_off.until = time + 1.0 if arm[2] < 0.15 else pushed_off.until
+        return CUBE + np.array([0, 0.1, 0.3]) if time < pushed_off.until else None
+
+    pushed_off.until = 0.0
+    run(player, disturb=pushed_off)
+
+    assert "stopped following" in player.reason
+
+
+def test_endless_patience_outlasts_a_long_hold(skill):
+    player = Player(skill, rate=20, patience=np.inf)
+
+    run(player, disturb=held(0.9, 20.0))
+
+    assert player.status == "done"
+
+
+@pytest.mark.parametrize("start", [0.8, 0.9, 1.0])
+def test_an_arm_that_is_held_for_a_moment_does_not_cut_the_corner_ahead(start):
+    time = np.linspace(0, 2, 200)
+    corner = np.c_[minimum_jerk(time.clip(0, 1)), minimum_jerk((time - 1).clip(0, 1))]
+    player = Player(lfd.fit([lfd.Trajectory(time, corner, ["x", "y"])]), rate=100, tolerance=0.2)
+
+    played = run(player, "xy", lag=0.02, disturb=held(start - 0.1, 1.1))
+
+    assert np.linalg.norm(played.arm - [1, 0], axis=1).min() < 0.01
