@@ -92,7 +92,7 @@ class Factor(Deferrable):
 
     def scaled(self, ratio: Array) -> Factor:
         """With each coordinate multiplied by a number."""
-        return self._changed(lambda p: replace(p, columns=p.columns * ratio[:, None, None]))
+        return self.changed(lambda p: replace(p, columns=p.columns * ratio[:, None, None]))
 
     def selected(self, coordinates: Indices) -> Factor:
         """These coordinates alone, in this order."""
@@ -131,8 +131,7 @@ class Factor(Deferrable):
     def mapped(self, linear: Callable[[Array], Array]) -> Factor:
         """After a linear map of (n_coordinates, n_coefficients, n) that mixes no coordinates."""
         size = self.left.shape[1]
-        panels = (replace(p, first=0, columns=linear(p.padded(size))) for p in self.panels)
-        return replace(self, panels=tuple(map(Panel.cropped, panels)), left=linear(self.left))
+        return self.changed(lambda p: replace(p, first=0, columns=linear(p.padded(size)))).cropped()
 
     def warped(self, old: Basis, new: Basis, source: Array, gain: Array | None = None) -> Factor:
         """The factor of ``gain(s) x(source(s))``; both are given on the grid of the new basis."""
@@ -140,16 +139,20 @@ class Factor(Deferrable):
         def weigh(curves: Array, steps: slice) -> Array:
             return curves if gain is None else gain[steps, None, None] * curves
 
-        return self._changed(lambda panel: panel.reprojected(old, new, source, weigh))
+        return self.changed(lambda panel: panel.reprojected(old, new, source, weigh))
 
     def mixed(self, basis: Basis, coordinates: Indices, matrix: Array) -> Factor:
         """With some coordinates multiplied by a matrix at each phase of the basis' grid."""
-        return self._changed(lambda panel: panel.mixed(basis, coordinates, matrix))
+        return self.changed(lambda panel: panel.mixed(basis, coordinates, matrix))
 
-    def _changed(self, change: Callable[[Panel], Panel]) -> Factor:
-        """After a linear map, for which ``left`` is one more panel."""
+    def changed(self, change: Callable[[Panel], Panel]) -> Factor:
+        """After a linear map of each panel. ``left`` is one more, which must stay whole."""
         left = change(Panel.numbered(0, self.left, 0)).columns
         return replace(self, panels=tuple(map(change, self.panels)), left=left)
+
+    def cropped(self) -> Factor:
+        """With each panel cut to the stretch on which it is not negligible."""
+        return replace(self, panels=tuple(panel.cropped() for panel in self.panels))
 
     def apply(self, z: Array) -> Array:
         """``F @ z`` for columns (n_latent, n); shape (n_coordinates, n_coefficients, n)."""

@@ -12,6 +12,7 @@ from lfd.arrays import Array
 from lfd.errors import InfeasibleError, LfdError
 from lfd.model import Mode, Observations, SplinePath
 from lfd.model.factor import Factor
+from lfd.model.panel import Panel
 from lfd.motion import quaternions
 from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis
@@ -95,10 +96,7 @@ def _join(modes: Sequence[Mode]) -> Mode:
     space, mean = project_mean(modes[0].space, basis, plain, rotations, flips)
 
     fades = [m.basis.evaluate(g, s) for m, g, s in zip(modes, gains, phases, strict=True)]
-    factors = [
-        mode.factor.mapped(partial(_embed, basis, mode.basis, index, phases[index], fades))
-        for index, mode in enumerate(modes)
-    ]
+    factors = [_embed(mode, basis, index, phases, fades) for index, mode in enumerate(modes)]
     parts = list(zip(modes, warps, strict=True))
     keypoints = tuple(
         replace(keypoint, phase=phase, until=until)
@@ -143,18 +141,28 @@ def _start_gain(mode: Mode) -> Array:
     return mode.response(0.0, np.append(held[~mode.names_anchors(_START, held)[0]], 1.0))
 
 
-def _embed(
-    basis: Basis, own: Basis, index: int, phase: Array, fades: list[Array], columns: Array
-) -> Array:
-    """A part's deviations as the chain's: its start gives way, and the next part follows it."""
-    rows = np.cumsum([0, *map(len, fades)])
-    start, end = own.evaluate(columns.swapaxes(0, 1), np.array([0.0, 1.0]))
-    curves = np.zeros((rows[-1], *start.shape))
-    within = own.evaluate(columns.swapaxes(0, 1), phase)
-    curves[rows[index] : rows[index + 1]] = within - fades[index][..., None] * start
-    if index + 1 < len(fades):
-        curves[rows[index + 1] : rows[index + 2]] = fades[index + 1][..., None] * end
-    return basis.project(curves).swapaxes(0, 1)
+def _embed(mode: Mode, basis: Basis, index: int, phases: list[Array], fades: list[Array]) -> Factor:
+    """A part's deviations as the chain's: its start gives way, and the next part follows its end.
+
+    Args:
+        phases: Each part's own, on its share of the chain's grid.
+        fades: How each part follows its start, likewise.
+    """
+    part = np.repeat(np.arange(len(phases)), list(map(len, phases)))
+    source = np.where(part == index, np.concatenate(phases), part > index)
+    fade, part = np.concatenate(fades)[..., None], part[:, None, None]
+    gain, own_fade = (part == index) + (part == index + 1) * fade, (part == index) * fade
+
+    def embed(panel: Panel) -> Panel:
+        start = np.zeros(1)
+        if panel.first == 0:
+            panel = replace(panel, columns=panel.padded(mode.basis.size))
+            start = panel.evaluate(mode.basis, _START)
+        return panel.reprojected(
+            mode.basis, basis, source, lambda x, steps: gain[steps] * x - own_fade[steps] * start
+        )
+
+    return mode.factor.changed(embed).cropped()
 
 
 def _to_chain(mode: Mode, start: float, timing: TimeLaw, phase: Array) -> Array:

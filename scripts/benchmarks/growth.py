@@ -49,6 +49,7 @@ def run() -> Iterator[Row]:
         "picks",
         lambda k: partial(lfd.blend, [skills[k], lfd.fit(picks(k, seed=1))], [0.5, 0.5]),
     )
+    yield tenfold("`chain`", "picks", lambda k: partial(lfd.chain, [skills[k]] * 2))
     yield tenfold(
         "`fit`, wiping",
         "cycles",
