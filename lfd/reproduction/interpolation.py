@@ -12,15 +12,14 @@ from lfd.motion.spline import Basis
 from lfd.stats.kernels import matern52
 
 _MOST_SPANS = 3000
-_REACH = 2.0  # spans: the kernel's length
 
 
-def interpolate(mode: Mode, exact: Observations) -> Mode | None:
+def interpolate(mode: Mode, exact: Observations, reach: float) -> Mode | None:
     """The mode with local corrections, after which all its paths meet rows of one coordinate each.
 
-    A path ``x`` becomes ``x + K H' (H K H')⁺ (value − H x)``, with ``H`` the rows and ``K`` a short
-    Matérn kernel. The basis is refined until two spans lie between any two rows; None if that
-    takes too many.
+    A path ``x`` becomes ``x + K H' (H K H')⁺ (value − H x)``, with ``H`` the rows and ``K`` a
+    Matérn kernel of ``reach`` spans. The basis is refined until two spans lie between any two rows;
+    None if that takes too many.
     """
     if (basis := _resolving_basis(mode.basis, np.unique(exact.phase))) is None:
         return None
@@ -37,7 +36,7 @@ def interpolate(mode: Mode, exact: Observations) -> Mode | None:
         np.put_along_axis(design, first[:, None] + np.arange(4), weights / size[:, None], axis=1)
         if (key := design.tobytes()) not in gains:
             used = np.flatnonzero(design.any(axis=0))
-            kernel = matern52(np.square((np.arange(basis.size)[:, None] - used) / _REACH))
+            kernel = matern52(np.square((np.arange(basis.size)[:, None] - used) / reach))
             cross = kernel @ design[:, used].T
             gains[key] = cross @ np.linalg.pinv(design @ cross, 1e-12, hermitian=True)
         mean[:, coordinate] += gains[key] @ (miss[own] / size)

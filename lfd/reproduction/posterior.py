@@ -6,7 +6,6 @@ the rows do not concern, and does not swing past what was asked.
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +23,9 @@ _DETAIL = 0.003  # of that range: what the Gaussian leaves to interpolation, whe
 _DETAIL_LENGTH = 0.05  # of phase, which turns that into a slope
 _ROUGHER = 10.0  # the most that this may multiply the peak acceleration by
 _UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
+# Lengths of the interpolation's kernel, in spans, and how far each may move the path. A long one is
+# smoother at the edge of a dense stretch, but swings.
+_REACHES = {2.0: np.inf, 8.0: _UNSEEN}
 
 
 def posterior(
@@ -64,14 +66,16 @@ def _dense_posterior(mode: Mode, seen: Observations, offset: Array) -> tuple[Mod
         return None
     slack = _DETAIL * (np.abs(seen.weights) @ mode.scale) / _DETAIL_LENGTH**seen.derivative
     soft = seen._replace(std=np.where(seen.std > 0, seen.std, slack))
-    with suppress(InfeasibleError):
+    try:
         near, log_evidence = _smooth_posterior(mode, soft, offset, None)
-        met = interpolate(near, exact)
-        if (
-            met
-            and not _unmet(met, exact).any()
-            and (roughness(met) < _ROUGHER * roughness(mode)).all()
-        ):
+    except InfeasibleError:
+        return None
+    for reach, most in _REACHES.items():
+        if not (met := interpolate(near, exact, reach)) or _unmet(met, exact).any():
+            break
+        change = met.basis.on_grid(met.mean) - near.path.coordinates(met.basis.grid)
+        smooth = (roughness(met) < _ROUGHER * roughness(mode)).all()
+        if smooth and np.abs(change / near.unit).max() < most:
             return replace(met, history=history, prior=None), log_evidence
     return None
 

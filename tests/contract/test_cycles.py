@@ -171,6 +171,20 @@ def test_dense_via_points_before_the_cycles_can_be_saved_and_keep_their_count(tm
         lfd.reproduce(loaded, cycles=8)
 
 
+@pytest.mark.parametrize("seed", [2, 7])
+def test_dense_via_points_a_millimetre_off_the_mean_are_met(seed):
+    skill = lfd.fit(wipes(np.random.default_rng(seed)))
+    phases = skill.likeliest.cycle.begin - np.linspace(0.02, 1e-4, 20)
+    points = skill.predict(phases).mean + np.array([1e-3, 0, 0])
+    via = [ViaPoint(phase=s, position=point) for s, point in zip(phases, points, strict=True)]
+
+    met = lfd.condition(skill, via)
+
+    assert met.predict(phases).mean == pytest.approx(points)
+    before, after = (each.predict(np.linspace(0, 1, 500)) for each in (skill, met))
+    assert (np.abs(after.mean - before.mean) < 2 * before.std + 1e-3).all()
+
+
 def test_gains_are_refused_for_a_period_that_the_motion_cannot_have():
     with pytest.raises(lfd.InfeasibleError, match="shortest possible period"):
         lfd.stiffness(wiping(), period=0.2, limits=lfd.Limits(velocity=0.3), low=1, high=2)
