@@ -79,10 +79,13 @@ class PiecewiseQuintic:
         return np.asarray((_FACTORS * powers) @ self._polynomials[..., piece])
 
     def value(self, time: float) -> float:
-        """The first value at one time."""
-        if time >= self.end:
-            return float(self.states[0, 0, -1] + self.states[1, 0, -1] * (time - self.end))
-        return float(self.state(time)[0, 0])
+        """The first value at one time, in plain floats: a control loop asks at each tick."""
+        if (since := time - self.time.item(-1)) >= 0:
+            return float(self.states.item(0, 0, -1) + self.states.item(1, 0, -1) * since)
+        piece = self.time.searchsorted(time, "right")
+        a, b, c, d, e, f = self._polynomials[:, 0, piece].tolist()
+        since = time - self._starts.item(piece)
+        return float(a + since * (b + since * (c + since * (d + since * (e + since * f)))))
 
     def continued(
         self, now: float, start: float, span: float, value: Array, slope: float = 0.0

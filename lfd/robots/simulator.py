@@ -65,7 +65,8 @@ class SimulatedArm:
         self.clock = self
         self._slots, self._bounds = parsed.slots, parsed.bounds
         self._arm = np.array([name not in self.grippers for name in self.joints])
-        self._grips = np.flatnonzero(~self._arm).tolist()
+        self._grips = [(c, int(self._slots[c])) for c in np.flatnonzero(~self._arm).tolist()]
+        self._qpos, self._ctrl = self.data.qpos, self.data.ctrl  # views, each slow to ask for
         self._advance: Array | float = 0.0
         self._n_steps = 0
         self._realtime, self._wall = realtime or window, 0.0
@@ -82,18 +83,18 @@ class SimulatedArm:
     def read(self) -> Array:
         """The joints' positions. MuJoCo's stops are soft; a real encoder never reads past one."""
         lower, upper = self._bounds
-        position: Array = np.minimum(np.maximum(self.data.qpos[self._slots], lower), upper)
+        position: Array = np.minimum(np.maximum(self._qpos[self._slots], lower), upper)
         return position
 
     def send(self, position: Array, velocity: Array) -> None:
         """Aim the servos ahead by their own lag, which feeds the velocity forward."""
         self._advance = np.multiply(velocity, TIMESTEP)
         targets = position + self._advance * (2 / BANDWIDTH / TIMESTEP)
-        for column in self._grips:
+        for column, slot in self._grips:
             # A gripper that is asked for the opening that it has goes on squeezing what it holds.
-            if abs(targets[column] - self.data.qpos[self._slots[column]]) < _SAME_OPENING:
-                targets[column] = self.data.ctrl[column]
-        self.data.ctrl[:] = targets
+            if abs(targets.item(column) - self._qpos.item(slot)) < _SAME_OPENING:
+                targets[column] = self._ctrl[column]
+        self._ctrl[:] = targets
 
     def stop(self) -> None:
         """Hold the arm where it is. The gripper keeps its grip."""
@@ -110,7 +111,7 @@ class SimulatedArm:
         if steps:
             # A tick is two steps. Stairs in the target would drive the motors to their limits.
             mujoco.mj_step(self.model, self.data)
-            self.data.ctrl += self._advance
+            self._ctrl += self._advance
             self._advance = 0.0
             mujoco.mj_step(self.model, self.data, steps - 1)
         for watcher in self.watchers:
