@@ -29,7 +29,7 @@ from lfd.control.replanner import PendingViaPoints, Replan, Replanner
 from lfd.control.scene_following import SceneFollower
 from lfd.control.speed_scaling import SpeedScaling, speed_of, time_at
 from lfd.control.supervisor import PATIENCE, Guard, Status, Supervisor
-from lfd.control.tracking_error import LATENCY, TrackingError, shows_pressing
+from lfd.control.tracking_error import LAGGING, LATENCY, TrackingError, shows_pressing
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, LfdError
 from lfd.motion import Trajectory
@@ -242,7 +242,8 @@ class Player:
             via: Their times count from the end of the lead-in.
 
         Raises:
-            InfeasibleError: If the request cannot be met from here. The old plan goes on.
+            InfeasibleError: If the request cannot be met from here, as when an object is being
+                released at the old goal. The old plan goes on.
         """
         replanner, playing = self._replanner, self._playing
         if replanner is None:
@@ -250,6 +251,13 @@ class Player:
         if self._scene and self._scene.is_active and self._scene.in_poses:
             raise LfdError("A robot that follows a scene takes no replan. Move the frame instead.")
         points = replanner.resolve(self.channels, via, goal)
+        for point in () if playing.ended else (p for p in points if p.phase == 1):
+            missed = replanner.missed_shift(playing.reference, playing.phase, point)
+            if self._error.size(missed) > LAGGING:
+                raise InfeasibleError(
+                    f"It is too late for {point.label}: the release at the old one has begun. "
+                    "The old plan goes on."
+                )
         playing.settle()
         found = Replan(
             playing.reference, playing.scaling, replanner.pending, replanner.junction, playing.pace

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ import numpy as np
 from lfd.arrays import Array
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.control.gates import find_onset
+from lfd.control.goal_response import GoalResponse, hold_at
 from lfd.control.reference import Reference
 from lfd.control.speed_scaling import RAMP, ramp_to, speed_of
-from lfd.control.splice import splice
+from lfd.control.splice import FEWEST_SPANS, splice
 from lfd.control.transitions import Transitions
 from lfd.errors import InfeasibleError, listed
 from lfd.model import Mode, Observations, SplinePath
@@ -30,7 +31,6 @@ from lfd.reproduction.observation_model import (
 from lfd.reproduction.planning import match_to_path, plan
 from lfd.reproduction.request import Request
 
-_FEWEST_SPANS = 6  # that it takes to splice a path
 _HEADROOM = 0.9  # of the top speed, so that the next small change needs no further slowing
 _SLOWEST = 0.3  # of the player's speed; rather than slow down more, the goal is reached after it
 _CRAWL = 0.05  # likewise, where that would mean going on to the old goal first
@@ -103,17 +103,9 @@ class Replanner:
         self._unit, self._keypoints = transitions.unit, prior.held_rows
         grips = [k for k in prior.keypoints if k.kind in ("grasp", "release")]
         self._grips = [(find_onset(prior, k), k.until) for k in grips]
-        self._free = free = _find_free_spans(prior, pending.pins)
-        self._response = prior.response(1.0)
-        if len(free) < prior.basis.n_spans:  # a minimum-jerk step between the keypoints
-            ends = prior.basis.greville[[free.start + 2, free.stop]]
-            u = np.interp(prior.basis.greville, ends, [0.0, 1.0])[:, None]
-            self._response = u**3 * (10 - 15 * u + 6 * u**2) + 0 * prior.mean
-        self._free_from, self._free_until = self._knot_times[[free.start, free.stop]].tolist()
+        self._goal = GoalResponse.of(prior, pending.pins)
         self._named_goal = np.zeros(len(prior.scale), dtype=bool)
-        for goal in (
-            point for point in request.via_points if point.phase == 1 and not request.robot
-        ):
+        for goal in () if request.robot else (p for p in request.via_points if p.phase == 1):
             self._named_goal |= ~np.isnan(to_coordinates(prior, goal, _END, _END).value[0, 0])
 
     def to_goal(self, active: Replan, now: float, goal: ResolvedViaPoint, speed: float) -> Replan:
@@ -132,7 +124,7 @@ class Replanner:
             return found
         duration = self._prior.duration
         tau = self._planned_time(reference, scaling.value(now))
-        if tau >= duration or (pending.timed_until < duration and tau >= self._free_from):
+        if tau >= duration or (pending.timed_until < duration and tau >= self._goal.start):
             soonest = pending.last if pending.last > tau else -np.inf
             soonest = max(soonest, self._gripping_until(reference, scaling.value(now)))
             moved = self._transitions.reach(reference, scaling, now, soonest, shift, pace)
@@ -141,11 +133,21 @@ class Replanner:
                 return active._replace(reference=moved)
         raise self._explain([goal])
 
+    def missed_shift(self, reference: Reference, phase: float, goal: ResolvedViaPoint) -> Array:
+        """How far a new goal would have moved a release that has begun; zero before it does."""
+        if phase <= self._goal.release + 1e-9:
+            return 0 * self._unit
+        asked = to_coordinates(self._prior, goal, _END, 0 * _END).value[0, 0]
+        return np.nan_to_num(asked - reference.point(reference.end))
+
     def keep_via_points(self, change: Array) -> Array:
         """A change of the coefficients, less what would move the via-points or a given goal."""
         if self._named_goal.any():
-            change = change - self._response * self._named_goal * self._prior.basis.evaluate(
-                change, _END
+            change = (
+                change
+                - self._goal.coefficients
+                * self._named_goal
+                * self._prior.basis.evaluate(change, _END)
             )
         if not (pins := self.pending.pins).phase.size:
             return change
@@ -169,7 +171,7 @@ class Replanner:
             mode = mode.observe(mode.as_met(self.pending.pins)).mode
         held = {k.phase: f"the {k.kind}" for k in mode.keypoints if k.holds} | {1.0: "the goal"}
         request = replace(
-            self._request, via_points=_hold_at(path, held), duration=None, hold_ends=False
+            self._request, via_points=hold_at(path, held), duration=None, hold_ends=False
         )
         return plan(MovementPrimitive((replace(mode, history=None, prior=None),)), request).path
 
@@ -186,9 +188,7 @@ class Replanner:
                 raise InfeasibleError("It is too late for via-points: the path has been left.")
             reference = replace(reference, offset=reference.offset.until(0.0))
         junction = self._find_junction(active, tau)
-        reached, soonest = prior.basis.breaks.take(
-            [junction, junction + _FEWEST_SPANS], mode="clip"
-        )
+        reached, soonest = prior.basis.breaks.take([junction, junction + FEWEST_SPANS], mode="clip")
         placed = [
             point._replace(phase=likeliest_phase(prior, point, soonest)[0])
             if phase_of(prior, point) is None
@@ -215,7 +215,7 @@ class Replanner:
         """The path spliced to a shifted goal, if enough of it is left to do that gently."""
         reference = active.reference
         tau = self._planned_time(reference, active.scaling.value(now))
-        left = self._free_until - max(tau, active.pending.last, self._free_from)
+        left = self._goal.stop - max(tau, active.pending.last, self._goal.start)
         needed = self._transitions.gentle_seconds(shift)
         if left < pace * needed:
             left -= RAMP * speed_of(active.scaling)  # goes by while the player slows down
@@ -223,16 +223,18 @@ class Replanner:
         # The old goal may be no place to go any more, so avoiding it is worth much slowing.
         # Nor can a move that is added later leave a keypoint ahead where it is.
         turning = gentle > _CRAWL and (
-            tau < self._free_from or self._turns_back(active, now, shift)
+            tau < self._goal.start or self._turns_back(active, now, shift)
         )
         if gentle < pace and not turning:
             return None
         pins = active.pending.pins
         stop = (
-            self._free.stop if active.pending.last < self._free_until else len(self._knot_times) - 1
+            self._goal.spans.stop
+            if active.pending.last < self._goal.stop
+            else len(self._knot_times) - 1
         )
-        coefficients = reference.path.coefficients + self._response * shift
-        new_path = _NewPath(coefficients, range(self._free.start, stop), pins)
+        coefficients = reference.path.coefficients + self._goal.coefficients * shift
+        new_path = _NewPath(coefficients, range(self._goal.spans.start, stop), pins)
         slowest = speed * (_CRAWL if turning else _SLOWEST)
         found = self._splice_and_slow(active, now, new_path, slowest, speed * gentle)
         return found and found._replace(pace=gentle)
@@ -280,7 +282,7 @@ class Replanner:
         reference, basis, (new, spans, pins) = active.reference, self._prior.basis, new_path
         present = reference.path.coefficients
         junction = max(self._find_junction(active, tau), spans.start)
-        if junction > spans.stop - _FEWEST_SPANS:
+        if junction > spans.stop - FEWEST_SPANS:
             return None
         pins = pins.select(pins.phase > basis.breaks[junction]) if pins.phase.size else pins
         spliced = splice(basis, present, new, range(junction, spans.stop), pins)
@@ -330,7 +332,7 @@ class Replanner:
     def _check_limits_cover(self, travel: Array) -> None:
         """Limit files must cover a coordinate that the first plan left still and this one moves."""
         if (np.abs(travel[self._still]) > 1e-12).any():
-            moved = self._prior.mean + self._response * travel
+            moved = self._prior.mean + self._goal.coefficients * travel
             match_to_path(SplinePath(self._prior.space, moved), self._request.limits)
 
     def _explain(self, via_points: Sequence[ResolvedViaPoint]) -> InfeasibleError:
@@ -344,20 +346,11 @@ class Replanner:
         )
 
 
-def _hold_at(path: SplinePath, labels: Mapping[float, str]) -> list[ResolvedViaPoint]:
-    """Via-points that keep a path where it is at some phases."""
-    values = path.position(np.array(list(labels)))
-    values[:, list(path.space.layout.switches)] = np.nan
-    free, exact = np.full(values.shape[1], np.nan), np.zeros(values.shape[1])
-    pairs = zip(labels.items(), values, strict=True)
-    return [ResolvedViaPoint(label, phase, None, row, free, exact) for (phase, label), row in pairs]
-
-
 def _hold_ends(
     path: SplinePath, duration: float, via: Sequence[ResolvedViaPoint]
 ) -> list[ResolvedViaPoint]:
     """Via-points that hold the start, and each value of the goal that no via-point names."""
-    ends = _hold_at(path, {0.0: "the start", 1.0: "the goal"})
+    ends = hold_at(path, {0.0: "the start", 1.0: "the goal"})
     goal = ends[1].position
     for point in via:
         if point.phase == 1 or (point.time or 0) >= duration:
@@ -366,28 +359,3 @@ def _hold_ends(
         if np.isnan(goal[list(rotation.columns)]).any():
             goal[list(rotation.columns)] = np.nan
     return ends
-
-
-def _find_free_spans(mode: Mode, pins: Observations) -> range:
-    """The spans in which a path gives way to a new goal.
-
-    They lie between the last grasp, release or contact that stays and the first that follows.
-    """
-    held, breaks = [keypoint for keypoint in mode.keypoints if keypoint.holds], mode.basis.breaks
-    if not held:
-        return range(mode.basis.n_spans)
-    phases = np.array([*(keypoint.phase for keypoint in held), 1.0])
-    moved = SplinePath(mode.space, mode.mean + _DETOUR * mode.scale * mode.space.spatial)
-    try:
-        posterior = condition_modes(MovementPrimitive((mode,)), _hold_at(moved, {1.0: "the goal"}))[
-            0
-        ]
-        change = mode.basis.evaluate(posterior.mode.mean - mode.mean, phases)[:, mode.space.spatial]
-        follows = 2 * np.linalg.norm(change, axis=1) > np.linalg.norm(change[-1])
-    except InfeasibleError:  # the goal was conditioned on
-        follows = mode.names_anchors(phases, _END)[:, 0]
-    follows &= phases > pins.phase.max(initial=0.0)
-    start = max((k.until for k, f in zip(held, follows, strict=False) if not f), default=0.0)
-    stop = min(phases[follows & (phases > start)], default=1.0)
-    last = max(int(breaks.searchsorted(stop, side="right")) - 1, _FEWEST_SPANS)
-    return range(min(int(breaks.searchsorted(start)), last - _FEWEST_SPANS), last)

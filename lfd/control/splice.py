@@ -9,6 +9,9 @@ from lfd.arrays import Array
 from lfd.model import Observations
 from lfd.motion.spline import Basis
 
+FEWEST_SPANS = 6
+"""That it takes to go over from one path to another."""
+
 
 def splice(basis: Basis, present: Array, new: Array, spans: range, pins: Observations) -> Array:
     """Coefficients that go over from ``present`` to ``new`` within some spans, meeting the pins.

@@ -58,7 +58,7 @@ def latencies(skill: lfd.MovementPrimitive, n_ticks: int) -> np.ndarray:
 def replans(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarray:
     """Seconds for each of many new goals, a few percent of the range off, all along the motion."""
     rng, goal, times = np.random.default_rng(0), skill.predict(1.0).mean[0], []
-    for _ in range(10):
+    for _ in range(30):
         player = lfd.Player(skill, limits=limits)
         for _ in range(100):
             for _ in range(100):
@@ -147,9 +147,9 @@ def run() -> Iterator[Row]:
     note = f"{tail}; memory grows by {growth(skill)} bytes in 100,000 ticks"
     yield Row("`step`, mean of a million", "7 joints", ticks.mean(), PEER, theirs, 4, note)
     for name, limits in LIMITS.items():
-        median, worst = np.percentile(replans(skill, limits), [50, 99])
+        median, worst = np.percentile(replans(skill, limits), [50, 99.9])
         yield Row(f"`replan`, median, {name}", "7 joints", median, f"20 × {PEER}", 20 * theirs, 1)
-        yield Row(f"`replan`, 99%, {name}", "7 joints", worst, f"40 × {PEER}", 40 * theirs, 1)
+        yield Row(f"`replan`, 99.9%, {name}", "7 joints", worst, f"40 × {PEER}", 40 * theirs, 1)
         tail = np.percentile(pauses(skill, limits), 99.9)
         yield Row(f"braking, 99.9%, {name}", "7 joints", tail, f"40 × {PEER}", 40 * theirs, 1)
     task = lfd.fit(picks_among_objects(), frames={"cube": "cube_*", "tray": "tray_*"})
