@@ -118,7 +118,7 @@ class CrossValidation:
     def _fold(self, held_out: list[int]) -> _Fold:
         kept = [index for index in sorted(self._places) if index not in held_out] or held_out
         options = self._preparation
-        if isinstance(options.modes, int):  # too few demos may be left for that many
+        if not isinstance(options.modes, str):  # too few demos may be left for that many
             options = replace(options, modes=min(options.modes, len(kept)))
         if isinstance(options.frames, Sequence) and not isinstance(options.frames, str):
             options = replace(options, frames=[options.frames[index] for index in kept])

@@ -20,7 +20,7 @@ from lfd.preprocessing.channel_roles import FEWEST, arm_columns
 from lfd.preprocessing.events import find_extremes, find_runs
 from lfd.preprocessing.grippers import find_transitions
 from lfd.preprocessing.outliers import remove_glitches
-from lfd.preprocessing.paths import Paths
+from lfd.preprocessing.paths import N_STEPS, Paths
 from lfd.preprocessing.rests import SLOW, find_rests, measure_speed
 from lfd.preprocessing.screening import find_misfits
 
@@ -33,6 +33,7 @@ _NEAR = 0.15  # of a repetition's reach, between two visits of one place
 _LEAP = 3.0  # times the speed of the quick parts
 _SHORTEST, _LONGEST = 1 / 2.2, 1.7  # of the typical piece's length: those that are compared
 _BROKEN_OFF = 0.5  # of the typical repetition's length
+_CLOSER = 3.0  # times; the differences between the pieces are then a part of the task
 _COVERED = 0.55  # of the take's length, in pieces that look alike
 _MARGIN = 0.2  # seconds of rest that stay at each end
 _AT_HOME = 3  # the last kind of end that ``_find_ends`` gives, which every piece has
@@ -142,8 +143,23 @@ def find_long_take(paths: Paths) -> tuple[int, int] | None:
     distance = np.sqrt(np.square(paths.values[index] - paths.values[index, :, :1]).sum(axis=0))
     if np.abs(distance[1:] - distance[:-1]).sum() <= (1.5 * fewest - 1) * distance.max():
         return None  # too few ups and downs
-    n_repetitions = len(find_repetitions(paths.demos[index])[0])
-    return (index, n_repetitions) if n_repetitions >= fewest else None
+    spans = find_repetitions(paths.demos[index])[0]
+    if len(spans) < fewest or _are_steps(paths, index, spans):
+        return None
+    return index, len(spans)
+
+
+def _are_steps(paths: Paths, index: int, spans: Array) -> bool:
+    """Whether another demo follows this one far more closely than its pieces follow each other."""
+    if len(paths.demos) == 1:
+        return False
+    pieces = Demonstrations(paths.demos[index].between(*span) for span in spans)
+    own = paths.arm(Paths.of(pieces, paths.layout, paths.columns).by_arc_length)
+    fine = Paths.of(paths.demos, paths.layout, paths.columns, N_STEPS * len(spans))
+    whole = paths.arm(fine.by_arc_length)
+    between_demos = np.linalg.norm(whole - whole[index], axis=1).mean(axis=1)
+    between_pieces = np.linalg.norm(np.diff(own, axis=0), axis=1).mean(axis=1)
+    return bool(np.sort(between_demos)[1] < np.median(between_pieces) / _CLOSER)
 
 
 def _find_cuts(take: _Recording) -> Indices | None:

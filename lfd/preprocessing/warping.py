@@ -67,7 +67,9 @@ def find_warps(curves: Array) -> Array:
     close = unwarped.misfit.mean(axis=0).max() < _IN_STEP
     fit = unwarped
     if not close:
-        fit = _compare(curves, grid, _dtw_log_speeds(curves[..., ::3], len(grid.prior)), equal)
+        # A long demo has no more speeds than a shorter one, and about three steps each will do.
+        coarse = curves[..., :: 6 if curves.shape[2] > 12 * len(grid.prior) else 3]
+        fit = _compare(curves, grid, _dtw_log_speeds(coarse, len(grid.prior)), equal)
     for _ in range(_ROUNDS):
         fit = _compare(curves, grid, fit.log_speeds - _newton_step(fit, grid), fit.weights)
     # A warp can mimic part of any deviation. Where demos are close already, or so far apart that

@@ -18,6 +18,7 @@ from tests.preprocessing.motions import (
     reach,
     takes,
 )
+from tests.tasks import task
 
 pytestmark = pytest.mark.filterwarnings("error")
 PATH = [HOME, PICK, OVER_PICK, OVER_PLACE, PLACE]
@@ -148,3 +149,10 @@ def test_real_tasks_that_are_joined_come_apart_again(real_data, pause, back):
             assert np.abs(piece.position[[0, -1]] - demo.position[[0, -1]]).max() < 0.1 * size, (
                 path.name
             )
+
+
+@pytest.mark.filterwarnings("error")
+def test_many_picks_that_all_demos_share_are_no_long_take():
+    places = np.random.default_rng(0).uniform([0.2, -0.3, 0.02], [0.6, 0.4, 0.02], (20, 3))
+
+    assert len(lfd.fit(task(places)).keypoints) >= 20
