@@ -166,7 +166,7 @@ class Mode:
 
     @cached_property
     def _sampler(self) -> Sampler:
-        return Sampler(self.factor, self.basis, self.mean / self.unit)
+        return Sampler(self.factor, self.basis, self.mean / self.unit, self.space.grippers)
 
     def predict(self, phase: ArrayLike) -> Prediction:
         """The mean and the spread of the next demonstration, at one phase or several."""

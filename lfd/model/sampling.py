@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Mask
 from lfd.model.factor import Factor
 from lfd.motion.spline import Basis
 
 DEMO_WEIGHT = 1e-4  # of a demo's column in the factor: it follows every operation, and adds nothing
 _MARGIN = 0.05  # of the demos' range: how far beyond it a sample may go
 _MOST_STEPS = 200  # at which that is checked
+_MOST_VALUES = 1_000_000  # that are checked at once
 
 
 class Sampler:
@@ -20,11 +21,15 @@ class Sampler:
 
     Args:
         mean: Coefficients, in the factor's unit.
+        grippers: The coordinates that keep to the mean, lest they pass their levels.
     """
 
-    def __init__(self, factor: Factor, basis: Basis, mean: Array) -> None:
+    def __init__(self, factor: Factor, basis: Basis, mean: Array, grippers: Mask) -> None:
         self._std, self._columns = factor.demos, np.flatnonzero(factor.demos)
         if not self._columns.size:
+            self._std = np.ones(factor.n_latent)
+            for panel in factor.panels:
+                self._std[panel.latent[grippers, : panel.n_own]] = 0.0
             return
         shown = np.zeros((factor.n_latent, len(self._columns)))
         shown[self._columns, np.arange(len(self._columns))] = 1 / DEMO_WEIGHT
@@ -42,9 +47,9 @@ class Sampler:
     def draw(self, n: int, generator: np.random.Generator) -> Array:
         """Shape (n, n_latent)."""
         if not self._columns.size:
-            return generator.standard_normal((n, len(self._std)))
+            return generator.standard_normal((n, len(self._std))) * self._std
         weights = generator.standard_normal((n, len(self._columns))) * self._std[self._columns]
-        block = 1 + 1_000_000 // self._shares.shape[1]
+        block = 1 + _MOST_VALUES // self._shares.shape[1]
         for some in (weights[first : first + block] for first in range(0, n, block)):
             some /= (some @ self._shares).max(axis=1, initial=1.0)[:, None]
         z = np.zeros((n, len(self._std)))

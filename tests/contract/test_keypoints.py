@@ -268,6 +268,13 @@ def test_a_gripper_of_three_levels_stays_within_them(method, name):
     assert max(np.abs(each.position[:, 1] - 0.5).max() for each in samples) < 1.5 + 0.02
 
 
+def test_samples_of_one_demo_keep_an_analogue_gripper_within_its_levels():
+    samples = lfd.sample(lfd.fit(task(analogue=True, n_demos=1)), 20, rng=0)
+
+    assert max(np.abs(each.position[:, 3] - 0.055).max() for each in samples) < 0.0255
+    assert np.std([each.position[50, 0] for each in samples]) > 0.001
+
+
 @pytest.mark.parametrize("gripper", [True, False])
 def test_pauses_of_differing_length_leave_the_band_a_tube(method, gripper):
     rng, demos = np.random.default_rng(0), []

@@ -271,10 +271,11 @@ def _calibrate_spread(phase: Array, model: Array, variance: Array, n_demos: int)
 
 def _principal_columns(columns: Array, weights: Array, most: int) -> tuple[Array, Array]:
     """Principal columns of the weighted coordinates, and each one's variance that is left out."""
-    weighted = columns * weights[:, None, None]
-    flat = weighted.reshape(-1, columns.shape[2])
-    power, axes = np.linalg.eigh(flat.T @ flat)
-    kept = weighted @ axes[:, power > 1e-9 * len(flat)][:, -most:]
+    kept = columns * weights[:, None, None]
+    if columns.shape[2] > most:
+        flat = kept.reshape(-1, columns.shape[2])
+        power, axes = np.linalg.eigh(flat.T @ flat)
+        kept = kept @ axes[:, power > 1e-9 * len(flat)][:, -most:]
     return kept, np.maximum(priors.variance_of(columns) - priors.variance_of(kept), 0.0)
 
 

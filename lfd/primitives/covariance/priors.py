@@ -4,9 +4,11 @@ Curves here have shape (n_coordinates, n_steps, n_columns); a prior is the sum o
 their outer products.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
-from lfd.arrays import Array
+from lfd.arrays import Array, read_only
 from lfd.motion.smoothing import blur, differentiate
 from lfd.primitives.covariance import constants
 
@@ -45,7 +47,13 @@ def shape_root(clock: Array, way: Array, length: Array | float, n_short: int) ->
 
 def delays(phase: Array) -> Array:
     """A root of smooth delays with an average variance of one, shape (n_steps, n_columns)."""
-    return matern_sines(phase, _DELAY_LENGTH, _N_WARPS, order=1.5)
+    return _delays(phase.tobytes())
+
+
+@lru_cache(maxsize=4)
+def _delays(phase: bytes) -> Array:
+    """Kept, since most skills share a grid."""
+    return read_only(matern_sines(np.frombuffer(phase), _DELAY_LENGTH, _N_WARPS, order=1.5))
 
 
 def warps(phase: Array, velocity: Array) -> Array:
