@@ -96,7 +96,11 @@ class TrackingError:
         presses: bool = False,
     ) -> None:
         space, layout = path.space, path.space.layout
-        self._layout, self._plain, self._grid = layout, list(layout.plain), space.basis.grid
+        self._space, self._layout, self._plain = (
+            space,
+            layout,
+            np.array(layout.plain, dtype=np.intp),
+        )
         self._columns = {name: index for index, name in enumerate(layout.names)}
         self.tolerance = _find_tolerances(path, tolerance)
         self.is_judged = np.isfinite(self.tolerance)
@@ -118,42 +122,25 @@ class TrackingError:
         """The demonstrated command less the demonstrated position, in coordinates."""
         if self._lead is None:
             return 0 * self._scatter
-        return np.asarray(self._lead[self._grid[:-1].searchsorted(phase)])
+        return np.asarray(self._lead[self._space.basis.grid[:-1].searchsorted(phase)])
 
     def update(self, set_point: Array, phase: float, measured: Values | None) -> None:
         """Compare a reading with the set-point that was in force."""
-        layout, plain, lead = self._layout, self._plain, self.lead(phase)
-        n_plain, expected = len(plain), set_point.copy()
-        expected[plain] -= lead[:n_plain]
+        lead, expected = self.lead(phase), set_point.copy()
+        if self._lead is not None:
+            expected[self._plain] -= lead[: len(self._plain)]
         if self._recent is None:
             self._recent = np.tile(set_point, (self._n_recent, 2, 1))
-        self._recent[self._n_updates % self._n_recent] = set_point, expected
+        latest = self._n_updates % self._n_recent
+        self._recent[latest] = set_point, expected
         self._n_updates += 1
         if measured is None:
             self.lag, self.miss, self.measured = 0.0, 0.0, expected
             return
-        self.measured = seen = self._read(measured, expected)
-        scatter = self._scatter + self.allowance
-        away = self._recent[..., plain] - seen[plain]
-        latest = away[(self._n_updates - 1) % self._n_recent]
-        outside = [
-            np.maximum(away.min(axis=(0, 1)), -away.max(axis=(0, 1))),
-            np.maximum(latest.min(axis=0), -latest.max(axis=0)),
-        ]
-        errors = ((outside - scatter[:n_plain]) / self.tolerance[:n_plain]).max(1, initial=0)
-        for index, rotation in enumerate(layout.rotations):
-            columns, tangent = (
-                list(rotation.columns),
-                slice(n_plain + 3 * index, n_plain + 3 * index + 3),
-            )
-            both = rotation.to_quaternion(np.vstack([self._recent[:, 0, columns], seen[columns]]))
-            angles = 2 * np.arccos(np.minimum(np.abs(both[:-1] @ both[-1]), 1.0))
-            shown = np.abs(lead[tangent]) + scatter[tangent]
-            angles = (angles - (shown @ shown) ** 0.5) / self.tolerance[-1]
-            errors = np.maximum(
-                errors, (angles.min(), angles[(self._n_updates - 1) % self._n_recent])
-            )
-        lag, self.miss = errors.tolist()
+        self.measured = self._read(measured, expected)
+        lag = self.miss = self._distance(self._recent[latest], lead)
+        if lag > LAGGING:  # below that nothing depends on it, and it is at most ``miss``
+            lag = self._distance(self._recent.reshape(-1, len(set_point)), lead)
         self.slack *= lag > LAGGING
         self.lag = lag - self.slack
 
@@ -165,6 +152,20 @@ class TrackingError:
         worst = int((np.abs(self.measured - set_point) / tolerance).argmax())
         name = self._layout.names[worst]
         return f"{name} is at {self.measured[worst]:.3f}, not {set_point[worst]:.3f}"
+
+    def _distance(self, corners: Array, lead: Array) -> float:
+        """From the reading to the box around some rows of channels; to the nearest rotation."""
+        seen, scatter, n_plain = self.measured, self._scatter + self.allowance, len(self._plain)
+        away = (corners - seen).take(self._plain, axis=1)
+        outside = np.maximum(away.min(axis=0), -away.max(axis=0)) - scatter[:n_plain]
+        error = (outside / self.tolerance[:n_plain]).max(initial=0.0)
+        for index, rotation in enumerate(self._layout.rotations):
+            columns, tangent = list(rotation.columns), self._space.tangent(index)
+            both = rotation.to_quaternion(np.vstack([corners[:, columns], seen[columns]]))
+            angle = 2 * np.arccos(min(np.abs(both[:-1] @ both[-1]).max(), 1.0))
+            shown = np.abs(lead[tangent]) + scatter[tangent]
+            error = max(error, (angle - (shown @ shown) ** 0.5) / self.tolerance[-1])
+        return float(error)
 
     def _read(self, measured: Values, expected: Array) -> Array:
         """All channels, with angles on the set-point's branch. What is not finite is unknown."""

@@ -70,6 +70,21 @@ def replans(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarr
     return np.array(times)
 
 
+def new_via_points(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarray:
+    """Likewise for a via-point at phase 0.7, during the first 40% of the motion."""
+    rng, point, times = np.random.default_rng(0), skill.predict(0.7).mean[0], []
+    for _ in range(25):
+        player = lfd.Player(skill, limits=limits)
+        for _ in range(40):
+            for _ in range(100):
+                player.step()
+            via = lfd.ViaPoint(phase=0.7, position=point + rng.normal(0, 0.02, 7))
+            start = time.process_time()
+            player.replan(via)
+            times.append(time.process_time() - start)
+    return np.array(times)
+
+
 def pauses(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarray:
     """Seconds for each change of speed between 0 and 1, and for each of the 100 ticks after it."""
     rng, times = np.random.default_rng(0), []
@@ -150,6 +165,8 @@ def run() -> Iterator[Row]:
         median, worst = np.percentile(replans(skill, limits), [50, 99.9])
         yield Row(f"`replan`, median, {name}", "7 joints", median, f"20 × {PEER}", 20 * theirs, 1)
         yield Row(f"`replan`, 99.9%, {name}", "7 joints", worst, f"40 × {PEER}", 40 * theirs, 1)
+        tail = np.percentile(new_via_points(skill, limits), 99.9)
+        yield Row(f"`replan` via, 99.9%, {name}", "7 joints", tail, f"40 × {PEER}", 40 * theirs, 1)
         tail = np.percentile(pauses(skill, limits), 99.9)
         yield Row(f"braking, 99.9%, {name}", "7 joints", tail, f"40 × {PEER}", 40 * theirs, 1)
     task = lfd.fit(picks_among_objects(), frames={"cube": "cube_*", "tray": "tray_*"})
