@@ -27,7 +27,7 @@ from lfd.reproduction.retiming.slowing import recorded_path
 from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool, split_limits
 
 if TYPE_CHECKING:
-    from lfd.kinematics.solver import KinematicsLike
+    from lfd.kinematics.solver import Kinematics, KinematicsLike
 
 _CRUISE = 0.6  # of the velocity limit, since nobody has shown the robot this move
 _AIM = 0.99  # of the acceleration and jerk limits, so that rounding cannot break them
@@ -118,10 +118,14 @@ def lead_in(
     Args:
         current: A value for each channel, as a sequence or by name; switches may be left out.
         limits: The trajectory must obey them, and they must bound the velocity of the move.
-        robot: A ``Kinematics`` or a description's path. The move then keeps all links clear of
-            each other and of ``obstacles``, and is curved if it has to be.
+        robot: A ``Kinematics`` or a description's path. Its limits then apply too, and the move
+            keeps all links clear of each other and of ``obstacles``, curving if it has to.
     """
-    on_tool, limits = split_limits(limits, trajectory.channels) if robot else (Limits(), limits)
+    if robot is not None:
+        from lfd.kinematics.solver import as_kinematics
+
+        robot = as_kinematics(robot)
+        on_tool, limits = split_limits(robot, limits, trajectory.channels)
     check_limits(trajectory, limits)
     motion, limits = match_to_motion(trajectory, limits)
     layout = limits.layout
@@ -195,16 +199,15 @@ def _fit_to_robot(
     planned: Array,
     here: Array,
     limits: Limits,
-    robot: KinematicsLike,
+    robot: Kinematics,
     obstacles: Obstacles,
     on_tool: Limits,
 ) -> PiecewiseQuintic:
     """The move, or a detour if a link would collide on it; slowed for limits on the tool."""
     from lfd.kinematics.arm import Arm
-    from lfd.kinematics.solver import as_kinematics
     from lfd.reproduction.arm_moves import find_clear_path
 
-    arm = Arm.of(as_kinematics(robot), limits.layout, obstacles, None)
+    arm = Arm.of(robot, limits.layout, obstacles, here)
     if detour := find_clear_path(arm, here, planned, limits):
         move = move_along_path(detour, limits, np.full(len(limits.parts), np.inf))
     if on_tool == Limits() or not move.time[0]:

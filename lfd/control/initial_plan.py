@@ -25,7 +25,7 @@ from lfd.reproduction.placing import place
 from lfd.reproduction.planning import plan
 from lfd.reproduction.request import Request
 from lfd.reproduction.retiming.slowing import retime
-from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool
+from lfd.reproduction.tool_limits import POSE_LAYOUT, Tool, split_limits
 
 if TYPE_CHECKING:
     from lfd.kinematics.arm import Arm
@@ -154,11 +154,9 @@ def plan_playback(
     if robot is not None:
         from lfd.kinematics.arm import Arm
         from lfd.kinematics.solver import as_kinematics
-        from lfd.kinematics.tree import POSE
 
         arm = Arm.of(as_kinematics(robot), recording.layout, obstacles, current)
-        on_tool, limits = limits.split(set(POSE) - set(recording.channels))
-        limits = arm.robot.description.limits.uncovered() & limits
+        on_tool, limits = split_limits(arm.robot, limits, recording.channels)
     motion, limits = match_to_motion(recording, limits)
     first = InitialMotion(
         *plan_recording(motion, derating.apply(limits), rate, derating.speed), limits

@@ -70,7 +70,7 @@ def save_trajectory(
     robot, limits = _with_robot(trajectory, robot, limits, skill)
     on_tool = Limits()
     if robot and limits:
-        on_tool, limits = split_limits(limits, trajectory.channels)
+        on_tool, limits = split_limits(robot, limits, trajectory.channels)
 
     def start(motion: Trajectory, limits: Limits | None) -> Trajectory:
         limits = limits & on_tool if robot and limits else limits

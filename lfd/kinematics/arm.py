@@ -13,6 +13,7 @@ from lfd.arrays import Array, Indices, Mask
 from lfd.constraints.obstacles import WORLD, Obstacles, Region, regions
 from lfd.errors import LfdError, Option, listed
 from lfd.kinematics.collisions import check_shapes
+from lfd.kinematics.description import Description
 from lfd.kinematics.solver import Kinematics
 from lfd.kinematics.tree import cross
 from lfd.model import SplinePath
@@ -84,9 +85,7 @@ class Arm:
                 Option("current"),
                 ".",
             )
-        rest = np.where(np.isnan(given), description.tree.home, given)
-        grips = [name in description.grippers for name in description.joints]
-        return cls(robot, layout, np.where(grips, rest.clip(*description.bounds), rest), solids)
+        return cls(robot, layout, _standing_posture(description, given), solids)
 
     def __post_init__(self) -> None:
         angles = {self.layout.names[c] for r in self.layout.rotations for c in r.columns}
@@ -165,3 +164,18 @@ class Arm:
         link, tip = link.astype(np.intp), tip.reshape(-1, 4, 4)
         goal = self.linearise(self.postures(path, phase), link, tip)[0] if len(phase) else tip
         return ToolPoses(phase, link, tip, goal, np.zeros((len(phase), 6)))
+
+
+def _standing_posture(description: Description, given: Array) -> Array:
+    """All joints: as given, or at home where that is NaN. A gripper ends at its stops."""
+    lower, upper = description.bounds
+    posture = np.where(np.isnan(given), description.tree.home, given)
+    inside = posture.clip(lower, upper)
+    grips = np.array([name in description.grippers for name in description.joints])
+    # An arm may stand a little outside limits that are narrower than its stops, but not so far.
+    for joint in np.flatnonzero((np.abs(posture - inside) > (upper - lower) / 2) & ~grips):
+        raise LfdError(
+            f"current has {description.joints[joint]} at {posture[joint]:g}, far outside its "
+            f"limits of {lower[joint]:.3g} to {upper[joint]:.3g}. Give it in radians and metres."
+        )
+    return np.where(grips, inside, posture)

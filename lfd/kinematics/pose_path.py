@@ -41,7 +41,16 @@ def pose_columns(layout: Layout, joints: Sequence[str]) -> list[int]:
     layout.require_axes("A robot")
     heading = tool_heading(layout, joints)
     angles = [column for rotation in layout.rotations for column in rotation.columns]
-    return axes + (angles if heading is None else [heading])
+    columns = axes + (angles if heading is None else [heading])
+    others = [
+        name for c, name in enumerate(layout.names) if c not in columns and name not in joints
+    ]
+    if unread := [name for name in others if name.lower() in (*POSE, "roll", "pitch", "yaw")]:
+        raise LfdError(
+            f"{listed(unread)} would be left out of the tool's pose. That is x, y, z, and a unit "
+            "quaternion qx, qy, qz, qw, or roll, pitch and yaw, or yaw alone."
+        )
+    return columns
 
 
 class PoseReader:

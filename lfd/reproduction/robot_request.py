@@ -31,7 +31,7 @@ from lfd.reproduction.optimisation.joint_spread import MET
 from lfd.reproduction.optimisation.path_search import bend, held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
 from lfd.reproduction.retiming.utilisation import RateLimits
-from lfd.reproduction.tool_limits import FOLLOWING, POSE_LAYOUT, Tool
+from lfd.reproduction.tool_limits import FOLLOWING, POSE_LAYOUT, Tool, split_limits
 from lfd.reproduction.tool_targets import ToolTargets, pose_channels, resolve
 
 
@@ -72,9 +72,8 @@ class RobotRequest:
     def match_limits(self, skill: MovementPrimitive, limits: Limits) -> tuple[RobotRequest, Limits]:
         """The caller's limits and the description's on the joints, apart from those on the tool."""
         poses = skill.layout if self.in_poses else POSE_LAYOUT
-        on_tool, limits = limits.split(set(poses.names) - set(self.arm.layout.names))
-        request = replace(self, tool_limits=on_tool, pose_layout=poses)
-        return request, self.arm.robot.description.limits.uncovered() & limits
+        on_tool, limits = split_limits(self.arm.robot, limits, self.arm.layout.names, poses.names)
+        return replace(self, tool_limits=on_tool, pose_layout=poses), limits
 
     @cached_property
     def tool(self) -> Tool:

@@ -30,9 +30,12 @@ FOLLOWING = 4 * MISS
 _SPARE = 1.01  # of a duration, for the peaks between samples
 
 
-def split_limits(limits: Limits, channels: Sequence[str]) -> tuple[Limits, Limits]:
-    """For a motion in joints, the limits that name the tool's pose, and all the others."""
-    return as_limits(limits).split(set(POSE) - set(channels))
+def split_limits(
+    robot: Kinematics, limits: Limits, channels: Sequence[str], pose: Sequence[str] = POSE
+) -> tuple[Limits, Limits]:
+    """For a motion in joints: the limits that name the tool's pose; the rest with the robot's."""
+    on_tool, others = as_limits(limits).split(set(pose) - set(channels))
+    return on_tool, robot.description.limits.uncovered() & others
 
 
 def check_tool_limits(motion: Trajectory, robot: Kinematics, limits: Limits) -> None:

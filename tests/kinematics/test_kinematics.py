@@ -136,3 +136,11 @@ def test_a_wrist_that_is_named_after_its_gripper_is_part_of_the_arm(tmp_path):
         <geom size=".1"/></body></body></worldbody></mujoco>""")
 
     assert SimulatedArm(tmp_path / "hand.xml").grippers == ("left_finger",)
+
+
+@pytest.mark.parametrize(
+    "more", [{"Z": 0.3}, {"qx": 1.0}, {"pitch": 0.4}, dict.fromkeys(["qx", "qy", "qz", "qw"], 0.0)]
+)
+def test_no_part_of_a_pose_is_ignored(kinematics, more):
+    with pytest.raises(LfdError, match=f"{next(iter(more))}.* would be left out"):
+        kinematics.solve({"x": 0.5, "y": 0.1} | more)

@@ -267,6 +267,16 @@ def test_an_obstacle_in_another_unit_is_not_called_clear(factor):
         lfd.reproduce(sweep(), robot=ur5(), obstacles=post)
 
 
+def test_a_lead_in_keeps_the_robots_limits_and_refuses_a_posture_in_degrees():
+    motion, lax = lfd.reproduce(sweep()), Limits(velocity=50)
+
+    assert np.abs(lfd.lead_in(motion, PLACE, lax, robot=ur5()).velocity).max() < 3.15
+    with pytest.raises(LfdError, match="in radians"):
+        lfd.lead_in(motion, np.degrees(PLACE), lax, robot=ur5())
+    with pytest.raises(LfdError, match="in radians"):
+        lfd.Player(sweep(), current=np.degrees(PLACE), robot=ur5())
+
+
 def test_a_tool_goal_without_a_robot_asks_for_one():
     with pytest.raises(LfdError, match="give robot="):
         lfd.reproduce(sweep(), goal={"x": 0.4})

@@ -12,7 +12,7 @@ from lfd.arrays import Array, Indices
 from lfd.constraints.limit_checks import TOLERANCE
 from lfd.constraints.limits import ORDERS, Limits
 from lfd.constraints.obstacles import unit
-from lfd.motion.timing import TimeLaw
+from lfd.motion.timing import TimeLaw, chain_rule
 from lfd.reproduction.retiming.topp import SpeedGrid, ToppProblem, solve_topp
 from lfd.reproduction.retiming.utilisation import Curve, Utilisation, binding_limit, utilisation
 
@@ -143,12 +143,13 @@ class Retiming:
         """The law at this squared speed, and the time of each of its knots in the present law."""
         time, own, x, slope = grid.halves(squared_speed)
         time[2 * kept] = grid.edges[kept]
-        phase, rate, change = self.law.at(own, 2)
+        states = self.law.at(own, 2)
+        phase, rates = states[0], chain_rule(states[1:], np.array([np.sqrt(x), slope / 2]))
         # Exactly on the curve's breaks, so that nobody has to search for their times again.
         breaks = self.curve.basis.breaks
         nearest = breaks[np.searchsorted(breaks[:-1], phase - 1e-13)]
         phase = np.where(np.abs(nearest - phase) < 1e-13, nearest, phase)
-        knots = np.column_stack([time, phase, rate * np.sqrt(x), change * x + rate * slope / 2])
+        knots = np.column_stack([time, phase, *rates])
         for end, inner in ((0, 1), (-1, -2)):  # a quintic must not leave rest by running backwards
             step, (_, reached, speed, change) = time[inner] - time[end], knots[inner]
             if not knots[end, 2]:
