@@ -330,8 +330,9 @@ def as_phase(phase: ArrayLike) -> Array:
     values = np.atleast_1d(finite(phase, "phase"))
     if values.ndim > 1:
         raise LfdError(f"phase must be a number or have shape (n_steps,), not {values.shape}.")
-    outside = values[np.abs(values - 0.5) > 0.5 + 1e-9]
-    if outside.size:
+    if not values.size or (values.min() >= 0 and values.max() <= 1):
+        return values
+    if (outside := values[np.abs(values - 0.5) > 0.5 + 1e-9]).size:
         raise LfdError(
             f"phase runs from 0 to 1, but {outside[0]:g} was given. "
             "For a time in seconds, divide by the duration."

@@ -10,6 +10,8 @@ from lfd.model.factor import Factor
 from lfd.model.spline_path import SplinePath
 from lfd.stats.threads import one_thread
 
+_NUDGE = 1e-7  # radians, for the Jacobian of a rotation's channels
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -54,10 +56,9 @@ class Prediction:
             if coordinate < len(plain):
                 jacobian[:, columns.index(plain[coordinate]), index] = 1.0
             else:
-                nudged = self._path.decode(
-                    here + 1e-7 * np.eye(here.shape[1])[coordinate], self.phase
-                )
-                jacobian[:, :, index] = (nudged - self.mean)[:, columns] / 1e-7
+                nudged = here + _NUDGE * (np.arange(here.shape[1]) == coordinate)
+                change = self._path.decode(nudged, self.phase) - self.mean
+                jacobian[:, :, index] = change[:, columns] / _NUDGE
         jacobian *= self._scale[coordinates]
         covariance = self._factor.covariance(space.basis, self.phase, coordinates)
         return jacobian @ covariance @ jacobian.swapaxes(1, 2)

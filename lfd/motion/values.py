@@ -45,9 +45,10 @@ def by_channel(
     """
     values = frozen_values(values, what)
     row = np.full(len(channels), np.nan)
-    if isinstance(values, Mapping):
-        row[[column(name, channels) for name in values]] = list(values.values())
-    elif np.size(values) == len(channels) or (broadcast and np.ndim(values) == 0):
+    if isinstance(values, dict):
+        for name, value in values.items():
+            row[column(name, channels)] = value
+    elif (broadcast and isinstance(values, float)) or np.size(values) == len(channels):
         row[:] = values
     else:
         raise LfdError(

@@ -20,10 +20,8 @@ def smooth_mode(path: SplinePath, timing: TimeLaw) -> Mode:
     scale = np.maximum(np.ptp(coefficients, axis=0), _LEAST_RANGE)
     length = arc_length(coefficients[:, path.space.spatial])
     share = length / max(length[-1], 1e-12)
-    place, centres = (
-        (1 - _BY_PHASE) * share + _BY_PHASE * basis.greville,
-        np.linspace(0.0, 1.0, RANK),
-    )
+    place = (1 - _BY_PHASE) * share + _BY_PHASE * basis.greville
+    centres = np.linspace(0.0, 1.0, RANK)
     between, among = (matern52(((x[:, None] - centres) / _LENGTH) ** 2) for x in (place, centres))
     root = _STD * np.linalg.solve(np.linalg.cholesky(among), between.T).T
     n = len(scale)
