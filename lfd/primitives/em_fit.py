@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from lfd.arrays import Array
+from lfd.primitives.coordinates import DETAIL
 from lfd.primitives.examples import Examples
 from lfd.stats import GaussianMixture
 
@@ -26,11 +27,15 @@ def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
     the floor under the covariances, EM is slow and comes to follow single demos.
     """
     centered = examples.mean - examples.mean.mean(axis=0)
-    curves = examples.curves @ np.linalg.eigh(centered.T @ centered)[1][:, -_MOST_DIMS:]
+    variances, axes = np.linalg.eigh(centered.T @ centered / len(centered))
+    curves = examples.curves @ axes[:, variances > DETAIL**2][:, -_MOST_DIMS:]
     rows = _with_phase(examples.phase, curves[:: 1 + (len(curves) - 1) // _MOST_DEMOS])
+    # At an edge of its data EM narrows a component, so they go on for half of one past each end.
+    n_beyond = len(examples.phase) // (2 * n_components)
+    rows = np.pad(rows, [(0, 0), (n_beyond, n_beyond), (0, 0)], "reflect", reflect_type="odd")
     spread = _FLOOR_SPREADS**2 * curves.var(axis=0).mean(axis=0) + _FLOOR_RANGE**2
     floor = np.append(np.diff(examples.phase).min() ** 2, spread)
-    shares = _time_slices(examples, n_components)
+    shares = _time_slices(examples, n_components, n_beyond)
     weights = shares.sum(axis=1)
     shares /= weights[:, None]
     means = shares @ rows.mean(axis=0)
@@ -41,7 +46,7 @@ def fit_mixture(examples: Examples, n_components: int) -> GaussianMixture:
         x,
         init=GaussianMixture(weights, means, covariances),
         tol=_TOLERANCE,
-        regularization=floor / np.maximum(x.var(axis=0), floor),
+        regularization=floor / x.var(axis=0),
     )
 
 
@@ -65,14 +70,15 @@ def _with_phase(phase: Array, curves: Array) -> Array:
     return np.concatenate([np.broadcast_to(phase[:, None], (*curves.shape[:2], 1)), curves], axis=2)
 
 
-def _time_slices(examples: Examples, n_components: int) -> Array:
+def _time_slices(examples: Examples, n_components: int, n_beyond: int) -> Array:
     """Overlapping slices that are shorter where the mean bends more; (n_components, n_steps).
 
     A line's error grows with curvature times length squared, hence the square root.
     """
     steps = np.gradient(examples.phase)[:, None]
     bend = np.linalg.norm(np.gradient(examples.velocity, axis=0) * steps, axis=1) ** 0.5
-    total = np.cumsum(np.convolve(bend + 0.5 * bend.mean() + 1e-11, np.hanning(9), "same"))
+    bend = np.pad(bend, n_beyond, "reflect")
+    total = np.cumsum(np.convolve(bend + bend.mean() + 1e-11, np.hanning(9), "same"))
     place = n_components * (total - total[0]) / (total[-1] - total[0])
     offsets = place - np.arange(n_components)[:, None] - 0.5
     return np.asarray(np.exp(-2 * np.minimum(offsets**2, 50)))

@@ -15,14 +15,14 @@ from lfd.primitives.covariance.estimation import VariationOptions
 from lfd.primitives.em_fit import fit_mixture, fit_textbook_mixture
 from lfd.primitives.examples import Examples
 from lfd.primitives.primitive import Learned, MovementPrimitive
-from lfd.primitives.rbf import RbfBasis, sizes
+from lfd.primitives.rbf import BEND, RbfBasis, sizes
 from lfd.stats import GaussianMixture
 from lfd.stats.checks import correlation
 
 _FEWEST = 24  # components; the lines of fewer lie so far apart that the regression's band is wide
-_WIDENING = 1.15  # of EM's components in phase; without it, ripple adds a third to the acceleration
-_RIDGE = 0.1  # with less, the lines leave the demos; with more, the mean cuts corners
-_BEND = 5.0  # the weight of ripple in the lines' fit
+_WIDENING = 1.1  # of EM's components in phase, against ripple in the acceleration
+_RIDGE = 0.07  # with less, the lines leave the demos; with more, the mean cuts corners
+_MARGIN = 1.5  # on the mean's error, which flattens fine detail all one way
 _VARIANCE_STEPS = 50
 _CONSTANT = 1e-16  # the variance of a constant coordinate, without which there is no density
 
@@ -55,7 +55,7 @@ class GMR(MovementPrimitive):
             shares, offsets = gates.at(examples.phase)
             levels, rises = _fit_lines(shares, offsets, examples.mean)
             mean = shares @ levels + (shares * offsets) @ rises
-            if examples.tolerates(mean - examples.mean):
+            if examples.tolerates(_MARGIN * (mean - examples.mean)):
                 break
         scatter = np.square(examples.curves - mean).mean(axis=0)
         parameters = {
@@ -140,7 +140,7 @@ def _fit_lines(shares: Array, offsets: Array, mean: Array) -> tuple[Array, Array
     norms = np.append(totals, (shares * (offsets - middles) ** 2).sum(axis=0)) + 1e-9
     design /= np.sqrt(norms)
     lines = design.T @ mean
-    lines += anchored_solver(design, _RIDGE, _BEND) @ (mean - design @ lines)
+    lines += anchored_solver(design, _RIDGE, BEND) @ (mean - design @ lines)
     levels, rises = np.split(lines / np.sqrt(norms)[:, None], 2)
     return levels - middles[:, None] * rises, rises
 

@@ -17,7 +17,7 @@ from lfd.primitives.examples import Examples
 from lfd.primitives.textbook import refuse_options
 from lfd.stats import GaussianMixture
 
-_BEND = 25.0  # a ripple 14 steps long counts as much by its curvature as by its height
+BEND = 25.0  # a ripple 14 steps long counts as much by its curvature as by its height
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class LeastSquares(NamedTuple):
     def of(cls, rbf: RbfBasis, response: Response, spline: Basis) -> Self:
         """With the first and the last value met exactly."""
         design = read_only(response(rbf, spline.grid))
-        return cls(rbf, design, anchored_solver(design, ridge=1e-10, bend=_BEND))
+        return cls(rbf, design, anchored_solver(design, ridge=1e-10, bend=BEND))
 
 
 def choose_basis(

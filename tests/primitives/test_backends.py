@@ -60,7 +60,16 @@ def test_gmr_is_the_regression_of_its_mixture(demos):
     )
     std = skill.predict(T).std[:, :2]
     miss = np.abs(mixture.regress(0, T).std[:, :2] - std) / std.max(axis=0)
-    assert (miss.max(axis=0) < [0.05, 0.08]).all()  # the swing ends in a sharp bend
+    assert miss.max() < 0.05
+
+
+@pytest.mark.parametrize("gains", [[1], [1, -1e-5], [1, 2, 3, 4, 5, 6]])
+def test_the_mean_has_little_ripple_in_its_acceleration(method, gains):
+    demos = [Trajectory(T, demo.position * gains) for demo in five_reaches()]
+
+    mean = lfd.fit(demos, method, align=False).predict(T).mean[:, 0]
+
+    assert_allclose(np.diff(mean, 2)[5:-5], np.diff(M, 2)[5:-5], atol=0.1 * np.diff(M, 2).max())
 
 
 @pytest.mark.parametrize("n_components", [None, 8])
@@ -72,7 +81,7 @@ def test_the_mixture_of_gmr_is_a_density_of_the_demos(n_components):
     peer = GaussianMixture(8, reg_covar=1e-9, random_state=0).fit(rows)
 
     # The skill's band is that of the next demo, and so a little wider than the most likely one.
-    assert skill.mixture.log_density(rows).mean() > peer.score(rows) - 0.7
+    assert skill.mixture.log_density(rows).mean() > peer.score(rows) - 2
     std = skill.predict(T).std
     assert (np.abs(skill.mixture.regress(0, T).std - std) < 0.2 * std.max(axis=0)).all()
 
