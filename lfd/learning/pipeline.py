@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from lfd import preprocessing
@@ -89,6 +90,13 @@ class Route:
     cycle: Cycle | None = None
     n_cycles: int = 0
 
+    @cached_property
+    def examples(self) -> Examples:
+        """The demos smoothed, once for all backends that are compared."""
+        demos = tool_demos.linearise(self.demos, self.chain) if self.chain else self.demos
+        examples = Examples.of(demos, self.layout, self.keypoints, self.recorded, self.cycle)
+        return replace(examples, phase_spread=self.phase_spread)
+
 
 @one_thread
 def prepare(demos: Demos, options: Preparation) -> list[Route]:
@@ -129,9 +137,8 @@ def learn(routes: Sequence[Route], method: str, options: Mapping[str, Any]) -> M
     settings = learner.check_options(options)
     n_demos, modes = sum(len(route.members) for route in routes), []
     for route in routes:
-        demos = tool_demos.linearise(route.demos, route.chain) if route.chain else route.demos
-        examples = Examples.of(demos, route.layout, route.keypoints, route.recorded, route.cycle)
-        mode = learner.fit_mode(replace(examples, phase_spread=route.phase_spread), settings)
+        examples = route.examples
+        mode = learner.fit_mode(examples, settings)
         mode = replace(
             mode,
             weight=len(route.members) / n_demos,
