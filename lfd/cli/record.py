@@ -15,8 +15,7 @@ from lfd.cli.options import Flag, Hertz, Output, Robot, Seconds
 from lfd.cli.terminal import counted, say
 from lfd.errors import LfdError, listed
 from lfd.motion import Demonstrations
-from lfd.motion.channel_names import COMMAND_PREFIX
-from lfd.robots.readings import find_objects
+from lfd.motion.channel_names import COMMAND_PREFIX, find_objects
 
 
 def record(
@@ -70,7 +69,7 @@ def _on_enter(action: Callable[[], None]) -> None:
 
 
 def _fit_options(channels: tuple[str, ...], arm: robots.Robot) -> list[str]:
-    frames = ",".join(f"{name}={name}_*" for name in find_objects(channels))
+    frames = ",".join(f"{name}={glob}" for name, glob in find_objects(channels).items())
     has_commands = any(name.startswith(COMMAND_PREFIX) for name in channels)
     description = str(getattr(arm, "description", None) or "ARM.urdf")  # frames move the tool
     with_frames = ["--frames", frames, "--robot", description] * bool(frames)

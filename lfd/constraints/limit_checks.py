@@ -16,6 +16,7 @@ NUDGES = np.array([[-1e-4], [0.0], [1e-4]])
 """Seconds around a moment, to carry rates between a rotation's channels and its coordinates."""
 
 _STILL = 0.005  # of the room between the limits: a channel that loses less rests at its stop
+_SLOW = 0.02  # of a velocity limit: what an estimate may show at an end that is at rest
 _BAND = 2.0  # standard deviations about the mean, which hold 95% of the demos
 _ANGLE_UNITS = [("degrees", "radians", 0.0174533)]
 _LENGTH_UNITS = [("centimetres", "metres", 0.01), ("millimetres", "metres", 0.001)]
@@ -161,7 +162,9 @@ def at_rest(motion: Trajectory, limits: Limits) -> tuple[bool, bool]:
         joined = Trajectory(
             np.append(-time[1] * np.array([2, 1]), time), np.vstack([position[[0, 0]], position])
         )
-        slow = limits.sizes(state_at(motion, end, limits.layout)[0]) <= 0.02 * limits.derivatives[0]
+        slow = (
+            limits.sizes(state_at(motion, end, limits.layout)[0]) <= _SLOW * limits.derivatives[0]
+        )
         resting.append(bool(slow.all()) and not derivative_breach(joined, limits))
     return resting[0], resting[1]
 

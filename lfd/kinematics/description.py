@@ -34,6 +34,8 @@ ASSUMED_VELOCITY = 1.0
 N_SPARE = 256
 """Geoms that ``geometry`` has beyond the description's own, to stand for obstacles."""
 
+_NEAR_STOP = 0.05  # of a joint's range
+
 
 @dataclass(frozen=True, eq=False)
 class Description:
@@ -210,9 +212,10 @@ def load_description(path: PathLike | None = None, *, driven: bool = True) -> De
     root = read_xml(source)
     with _reading(source):
         is_urdf = root.tag != "mujoco"
-        spec, unread = (
-            read_urdf(root, source) if is_urdf else (mujoco.MjSpec.from_file(str(source)), [])
-        )
+        if is_urdf:
+            spec, unread = read_urdf(root, source)
+        else:
+            spec, unread = mujoco.MjSpec.from_file(str(source)), []
         description = Description(source, spec, compile_geometry(spec), is_urdf, tuple(unread))
     if driven and not description.joints:
         raise LfdError(f"{source} has no named hinge or slide joint to drive.")
@@ -260,6 +263,8 @@ def _home(model: Any) -> Array:
         return np.array(model.key_qpos[0])
     home = np.array(model.qpos0)
     for joint in map(model.joint, np.flatnonzero(model.jnt_limited)):
-        if abs(home[joint.qposadr[0]] - joint.range.mean()) > 0.45 * np.ptp(joint.range):
+        if abs(home[joint.qposadr[0]] - joint.range.mean()) > (0.5 - _NEAR_STOP) * np.ptp(
+            joint.range
+        ):
             home[joint.qposadr[0]] = joint.range.mean()
     return home

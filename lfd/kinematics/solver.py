@@ -32,6 +32,8 @@ from lfd.motion.values import Values, by_channel
 
 JUMP = 0.3
 """The largest joint step, in radians, between two neighbouring poses of a path."""
+SAME_BRANCH = 1.0
+"""Radians within which two postures count as on one branch of the inverse kinematics."""
 
 _USUAL_TOOLS = ("tool", r"(.*_)?tcp", r"(.*_)?tool0", "attachment_site", r"(.*_)?ee(_link)?")
 _MARGIN = 0.005  # solutions keep this far inside the joints' limits
@@ -121,7 +123,7 @@ class Kinematics:
         chain = self.chain
         direct = self._nearest_turns(chain.reach(goal[None], near[None], weights), near)
         reached = not find_misses(chain, goal[None], direct, weights)[0]
-        given = [direct[0]] if reached and np.abs(direct - near).max() < 1.0 else []
+        given = [direct[0]] if reached and np.abs(direct - near).max() < SAME_BRANCH else []
         yield from given  # no other branch can be as near
         seeds = np.random.default_rng(0).normal(near, 1.0, (_N_SEEDS, len(near)))
         goals = np.broadcast_to(goal, (_N_SEEDS + 1, 4, 4))

@@ -19,6 +19,7 @@ POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
 """The channels of a tool's pose."""
 
 _LONGEST_STEP = 0.25  # radians of one Newton step, within which a linearisation is fair
+_CONVERGED = 3e-4  # radians of a last step; convergence is quadratic, so about its square is left
 _DAMPING = 1e-9  # keeps a step finite at a singularity
 _IDENTITY = np.eye(4)
 _NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
@@ -142,8 +143,7 @@ class SerialChain(KinematicTree):
             size = np.abs(step).max(axis=1)
             step *= (_LONGEST_STEP / np.maximum(size, _LONGEST_STEP))[:, None]
             postures[busy] = (now + step).clip(self.lower, self.upper)
-            # Convergence is quadratic, so about the square of the last step is left.
-            if not (busy := busy[size > 3e-4]).size:
+            if not (busy := busy[size > _CONVERGED]).size:
                 break
         return postures
 

@@ -36,6 +36,7 @@ _TUBE = np.repeat([0.05, 0.1], 3)  # metres and radians within which a detour ke
 _MOST_HALVINGS = 9  # of a span near a singularity; what is still off then is a jump
 _MOST_BRANCHES = 8
 _STRIDES = 0.15, 0.005  # metres between poses solved in turn; long ones can skip a singularity
+_JOINT_MISS = 0.05  # radians between the spline and the solutions, which a pose may not show
 _TILT = np.radians(2.0)  # that an arm with too few joints may be off without a warning
 
 
@@ -64,10 +65,8 @@ class PoseFollower:
     def __init__(self, arm: Arm, path: SplinePath, limits: Limits, near: Array | None) -> None:
         self._arm, self._path = arm, path
         chain, n, layout = arm.robot.chain, len(arm.robot.joints), path.space.layout
-        low, high = (
-            np.maximum(chain.lower, limits.low[:n]),
-            np.minimum(chain.upper, limits.high[:n]),
-        )
+        low = np.maximum(chain.lower, limits.low[:n])
+        high = np.minimum(chain.upper, limits.high[:n])
         self._chain: SerialChain = replace(chain, lower=low, upper=high)
         self._weights = FULL_POSE if layout.rotations and n >= 6 else POSITION_FIRST
         shown = set(chain.joints) <= set(layout.names)
@@ -147,7 +146,7 @@ class PoseFollower:
             fitted = basis.evaluate(coefficients, phase)
             error = pose_error(chain.poses(postures), chain.poses(fitted)) * self._weights
             off = np.abs(error).max(axis=1) > (4 * MISS if fixed else MISS)
-            off |= np.abs(fitted - postures).max(axis=1) > 0.05
+            off |= np.abs(fitted - postures).max(axis=1) > _JOINT_MISS
             if fixed or not off.any():
                 break
             basis = Basis(np.union1d(basis.breaks, basis.grid[2 * basis.span(phase[off]) + 1]))
@@ -182,25 +181,29 @@ class PoseFollower:
             raise reach_error(chain, goals[step], time, postures[step] if step else None)
 
 
+def observe_poses(arm: Arm, mode: Mode, poses: ToolPoses) -> Mode:
+    """A mode with the spread that is left once its mean's own poses are seen, with their noise."""
+    jacobian = arm.linearise(arm.postures(mode.path, poses.phase), poses.link, poses.tip)[1]
+    named = np.isfinite(poses.std)
+    seen = Observations.of_coordinates(len(mode.scale), poses.phase[np.nonzero(named)[0]])
+    seen.weights[:], seen.weights[:, arm.coordinates] = 0.0, jacobian[named]
+    rows, unit = mode.rows(seen)
+    return replace(
+        mode, factor=mode.factor.observe(rows, poses.std[named] / np.maximum(unit, 1e-9))
+    )
+
+
 def follower_mode(arm: Arm, mode: Mode, path: SplinePath, timing: TimeLaw) -> Mode:
     """The mode of a joint path that follows a mode in poses; it would rather not move the tool."""
     smooth = smooth_mode(path, timing)
-    held = arm.holding(path, np.linspace(0.0, 1.0, RANK // 2).tolist())
-    jacobian = arm.linearise(arm.postures(path, held.phase), held.link, held.tip)[1]
-    n = len(smooth.scale)
-    tube = Observations.of_coordinates(
-        n, np.repeat(held.phase, 6), std=np.tile(_TUBE, len(held.phase))
-    )
-    tube.weights[:], tube.weights[:, arm.coordinates] = 0.0, jacobian.reshape(len(tube.phase), -1)
-    rows, unit = smooth.rows(tube)
-    factor = smooth.factor.observe(rows, tube.std / np.maximum(unit, 1e-9))
+    tube = arm.holding(path, np.linspace(0.0, 1.0, RANK // 2).tolist())
+    factor = observe_poses(arm, smooth, tube._replace(std=tube.std + _TUBE)).factor
     # The via-points go on as rows on the joints, so that their times and phases stay known.
     seen = mode.observed
-    keys = np.unique(np.array([seen.phase, seen.derivative, seen.timed], dtype=float), axis=1)[
-        ..., None
-    ]
-    pins = Observations.of_coordinates(n, keys[0], arm.coordinates, keys[1])
-    pins = smooth.as_met(pins._replace(timed=np.repeat(keys[2, :, 0] > 0, len(arm.coordinates))))
+    phase, derivative, timed = np.unique([seen.phase, seen.derivative, seen.timed], axis=1)
+    n, n_joints = len(smooth.scale), len(arm.coordinates)
+    pins = Observations.of_coordinates(n, phase[:, None], arm.coordinates, derivative[:, None])
+    pins = smooth.as_met(pins._replace(timed=np.repeat(timed > 0, n_joints)))
     smooth = smooth if mode.lead is None else _with_lead(arm, mode, smooth)
     return replace(
         smooth, factor=factor, history=pins, keypoints=mode.keypoints, weight=mode.weight

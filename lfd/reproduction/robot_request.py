@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.kinematics.arm import Arm, ToolPoses
-from lfd.kinematics.solver import KinematicsLike, as_kinematics
+from lfd.kinematics.solver import SAME_BRANCH, KinematicsLike, as_kinematics
 from lfd.kinematics.tree import POSE, displace
-from lfd.model import Mode, Observations, SplinePath
+from lfd.model import Mode, SplinePath
 from lfd.motion import Layout
 from lfd.motion.rotations import wrapped
 from lfd.motion.spline import Basis
@@ -26,13 +27,15 @@ from lfd.motion.values import Values, by_channel
 from lfd.primitives import MovementPrimitive
 from lfd.reproduction.conditioning import Conditioned, condition_modes
 from lfd.reproduction.cycles import in_each_cycle
-from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout
+from lfd.reproduction.joint_modes import PoseFollower, follower_mode, joint_layout, observe_poses
 from lfd.reproduction.optimisation.joint_spread import MET
 from lfd.reproduction.optimisation.path_search import bend, held_phases
 from lfd.reproduction.optimisation.whole_arm import bend_arm
 from lfd.reproduction.retiming.utilisation import RateLimits
 from lfd.reproduction.tool_limits import FOLLOWING, POSE_LAYOUT, Tool, split_limits
-from lfd.reproduction.tool_targets import ToolTargets, pose_channels, resolve
+from lfd.reproduction.tool_targets import ToolTargets, resolve
+
+_MOST_BRANCHES = 3  # of the inverse kinematics, on which a way round the obstacles is sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,26 +106,21 @@ class RobotRequest:
                 return values
             return dict(zip(channels, by_channel(values, channels, "A target"), strict=True))
 
-        points = as_list(via)
-        keys: list[object] = [
-            key for each in (start, goal) if isinstance(each, Mapping) for key in each
-        ]
+        start, goal, points = by_name(start), by_name(goal), as_list(via)
+        targets = [start, goal]
         for index, point in enumerate(points):
             if isinstance(point, ViaPoint):
-                parts = {
-                    name: by_name(getattr(point, name)) for name in ("position", "velocity", "std")
+                parts: Any = {
+                    k: by_name(getattr(point, k)) for k in ("position", "velocity", "std")
                 }
-                keys += [
-                    key for each in parts.values() if isinstance(each, Mapping) for key in each
-                ]
-                points[index] = replace(point, **parts)  # type: ignore[arg-type]
-        robot = self.arm.robot
-        prefixes = {str(key).rpartition(".")[0] for key in keys if key not in channels}
+                points[index] = replace(point, **parts)
+                targets += parts.values()
+        keys = {key for target in targets if isinstance(target, Mapping) for key in target}
+        robot, prefixes = self.arm.robot, {str(k).rpartition(".")[0] for k in keys - {*channels}}
         frames = {f"{name}.": name for name in robot.description.frames if name in prefixes}
         frames = frames if set(POSE) & set(channels) else {"": robot.tool, **frames}
-        via_points = resolve_via_points(
-            [*channels, *pose_channels(frames)], points, by_name(start), by_name(goal)
-        )
+        names = [*channels, *(prefix + name for prefix in frames for name in POSE)]
+        via_points = resolve_via_points(names, points, start, goal)
         return replace(self, frames=tuple(frames.values())), via_points
 
     def resolve(
@@ -166,15 +164,7 @@ class RobotRequest:
 
     def with_tool_spread(self, met: Mode, asked: ToolTargets) -> Mode:
         """A mode that holds the targets' postures, with the spread that their poses leave."""
-        poses, arm = asked.poses, self.arm
-        jacobian = arm.linearise(arm.postures(met.path, poses.phase), poses.link, poses.tip)[1]
-        named = np.isfinite(poses.std)
-        seen = Observations.of_coordinates(len(met.scale), poses.phase[np.nonzero(named)[0]])
-        seen.weights[:], seen.weights[:, arm.coordinates] = 0.0, jacobian[named]
-        spread = replace(met, factor=asked.spread.factor)
-        rows, unit = spread.rows(seen)
-        std = poses.std[named] / np.maximum(unit, 1e-9)
-        return replace(spread, factor=spread.factor.observe(rows, std))
+        return observe_poses(self.arm, replace(met, factor=asked.spread.factor), asked.poses)
 
     def clear(
         self,
@@ -190,7 +180,9 @@ class RobotRequest:
         kept = [*held_phases(mode)]
         sampled = path is not mode.path and mode.choices.get("tool") == arm.robot.tool
         held = arm.holding(path, np.setdiff1d(kept + [0.0, 1.0] * sampled, poses.phase).tolist())
-        if sampled and held.phase.size:  # see lfd.learning.tool_demos
+        if sampled and held.phase.size:
+            # fit(robot=) learns the tool's spread through the Jacobian, so a sample's tool belongs
+            # where that linear map puts it; see lfd.learning.tool_demos.
             mean, own = (arm.postures(each, held.phase) for each in (mode.path, path))
             middle, jacobian = arm.linearise(mean, held.link, held.tip)
             moved = (jacobian @ (own - mean)[:, arm.movable, None])[..., 0]
@@ -210,14 +202,13 @@ class RobotRequest:
         """A path in poses as joints, with the arm clear: their mode, their path, and its cost."""
         follower = PoseFollower(self.arm, path, limits, self._first_posture(met.mode))
         pins, failure = _pins(met, via_points), None
-        for joints in islice(follower.branches(timing, self.basis), 3):
+        for joints in islice(follower.branches(timing, self.basis), _MOST_BRANCHES):
             mode = follower_mode(self.arm, met.mode, joints, timing)
             poses = follower.poses(sorted({0.0, 1.0, *pins}), joints)
             try:
                 joints = bend(mode, joints, limits, (), [*pins])[0]  # a spline may overshoot a stop
-                return met._replace(mode=mode), *bend_arm(
-                    self.arm, mode, joints, limits, poses, pins
-                )
+                joints, cost = bend_arm(self.arm, mode, joints, limits, poses, pins)
+                return met._replace(mode=mode), joints, cost
             except InfeasibleError as error:
                 failure = failure or error
         raise failure or AssertionError("branches raises if it has none")
@@ -229,7 +220,11 @@ class RobotRequest:
         if set(shown) != set(joints):
             return here
         usual = np.array([shown[name] for name in joints])
-        return here if here is not None and np.abs(wrapped(here - usual)).max() < 1.0 else usual
+        return (
+            here
+            if here is not None and np.abs(wrapped(here - usual)).max() < SAME_BRANCH
+            else usual
+        )
 
 
 def _pins(met: Conditioned, via_points: Sequence[ResolvedViaPoint]) -> dict[float, str]:

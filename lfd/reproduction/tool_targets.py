@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from lfd.constraints import Limits
 from lfd.constraints.via_points import ResolvedViaPoint
 from lfd.errors import InfeasibleError, LfdError, listed
 from lfd.kinematics.arm import Arm, ToolPoses
+from lfd.kinematics.pose_path import FULL_POSE
 from lfd.kinematics.tree import POSE, from_transforms, pose_error
 from lfd.model import Mode
 from lfd.motion.transforms import from_rows
@@ -25,9 +26,8 @@ _MOST_STEPS = 40
 _SETTLING = 12  # steps after which the poses are only met, and no longer more probably
 _INSIDE = 1e-4  # radians that a posture keeps from the joints' limits
 _CLOSE = np.array([1e-4] * 3 + [2e-3] * 3)  # what rounded numbers may leave, on too few joints
-_PREFERRED = (
-    0.02  # radians: how firmly a rotation that nobody named is kept, if it cannot be exactly
-)
+_PREFERRED = 0.02  # radians within which an unnamed rotation is kept, if it cannot be exactly
+_NEARLY = 1e-3  # metres and radians; from this miss on, the shortest step mends what is left
 
 
 class ToolTargets(NamedTuple):
@@ -54,11 +54,6 @@ class _PoseTarget(NamedTuple):
     std: Array
 
 
-def pose_channels(frames: Mapping[str, str]) -> list[str]:
-    """The names of the frames' poses, which follow a skill's own channels; by prefix."""
-    return [prefix + name for prefix in frames for name in POSE]
-
-
 def resolve(
     arm: Arm,
     prior: Mode,
@@ -78,10 +73,11 @@ def resolve(
         p._replace(position=p.position[:n], velocity=p.velocity[:n], std=p.std[:n])
         for p in via_points
     ]
+    parts = [slice(n + 7 * k, n + 7 * k + 7) for k in range(len(frames))]
     asked = [
         _PoseTarget(index, frame, point.position[part], point.velocity[part], point.std[part])
         for index, point in enumerate(via_points)
-        for frame, part in ((f, slice(n + 7 * k, n + 7 * k + 7)) for k, f in enumerate(frames))
+        for frame, part in zip(frames, parts, strict=True)
         if not np.isnan([point.position[part], point.velocity[part]]).all()
     ]
     for each in asked:
@@ -108,6 +104,7 @@ def resolve(
     if hold_ends and free.any():
         anchors = np.array([0.0, 1.0, *(k.phase for k in prior.keypoints if k.holds)])
         kept[:, 0] = prior.names_anchors(phase, anchors).any(axis=1)
+    # What is unnamed at an end or a keypoint is kept: exactly; or its position alone; or not.
     choices = [np.zeros(6), np.repeat([0.0, _PREFERRED], 3)] if (free & kept).any() else []
     for unnamed in (*choices, np.full(6, np.inf)):
         poses = ToolPoses(
@@ -146,12 +143,12 @@ def _check(asked: _PoseTarget, label: str) -> None:
 
 
 def _nearest_phase(arm: Arm, mode: Mode, asked: _PoseTarget) -> float:
-    """Where the mean takes the frame closest to what is asked; a radian counts as 30 cm."""
+    """Where the mean takes the frame closest to what is asked."""
     phase = mode.basis.subdivided(8)[1:-1]
     link, tip = arm.robot.description.locate(asked.frame)
     poses = arm.linearise(arm.postures(mode.path, phase), np.full(len(phase), link), tip)[0]
     goals = np.where(np.isnan(asked.position), from_transforms(poses), asked.position)
-    error = pose_error(from_rows(goals), poses) * np.repeat([1.0, 0.3], 3)
+    error = pose_error(from_rows(goals), poses) * FULL_POSE
     return float(phase[np.argmin((error * error).sum(axis=1) + 1e-9 * (phase - 0.5) ** 2)])
 
 
@@ -172,7 +169,7 @@ def _most_probable(spread: JointSpread, limits: Limits) -> tuple[Array, Array, A
         broken, miss = np.array([now < low - MET, now > high + MET]), np.abs(errors).max(initial=0)
         if miss < MET and not broken.any():
             return postures, reached, jacobian
-        origin, equalities = x * (count > _SETTLING or miss < 1e-3), Equalities(equal)
+        origin, equalities = x * (count > _SETTLING or miss < _NEARLY), Equalities(equal)
         target = origin + equalities.nearest(errors + equal @ (x - origin))
         if (bounded := bounded | broken).any():
             side, row, joint = np.nonzero(bounded)

@@ -91,15 +91,11 @@ def prepare(
     on_joints, on_tool = _split_limits(limits, layout, driver, cartesian=cartesian)
     needs_tool = cartesian or tool or on_tool or _is_in_world(request, layout, driver)
     robot = _load_kinematics(source, driver, tool) if needs_tool else None
-    derating, asked = (
-        Derating(speed, HEADROOM, LEAD_IN_LIMIT),
-        _asked_seconds(source, request) / speed,
-    )
-    current = {driver.joints[c]: here[c].item() for c in driver.arm}
+    derating = Derating(speed, HEADROOM, LEAD_IN_LIMIT)
+    asked = _asked_seconds(source, request) / speed
+    standing = dict(zip(driver.joints, here.tolist(), strict=True))
 
-    # A robot's joint is no rotation and no switch, whatever the skill took it for.
-    odd = {name for c, name in enumerate(layout.names) if c not in layout.plain}
-    if isinstance(source, MovementPrimitive) and odd & current.keys() and "frames" not in request:
+    if _needs_rendering(source, driver, request):
         source, request = reproduce(source, limits=derating.apply(on_joints), **request), {}
     if isinstance(source, Trajectory):
         source = source.select(names)
@@ -107,38 +103,51 @@ def prepare(
             if on_tool:
                 faster = Trajectory(source.time / speed, source.position, names, kinds=source.kinds)
                 source, derating = slow_down(faster, on_tool), derating._replace(speed=1.0)
-            source = robot.to_joints(source, {name: current[name] for name in robot.joints})
+            source = robot.to_joints(source, {name: standing[name] for name in robot.joints})
             _check_names(source.channels, driver)
         source = _as_joints(source, driver)
     moved = [*(robot.joints if robot and cartesian else ()), *source.channels]
     _warn_of_missing_limits(moved, on_joints, driver)
 
-    # Grippers wait for the lead-in, whatever the player has for them; so they need none.
-    first = source.position[0] if isinstance(source, Trajectory) else source.predict(0.0).mean[0]
-    known = robot.description.joints if robot else ()
-    current = {name: value for name, value in current.items() if name in moved}
-    current |= {n: v for n, v in zip(driver.joints, here.tolist(), strict=True) if n in known}
-    current |= {
-        n: v for n, v in zip(source.channels, first.tolist(), strict=True) if n in driver.grippers
-    }
+    relevant = {*moved, *(robot.description.joints if robot else ())}
+    current = {name: value for name, value in standing.items() if name in relevant}
+    current |= _first_grips(source, driver)
     limits = on_joints & on_tool if on_tool else on_joints
     options = {"current": current, "limits": limits, "robot": robot, **guard, **request}
     player = Player(source, rate=driver.rate, derating=derating, **options)
     _check_names([n for n in player.channels if n in names], driver)
-    motion, n_lead_in = (
-        _preview_all_joints(player, driver, here),
-        round(player.lead_in * driver.rate),
-    )
+    motion = _preview_all_joints(player, driver, here)
     if driver.description is not None:
-        _check_clear(motion, n_lead_in, driver, given)
-    # With the standing before and after it, so that the check also sees the start and the stop.
-    padded = np.pad(motion.position, [(2, 2), (0, 0)], mode="edge")
-    ticks, kinds = np.arange(len(padded)) / driver.rate, motion.kinds
-    check_limits(
-        Trajectory(ticks, padded, driver.joints, kinds=kinds), on_joints.without_positions()
-    )
+        _check_clear(motion, round(player.lead_in * driver.rate), driver, given)
+    _check_rates(motion, on_joints, driver.rate)
     endless = request.get("cycles") == np.inf
     return player, Preview(motion, player.lead_in, asked, robot.tool if robot else None, endless)
+
+
+def _needs_rendering(source: Any, driver: Driver, request: Mapping[str, Any]) -> bool:
+    """Whether a skill took a joint for a rotation or a switch, and is played as a recording.
+
+    Not with a scene, or with obstacles in the world: a recording can heed neither.
+    """
+    layout, arm = source.layout, {driver.joints[column] for column in driver.arm}
+    mistaken = any(name in arm for c, name in enumerate(layout.names) if c not in layout.plain)
+    if isinstance(source, Trajectory) or not mistaken:
+        return False
+    return "frames" not in request and not _is_in_world(request, layout, driver)
+
+
+def _first_grips(source: Trajectory | MovementPrimitive, driver: Driver) -> dict[str, float]:
+    """Grippers wait for the lead-in, so the player is told that they stand at their start."""
+    first = source.position[0] if isinstance(source, Trajectory) else source.predict(0.0).mean[0]
+    values = zip(source.channels, first.tolist(), strict=True)
+    return {name: value for name, value in values if name in driver.grippers}
+
+
+def _check_rates(motion: Trajectory, limits: Limits, rate: float) -> None:
+    """With the standing before and after it, so that the start and the stop are checked too."""
+    padded = np.pad(motion.position, [(2, 2), (0, 0)], mode="edge")
+    whole = Trajectory(np.arange(len(padded)) / rate, padded, motion.channels, kinds=motion.kinds)
+    check_limits(whole, limits.without_positions())
 
 
 def _asked_seconds(source: Trajectory | MovementPrimitive, request: Mapping[str, Any]) -> float:
@@ -243,14 +252,10 @@ def _as_joints(motion: Trajectory, driver: Driver) -> Trajectory:
     """Without an encoder's jumps of 2π, and with the kinds that the robot's joints have."""
     jumps = {column: period for column, period in motion.layout.periods.items() if period == TURN}
     position = unwrap(motion, Layout(motion.channels, periods=jumps))[0].position
-    kinds = {
-        name: "plain"
-        if name not in driver.grippers
-        else "switch"
-        if len({*values}) <= 2
-        else "gripper"
-        for name, values in zip(motion.channels, position.T, strict=True)
-    }
+    kinds = dict.fromkeys(motion.channels, "plain")
+    for name, values in zip(motion.channels, position.T, strict=True):
+        if name in driver.grippers:
+            kinds[name] = "switch" if len({*values}) <= 2 else "gripper"
     return Trajectory(motion.time, position, motion.channels, kinds=kinds)
 
 

@@ -21,18 +21,14 @@ def pose_channels(name: str) -> list[str]:
     return [f"{name}_{part}" for part in ("x", "y", "z", "qx", "qy", "qz", "qw")]
 
 
-def find_objects(channels: Sequence[str]) -> list[str]:
-    """The names of the objects whose positions are among these channels."""
-    names = [name.removesuffix("_x") for name in channels if name.endswith("_x")]
-    return [name for name in names if {*pose_channels(name)[:3]} <= {*channels}]
-
-
 def select_set_points(take: Trajectory, joints: Sequence[str]) -> Trajectory:
     """A take of these joints as it is replayed: commands in place of measurements, no objects."""
     if joints[0] not in take.channels:  # a tool's pose, which may be named like an object's
         return take
     sent = {COMMAND_PREFIX + name: name for name in joints}
     sent = {channel: name for channel, name in sent.items() if channel in take.channels}
-    poses = {channel for name in find_objects(take.channels) for channel in pose_channels(name)}
+    stems = (name.removesuffix("_x") for name in take.channels if name.endswith("_x"))
+    objects = [each for each in map(pose_channels, stems) if {*each[:3]} <= {*take.channels}]
+    poses = {channel for each in objects for channel in each}
     left_out = {*sent.values(), *poses - {*joints}}
     return take.select([name for name in take.channels if name not in left_out]).rename(sent)

@@ -19,6 +19,7 @@ from lfd.reproduction.optimisation.programme import immovable, least_norm
 
 _MARGIN = 1e-6  # of a coordinate's range: what rounding cannot eat
 _SLACK = 1e-10  # likewise: what rounding may take from a point that is pinned onto a plane
+_MOST_ROUNDS = 30
 _SWING = 3.0  # the most that a path may be bent, over its range plus the largest move asked for
 
 
@@ -96,7 +97,7 @@ class BezierHulls:
     def solve(self, planes: Sequence[HalfSpaces] = ()) -> Bent | None:
         """The nearest path that obeys the planes and the limits, if there is a sane one."""
         held = [*planes, self.outside(self.start.points)]
-        for _ in range(30):  # limits join the programme only once they are broken
+        for _ in range(_MOST_ROUNDS):  # limits join the programme only once they are broken
             bent = self._nearest(HalfSpaces.joined(held))
             if bent is None:
                 break

@@ -23,6 +23,7 @@ from lfd.reproduction.optimisation.hulls import Bent, BezierHulls, HalfSpaces
 from lfd.reproduction.posterior import unfreeze
 
 _MOST_BRANCHES = 100  # collisions at which the ways round are compared, before giving up
+_MOST_REFINEMENTS, _LEAST_GAIN = 12, 0.005  # the share of its cost that a refinement must save
 _GREED = 0.8  # each collision already dealt with discounts a branch, so the search goes deep
 _THIN = 0.02  # of the largest range among an obstacle's channels; less counts as constant
 _BRIEF = 0.05  # of phase: a keypoint that lasts longer is also held where it begins and ends
@@ -206,7 +207,7 @@ def _run(cells: Mask, seeds: Mask) -> Mask:
 
 def _refine(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> Bent:
     """Turn the planes to face the clear path, and solve again, while that still pays."""
-    for _ in range(12):
+    for _ in range(_MOST_REFINEMENTS):
         sides = {}
         for region in regions:
             points = hulls.of_cells(branch.bent, region.coordinates)
@@ -217,7 +218,7 @@ def _refine(hulls: BezierHulls, branch: _Branch, regions: Sequence[Region]) -> B
         if not better or any(_find_colliding(hulls, better, region).any() for region in regions):
             break
         branch, cost = better, branch.bent.cost
-        if better.bent.cost > 0.995 * cost:
+        if better.bent.cost > (1 - _LEAST_GAIN) * cost:
             break
     return branch.bent
 

@@ -19,11 +19,8 @@ class Equalities:
     def __init__(self, rows: Array) -> None:
         axes, singular, left = np.linalg.svd(rows.T, full_matrices=False)
         rank = int((singular > max(IMMOVABLE, 1e-7 * singular.max(initial=0.0))).sum())
-        self.rows, self._axes, self._inverse = (
-            rows,
-            axes[:, :rank],
-            left[:rank] / singular[:rank, None],
-        )
+        self.rows, self._axes = rows, axes[:, :rank]
+        self._inverse = left[:rank] / singular[:rank, None]
 
     def nearest(self, values: Array) -> Array:
         """The shortest ``z`` with ``rows @ z = values``."""

@@ -18,7 +18,10 @@ _ROOM = 1.02  # of the period, so that the search for the rest of the law leaves
 
 
 def even_cycles(mode: Mode, path: SplinePath, rates: RateLimits) -> TimeLaw:
-    """A law at a period that the limits allow for a path, with its ends slowed to suit."""
+    """A time law at a period that the limits allow for a path, with its ends slowed to suit.
+
+    The approach and the retreat are retimed on a motion of a few cycles, which costs less.
+    """
     cycle = mode.cycle
     assert cycle
     period = cycle.period(mode.timing)
@@ -39,10 +42,8 @@ def even_cycles(mode: Mode, path: SplinePath, rates: RateLimits) -> TimeLaw:
         return law
     # Its two halves, with an even pace in between.
     ratio, pace = cycle.length / short.cycle.length, cycle.length / period
-    knots, middle = (
-        slowed.knots * [1, ratio, ratio, ratio],
-        ratio * (short.cycle.begin + short.cycle.end) / 2,
-    )
+    knots = slowed.knots * [1, ratio, ratio, ratio]
+    middle = ratio * (short.cycle.begin + short.cycle.end) / 2
     even = np.flatnonzero(
         np.abs(knots[:, 2] / pace - 1) + np.abs(knots[:, 3]) * period / pace < 1e-3
     )

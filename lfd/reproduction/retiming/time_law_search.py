@@ -24,6 +24,8 @@ _TOP_SPEED = 50**0.5  # over the usual speed at the limits
 # one that is demanded, so it is sure to be accepted when it is demanded in turn.
 _AIM_FREE, _AIM_KEPT = 0.985, 0.995
 _AIM_ENDS = 0.9  # in the outermost cells, where a steep speed makes peaks between the points
+_SURE = 1.001  # of the stretch that would just meet the limits
+_SLIGHT = 1.005  # a law that needs less stretching is stretched as a whole, and not solved again
 
 
 def _directions(n: int = 32) -> Array:
@@ -86,11 +88,11 @@ class Retiming:
                 return None
             law, own_times = self._to_law(grid, squared_speed, ends)
             share, time = utilisation(self.curve, law, self.limits)
-            stretch = 1.001 * float((share ** (1 / ORDERS)).max())
+            stretch = _SURE * float((share ** (1 / ORDERS)).max())
             if share.max() <= 1:
                 return law
             rigid = kept.size or len(self.pinned)
-            if not rigid and stretch < 1.005:
+            if not rigid and stretch < _SLIGHT:
                 return law.lasting(stretch * law.duration)
             when = np.interp(time, law.knots[:, 0], own_times)
             points, aim = _tighten(grid, points, aim, share, when)
