@@ -30,6 +30,7 @@ _HOMES = 4  # places that are tried: where the take begins, and where it first s
 _COMPARED = 0.45  # of a piece's length
 _ALIKE = 0.6  # RMS radii of that part, between pieces that show the same task
 _NEAR = 0.15  # of a repetition's reach, between two visits of one place
+_BACK = 0.2  # of the take's reach: so near to a place, it has come back there
 _LEAP = 3.0  # times the speed of the quick parts
 _SHORTEST, _LONGEST = 1 / 2.2, 1.7  # of the typical piece's length: those that are compared
 _BROKEN_OFF = 0.5  # of the typical repetition's length
@@ -169,6 +170,7 @@ def _find_cuts(take: _Recording) -> Indices | None:
         place = take.path[(first + last) // 2]
         if len(homes) < _HOMES and np.linalg.norm(homes - place, axis=1).min() > _NEAR:
             homes.append(place)
+    best, found = 0.0, None
     for home in homes:
         distance = take.distance(home)
         distance /= distance.max() or 1.0
@@ -178,9 +180,13 @@ def _find_cuts(take: _Recording) -> Indices | None:
             if len(cuts) > 2
         ]
         likeness, cuts = max(scored, key=lambda each: each[0], default=(0.0, np.empty(0, np.intp)))
-        if likeness:
-            return _move_to_pauses(take, cuts, distance)
-    return None
+        # A place that the take never comes back to gives way to a home that explains it better.
+        returns = likeness > 0 and distance[cuts[1:]].min() < _BACK
+        if likeness > best and (returns or not best):
+            best, found = likeness, _move_to_pauses(take, cuts, distance)
+            if returns:
+                break
+    return found
 
 
 def _move_to_pauses(take: _Recording, cuts: Indices, distance: Array) -> Indices:

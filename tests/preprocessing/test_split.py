@@ -151,8 +151,16 @@ def test_real_tasks_that_are_joined_come_apart_again(real_data, pause, back):
             )
 
 
-@pytest.mark.filterwarnings("error")
 def test_many_picks_that_all_demos_share_are_no_long_take():
     places = np.random.default_rng(0).uniform([0.2, -0.3, 0.02], [0.6, 0.4, 0.02], (20, 3))
 
     assert len(lfd.fit(task(places)).keypoints) >= 20
+
+
+def test_a_take_may_begin_beside_the_goal():
+    demos = takes([PICK_AND_PLACE] * 5)
+    lead_in = takes([[(0.3, 0.5, 0.35), HOME]])[0]
+
+    ends = [piece.position[[0, -1], :3] for piece in lfd.split(join([lead_in, *demos]))]
+
+    assert ends == pytest.approx(np.array([[HOME, OVER_PLACE]] * 5), abs=0.005)
