@@ -24,7 +24,7 @@ _N_NEAREST = 3  # attachments that compete at a step; among many, some would fit
 _POOLED = 0.2  # of the axes' mean variance is added to each, since a few demos estimate it badly
 _MOST_DEMOS = 12  # further ones repeat their demonstrator's habits, and add no evidence
 _TRACE = 1e-3  # of the precision is the same on all axes, which keeps rotated products well posed
-_SMALL = 0.08  # a weight below this is an error of estimate, which a far scene would magnify
+_SMALL = 0.15  # a weight below this is an error of estimate, which a far scene would magnify
 _LEAST = 1e-12  # weight, so that each Gaussian stays proper
 
 
@@ -82,7 +82,7 @@ def regress_weights(
         fitted = _update(weights, information(first, pooled), nearest, threshold * at_anchor)
         weights = fitted if pooled else fitted + _TRACE * (weights - fitted)
     weights = np.maximum(_smooth(weights), 0.0)
-    weights = weights**3 / (weights**2 + _SMALL**2) + _LEAST
+    weights = weights**5 / (weights**4 + _SMALL**4) + _LEAST
     weights /= weights.sum(axis=2, keepdims=True)
     return np.broadcast_to(weights, (len(prior), n_axes, prior.shape[1]))
 
