@@ -99,10 +99,8 @@ class Placer:
         mean, rotations = self.mean(bases)
         changes: dict[str, Any] = {"mean": mean, "parameters": {}}
         if (index := self.channels.rotation) is not None and rotations is not None:
-            orientation, references = (
-                mode.space.layout.rotations[index],
-                list(mode.space.references),
-            )
+            orientation = mode.space.layout.rotations[index]
+            references = list(mode.space.references)
             first = orientation.from_quaternion(rotations[0], self._values[0, orientation.columns])
             references[index] = MeanRotation(mode.basis.project(rotations), first)
             changes["space"] = replace(mode.space, references=tuple(references))
@@ -130,23 +128,20 @@ class Placer:
         channels, basis, mean = self.channels, self.mode.basis, self.mode.mean.copy()
         motions, grasps = bases.poses @ self._undo.poses, self._undo.grasps @ bases.grasps
         n_dims, rotations = len(self.position), None
-        if self._linear is None:
+        if self._is_isotropic or not transforms.is_rotated(motions):
+            mean[:, self.position] = (self._linear @ motions[:, :n_dims].ravel()).reshape(
+                -1, n_dims
+            )
+            if (shifts := transforms.origin(grasps)).any():
+                mean[:, self.position] += self._shift(motions, shifts)
+        else:
             points, rotations = self._move(bases).product()
             mean[:, self.position] = points[0] + basis.project(points - points[0])
-        else:
-            shifts = transforms.origin(grasps)
-            terms = motions[:, :n_dims].swapaxes(1, 2).reshape(-1, n_dims)
-            mean[:, self.position] = self._linear @ terms
-            if shifts.any():
-                mean[:, self.position] += self._shift(motions, shifts)
         if channels.oriented and rotations is None:
-            left, right = quaternions.from_matrix(np.array([motions, grasps])[..., :3, :3])[
-                :, :, None
-            ]
+            left, right = quaternions.from_matrix(np.array([motions, grasps])[:, :, None, :3, :3])
             sandwich = quaternions.multiply(quaternions.multiply(left, np.eye(4)), right)
-            rotations = weighted_rotation(
-                self.gaussians.rotations @ sandwich, self.gaussians.shares
-            )
+            turned = self.gaussians.rotations @ sandwich
+            rotations = weighted_rotation(turned, self.gaussians.shares)
         if channels.heading is not None and rotations is not None:
             heading = channels.write(self._values, self._values[:, channels.position], rotations)
             column = self.mode.space.layout.plain.index(channels.heading)
@@ -159,33 +154,37 @@ class Placer:
         return self.mode.space.reference(self.channels.rotation or 0, self.mode.basis.grid)
 
     @cached_property
-    def _linear(self) -> Array | None:
-        """The coefficients as a linear map of the motions, if every precision is isotropic."""
-        precision, weights = self.gaussians.precision, self.gaussians.weights
-        n_dims = len(self.position)
-        if (
-            np.abs(precision - precision[..., :1, :1] * np.eye(n_dims)).max()
-            > 1e-12 * precision.max()
-        ):
-            return None
-        points = transforms.from_pose(self.gaussians.points)[..., 3] * weights[..., None]
-        return self.mode.basis.project(np.hstack(list(points)))
+    def _is_isotropic(self) -> bool:
+        """Whether every precision is the same on all axes, and so does not turn with its frame."""
+        precision = self.gaussians.precision
+        uneven = precision - precision[..., :1, :1] * np.eye(len(self.position))
+        return bool(np.abs(uneven).max() <= 1e-12 * precision.max())
+
+    @cached_property
+    def _gains(self) -> Array:
+        """``(Σ Λ)⁻¹ Λ``, shape (n_attachments, n_steps, n_dims, n_dims)."""
+        precision = self.gaussians.precision
+        return np.asarray(np.linalg.inv(precision.sum(axis=0)) @ precision)
+
+    @cached_property
+    def _linear(self) -> Array:
+        """The position's coefficients as a linear map of the motions, while the gains stay."""
+        points = transforms.from_pose(self.gaussians.points)[..., 3]
+        terms = self.mode.basis.project(np.einsum("asij,ask->siajk", self._gains, points))
+        return terms.reshape(len(terms) * len(self.position), -1)
 
     @cached_property
     def _tool_axes(self) -> Array:
-        """Coefficients of the weighted axes of the tool; (n_attachments, n_coefficients, 3, 3)."""
-        axes = (
-            quaternions.to_matrix(self.gaussians.rotations)
-            * self.gaussians.weights[..., None, None]
-        )
-        return self.mode.basis.project(axes.swapaxes(0, 1)).swapaxes(0, 1)
+        """For each attachment, the coefficients of its gain times the tool's axes."""
+        axes = quaternions.to_matrix(self.gaussians.rotations)[:, :, : len(self.position)]
+        return self.mode.basis.project((self._gains @ axes).swapaxes(0, 1)).swapaxes(0, 1)
 
     def _shift(self, motions: Array, shifts: Array) -> Array:
         """What grasp offsets add to the position's coefficients."""
-        each = (self._tool_axes @ shifts[:, None, :, None])[..., 0]
+        each, n_dims = (self._tool_axes @ shifts[:, None, :, None])[..., 0], len(self.position)
         if self.channels.oriented:
-            each = each @ transforms.matrix(motions).swapaxes(1, 2)
-        return np.asarray(each.sum(axis=0)[:, : len(self.position)])
+            each = each @ motions[:, :n_dims, :n_dims].swapaxes(1, 2)
+        return np.asarray(each.sum(axis=0))
 
     def _move(self, bases: Bases) -> FrameGaussians:
         motions, grasps = bases.poses @ self._undo.poses, self._undo.grasps @ bases.grasps
@@ -237,9 +236,8 @@ class Placer:
         matrices = self._rotation(bases)[self.mode.basis.grid[:-1].searchsorted(seen.phase)]
         weights = seen.weights.copy()
         for group in self._vectors:
-            weights[:, group] = (matrices[:, : len(group), : len(group)] @ weights[:, group, None])[
-                ..., 0
-            ]
+            own = matrices[:, : len(group), : len(group)]
+            weights[:, group] = (own @ weights[:, group, None])[..., 0]
         return weights
 
 
