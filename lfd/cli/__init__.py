@@ -40,17 +40,18 @@ COMMANDS = {
     "replay": "Play a recording or a model on a robot.",
     "teach": "Teach the simulated arm in the browser.",
 }
+_REAL_TIME = {"check-driver", "record", "replay", "teach"}  # a long garbage collection stalls these
 _SHARED_MODULES = {"demo": "train", "place": "compose", "blend": "compose", "chain": "compose"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code: 2 after a user's mistake, 130 after Ctrl-C."""
+    words = [str(word) for word in (sys.argv[1:] if argv is None else argv)]
     if argv is None:
         # Imports make many objects and little garbage. Searching them for cycles, on the way and
         # again at exit, would take a third of a short command's time.
-        gc.set_threshold(100_000)
+        gc.set_threshold(500_000 if _REAL_TIME.isdisjoint(words[:1]) else 100_000)
         atexit.register(gc.freeze)
-    words = [str(word) for word in (sys.argv[1:] if argv is None else argv)]
     reword = as_keys if _runs_a_config(words) else as_options
     try:
         with reporting(reword):

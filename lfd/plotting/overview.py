@@ -4,6 +4,7 @@ Panels are placed by arithmetic, in inches: a layout engine would draw each of t
 """
 
 import warnings
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ from lfd.plotting.paths import plot_path, spatial_channels
 from lfd.plotting.style import Axes
 from lfd.primitives import MovementPrimitive
 
-_FORMATS = {".png": {"pil_kwargs": {"compress_level": 2}}, ".pdf": {}, ".svg": {}}
+_QUICK_PNG = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # as small, for a plain background
+_FORMATS = {".png": {"pil_kwargs": _QUICK_PNG}, ".pdf": {}, ".svg": {}}
 _HEADER, _FOOTER, _GUTTER, _GAP, _SIDE = 0.8, 0.5, 0.9, 0.22, 4.6
 
 
