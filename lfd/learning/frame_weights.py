@@ -81,7 +81,7 @@ def regress_weights(
             first = _update(weights, information(weights, pooled), nearest, 0 * at_anchor)
         fitted = _update(weights, information(first, pooled), nearest, threshold * at_anchor)
         weights = fitted if pooled else fitted + _TRACE * (weights - fitted)
-    weights = np.maximum(_smooth(weights), 0.0)
+    weights = np.maximum(_smooth(_smooth(weights)), 0.0)
     weights = weights**5 / (weights**4 + _SMALL**4) + _LEAST
     weights /= weights.sum(axis=2, keepdims=True)
     return np.broadcast_to(weights, (len(prior), n_axes, prior.shape[1]))
