@@ -16,10 +16,10 @@ from lfd.control.transitions import Transitions
 from lfd.model.cycle import Cycle
 from lfd.motion.timing import PiecewiseQuintic
 
-_CHECKS_A_CYCLE = 16  # in a cycle, for a moment to jump
+_CHECKS_A_CYCLE = 16  # for a moment to jump
 _MARGIN = 0.25  # of a cycle: nearer to the step's ends, the pace may be changing
 _STEP = 1e-4  # seconds between the samples whose differences give a state
-_SLOWER = 0.98
+_SLOWER = 0.98  # of the pace, where the limits leave no room for a jump
 _FADES = (0.5, 1.0, 2.0)  # cycles over which to take up what two cycles differ by
 
 
@@ -83,13 +83,8 @@ class Looper:
                     self._supervisor.skip_to(phase)
                     return
                 clear = True
-        if (
-            clear
-            and playing.now >= scaling.end
-            and (speed := speed_of(scaling))
-            and playing.override == 1
-            and playing.requested
-        ):
+        is_steady = playing.now >= scaling.end and playing.override == 1 and playing.requested
+        if clear and is_steady and (speed := speed_of(scaling)):
             # A plan that is right at its rate limits has no room even for rounding.
             playing.set_speed(pace=_SLOWER * speed / playing.requested)
 

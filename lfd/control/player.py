@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lfd.arrays import positive
+from lfd.arrays import Array, positive
 from lfd.constraints.limits import Limits
 from lfd.constraints.obstacles import Obstacles
 from lfd.constraints.via_points import ResolvedViaPoint, Via
 from lfd.control.initial_plan import (
     NO_DERATING,
     Derating,
+    InitialMotion,
     Scene,
     no_frames_error,
     place_at,
@@ -91,10 +92,8 @@ class Player:
         asked: dict[str, Any] = {"start": start, "goal": goal, "duration": duration}
         presses = False
         if isinstance(skill, Trajectory):
-            refuse_request({"cycles": cycles, "period": period})
-            refuse_request(
-                {"via": via, **asked, "frames": frames, "obstacles": () if robot else obstacles}
-            )
+            asked |= {"cycles": cycles, "period": period, "frames": frames}
+            refuse_request({"via": via, **asked, "obstacles": () if robot else obstacles})
             initial = plan_playback(skill, limits, self.rate, derating, robot, obstacles, current)
         else:
             check_skill(skill, "Player")
@@ -107,30 +106,15 @@ class Player:
                 check_endless(request.via_points)
             initial = plan_skill(skill, request, derating)
         initial, here = initial.near(current)
-        reference, mode = Reference.of(initial.path, initial.law), initial.prior
         self.channels = initial.path.space.layout.names
         self._every, self._due = max(round(_SUPERVISION * self.rate), 1), 0
         self._error = TrackingError(
-            initial.path, mode, tolerance, self._every / self.rate, presses=presses
+            initial.path, initial.prior, tolerance, self._every / self.rate, presses=presses
         )
-
-        speed_scaling = SpeedScaling(reference, initial.limits, initial.tool)
-        transitions = Transitions(
-            reference,
-            initial.scale,
-            speed_scaling,
-            initial.constraints(),
-            derating.lead_in_velocity,
+        self._playing, transitions = self._start(
+            initial, here, derating, in_scene=frames is not None
         )
-        away = initial.path.space.encode(here[None], np.zeros(1))[0] - reference.point(0.0)
-        if np.abs(away).max(initial=0.0) > 1e-12:
-            # A robot that is on track in a scene needs no move of its own before the motion.
-            on_track = frames is not None and self._error.size(away + self._error.lead(0.0)) <= 1
-            reference = transitions.start(reference, away, blend=on_track)
-        self._playing = playing = Interpolator(reference, speed_scaling, here, self.rate)
-        if initial.tool and (top := speed_scaling.top_speed(reference, 0.0)) < 1 - 1e-3:
-            playing.set_speed(pace=top)  # the tool's limits, where the joints' changed the timing
-
+        playing, mode = self._playing, initial.prior
         self._replanner = self._scene = None
         if mode and initial.posterior and initial.request:
             pending = PendingViaPoints.of(initial.posterior)
@@ -293,6 +277,29 @@ class Player:
         return Trajectory(
             time, position, self.channels, velocity=velocity, acceleration=acceleration, kinds=kinds
         )
+
+    def _start(
+        self, initial: InitialMotion, here: Array, derating: Derating, *, in_scene: bool
+    ) -> tuple[Interpolator, Transitions]:
+        """The motion from where the robot stands, and what checks any change of it."""
+        reference = Reference.of(initial.path, initial.law)
+        speed_scaling = SpeedScaling(reference, initial.limits, initial.tool)
+        transitions = Transitions(
+            reference,
+            initial.scale,
+            speed_scaling,
+            initial.constraints(),
+            derating.lead_in_velocity,
+        )
+        away = initial.path.space.encode(here[None], np.zeros(1))[0] - reference.point(0.0)
+        if np.abs(away).max(initial=0.0) > 1e-12:
+            # A robot that is on track in a scene needs no move of its own before the motion.
+            on_track = in_scene and self._error.size(away + self._error.lead(0.0)) <= 1
+            reference = transitions.start(reference, away, blend=on_track)
+        playing = Interpolator(reference, speed_scaling, here, self.rate)
+        if initial.tool and (top := speed_scaling.top_speed(reference, 0.0)) < 1 - 1e-3:
+            playing.set_speed(pace=top)  # the tool's limits, where the joints' changed the timing
+        return playing, transitions
 
     def _in_nominal_time(self, point: ResolvedViaPoint) -> ResolvedViaPoint:
         """A via-point whose time and velocity are those at speed 1."""

@@ -138,7 +138,7 @@ class Replanner:
         if phase <= self._goal.release + 1e-9:
             return 0 * self._unit
         asked = to_coordinates(self._prior, goal, _END, 0 * _END).value[0, 0]
-        return np.nan_to_num(asked - reference.point(reference.end))
+        return np.asarray(np.nan_to_num(asked - reference.point(reference.end)))
 
     def keep_via_points(self, change: Array) -> Array:
         """A change of the coefficients, less what would move the via-points or a given goal."""
@@ -252,11 +252,8 @@ class Replanner:
         self, active: Replan, now: float, new_path: _NewPath, slowest: float, fastest: float
     ) -> Replan | None:
         """Splice the path ahead, and slow down for it if need be, to between two speeds."""
-        speed_scaling, tau, speed = (
-            self._speed_scaling,
-            active.scaling.value(now),
-            speed_of(active.scaling),
-        )
+        speed_scaling = self._speed_scaling
+        tau, speed = active.scaling.value(now), speed_of(active.scaling)
         found, gentle = self._splice(active, new_path, tau), speed <= fastest + 1e-9
         if found is None or (gentle and speed_scaling.allows(found.reference, active.scaling, now)):
             return found

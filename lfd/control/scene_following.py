@@ -28,7 +28,9 @@ _PERIOD = 0.04  # seconds between looks at the scene
 _DEADBAND = 0.01
 _WORTH_PLANNING = 0.04
 _INTERVALS_A_TICK = 50  # of the path, checked against the derivative limits
-_STRETCHES = (1.0, 2.5, 6.0)
+_STRETCHES = (1.0, 2.5, 6.0)  # of a blend's duration, to try in turn
+_IDLE = 2  # times as long as a plan took: noise then keeps the planner busy a third of the time
+_SHRINK, _GROW = 0.95, 1.6  # of the time allowed for a check, if it was enough and if it was not
 _STAGES = 3  # ticks from making a blend to its start
 
 Stages: TypeAlias = Iterator[bool]
@@ -67,25 +69,18 @@ class SceneFollower:
         self._replanner, self._error, self._basis = replanner, error, mode.basis
         pose_error = TrackingError(mode.path, mode, None, 1.0) if initial.in_poses else error
         self._size = pose_error.size
-        self._every, self._staged = (
-            max(round(_PERIOD * playing.rate), 1),
-            playing.rate > ALL_AT_ONCE,
-        )
+        self._every = max(round(_PERIOD * playing.rate), 1)
+        self._staged = playing.rate > ALL_AT_ONCE
         scene = dict(zip(self._framing.names, self._framing.scene, strict=True))
-        self._filter = SceneFilter(
-            scene,
-            self._every / playing.rate,
-            ARRIVED
-            * pose_error.tolerance[
-                mode.space.layout.plain.index(self._tracker.channels.position[0])
-            ],
-        )
+        axis = mode.space.layout.plain.index(self._tracker.channels.position[0])
+        noise = ARRIVED * pose_error.tolerance[axis]
+        self._filter = SceneFilter(scene, self._every / playing.rate, noise)
         self._seen: dict[str, Any] = {}
         # How many more readings each frame needs before its pose is known.
         known = self._framing.read(first)
         self._unknown = {name: self._filter.delay for name in scene if name not in known}
         self._sought = self._framing.mentioned(first)
-        self._acts = [each for each in mode.keypoints if each.holds]
+        self._held = [each for each in mode.keypoints if each.holds]
         self._required = self._applied = np.zeros_like(mode.mean)
         self._reading: Stages | None = None
         self._adapting: Stages | None = None
@@ -124,8 +119,8 @@ class SceneFollower:
         """The frame of the keypoint nearest a phase, if it is looked for and was never seen."""
         if not (self.is_active and (missing := self._sought & self._unknown.keys())):
             return None
-        act = min(self._acts, key=lambda each: abs(each.middle - phase), default=None)
-        return act.frame if act and act.frame in missing else None
+        nearest = min(self._held, key=lambda each: abs(each.middle - phase), default=None)
+        return nearest.frame if nearest and nearest.frame in missing else None
 
     def backlog(self, phase: float) -> float:
         """How far the path for the present scene lies from the played one, in tolerances."""
@@ -173,9 +168,8 @@ class SceneFollower:
             self._unknown = {name: count for name, count in left.items() if count}
         if self._adapting or playing.paused or playing.is_off_path or self.lost is not None:
             return
-        size = self._size(
-            (self._required - self._applied)[self._basis.span(np.array([phase]))[0] :]
-        )
+        span = self._basis.span(np.array([phase]))[0]
+        size = self._size((self._required - self._applied)[span:])
         if size <= ARRIVED:
             self._refused_since = np.inf
         if size > (ARRIVED if phase == 1 else _DEADBAND):
@@ -206,8 +200,7 @@ class SceneFollower:
             return
         while True:  # a plan is costly, so it is kept for as long as the scene is much the same
             yield from self._blend(path, displacement)
-            # Noise keeps it busy a third of the time.
-            self._idle_until = 3 * playing.tick - 2 * began
+            self._idle_until = playing.tick + _IDLE * (playing.tick - began)
             if self._applied is displacement or self._size(self._required - displacement) > ARRIVED:
                 return
             yield from [True] * self._every
@@ -219,44 +212,37 @@ class SceneFollower:
             moved = replace(playing.reference, path=path)
             for _ in transitions.speed_scaling.survey(moved, playing.tau, _INTERVALS_A_TICK):
                 yield False
+        slow = transitions.constraints.is_slow
         for stretch in _STRETCHES:
-            reference, scaling, slow = (
-                playing.reference,
-                playing.scaling,
-                transitions.constraints.is_slow,
-            )
+            reference, scaling = playing.reference, playing.scaling
             # The blend begins at the tick by which its checks will be through.
-            tick = playing.tick + (
-                round(self._check_seconds * playing.rate) if slow else _STAGES * self._staged
-            )
-            now = playing.now + (tick - playing.tick) / playing.rate
+            delay = round(self._check_seconds * playing.rate) if slow else _STAGES * self._staged
+            tick, now = playing.tick + delay, playing.now + delay / playing.rate
             blended = transitions.blend(reference, path, scaling.value(now), stretch)
             yield False
             check = partial(transitions.constraints.admits_offset, blended, scaling.value(now))
             admitted = (yield from in_background(check, playing.rate)) if slow else check()
             yield False
             allowed = admitted and transitions.speed_scaling.allows(blended, scaling, now)
-            self._check_seconds = max(
-                self._check_seconds * (0.95 if playing.tick <= tick else 1.6), _PERIOD
-            )
+            factor = _SHRINK if playing.tick <= tick else _GROW
+            self._check_seconds = max(factor * self._check_seconds, _PERIOD)
             while allowed and playing.tick < tick:
                 self._due = max(self._due, playing.tick + 2)  # that tick must not go to looking
                 yield True
             changed = playing.reference is not reference or playing.scaling is not scaling
-            if (
-                changed
-                or playing.is_searching
-                or playing.is_off_path
-                or playing.paused
-                or playing.tick < self._suspended_until
-            ):
+            if changed or not self._may_blend or (allowed and playing.tick > tick):
                 return
             if allowed:
-                if playing.tick == tick:
-                    playing.follow(blended, scaling)
-                    self._applied, self._refused_since = displacement, np.inf
-                    self._replanner.displacement = 0.0 if self.in_poses else displacement
+                playing.follow(blended, scaling)
+                self._applied, self._refused_since = displacement, np.inf
+                self._replanner.displacement = 0.0 if self.in_poses else displacement
                 return
             clear |= admitted
         if clear:
             playing.slow_down()
+
+    @property
+    def _may_blend(self) -> bool:
+        playing = self._playing
+        is_busy = playing.is_searching or playing.is_off_path or playing.paused
+        return not is_busy and playing.tick >= self._suspended_until

@@ -21,8 +21,8 @@ from lfd.reproduction.tool_limits import Tool
 RAMP = 0.3
 """Seconds for a change of speed, unless the limits ask for more."""
 
-_LONGER = 1.6 ** np.arange(11)
-_TABLE = np.linspace(0.0, 1.0, 129)
+_LONGER = 1.6 ** np.arange(11)  # times the shortest ramp, to try in turn
+_TABLE = np.linspace(0.0, 1.0, 129)  # shares of a ramp from rest, at which it is inverted
 _BLOCK = 4000  # intervals that are probed at once, which bounds the memory
 _HARD = 0.6  # of the present speed; a change to less than this is braking
 _BRAKING_CELLS = 24
@@ -58,9 +58,8 @@ def ramp_to(
     ramp = scaling.continued(now, start, span, arrival, speed)
     # The speed is a cubic Bézier curve, and only its second control point can be negative.
     u = np.linspace(0.0, 1.0, 33)[:-1] if 3 * present + span * tau_ddot < 0 else 0.0
-    lowest = (1 - u) ** 2 * (present * (1 + 2 * u) + span * tau_ddot * u) + speed * u**2 * (
-        3 - 2 * u
-    )
+    fading = (1 - u) ** 2 * (present * (1 + 2 * u) + span * tau_ddot * u)
+    lowest = fading + speed * u**2 * (3 - 2 * u)
     return ramp if np.min(lowest) >= -1e-12 else None
 
 

@@ -73,6 +73,7 @@ class Supervisor:
         self._playing, self._moves, self._error = playing, moves, error
         self._scene, self._guard = scene, guard
         self._gates = find_gates(mode, playing, error) if mode else []
+        self._earliest = 0.0 if mode else 1.0  # a recording has no gates to keep a grasp shut
         self._next = 0  # the index of the next gate
         self._at_gate = False  # whether the reference ends at that gate, to wait for the robot
         self._start = playing.last.position
@@ -255,7 +256,8 @@ class Supervisor:
         playing, trail, held_until = self._playing, self._trail, self._playing.held_until
         playing.hold_switches()
         self._begin_waiting()
-        stalled = trail.rewind_to_stall(self._gates[self._next - 1].until if self._next else 0.0)
+        earliest = self._gates[self._next - 1].until if self._next else self._earliest
+        stalled = trail.rewind_to_stall(earliest)
         if self._next and trail.phase < self._gates[self._next - 1].closing:
             # A gripper that closes on the move would be shut before it got there.
             self._next, self._at_gate = self._next - 1, True

@@ -54,7 +54,7 @@ class Trail:
         playing = self._playing
         time, phase, on_track, measured = map(np.array, zip(*self._readings, strict=True))
         points = self._scaled(np.vstack([measured, self._error.measured, playing.last.position]))
-        just_now = min(time.searchsorted(playing.now - REACTION), len(time) - 1)
+        just_now = min(int(time.searchsorted(playing.now - REACTION)), len(time) - 1)
         before, now = np.linalg.norm(points[[just_now, -2]] - points[-1], axis=1)
         if before - now > STEADY:
             return False

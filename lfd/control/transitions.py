@@ -15,6 +15,8 @@ from lfd.model import SplinePath
 from lfd.motion.timing import PiecewiseQuintic, TimeLaw
 
 _SHORTEST_BLEND = 0.15  # seconds
+_ROOM = 1.5  # times the fewest seconds of a blend, since the path uses up some of the limits
+_LONGER = 1.4  # from each try of a move to the next
 _LEAST_TURN = 1.0  # radians: a tool that hardly turned in the demos is not slow to turn for that
 _N_SAMPLES = 200  # at which a motion's usual speed is measured
 
@@ -93,7 +95,7 @@ class Transitions:
     def displace(self, reference: Reference, state: Array, tau: float, stretch: float) -> Reference:
         """The reference plus a minimum-jerk decay from a position, velocity and acceleration."""
         usual = QUINTIC_PEAKS[0, 0] * np.abs(state[0] / self._usual_speed).max()
-        span = stretch * max(_SHORTEST_BLEND, usual, 1.5 * self._fewest_seconds(state[0]))
+        span = stretch * max(_SHORTEST_BLEND, usual, _ROOM * self._fewest_seconds(state[0]))
         states = np.zeros((*state.shape, 2))
         states[..., 0] = state
         decay = PiecewiseQuintic(np.array([tau, tau + span]), states)
@@ -128,7 +130,7 @@ class Transitions:
             # What comes before the move has been checked already.
             waits = start > tau and speed_of(scaling) > 0
             since = time_at(scaling, now, np.array([start])).item() if waits else now
-            for stretch in 1.4 ** np.arange(n_tries):
+            for stretch in _LONGER ** np.arange(n_tries):
                 offset = reference.offset.continued(tau, start, span * stretch, shift)
                 moved = Reference(reference.path, reference.law, offset)
                 if self.constraints.admits_offset(moved, start) and self.speed_scaling.allows(

@@ -16,7 +16,7 @@ from lfd.motion import Keypoint, transforms
 N_DRIFT_STEPS = 17
 _RIGID = 0.25  # of its travel: an object that shifts less than this against the tool is carried
 _GRASP_AHEAD = 0.6  # of the path's size: a gripper that acts on the move may act this early
-_SETTING_OFF = 0.05  # of the path's size
+_SETTING_OFF = 0.05  # of the path's size: within this, the tool has not yet left a place
 _DRIFTING = 3.0  # standard errors by which a frame's mean displacement must differ from none
 
 
@@ -131,11 +131,8 @@ class AlignedScenes:
         ahead = points[:, -1:] - points
         error = np.sqrt(ahead[:, 0].var(axis=0).sum() / max(len(ahead) - 1, 1))
         mean: Array = ahead.mean(axis=0)
-        return (
-            mean
-            if np.linalg.norm(mean[0]) > max(_DRIFTING * error, LEVER * self.size)
-            else np.zeros_like(mean)
-        )
+        drifts = np.linalg.norm(mean[0]) > max(_DRIFTING * error, LEVER * self.size)
+        return mean if drifts else np.zeros_like(mean)
 
     def _arc_length(self) -> Array:
         steps = np.unique(np.linspace(0, len(self.phase) - 1, 129).round().astype(np.intp))
@@ -149,35 +146,30 @@ class AlignedScenes:
         self, moves: Sequence[ObjectMove], grips: Sequence[Keypoint]
     ) -> Iterator[AlignedManipulation]:
         """A carry lasts from a gripper's action to its next, whichever sign closes it."""
-        acts, last = [self.step(each.phase) for each in grips], len(self.phase) - 1
+        events, last = [self.step(each.phase) for each in grips], len(self.phase) - 1
         for move in moves:
             found = [np.searchsorted(*each) for each in zip(self.times, move.times, strict=True)]
             begin, end = np.median(found, axis=0).astype(int).clip(1, last).tolist()
             begin, latched = min(begin - 1, end - 1), move.times[:, 0]
             middle = self.arc_length.searchsorted(self.arc_length[[begin, end]].mean())
-            before, after = [a for a in acts if a < middle], [a for a in acts if a >= middle]
+            before, after = [a for a in events if a < middle], [a for a in events if a >= middle]
             if move.in_motion:  # the tool merely goes along with it, unless it grasps it
-                inside = [a for a in acts if begin <= a < end]
+                inside = [a for a in events if begin <= a < end]
                 if not inside:
                     continue
                 begin, latched = inside[0], self.times[:, inside[0]]
-                before, after = inside[:1], [a for a in acts if a > inside[0]]
+                before, after = inside[:1], [a for a in events if a > inside[0]]
             release = max(after[0] if after else end, begin + 1)
-            gripped = (
-                before or self.arc_length[begin] < _SETTING_OFF * self.size
-            )  # or held all along
+            way, near = self.arc_length, _SETTING_OFF * self.size
+            gripped = before or way[begin] < near  # or held all along
             carried = bool(gripped) and self._is_rigid(move.frame, begin, min(release, end))
             if carried:
                 end = release if after else last
             if carried and before:  # a first hop is seen late; the carry begins as the arm leaves
-                off = min(self.step(grips[acts.index(before[-1])].until), begin)
-                begin = (
-                    off
-                    if self.arc_length[begin] - self.arc_length[off] < _SETTING_OFF * self.size
-                    else begin
-                )
+                off = min(self.step(grips[events.index(before[-1])].until), begin)
+                begin = off if way[begin] - way[off] < near else begin
             grasp = min([begin, *before[-1:]])
-            if self.arc_length[begin] - self.arc_length[grasp] > _GRASP_AHEAD * self.size:
+            if way[begin] - way[grasp] > _GRASP_AHEAD * self.size:
                 grasp = begin
             yield AlignedManipulation(move.frame, grasp, begin, end, carried, latched)
 

@@ -14,6 +14,7 @@ from lfd.motion.resampling import linear, thin_by_distance
 # Lengths are shares of the size of the tool's path, and times are shares of a demo.
 LEVER = 0.1  # the length that one radian counts as
 _LEAST_HOP, _MOST_HOP = 0.01, 0.05  # a displacement that is no noise, for a good and a bad sensor
+_NOISE = 2.5  # times a sensor's largest error in the stillest part of a take: the least hop
 _FEWEST_HOPS = 3  # in a motion
 _REST = 0.1  # a time without a hop that ends a motion
 _PASSING = 0.03  # a rest that is shorter than this is none
@@ -44,7 +45,7 @@ class ObjectTrack(NamedTuple):
         signal = np.hstack([points / size, 2 * LEVER * rotations])
         parts = np.array_split(signal, min(round(1 / _REST), len(signal)))
         noise = min(np.linalg.norm(part - part.mean(axis=0), axis=1).max() for part in parts)
-        hops = thin_by_distance(signal, np.clip(2.5 * noise, _LEAST_HOP, _MOST_HOP))
+        hops = thin_by_distance(signal, np.clip(_NOISE * noise, _LEAST_HOP, _MOST_HOP))
         values = np.hstack([points, rotations])
         means = np.add.reduceat(values, hops) / np.diff([*hops, len(values)])[:, None]
         return cls(time, values, np.array(hops), transforms.from_rows(means))
@@ -134,19 +135,7 @@ def _driven_hops(track: ObjectTrack, tool: Array, grips: Array, size: float) -> 
     if len(track.hops) <= _FEWEST_HOPS:
         return []
     distance, hops = _distances(track, tool) / size, track.hops
-    rest = _REST * track.time[-1]
-    earlier = np.append(
-        0, np.maximum(hops[:-1], track.time.searchsorted(track.time[hops[1:]] - rest))
-    )
-    earlier = np.minimum(earlier, np.maximum(hops - 1, 0))
-    # Where each hop takes the point of the object that is at the tool, which serves for hinges too.
-    motion = np.concatenate([[np.eye(4)], track.rests[1:] @ transforms.inverse(track.rests[:-1])])
-    dragged = (
-        transforms.origin(motion @ transforms.from_pose(tool[hops]))[:, : tool.shape[1]]
-        - tool[hops]
-    )
-    along = (dragged * (tool[hops] - tool[earlier])).sum(axis=1) > 0
-    along |= np.linalg.norm(dragged, axis=1) < _LEAST_HOP / 3 * size
+    rest, (dragged, along) = _REST * track.time[-1], _drag(track, tool, size)
     moves: list[Indices] = []
     numbers = np.arange(1, len(hops))
     for group in np.split(numbers, np.flatnonzero(np.diff(track.time[hops[1:]]) > rest) + 1):
@@ -163,11 +152,27 @@ def _driven_hops(track: ObjectTrack, tool: Array, grips: Array, size: float) -> 
         # A tool that drives an object comes no nearer and goes no further than that moves.
         way = np.linalg.norm(dragged[group], axis=1).sum() / size
         only_now = len(group) == len(numbers) and track.time[hops[1]] > rest
-        if (only_now or along[group].mean() >= _ALONG) and np.ptp(
-            distance[hops[group]]
-        ) < way + _MOST_HOP:
+        keeps_up = np.ptp(distance[hops[group]]) < way + _MOST_HOP
+        if keeps_up and (only_now or along[group].mean() >= _ALONG):
             moves.append(group)
     return [move for move in moves if len(move) >= _FEWEST_HOPS or _is_long(track, move, size)]
+
+
+def _drag(track: ObjectTrack, tool: Array, size: float) -> tuple[Array, Array]:
+    """How each hop moves the object's point at the tool, and whether that is the tool's own way.
+
+    This serves for hinges too, whose origin does not move.
+    """
+    time, hops = track.time, track.hops
+    earlier = np.append(
+        0, np.maximum(hops[:-1], time.searchsorted(time[hops[1:]] - _REST * time[-1]))
+    )
+    earlier = np.minimum(earlier, np.maximum(hops - 1, 0))
+    motion = np.concatenate([[np.eye(4)], track.rests[1:] @ transforms.inverse(track.rests[:-1])])
+    moved = transforms.origin(motion @ transforms.from_pose(tool[hops]))
+    dragged = moved[:, : tool.shape[1]] - tool[hops]
+    along = (dragged * (tool[hops] - tool[earlier])).sum(axis=1) > 0
+    return dragged, along | (np.linalg.norm(dragged, axis=1) < _LEAST_HOP / 3 * size)
 
 
 def _distances(track: ObjectTrack, tool: Array) -> Array:

@@ -129,11 +129,9 @@ def _with_frame(keypoint: Keypoint, framing: TaskParameters) -> Keypoint:
     for each in reversed(framing.manipulations):
         if keypoint.kind == "grasp" and each.retry <= keypoint.phase < (each.begin + each.end) / 2:
             frame = each.frame
-    return (
-        keypoint
-        if frame == WORLD or keypoint.frame
-        else replace(keypoint, frame=framing.names[frame])
-    )
+    if frame == WORLD or keypoint.frame:
+        return keypoint
+    return replace(keypoint, frame=framing.names[frame])
 
 
 def _learn(

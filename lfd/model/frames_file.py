@@ -1,6 +1,7 @@
 """Task parameters as plain arrays in a group of the model file."""
 
 from collections.abc import Mapping
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -45,40 +46,20 @@ def write_frames(group: Any, framing: TaskParameters) -> None:
 def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters:
     """What ``write_frames`` wrote. In version 1, each frame had one plain attachment."""
     metadata = read_metadata(group)
-    names, channels = (
-        tuple(map(str, metadata["names"])),
-        _channels(group, space.layout, metadata["channels"]),
-    )
+    names = tuple(map(str, metadata["names"]))
+    channels = _channels(group, space.layout, metadata["channels"])
     n_frames, n_dims = len(names), len(channels.position)
     if version == 1:
         tables = (read_array(group, name, (n_frames, n_dims + 4)) for name in ("home", "scene"))
         home, scene = (transforms.from_pose(each[:, :n_dims], each[:, n_dims:]) for each in tables)
         attachments, drift = tuple(map(Attachment, range(n_frames))), np.zeros((n_frames, 2, 3))
-        metadata |= {
-            "manipulations": [],
-            "sources": {},
-            "pace": None,
-            "starts": {"start"} & {*names},
-        }
+        starts = {"start"} & {*names}
+        metadata |= {"manipulations": [], "sources": {}, "pace": None, "starts": starts}
     else:
         home, scene = (read_array(group, name, (n_frames, 4, 4)) for name in ("home", "scene"))
-        drift, tools = (
-            read_array(group, "drift", (n_frames, None, 3)),
-            read_array(group, "tools", (None, 4, 4)),
-        )
-        attachments = tuple(
-            Attachment(
-                frame,
-                after,
-                carrying,
-                Symmetry(**s | {"spins": tuple(map(float, s["spins"]))}),
-                tool,
-                twin,
-            )
-            for (frame, after, carrying, s, twin), tool in zip(
-                metadata["attachments"], tools, strict=True
-            )
-        )
+        drift = read_array(group, "drift", (n_frames, None, 3))
+        tools = read_array(group, "tools", (None, 4, 4))
+        attachments = tuple(starmap(_attachment, zip(metadata["attachments"], tools, strict=True)))
     manipulations = tuple(
         Manipulation(
             **each,
@@ -93,16 +74,41 @@ def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters
         n: _channels(group, Layout.from_dict(layout), found)
         for n, (layout, found) in metadata["sources"].items()
     }
+    framing = TaskParameters(
+        names=names,
+        channels=channels,
+        home=home,
+        scene=scene,
+        gaussians=gaussians,
+        attachments=attachments,
+        manipulations=manipulations,
+        drift=drift,
+        starts=tuple(metadata["starts"]),
+        sources=sources,
+        pace=metadata["pace"] and TopSpeeds(*metadata["pace"]),
+    )
+    _check(group, framing)
+    return framing
+
+
+def _attachment(fields: list[Any], tool: Array) -> Attachment:
+    frame, after, carrying, symmetry, twin = fields
+    symmetry = Symmetry(**symmetry | {"spins": tuple(map(float, symmetry["spins"]))})
+    return Attachment(frame, after, carrying, symmetry, tool, twin)
+
+
+def _check(group: Any, framing: TaskParameters) -> None:
+    """Refuse what a damaged file holds, and placing would trip over."""
+    attachments, manipulations, pace = framing.attachments, framing.manipulations, framing.pace
+    gaussians, n_frames = framing.gaussians, len(framing.names)
     require(
         group,
-        len(attachments) > 0 and drift.shape[1] > 1 and {*sources, *metadata["starts"]} <= {*names},
-        all(map(_is_rigid, (home, scene))) and (gaussians.shares > 0).all(),
+        len(attachments) > 0 and framing.drift.shape[1] > 1,
+        {*framing.sources, *framing.starts} <= {*framing.names},
+        _is_rigid(framing.home) and _is_rigid(framing.scene) and (gaussians.shares > 0).all(),
         np.allclose(np.linalg.norm(gaussians.rotations, axis=2), 1.0),
         (np.linalg.eigvalsh(gaussians.precision) > 0).all(),
-        all(
-            _is_linked(index, each, manipulations, n_frames)
-            for index, each in enumerate(attachments)
-        ),
+        all(_is_linked(i, each, manipulations, n_frames) for i, each in enumerate(attachments)),
         all(
             0 <= each.retry <= each.begin < each.end <= 1
             and each.tolerance > 0
@@ -111,21 +117,7 @@ def read_frames(group: Any, space: TangentSpace, version: int) -> TaskParameters
             and _are_indices(len(attachments), each.source, each.target)
             for each in manipulations
         ),
-    )
-    starts, pace = tuple(metadata["starts"]), metadata["pace"] and TopSpeeds(*metadata["pace"])
-    require(group, pace is None or (min(pace[:2]) > 0 <= pace.angular and np.isfinite(pace).all()))
-    return TaskParameters(
-        names,
-        channels,
-        home,
-        scene,
-        gaussians,
-        attachments,
-        manipulations,
-        drift,
-        starts,
-        sources,
-        pace,
+        pace is None or (min(pace[:2]) > 0 <= pace.angular and np.isfinite(pace).all()),
     )
 
 

@@ -37,6 +37,14 @@ class _Progress:
     pushed: Array = field(default_factory=lambda: np.zeros(3))
     n_pushes: int = 0
 
+    def push_on(self, miss: Array, furthest: float) -> None:
+        """Shift the end by what the object fell short, and watch it anew."""
+        pushed = self.pushed + miss
+        self.pushed = pushed / max(float(np.linalg.norm(pushed)) / furthest, 1.0)
+        self.n_pushes += 1
+        self.distances.clear()
+        self.distances.append(np.inf)
+
 
 class SceneTracker:
     """Follows each object until the robot moves it, and then steers it rather than the tool.
@@ -77,10 +85,8 @@ class SceneTracker:
             tool = transforms.from_pose(point, rotation if self.channels.oriented else None)
         self.lost, self.is_settling = None, False
         for name, seen in frames.items():
-            frame, pose = (
-                framing.names.index(name),
-                seen.transform if isinstance(seen, Frame) else seen,
-            )
+            frame = framing.names.index(name)
+            pose = seen.transform if isinstance(seen, Frame) else seen
             if (index := latest.get(frame)) is None:
                 columns = slice(3 if frame in self._round else 0, None)
                 self._scene[frame, :, columns] = pose[:, columns]
@@ -92,10 +98,8 @@ class SceneTracker:
             if phase > framing.manipulations[index].end and index in self._followed_after:
                 self._observed.left[index] = pose
         if (state := self._snapshot()) != self._state:
-            self._state, self._bases = (
-                state,
-                framing.find_bases(self._scene, self._observed, self._bases),
-            )
+            self._state = state
+            self._bases = framing.find_bases(self._scene, self._observed, self._bases)
             self._offset = read_only(self._coefficients() - self._origin)
         return self._offset
 
@@ -143,13 +147,8 @@ class SceneTracker:
         elif phase == 1 and distance > _SHORT and not away:
             self.is_settling |= not stopped
             if stopped and progress.n_pushes < _MOST_PUSHES:
-                pushed = progress.pushed + miss
-                progress.pushed = pushed / max(
-                    np.linalg.norm(pushed) / (_FURTHEST * each.tolerance), 1
-                )
-                progress.n_pushes, self.is_settling = progress.n_pushes + 1, True
-                recent.clear()
-                recent.append(np.inf)
+                progress.push_on(miss, _FURTHEST * each.tolerance)
+                self.is_settling = True
             elif stopped and distance > 1:
                 # What is held is not let go for that; it is only brought there again.
                 self.lost = (each.begin + each.end) / 2 if each.is_carried else each.retry

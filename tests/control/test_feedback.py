@@ -226,3 +226,14 @@ def test_an_arm_that_is_held_for_a_moment_does_not_cut_the_corner_ahead(start):
     played = run(player, "xy", lag=0.02, disturb=held(start - 0.1, 1.1))
 
     assert np.linalg.norm(played.arm - [1, 0], axis=1).min() < 0.01
+
+
+@pytest.mark.parametrize("fitted", [False, True], ids=["recording", "skill"])
+def test_backing_off_from_a_stall_just_after_a_grasp_does_not_open_the_gripper(skill, fitted):
+    player = Player(skill if fitted else picks()[0], rate=100)
+    grasp = player.preview().position[:, 3].argmax() / 100
+
+    played = run(player, disturb=held(grasp + 0.1, 1.0))
+
+    assert "waiting" in played.status
+    assert (player.status, played.flips().size) == ("done", 2)
