@@ -25,6 +25,7 @@ _POOLED = 0.2  # of the axes' mean variance is added to each, since a few demos 
 _MOST_DEMOS = 12  # further ones repeat their demonstrator's habits, and add no evidence
 _TRACE = 1e-3  # of the precision is the same on all axes, which keeps rotated products well posed
 _SMALL = 0.15  # a weight below this is an error of estimate, which a far scene would magnify
+_N_SMOOTHINGS = 4
 _LEAST = 1e-12  # weight, so that each Gaussian stays proper
 
 
@@ -81,8 +82,12 @@ def regress_weights(
             first = _update(weights, information(weights, pooled), nearest, 0 * at_anchor)
         fitted = _update(weights, information(first, pooled), nearest, threshold * at_anchor)
         weights = fitted if pooled else fitted + _TRACE * (weights - fitted)
-    weights = np.maximum(_smooth(_smooth(weights)), 0.0)
-    weights = weights**5 / (weights**4 + _SMALL**4) + _LEAST
+    weights = np.maximum(weights, 0.0)
+    weights = weights**5 / (weights**4 + _SMALL**4)
+    weights /= weights.sum(axis=2, keepdims=True)
+    for _ in range(_N_SMOOTHINGS):  # a kink in a weight is a jolt in a far scene
+        weights = _smooth(weights)
+    weights = np.maximum(weights, 0.0) + _LEAST
     weights /= weights.sum(axis=2, keepdims=True)
     return np.broadcast_to(weights, (len(prior), n_axes, prior.shape[1]))
 

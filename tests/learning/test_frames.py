@@ -1,5 +1,7 @@
 """Where frames come from, which channels they move, and which frame leads when."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -214,3 +216,15 @@ def test_an_axis_that_the_demos_line_up_early_does_so_in_a_new_scene():
 
     x, y = lfd.reproduce(skill).position.T
     assert x[y > 0.13] == pytest.approx(0.15, abs=0.005)
+
+
+def test_the_hand_over_to_a_moved_goal_is_no_jolt():
+    demos = lfd.load_demos(Path(__file__).parents[2] / "demos_data" / "pick_place")
+    skill = lfd.fit(demos, frames="ends")
+    usual = lfd.reproduce(skill)
+
+    moved = lfd.reproduce(
+        lfd.place(skill, {"goal": Frame(usual.position[-1, :3] + [0.1, 0.05, 0])})
+    )
+
+    assert np.abs(moved.acceleration[:, :3]).max() < 2.5 * np.abs(usual.acceleration[:, :3]).max()
