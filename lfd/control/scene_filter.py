@@ -21,12 +21,15 @@ class SceneFilter:
     Args:
         period: Seconds between updates.
         still: The distance within which readings are taken for noise.
+
+    Attributes:
+        in_world: Each frame's median in the world, even if it is carried.
     """
 
     def __init__(self, scene: Mapping[str, Array], period: float, still: float) -> None:
         # One frame can reach into this many updates, and has to stay a minority.
         n_repeats = 1 + math.ceil(_SLOWEST_CAMERA / period - 1e-9)
-        self._length, self._poses = 2 * n_repeats + 1, dict(scene)
+        self._length, self.in_world = 2 * n_repeats + 1, dict(scene)
         self._world = {name: _Median(pose, self._length, still) for name, pose in scene.items()}
         self._grips: dict[str, _Grip] = {}
         self._tools: deque[Array] = deque(maxlen=2 + int(_MOST_LATENCY / period))
@@ -44,14 +47,14 @@ class SceneFilter:
         self._tools.extendleft([undone] * (1 if self._tools else self._tools.maxlen or 1))
         tools = np.array(self._tools) if carried else undone
         self._grips = {
-            name: self._grips.get(name) or _Grip(tools @ self._poses[name], self._length)
+            name: self._grips.get(name) or _Grip(tools @ self.in_world[name], self._length)
             for name in carried
         }
         for name, pose in seen.items():
-            self._poses[name] = self._world[name].update(pose)
+            self.in_world[name] = self._world[name].update(pose)
             if name in self._grips:
                 self._grips[name].update(pose, tools)
-        return self._poses | {name: tool @ grip.pose for name, grip in self._grips.items()}
+        return self.in_world | {name: tool @ grip.pose for name, grip in self._grips.items()}
 
 
 class _Median:

@@ -21,7 +21,7 @@ from lfd.model import Mode
 PATIENCE = 5.0
 """Seconds of waiting, for the robot or for the scene, after which a motion fails by default."""
 
-_MOST_TRIES = 3
+_SPEEDS = (1.0, 1.0, 0.7)  # of each try: the demos' own works best, but not where it failed twice
 _WHILE_LAGGING = 0.5  # of the planned pace
 _SLOWEST = 0.05  # of the planned pace
 _CONTACT = 2.0  # tolerances: a steady error below this is contact, in a skill shown pressing
@@ -170,7 +170,7 @@ class Supervisor:
         return self._scene.lost if self._scene and is_there else None
 
     def _play_on(self) -> None:
-        """Go at the pace that the tracking error allows."""
+        """Go at the pace that the tracking error and the number of failed tries allow."""
         error, phase = self._error, self._playing.phase
         self._ended_at = np.inf
         self._trail.extend(phase)
@@ -178,7 +178,9 @@ class Supervisor:
         if error.lag <= LAGGING and phase > self._waited_at:
             self._waited = 0.0
         if error.lag <= 1:
-            self._moves.override(_WHILE_LAGGING if error.lag > LAGGING else 1.0)
+            last = max((each for each in self._retries if each <= phase), default=-1.0)
+            speed = _SPEEDS[self._retries.get(last, 0)]
+            self._moves.override(_WHILE_LAGGING if error.lag > LAGGING else speed)
 
     def _end(self) -> Iterator[None]:
         """Wait for the robot at the end, and watch the scene until that has settled."""
@@ -294,9 +296,9 @@ class Supervisor:
     def _retry(self, phase: float) -> Iterator[None]:
         """Let go, go back to before a grasp, and play on from there."""
         self._retries[phase] = self._retries.get(phase, 0) + 1
-        if self._retries[phase] == _MOST_TRIES:
+        if self._retries[phase] == len(_SPEEDS):
             raise _FailedError(
-                f"The object did not come along in {_MOST_TRIES} tries. Check the gripper, "
+                f"The object did not come along in {len(_SPEEDS)} tries. Check the gripper, "
                 "and the pose that is given for the object."
             )
         playing, self.status, self.arrived = self._playing, Status.RETRYING, False

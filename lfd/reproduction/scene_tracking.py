@@ -70,7 +70,11 @@ class SceneTracker:
         self.is_settling = False
 
     def update(
-        self, phase: float, frames: Mapping[str, Frame | Array], measured: Array | None = None
+        self,
+        phase: float,
+        frames: Mapping[str, Frame | Array],
+        measured: Array | None = None,
+        late: Mapping[str, Array] | None = None,
     ) -> Array:
         """What to add to the mode's mean; the same array as before if nothing has changed.
 
@@ -78,6 +82,8 @@ class SceneTracker:
             phase: Where the motion is. It may go back, to try again.
             frames: Those that are seen now, each a ``Frame`` or its ``transform``.
             measured: All channels of the robot.
+            late: The frames with no allowance for a camera's latency, if ``frames`` have one. An
+                object counts as lost only if it is so in both.
         """
         framing, latest, tool = self._framing, self._advance(phase), None
         if measured is not None and latest:
@@ -94,7 +100,7 @@ class SceneTracker:
                     self._scene[frame, :3, 3] += _at(drift, phase) - drift[0]
                 continue
             if tool is not None:
-                self._watch(index, phase, pose, tool)
+                self._watch(index, phase, pose, tool, late[name] if late else pose)
             if phase > framing.manipulations[index].end and index in self._followed_after:
                 self._observed.left[index] = pose
         if (state := self._snapshot()) != self._state:
@@ -123,7 +129,7 @@ class SceneTracker:
         pushes = [each.pushed for each in self._progress.values() if each.n_pushes]
         return b"".join(each.tobytes() for each in (self._scene, *seen, *pushes))
 
-    def _watch(self, index: int, phase: float, pose: Array, tool: Array) -> None:
+    def _watch(self, index: int, phase: float, pose: Array, tool: Array, late: Array) -> None:
         """Measure how the object of a manipulation is held, and whether it gets to its place."""
         manipulations, progress = self._framing.manipulations, self._progress[index]
         each = manipulations[index]
@@ -132,7 +138,8 @@ class SceneTracker:
             each.is_carried or any(each.end < m.begin <= phase for m in manipulations)
         ):
             return
-        away = np.linalg.norm(transforms.origin(pose - tool)) > _at(each.reach, share)
+        apart = min(np.linalg.norm(transforms.origin(seen - tool)) for seen in (pose, late))
+        away = apart > _at(each.reach, share)
         miss = transforms.origin(self._bases.poses[each.target] @ each.placed - pose)
         distance, recent = float(np.linalg.norm(miss)) / each.tolerance, progress.distances
         recent.append(distance)

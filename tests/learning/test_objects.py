@@ -193,6 +193,18 @@ def test_an_off_centre_grasp_is_made_up_for_at_the_release(skill):
     assert steered + grip == pytest.approx(TRAY, abs=0.002)
 
 
+@pytest.mark.parametrize(("as_seen", "is_lost"), [(0.0, False), (0.3, True)])
+def test_an_object_that_is_seen_in_the_hand_is_not_lost_for_a_stale_grip(skill, as_seen, is_lost):
+    mode = skill.likeliest
+    hand = mode.predict(0.5).mean[0]
+    stale, late = (Frame(hand[:3] - [0, 0, below]).transform for below in (0.3, as_seen))
+    tracker = SceneTracker(mode)
+
+    tracker.update(0.5, {"cube": stale}, hand, {"cube": late})
+
+    assert (tracker.lost is not None) == is_lost
+
+
 def test_an_object_that_is_in_the_hand_from_the_start_is_carried():
     lifted = [d.between(d.time[d.position[:, -1].argmax()] + 0.7, d.duration) for d in picks()]
     mode = lfd.place(lfd.fit(lifted, frames=FRAMES), {"tray": Frame(TRAY)}).likeliest
