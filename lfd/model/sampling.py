@@ -8,6 +8,7 @@ from lfd.motion.spline import Basis
 
 DEMO_WEIGHT = 1e-4  # of a demo's column in the factor: it follows every operation, and adds nothing
 _MARGIN = 0.05  # of the demos' range: how far beyond it a sample may go
+_MAGNIFIED = 2.0  # the most that conditioning may multiply a sample's deviation or its curvature by
 _MOST_STEPS = 200  # at which that is checked
 _MOST_VALUES = 1_000_000  # that are checked at once
 
@@ -35,6 +36,14 @@ class Sampler:
         shown[self._columns, np.arange(len(self._columns))] = 1 / DEMO_WEIGHT
         steps = slice(None, None, 1 + len(basis.grid) // _MOST_STEPS)
         deviations = basis.on_grid(factor.apply(shown).swapaxes(0, 1))[steps]
+        if factor.rank:
+            # A via-point where the demos leave no room magnifies them. Samples are not to ring.
+            before = basis.on_grid(factor.truncated(0).apply(shown).swapaxes(0, 1))[steps]
+            usual, now = (
+                np.array([np.abs(np.diff(each, order, axis=0)).max() for order in (0, 2)]) + 1e-12
+                for each in (before, deviations)
+            )
+            self._std = self._std * min(_MAGNIFIED * (usual / now).min(), 1.0)
         mean = basis.on_grid(mean)[steps]
         demos = mean[..., None] + deviations
         low, high = demos.min(axis=0).min(axis=1), demos.max(axis=0).max(axis=1)

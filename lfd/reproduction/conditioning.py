@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lfd.arrays import positive
+from lfd.constraints.limits import Limits
 from lfd.constraints.via_points import ResolvedViaPoint, Via, resolve_via_points
 from lfd.errors import InfeasibleError
 from lfd.model import Mode, Observations
@@ -18,12 +19,16 @@ from lfd.primitives import MovementPrimitive
 from lfd.reproduction.cycles import place_in_cycles
 from lfd.reproduction.observation_model import likeliest_phase, phase_of, to_observations
 from lfd.reproduction.posterior import posterior, unfreeze
+from lfd.reproduction.retiming import Retiming
+from lfd.reproduction.retiming.utilisation import Curve
 from lfd.stats.threads import one_thread
 
 _ENDS = np.array([0.0, 1.0])
 _SLACK = 0.05  # of a coordinate's range: a smaller offset says little about the route
 _SLACK_LENGTH = 0.25  # of phase, which turns that into a slope
 _FARTHEST = 6.0  # standard deviations that any one value may count against a route
+_HARDEST = 3.0  # times the prior's peak acceleration: a via-point that needs more takes more time
+_MINIMUM_JERK = 5.77  # the peak acceleration of such a move of unit length and duration
 
 
 class Conditioned(NamedTuple):
@@ -54,18 +59,21 @@ def condition_modes(
     duration: float | None = None,
     *,
     hold_ends: bool = False,
+    may_slow: bool = False,
 ) -> list[Conditioned]:
     """The posterior of each mode that can meet the via-points, the most probable first.
 
     Args:
         hold_ends: Once a via-point names a value at either end, pin the end values that none names.
+        may_slow: Without a duration, slow down where a via-point would make the motion jerk.
     """
     results, failures = [], []
     for mode in sorted(skill.modes, key=lambda mode: -mode.weight):
         if duration is not None:
             mode = replace(mode, timing=mode.timing.lasting(positive(duration, "duration")))
         try:
-            results.append(_condition(mode, via_points, hold_ends))
+            met = _condition(mode, via_points, hold_ends)
+            results.append(_slow_down(mode, met) if may_slow and duration is None else met)
         except InfeasibleError as error:
             failures.append(error)
     if not results:
@@ -91,6 +99,28 @@ def _condition(prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: b
         guesses = {i: likeliest_phase(mode, via_points[i]) for i in known if i not in phases}
         surest = max(guesses, key=lambda index: guesses[index][1])
         phases[surest] = guesses[surest][0]
+
+
+def _slow_down(prior: Mode, met: Conditioned) -> Conditioned:
+    """Slower where a via-point takes far more acceleration than the prior, as beside a grasp."""
+    mode, layout = met.mode, prior.space.layout
+    inner = mode.keypoints and any(phase % 1 for phase in met.phases)
+    if not inner or mode.timed or mode.cycle or mode.textbook:
+        return met
+    arm = prior.space.spatial[: len(layout.plain)].nonzero()[0]
+    curvatures = (each.path.coordinates(each.basis.breaks, 2) for each in (prior, mode))
+    usual, peak = (np.abs(each.take(arm, axis=1)).max(initial=0.0) for each in curvatures)
+    if peak <= _HARDEST * usual:
+        return met
+    before, after = (
+        np.ptp(each[:, arm], axis=0).max() for each in (prior.mean, mode.mean[[0, -1]])
+    )
+    # A longer move may be harder in proportion, and any as hard as a minimum-jerk move.
+    most = _HARDEST * max(before, after) * max(usual / (before or np.inf), _MINIMUM_JERK)
+    names = [layout.names[layout.plain[index]] for index in arm]
+    limits = Limits(acceleration=dict.fromkeys(names, most / mode.duration**2)).match(layout)
+    timing = Retiming(Curve.of(mode.path), mode.timing, limits).within_limits()
+    return met._replace(mode=replace(mode, timing=timing or mode.timing))
 
 
 def _condition_few_cycles(

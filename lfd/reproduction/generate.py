@@ -60,7 +60,7 @@ def condition(
             skill, request.via_points, request.duration, request.limits
         )
     else:
-        results = condition_modes(skill, request.via_points, request.duration)
+        results = condition_modes(skill, request.via_points, request.duration, may_slow=True)
     evidence = [result.log_evidence for result in results]
     return MovementPrimitive.weighted([result.mode for result in results], evidence)
 
@@ -102,7 +102,7 @@ def reproduce(
     skill = with_cycles(skill, cycles, period, duration)
     if _is_free(limits, obstacles, robot, current):
         via_points = resolve_without_robot(skill, via, start, goal)
-        mode = condition_modes(skill, via_points, duration, hold_ends=True)[0].mode
+        mode = condition_modes(skill, via_points, duration, hold_ends=True, may_slow=True)[0].mode
         return render([mode.path], mode.timing, rate)[0]
     request = Request.parse(
         skill,

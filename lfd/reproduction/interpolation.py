@@ -1,17 +1,21 @@
-"""Exact via-points that are denser than a mode's own detail, met by kernel interpolation."""
+"""Kernel interpolation, for via-points that a mode's own covariance cannot meet smoothly."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lfd.arrays import Array
+from lfd.arrays import Array, Indices, Mask
 from lfd.model import Mode, Observations
 from lfd.model.tangent_space import TangentSpace
 from lfd.motion.smoothing import COARSEST
 from lfd.motion.spline import Basis
-from lfd.stats.kernels import matern52
+from lfd.stats.kernels import matern32, matern52
 
 _MOST_SPANS = 3000
+_STROKE = 2.0  # times the RMS speed over the RMS acceleration: a stroke's length, as a kernel's
+_LONGEST = 0.3  # of phase, for a channel that hardly accelerates
 
 
 def interpolate(mode: Mode, exact: Observations, reach: float) -> Mode | None:
@@ -24,7 +28,59 @@ def interpolate(mode: Mode, exact: Observations, reach: float) -> Mode | None:
     if (basis := _resolving_basis(mode.basis, np.unique(exact.phase))) is None:
         return None
     mode = _on_basis(mode, basis)
-    mean, corrections = mode.mean.copy(), []
+    mean, corrections = _correct(mode, exact, np.arange(basis.size) / reach, matern52)
+
+    def pin(columns: Array) -> Array:
+        pinned = columns.copy()
+        for coordinate, gain, design in corrections:
+            pinned[coordinate] -= gain @ (design @ columns[coordinate])
+        return pinned
+
+    return replace(mode, mean=mean, factor=mode.factor.mapped(pin))
+
+
+def deform(mode: Mode, exact: Observations) -> Mode:
+    """The mode with a mean that meets the rows by a correction as long as its own strokes.
+
+    The correction peaks at its largest row. It leaves the ends, the stops and the dwells as they
+    are, but for what a row there asks.
+    """
+    basis, coordinate, placed = mode.basis, exact.coordinate, exact.derivative == 0
+    named, miss = np.unique(coordinate), np.abs(exact.value - mode.expected(exact)) * placed
+    speed, acceleration = (
+        np.linalg.norm(mode.path.coordinates(basis.greville, order)[:, named] / mode.unit[named])
+        for order in (1, 2)
+    )
+    length = np.clip(_STROKE * speed / (acceleration + 1e-9), 3 / basis.n_spans, _LONGEST)
+    kept: list[tuple[ArrayLike, ArrayLike, int]] = []  # phases, coordinates and a derivative
+
+    def unnamed(rows: Mask, first: float, last: float) -> Indices:
+        within = rows & (first <= exact.phase) & (exact.phase <= last)
+        return named.compress((named != coordinate[within, None]).all(axis=0))
+
+    for each in mode.keypoints:
+        if each.holds or each.kind == "dwell":
+            during = basis.breaks[(each.phase < basis.breaks) & (basis.breaks < each.until)]
+            kept.append((each.middle, unnamed(placed, each.phase, each.until), 0))
+            kept.append((during[:, None], unnamed(~placed, each.phase, each.until), 1))
+    kept += [(end, unnamed(placed, end - length / 2, end + length / 2), 0) for end in (0.0, 1.0)]
+    for index in unnamed(~placed, 0.0, 1.0):
+        kept.append((exact.phase[(miss * (coordinate == index)).argmax()], index, 1))
+    rows = Observations.joined(Observations.of_coordinates(len(mode.scale), *each) for each in kept)
+    place = basis.greville / length
+    mean, _ = _correct(mode, Observations.joined([exact, mode.as_met(rows)]), place, matern32)
+    return replace(mode, mean=mean)
+
+
+def _correct(
+    mode: Mode, exact: Observations, place: Array, kernel: Callable[[Array], Array]
+) -> tuple[Array, list[tuple[int, Array, Array]]]:
+    """The corrected mean, and each coordinate's gain and ``H``.
+
+    Args:
+        place: Of each coefficient, in lengths of the kernel.
+    """
+    basis, mean, corrections = mode.basis, mode.mean.copy(), []
     miss = exact.value - mode.expected(exact)
     gains: dict[bytes, Array] = {}  # coordinates that are observed alike share one solve
     coordinates = exact.coordinate
@@ -36,19 +92,11 @@ def interpolate(mode: Mode, exact: Observations, reach: float) -> Mode | None:
         np.put_along_axis(design, first[:, None] + np.arange(4), weights / size[:, None], axis=1)
         if (key := design.tobytes()) not in gains:
             used = np.flatnonzero(design.any(axis=0))
-            kernel = matern52(np.square((np.arange(basis.size)[:, None] - used) / reach))
-            cross = kernel @ design[:, used].T
+            cross = kernel(np.square(place[:, None] - place[used])) @ design[:, used].T
             gains[key] = cross @ np.linalg.pinv(design @ cross, 1e-12, hermitian=True)
         mean[:, coordinate] += gains[key] @ (miss[own] / size)
         corrections.append((coordinate, gains[key], design))
-
-    def pin(columns: Array) -> Array:
-        pinned = columns.copy()
-        for coordinate, gain, design in corrections:
-            pinned[coordinate] -= gain @ (design @ columns[coordinate])
-        return pinned
-
-    return replace(mode, mean=mean, factor=mode.factor.mapped(pin))
+    return mean, corrections
 
 
 def roughness(mode: Mode) -> Array:

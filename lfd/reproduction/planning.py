@@ -199,7 +199,10 @@ def _condition(prior: Mode, request: Request) -> _Source:
 
     def posterior(via_points: Sequence[ResolvedViaPoint]) -> Conditioned:
         return condition_modes(
-            MovementPrimitive((prior,)), via_points, hold_ends=request.hold_ends
+            MovementPrimitive((prior,)),
+            via_points,
+            hold_ends=request.hold_ends,
+            may_slow=not request.duration,
         )[0]
 
     met = posterior(request.via_points)

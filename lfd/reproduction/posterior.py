@@ -15,13 +15,14 @@ from lfd.errors import InfeasibleError, listed, warn
 from lfd.model import Mode, Observations
 from lfd.model.latent import MAGNIFICATION, TRUSTED, LatentPosterior, LinearSystem, regress
 from lfd.model.mode import Prior
-from lfd.reproduction.interpolation import interpolate, roughness
+from lfd.reproduction.interpolation import deform, interpolate, roughness
 from lfd.reproduction.overshoot import clamp_overshoot, excess_overshoot
 
 _EXACT, _EXACT_LENGTH = 1e-7, 0.01  # of a coordinate's range and, for a slope, over this phase
 _DETAIL = 0.003  # of that range: what the Gaussian leaves to interpolation, where rows are dense
 _DETAIL_LENGTH = 0.05  # of phase, which turns that into a slope
 _ROUGHER = 10.0  # the most that this may multiply the peak acceleration by
+_WILD = 1.5  # times the added travel that is needed, or its product with the peak acceleration
 _UNSEEN = 0.005  # of a coordinate's range: a swing that nobody would notice
 # Lengths of the interpolation's kernel, in spans, and how far each may move the path. A long one is
 # smoother at the edge of a dense stretch, but swings.
@@ -105,10 +106,11 @@ def _smooth_posterior(
     mean, first = prior.mean + prior.scale * shift, len(rows.phase) - len(seen.phase)
     band = min(TRUSTED, MAGNIFICATION * distance) * prior.std + 1e-6
     unusual = np.count_nonzero(np.abs(prior.basis.on_grid(shift)) > band)
+    unusual += distance > TRUSTED and rows.derivative.any()
     if unusual or np.abs(system.residual - system.rows @ z).max(initial=0.0) > _EXACT:
         met = replace(prior, mean=mean, factor=prior.factor.given(held))
         if unusual and not mode.textbook:
-            met = clamp_overshoot(prior, met, rows, band)
+            met = _gentler(prior, clamp_overshoot(prior, met, rows, band), rows, system.residual)
         labels = {row + first: label for row, label in (labels or {}).items()}
         _check_met(met, rows, labels)
         if unusual:
@@ -117,6 +119,40 @@ def _smooth_posterior(
     origin = Prior(prior.mean, prior.factor.rank, n_before, (mean, factor))
     result = replace(mode, mean=mean, factor=factor, history=history, parameters={}, prior=origin)
     return result, log_evidence
+
+
+def _gentler(prior: Mode, met: Mode, rows: Observations, offset: Array) -> Mode:
+    """``met``, unless a plain smooth correction meets the rows between the anchors far more gently.
+
+    Where the demos leave all but no room, as for a velocity in a grasp, the Gaussian meets a row by
+    magnifying whatever varies there, and the whole motion rings.
+
+    Args:
+        offset: Of each row from the prior, in its unit.
+    """
+
+    def travel(mode: Mode) -> float:
+        shift = ((mode.mean - prior.mean) / prior.unit)[:, rows.weights.any(axis=0)]
+        return float(np.abs(shift[1:] - shift[:-1]).sum()) + _UNSEEN
+
+    at_anchor = _move_anchors(prior, rows)
+    if at_anchor.all() or len(at_anchor) > prior.basis.size:
+        return met
+    there_and_back = 2 * np.abs(offset[rows.derivative == 0]).sum()
+    if travel(met) < _WILD * there_and_back:
+        return met
+    base = posterior(prior, rows.select(at_anchor))[0] if at_anchor.any() else prior
+    wanted = rows._replace(value=np.where(rows.std > 0, met.expected(rows), rows.value))
+    plain = deform(base, Observations.joined([base.as_met(prior.observed), wanted]))
+    cost, least = (travel(each) * roughness(each).max() for each in (met, plain))
+    gentler = cost > _WILD * least and not _unmet(plain, rows).any()
+    return replace(met, mean=plain.mean) if gentler else met
+
+
+def _move_anchors(prior: Mode, rows: Observations) -> Mask:
+    """Which rows give a position at an end or at a stop."""
+    at_anchor = prior.at_stops(rows.phase).any(axis=1) | (rows.phase % 1 == 0)
+    return np.asarray(at_anchor & (rows.derivative == 0))
 
 
 def _check_met(met: Mode, rows: Observations, labels: Mapping[int, str]) -> None:
@@ -174,8 +210,7 @@ def _hold_keypoints(
     """
     if not prior.stops or prior.textbook:
         return *prior.solve(system, exact), exact
-    at_anchor = prior.at_stops(rows.phase).any(axis=1) | (rows.phase % 1 == 0)
-    moving, held = at_anchor & (rows.derivative == 0), prior.held_matrix
+    moving, held = _move_anchors(prior, rows), prior.held_matrix
     residual, moved, first_distance = system.residual, np.zeros(prior.factor.n_latent), 0.0
     if np.count_nonzero(moving):
         anchors = np.array([*(each.middle for each in prior.stops), 0.0, 1.0])

@@ -36,6 +36,48 @@ def test_a_request_leaves_the_grasp_and_the_release_that_it_does_not_name(method
         assert np.ptp(motion.position[:, 3]) == pytest.approx(0.05 if analogue else 1, abs=0.003)
 
 
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.8])
+def test_a_velocity_within_a_grasp_does_not_make_the_motion_ring(share):
+    skill = pick_and_place("promp")
+    usual, grasp = lfd.reproduce(skill), next(k for k in skill.keypoints if k.holds)
+    phase = grasp.phase + share * (grasp.until - grasp.phase)
+    met = lfd.condition(skill, ViaPoint(phase=phase, velocity={"y": 0.2}), goal={"y": 0.45})
+
+    for motion in (lfd.reproduce(met), *lfd.sample(met, 3, rng=0)):
+        assert np.abs(motion.acceleration).max() < 3 * np.abs(usual.acceleration).max()
+        assert np.abs(np.diff(motion.position[:, 1])).sum() < 0.45 + 0.3
+        assert_allclose(acts(motion)[1], PLACE, atol=0.005)
+
+
+def test_a_velocity_in_a_long_motion_changes_it_only_nearby():
+    rng = np.random.default_rng(0)
+    points = rng.normal(0, 0.1, (60, 3))
+    takes = (strokes(points + rng.normal(0, 0.005, (60, 3)), np.ones(59), rng) for _ in range(3))
+    skill = lfd.ProMP.fit([Trajectory(*each, XYZ) for each in takes])
+    usual = lfd.reproduce(skill)
+    faster = ViaPoint(time=30.5, velocity={"x": usual.velocity[3050, 0] + 0.2})
+
+    motion = lfd.reproduce(skill, faster)
+
+    assert motion.velocity[3050, 0] == pytest.approx(faster.velocity["x"])
+    assert np.abs(motion.position - usual.position).max() < 0.1
+
+
+def test_a_far_via_point_beside_a_grasp_takes_more_time_unless_the_duration_is_given():
+    skill = pick_and_place("promp")
+    usual, grasp = lfd.reproduce(skill), next(k for k in skill.keypoints if k.holds)
+    vias = [ViaPoint(phase=grasp.until + gap, position={"y": -0.2}) for gap in (0.02, 0.025, 0.03)]
+
+    motions = {lfd.reproduce(skill, via).duration: via for via in vias}
+    aside = motions[max(motions)]
+    motion, limited = (lfd.reproduce(skill, aside, limits=v) for v in (None, lfd.Limits(jerk=1e9)))
+
+    assert np.abs(motion.acceleration).max() < 3.5 * np.abs(usual.acceleration).max()
+    assert usual.duration < motion.duration == limited.duration < 1.1 * usual.duration
+    assert_allclose(acts(motion), [PICK, PLACE], atol=0.005)
+    assert lfd.reproduce(skill, aside, duration=usual.duration).duration == usual.duration
+
+
 def test_a_far_request_in_one_channel_excuses_no_swing_in_another():
     skill = pick_and_place("promp")
     phases = between(skill) + np.array([0.0, 0.01])
@@ -213,11 +255,11 @@ def test_close_via_points_move_the_path_about_as_far_as_asked(method, apart):
     via = [ViaPoint(phase=s, position={"z": value}) for s, value in zip(phases, z, strict=True)]
 
     try:
-        moved = lfd.reproduce(skill, via).position - lfd.reproduce(skill).position
+        met = lfd.reproduce(skill, via, duration=skill.duration)
     except InfeasibleError:
         assert apart < 0.005
     else:
-        assert np.abs(moved).max() < 0.008
+        assert np.abs(met.position - lfd.reproduce(skill).position).max() < 0.008
 
 
 def test_far_via_points_give_one_path_in_one_call_or_in_two(method, tmp_path):
