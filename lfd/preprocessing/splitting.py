@@ -242,7 +242,7 @@ def _score_cuts(take: _Recording, cuts: Indices, comes_home: bool | np.bool_) ->
 def _trim(take: _Recording, cuts: Indices) -> Indices:
     """The first and last step of each piece, without idle time and the way back."""
     pieces = list(pairwise([_skip_lead_in(take, *cuts[:2].tolist()), *cuts[1:].tolist()]))
-    peaks = [a + int(take.distance(take.path[a], a, b).argmax()) for a, b in pieces]
+    peaks = [a + _find_peak(take.distance(take.path[a], a, b)) for a, b in pieces]
     options = [_find_ends(take, a, peak, b) for (a, b), peak in zip(pieces, peaks, strict=True)]
     # The surest sign of the goal that most repetitions have.
     votes = np.sum([[len(ends) > 0 for ends in each] for each in options], axis=0)
@@ -253,7 +253,8 @@ def _trim(take: _Recording, cuts: Indices) -> Indices:
     usual = sorted(map(len, exits))[(len(exits) - 1) // 2]
     for (first, last), peak, each, gone in zip(pieces, peaks, options, exits, strict=True):
         reach = float(np.linalg.norm(take.path[peak] - take.path[first]))
-        ends = np.vstack([*each[:kind:-1], each[kind]])
+        nearest = peak + int(take.distance(goal, peak, last).argmin())  # if it never stops there
+        ends = np.vstack([[nearest, nearest], *each[:kind:-1], each[kind]])
         misses = np.linalg.norm(take.path[ends[:, 0]] - goal, axis=1)
         arrival, departure = ends[np.flatnonzero(misses < 2 * misses.min() + _NEAR * reach)[-1]]
         end = arrival + _count_settling_steps(take, take.path[arrival : departure + 1])
@@ -263,6 +264,12 @@ def _trim(take: _Recording, cuts: Indices) -> Indices:
         previous = end if kind == _AT_HOME else min(end, last)
         steps.append((start, previous))
     return np.array(steps)
+
+
+def _find_peak(distance: Array) -> int:
+    """The furthest step on the way out. A way back that retraces it goes as far again."""
+    first, last = find_runs(distance >= (1 - _NEAR) * distance.max())[0].tolist()
+    return int(first + distance[first : last + 1].argmax())
 
 
 def _skip_lead_in(take: _Recording, begin: int, end: int) -> int:

@@ -61,6 +61,13 @@ def test_a_way_back_that_retraces_the_task_is_left_out():
     assert [tuple(piece.position[-1].round(2)) for piece in lfd.split(take)] == [PLACE] * 3
 
 
+def test_a_repetition_that_does_not_stop_at_the_goal_ends_there_too():
+    ends = [piece.position[-1] for piece in lfd.split(join(task(seed=1), pause=0, back=2.5))]
+
+    assert len(ends) == 5
+    assert np.ptp(ends, axis=0).max() < 0.05
+
+
 @pytest.mark.parametrize("place", [0, 2, 4])
 @pytest.mark.parametrize("tried", [PATH[:2], PATH[:4]])
 def test_a_broken_off_try_is_left_out(tried, place):
