@@ -25,11 +25,13 @@ _RISK = 0.04  # of splitting one route, where the gap is as wide as can be
 _ANY_CHANNEL = 0.04  # for a route in a channel that is tiny, as it may have another unit
 _GOALS, _OFFSET = 0.05, 0.1  # for a gap between ends, and the least size of a channel that has one
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
-_DETOUR = 0.1  # of the motion's size: so far to the other side, even one demo is a route
-_TIGHT = 0.07  # of the gap between the sides: the spread of two demos on one; more may spread more
+_DETOUR = 0.12  # of the motion's size: so far to the other side, even one demo is a route
+_EVEN = 0.28  # of the gap between the sides: the least that lies on either side of the line
+_TIGHT = 0.14  # of that lesser part: the spread of two demos on one side; more may spread more
 _RESTLESS = 5.0  # times its range that a channel travels, if it is noise or vibration
 _WOBBLE = 0.5  # the least range of a quaternion's parts, since a wrist wobbles by a few degrees
 _ISLAND = 1.7  # times any distance between neighbours, from one of many groups to the next
+_FEW = 8  # demos, of which two make a route; of more, it takes three
 _MOST_GROUPS = 5  # in one cut; each group is then searched again
 
 
@@ -94,33 +96,39 @@ def _split(views: list[_Curves], members: Indices) -> list[Indices]:
     if len(members) >= (2 if len(members) == views[0].values.shape[1] else 3):
         own = [_Curves(values[:, members], sizes) for values, sizes in views]
         values, sizes = own[0]
-        for labels in chain(
-            *(_gap_cuts(*view) for view in own), _side_cuts(own[0]), _spanning_tree_cuts(own[0])
-        ):
-            groups = _merge_strays(own[0], labels)
+        gaps = chain(*(_gap_cuts(*view) for view in own), _spanning_tree_cuts(own[0]))
+        for groups in chain((_merge_strays(own[0], each) for each in gaps), _side_cuts(own[0])):
             if len(groups) > 1 and not _on_a_grid(values, sizes, groups):
                 return [part for group in groups for part in _split(views, members[group])]
     return [members]
 
 
-def _side_cuts(curves: _Curves) -> Iterator[Indices]:
+def _side_cuts(curves: _Curves) -> Iterator[list[Indices]]:
     """Left and right of the line from start to goal, if every demo stays far from that line.
 
     This takes no test of chance, which few demos cannot pass: the mean would go where none went.
     """
-    swings = _between_ends(curves.values)
-    sides = np.sign(swings.sum(axis=2, keepdims=True))
-    outward = swings * sides
-    far = (outward.min(axis=1) * curves.sizes[:, None] > 2 * _DETOUR).sum(axis=1) > len(_PHASE) / 4
-    for channel in far.nonzero()[0].tolist():
-        left = sides[channel, :, 0] > 0
-        if left.any() and not left.all():
-            ours, theirs = outward[channel, left], outward[channel, ~left]
-            gap = (ours.min(axis=0) + theirs.min(axis=0)).max()
-            # A few demos of one wide route miss its middle by chance, but then seldom agree.
-            spread = max(np.ptp(side.max(axis=1)) for side in (ours, theirs))
-            if gap > _WIDE and spread <= _TIGHT * (len(left) - 2) ** 2 * gap:
-                yield left.astype(np.intp)
+    paths = curves.values * curves.sizes[:, None, None]
+    if not len(paths):
+        return
+    swings = _between_ends(paths)
+    apart = (swings - swings.mean(axis=1, keepdims=True)).reshape(len(paths), -1)
+    if np.vdot(apart, apart) < _DETOUR**2:
+        return
+    across = np.linalg.eigh(apart @ apart.T)[1][:, -1]  # the direction in which they differ most
+    swings = np.tensordot(across, swings, 1)
+    left = swings.sum(axis=1) > 0
+    if left.any() and not left.all():
+        ours, theirs = swings[left], -swings[~left]
+        clearances = np.array([ours.min(axis=0), theirs.min(axis=0)])
+        gap = clearances.sum(axis=0).max()
+        # A few demos of one wide route miss its middle by chance, but then seldom agree.
+        spread = max(np.ptp(side.max(axis=1)) for side in (ours, theirs))
+        wide = gap > _WIDE * np.ptp(np.tensordot(across, paths, 1))
+        clearance = clearances.min(axis=0).max()
+        tight = spread <= _TIGHT * (len(left) - 2) ** 2 * clearance
+        if wide and tight and clearance > max(_DETOUR, _EVEN * gap):
+            yield [np.flatnonzero(left), np.flatnonzero(~left)]
 
 
 def _spanning_tree_cuts(curves: _Curves) -> Iterator[Indices]:
@@ -216,33 +224,16 @@ def _cut(scores: Array, n_groups: int) -> tuple[Indices, Array, Array]:
     return labels, tail + ways + sizes, np.diff(means).min(axis=1)
 
 
-def _fewest_for_route(n_demos: int) -> int:
-    """The demos that make a route."""
-    return 2 if n_demos <= 8 else 3
-
-
 def _merge_strays(curves: _Curves, labels: Indices) -> list[Indices]:
-    """Demos that are too few for a route join the nearest, unless they pass on its other side."""
+    """The groups. Demos that are too few for a route join the nearest one."""
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     groups.sort(key=len, reverse=True)
     means = np.array([curves.values[:, group].mean(axis=1) for group in groups])
-    routes = {0: groups[0]}
-    for index, group in enumerate(groups[1:], 1):
-        nearest = min(routes, key=lambda route: np.square(means[route] - means[index]).sum())
-        enough = len(group) >= _fewest_for_route(len(labels))
-        if enough or _are_opposite(means[nearest], means[index], curves.sizes):
-            routes[index] = group
-        else:
-            routes[nearest] = np.union1d(routes[nearest], group)
-    return list(routes.values())
-
-
-def _are_opposite(first: Array, second: Array, sizes: Array) -> bool:
-    """Whether two paths swing wide to either side of the line between their ends."""
-    ours, theirs = _between_ends(first), _between_ends(second)
-    swing = np.minimum(np.abs(ours), np.abs(theirs)) * (ours * theirs < 0)
-    wide = np.abs(ours - theirs) > _WIDE
-    return bool((wide & (swing * sizes[:, None] > _DETOUR)).any())
+    routes = groups[: max(sum(len(group) >= 2 + (len(labels) > _FEW) for group in groups), 1)]
+    for group, mean in zip(groups[len(routes) :], means[len(routes) :], strict=True):
+        nearest = np.square(means[: len(routes)] - mean).sum(axis=(1, 2)).argmin()
+        routes[nearest] = np.union1d(routes[nearest], group)
+    return routes
 
 
 def _on_a_grid(values: Array, sizes: Array, groups: list[Indices]) -> bool:

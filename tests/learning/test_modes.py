@@ -93,6 +93,14 @@ def test_few_demos_may_pass_a_post_closer_on_one_side(bulges):
     assert list(map(len, members(round_a_post(bulges)))) == [len(bulges) - 1, 1]
 
 
+@pytest.mark.parametrize("bulges", [(1, -1), (1, 1.05, -1), (1, 1.1, 0.95, -1)])
+@pytest.mark.parametrize("heading", [0.0, 0.8])
+def test_a_thin_post_is_found_whichever_way_the_path_heads(bulges, heading):
+    turn = np.array([[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]])
+
+    assert groups(np.c_[M, 0.15 * b * BUMP] @ turn for b in bulges)[-1] == [len(bulges) - 1]
+
+
 @pytest.mark.parametrize("n_demos", [3, 4, 7])
 def test_loud_vibration_is_no_route(n_demos):
     rng = np.random.default_rng(0)
