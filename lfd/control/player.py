@@ -117,7 +117,7 @@ class Player:
         playing, mode = self._playing, initial.prior
         self._replanner = self._scene = None
         if mode and initial.posterior and initial.request:
-            pending = PendingViaPoints.of(initial.posterior)
+            pending = PendingViaPoints(initial.posterior)
             self._replanner = Replanner(mode, initial.request, transitions, pending)
             if initial.source and initial.source.framing:
                 self._scene = SceneFollower(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,24 +41,28 @@ _MOST_SLOWINGS = 6
 _END = np.ones(1)
 
 
-class PendingViaPoints(NamedTuple):
-    """The via-points between the ends, which a replan has to keep.
+class PendingViaPoints:
+    """The via-points between the ends that a mode was conditioned on, which a replan has to keep.
 
-    Args:
-        last: The nominal time of the last of them.
-        timed_until: That of the last one with a time or a velocity, which slowing would miss.
+    Attributes:
+        pins: Their rows, at the values of its mean.
     """
 
-    pins: Observations
-    last: float
-    timed_until: float
+    def __init__(self, mode: Mode) -> None:
+        self.pins, self._seen, self._timing = mode.pins, mode.observed, mode.timing
 
-    @classmethod
-    def of(cls, mode: Mode) -> PendingViaPoints:
-        """Those that a mode was conditioned on, at the values of its mean."""
-        pins, seen = mode.pins, mode.observed
-        phases = [pins.phase.max(initial=0.0), seen.phase[seen.timed].max(initial=0.0)]
-        return cls(pins, *mode.timing.time_at(phases).tolist())
+    @cached_property
+    def last(self) -> float:
+        """The nominal time of the last of them."""
+        return self._time_of_last(self.pins.phase)
+
+    @cached_property
+    def timed_until(self) -> float:
+        """That of the last one with a time or a velocity, which slowing would miss."""
+        return self._time_of_last(self._seen.phase[self._seen.timed])
+
+    def _time_of_last(self, phases: Array) -> float:
+        return float(self._timing.time_at(phases.max())) if phases.size else 0.0
 
 
 class Replan(NamedTuple):
@@ -151,9 +156,7 @@ class Replanner:
             )
         if not (pins := self.pending.pins).phase.size:
             return change
-        kept = Observations.joined(
-            [pins._replace(value=0 * pins.value), self._at_keypoints(change)]
-        )
+        kept = self._with_keypoints(pins._replace(value=0 * pins.value), change)
         return splice(self._prior.basis, change, change, range(self._prior.basis.n_spans), kept)
 
     def resolve(
@@ -177,12 +180,14 @@ class Replanner:
 
     def drop_via_points(self, active: Replan) -> Replan:
         """With no via-points to keep but those built into the skill."""
-        return active._replace(pending=PendingViaPoints.of(self._prior))
+        return active._replace(pending=PendingViaPoints(self._prior))
 
     def through(self, active: Replan, now: float, via: Sequence[ResolvedViaPoint]) -> Replan:
         """Through new via-points. Those at phase 1 set the goal."""
         reference, tau = active.reference, active.scaling.value(now)
-        prior = replace(self._prior, mean=self._prior.mean + self.displacement)
+        prior = self._prior  # with what it has cached
+        if np.count_nonzero(self.displacement):
+            prior = replace(prior, mean=prior.mean + self.displacement)
         if reference.offset.final.any():
             if reference.offset.state(max(tau, 0.0)).any():
                 raise InfeasibleError("It is too late for via-points: the path has been left.")
@@ -202,8 +207,8 @@ class Replanner:
         for point, phase in zip(via, phases, strict=False):
             if phase <= reached or (phase == 1 and point.moves):
                 raise InfeasibleError(f"At phase {reached:.2f}, it is too late for {point.label}.")
-        active = active._replace(reference=reference, pending=PendingViaPoints.of(mode))
-        held = Observations.joined([mode.pins, self._at_keypoints(mode.mean)])
+        active = active._replace(reference=reference, pending=PendingViaPoints(mode))
+        held = self._with_keypoints(active.pending.pins, mode.mean)
         new_path = _NewPath(mode.mean, range(prior.basis.n_spans), held)
         if found := self._splice_and_slow(active, now, new_path, 0.0, np.inf):
             return found
@@ -323,8 +328,12 @@ class Replanner:
         kept = active.junction if active.scaling.value(active.scaling.end) > tau else 0
         return max(int(self._knot_times.searchsorted(planned)), kept)
 
-    def _at_keypoints(self, coefficients: Array) -> Observations:
-        return replace(self._prior, mean=coefficients).as_met(self._keypoints)
+    def _with_keypoints(self, pins: Observations, coefficients: Array) -> Observations:
+        """Pins, and rows that hold the keypoints where some coefficients have them."""
+        if not self._keypoints.phase.size:
+            return pins
+        held = replace(self._prior, mean=coefficients).as_met(self._keypoints)
+        return Observations.joined([pins, held])
 
     def _check_limits_cover(self, travel: Array) -> None:
         """Limit files must cover a coordinate that the first plan left still and this one moves."""

@@ -19,21 +19,15 @@ def splice(basis: Basis, present: Array, new: Array, spans: range, pins: Observa
     They differ from ``new`` by a minimum-jerk curve: a quintic, plus a truncated power at each
     pin. Any spline is continuous to its second derivative, and so is the result.
     """
-    junction, first, stop, joins = (
-        spans.start,
-        spans.start + 3,
-        spans.stop + 3,
-        _joins(basis, spans),
-    )
-    spliced = new.copy()
+    junction, first, stop = spans.start, spans.start + 3, spans.stop + 3
+    spliced, joins = new.copy(), _joins(basis, spans)
     spliced[first:stop] += joins[3:, :3] @ (present - new)[junction:first]
     spliced[:first] = present[:first]
-    if (
-        ahead := (pins.phase > basis.breaks[junction]) & (pins.phase < basis.breaks[spans.stop])
-    ).any():
+    ahead = (pins.phase > basis.breaks[junction]) & (pins.phase < basis.breaks[spans.stop])
+    if ahead.any():
         pins = pins.select(ahead)
         phase, order = pins.phase, pins.derivative
-        rows = np.where(order[:, None], basis.matrix(phase, 1), basis.matrix(phase))
+        rows = basis.matrix(phase, order)
         powers = _truncated_powers(basis, spans, phase, 5.0 - order)
         shapes = (powers - joins @ np.vstack([powers[:3], powers[-3:]]))[3:]
         misses = pins.value - ((rows @ spliced) * pins.weights).sum(axis=1)

@@ -148,7 +148,7 @@ class Basis:
         table = (_DIFFERENTIATE[:, None] @ self.polynomials[spans]).transpose(0, 3, 2, 1)
         return np.ascontiguousarray(table / self.widths[spans] ** _FOUR[..., None, None])
 
-    def matrix(self, phase: Array, derivative: int = 0) -> Array:
+    def matrix(self, phase: Array, derivative: int | Indices = 0) -> Array:
         """The design matrix, shape (n_steps, size)."""
         return _scatter(*self.local(phase, derivative), self.size)
 

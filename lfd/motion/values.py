@@ -19,7 +19,7 @@ def column(name: str, channels: Sequence[str]) -> int:
     return channels.index(name)
 
 
-def frozen_values(values: Values, what: str) -> Values:
+def frozen_values(values: Values, what: str) -> float | tuple[float, ...] | dict[str, float]:
     """A checked copy, for objects that hold values before they meet any channels."""
     if type(values) is float and math.isfinite(values):
         return values
