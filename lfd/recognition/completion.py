@@ -23,9 +23,10 @@ from lfd.stats.threads import one_thread
 
 _LATEST = 0.995  # phase; a motion that is over still gets a short rest
 _MOST_VALUES = 72  # that a mode is conditioned on, unless that leaves fewer than three samples
-_FADE, _VEER = 0.15, 0.04  # the phase over which a miss in position, and in velocity, dies away
-_RAMP = 0.08  # of the whole motion's time, in which the rest changes its speed
-_RECENT = 0.05  # of phase, over which the last velocity is measured
+# In spans of the basis, so that a long task is joined as closely as a short one:
+_FADE, _VEER = 7.2, 1.9  # over which a miss in position, and in velocity, dies away
+_RAMP = 3.8  # in which the rest changes its speed
+_RECENT = 2.4  # over which the last velocity is measured
 _FARTHEST, _FASTEST = 10.0, 30.0  # times the skill's size and speed; more is another unit
 _NUDGE = 1e-6
 
@@ -68,7 +69,8 @@ def complete(skill: MovementPrimitive, observed: Trajectory, *, rate: float = 10
     partial = PartialObservation(modes[best], observed.time, partials[best].values)
     mode, first_rate = _blend_in(partial, phase, phase_rate)
     mode = _match_branch(_match_switches(mode, values[-1], phase), values[-1], phase)
-    rest = render([mode.path], _timing(phase, first_rate, phase_rate), rate)[0]
+    timing = _timing(phase, first_rate, phase_rate, _RAMP / mode.basis.n_spans)
+    rest = render([mode.path], timing, rate)[0]
     return Completion(phase, rest, speed, posterior)
 
 
@@ -173,7 +175,10 @@ def _match_branch(mode: Mode, last: Array, phase: float) -> Mode:
 def _blend_in(partial: PartialObservation, phase: float, phase_rate: float) -> tuple[Mode, float]:
     """The mode blended into the last observed position and velocity, and its phase rate."""
     mode, basis, seen = partial.mode, partial.mode.basis, partial.coordinates
-    last, velocity = partial.values[-1], _last_velocity(partial, _RECENT / phase_rate)
+    last, velocity = (
+        partial.values[-1],
+        _last_velocity(partial, _RECENT / basis.n_spans / phase_rate),
+    )
     here = np.array([phase])
     tangent = np.diff(mode.path.position(phase + np.array([0, _NUDGE])), axis=0)[0] / _NUDGE
     tangent, moving = tangent * partial.gain, np.nan_to_num(velocity) * partial.gain
@@ -187,7 +192,7 @@ def _blend_in(partial: PartialObservation, phase: float, phase_rate: float) -> t
     miss = partial.encode(np.stack([last, last + dt * velocity]), both)
     miss = (miss - mode.path.coordinates(both))[:, seen]
     miss[1] = (miss[1] - miss[0]) / dt / max(first_rate, phase_rate / 4)
-    away = basis.grid - phase
+    away = (basis.grid - phase) * basis.n_spans
     shapes = np.c_[np.exp(-((away / _FADE) ** 2)), away * np.exp(-((away / _VEER) ** 2))]
     bumps, mean = basis.project(shapes), mode.mean.copy()
     effect = np.vstack([basis.evaluate(bumps, here, derivative) for derivative in (0, 1)])
@@ -205,9 +210,13 @@ def _last_velocity(partial: PartialObservation, window: float) -> Array:
     return velocity
 
 
-def _timing(phase: float, first_rate: float, phase_rate: float) -> TimeLaw:
-    """A trapezoidal phase rate: from ``first_rate`` to ``phase_rate``, then to rest."""
-    ramp = min(_RAMP, (1 - phase) / 2.5) / phase_rate
+def _timing(phase: float, first_rate: float, phase_rate: float, longest: float) -> TimeLaw:
+    """A trapezoidal phase rate: from ``first_rate`` to ``phase_rate``, then to rest.
+
+    Args:
+        longest: The phase that either ramp may take.
+    """
+    ramp = min(longest, (1 - phase) / 2.5) / phase_rate
     begun, ending = phase + ramp * (first_rate + phase_rate) / 2, 1 - ramp * phase_rate / 2
     braking = ramp + (ending - begun) / phase_rate
     knots = [

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 import lfd
 from lfd import LfdError, MovementPrimitive, Trajectory
 from tests.synthetic import minimum_jerk
-from tests.tasks import task
+from tests.tasks import PICK, PLACE, task
 
 TIME = np.linspace(0.0, 2.0, 201)
 S = minimum_jerk(TIME / 2)
@@ -211,3 +211,13 @@ def test_waiting_at_a_grasp_does_not_hurry_the_rest():
 
     for share in (0.6, 0.7, 0.8):
         assert lfd.complete(skill, beginning(new, share)).speed == pytest.approx(1, abs=0.35)
+
+
+def test_the_rest_of_a_long_task_sets_off_as_observed_and_stays_above_the_table():
+    *demos, seen = task([PICK, PLACE] * 5, n_demos=4)
+    skill = lfd.fit(demos)
+
+    for share in np.linspace(0.2, 0.8, 7):
+        rest = lfd.complete(skill, seen.between(0, share * seen.duration), rate=20).rest
+
+        assert rest.position[:, 2].min() > PICK[2] - 0.015
