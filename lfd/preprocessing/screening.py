@@ -163,7 +163,8 @@ def _find_incomplete(arm: Paths, origins: Array | None, retreats: Array) -> dict
     squares = (some**2).sum(axis=2)[..., None] - 2 * some @ typical + (typical**2).sum(axis=0)
     strays, missed = (np.sqrt(squares.min(axis=axis).max(axis=1).clip(0)) for axis in (2, 1))
     on_path, missed = strays < _ON_PATH, np.max([missed, start, end], axis=0)
-    partial, elsewhere = on_path & _find_outliers(missed), _find_outliers(end)
+    partial = on_path & (_find_outliers(missed) | _stop_short(paths, medoid, apart))
+    elsewhere = _find_outliers(end)
     # To stop in mid-motion where most come to rest, or at a release that most move on from, is
     # evidence in itself.
     last_speed = arm.steps[:, -1] / (arm.steps.mean(axis=1) + 1e-300)
@@ -184,6 +185,22 @@ def _find_incomplete(arm: Paths, origins: Array | None, retreats: Array) -> dict
                 else "it ends far from where all the others end"
             )
     return reasons if 2 * len(reasons) < len(paths) else {}
+
+
+def _stop_short(paths: Array, medoid: int, apart: Array) -> Mask:
+    """Which paths are a beginning of the medoid, and leave out more than a straight way on.
+
+    Args:
+        apart: Their distances from it at equal shares of their arc lengths.
+    """
+    lengths = np.linalg.norm(np.diff(paths), axis=1).sum(axis=1)
+    usual = min(lengths[medoid], median(lengths))
+    short: Mask = usual - lengths - apart[:, -1] > _FAR
+    for index in np.flatnonzero(short):
+        steps = (np.arange(paths.shape[2]) * lengths[index] / lengths[medoid]).astype(np.intp)
+        beside = np.linalg.norm(paths[index] - paths[medoid][:, steps], axis=0)
+        short[index] = beside.mean() < apart[index].mean() / 2
+    return short
 
 
 def _compare_to_medoid(paths: Paths) -> tuple[Array, int]:

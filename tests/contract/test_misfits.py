@@ -17,7 +17,7 @@ from tests.preprocessing.motions import (
 )
 from tests.scenes import BUMP, round_a_post
 from tests.synthetic import M, T
-from tests.tasks import task
+from tests.tasks import strokes, task
 
 pytestmark = pytest.mark.filterwarnings("error")
 PATH = [HOME, PICK, OVER_PICK, OVER_PLACE, PLACE]
@@ -151,3 +151,13 @@ def test_three_widely_spread_demos_of_one_route_are_one_mode(method):
     demos = [lfd.Trajectory(T, np.c_[M, bulge * BUMP]) for bulge in (0.25, 0.5, -0.3)]
 
     assert len(lfd.fit(demos, method).modes) == 1
+
+
+def test_a_demo_that_ends_at_the_goal_but_leaves_out_the_last_stroke_is_left_out():
+    rng = np.random.default_rng(0)
+    points = np.array([HOME, PICK, OVER_PICK, OVER_PLACE, PLACE, OVER_PLACE])
+    takes = [points[:n] + rng.normal(0, 0.015, (n, 3)) for n in (6, 4, 6, 6)]
+    demos = [lfd.Trajectory(*strokes(each, np.ones(len(each) - 1), rng)) for each in takes]
+
+    with pytest.warns(lfd.LfdWarning, match="demo 1 is left out: it shows only a part"):
+        assert lfd.fit(demos).modes[0].members == (0, 2, 3)
