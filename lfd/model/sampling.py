@@ -36,9 +36,9 @@ class Sampler:
         shown[self._columns, np.arange(len(self._columns))] = 1 / DEMO_WEIGHT
         steps = slice(None, None, 1 + len(basis.grid) // _MOST_STEPS)
         deviations = basis.on_grid(factor.apply(shown).swapaxes(0, 1))[steps]
-        if factor.rank:
+        if factor.rank and (unconditioned := factor.truncated(0).apply(shown)).any():
             # A via-point where the demos leave no room magnifies them. Samples are not to ring.
-            before = basis.on_grid(factor.truncated(0).apply(shown).swapaxes(0, 1))[steps]
+            before = basis.on_grid(unconditioned.swapaxes(0, 1))[steps]
             usual, now = (
                 np.array([np.abs(np.diff(each, order, axis=0)).max() for order in (0, 2)]) + 1e-12
                 for each in (before, deviations)

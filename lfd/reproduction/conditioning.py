@@ -73,7 +73,8 @@ def condition_modes(
             mode = replace(mode, timing=mode.timing.lasting(positive(duration, "duration")))
         try:
             met = _condition(mode, via_points, hold_ends)
-            results.append(_slow_down(mode, met) if may_slow and duration is None else met)
+            slow = may_slow and duration is None
+            results.append(met._replace(mode=ease_detours(met.mode)) if slow else met)
         except InfeasibleError as error:
             failures.append(error)
     if not results:
@@ -101,17 +102,20 @@ def _condition(prior: Mode, via_points: Sequence[ResolvedViaPoint], hold_ends: b
         phases[surest] = guesses[surest][0]
 
 
-def _slow_down(prior: Mode, met: Conditioned) -> Conditioned:
-    """Slower where a via-point takes far more acceleration than the prior, as beside a grasp."""
-    mode, layout = met.mode, prior.space.layout
-    inner = mode.keypoints and any(phase % 1 for phase in met.phases)
+def ease_detours(mode: Mode) -> Mode:
+    """Slower where a via-point takes far more acceleration than the prior, as beside a grasp.
+
+    The result is for playing only: a chain or a velocity at an end needs the plain time law.
+    """
+    inner = mode.keypoints and mode.history and (mode.history.phase % 1).any()
     if not inner or mode.timed or mode.cycle or mode.textbook:
-        return met
+        return mode
+    prior, layout = mode.unconditioned, mode.space.layout
     arm = prior.space.spatial[: len(layout.plain)].nonzero()[0]
     curvatures = (each.path.coordinates(each.basis.breaks, 2) for each in (prior, mode))
     usual, peak = (np.abs(each.take(arm, axis=1)).max(initial=0.0) for each in curvatures)
     if peak <= _HARDEST * usual:
-        return met
+        return mode
     before, after = (
         np.ptp(each[:, arm], axis=0).max() for each in (prior.mean, mode.mean[[0, -1]])
     )
@@ -120,7 +124,7 @@ def _slow_down(prior: Mode, met: Conditioned) -> Conditioned:
     names = [layout.names[layout.plain[index]] for index in arm]
     limits = Limits(acceleration=dict.fromkeys(names, most / mode.duration**2)).match(layout)
     timing = Retiming(Curve.of(mode.path), mode.timing, limits).within_limits()
-    return met._replace(mode=replace(mode, timing=timing or mode.timing))
+    return replace(mode, timing=timing or mode.timing)
 
 
 def _condition_few_cycles(

@@ -16,7 +16,7 @@ from lfd.motion import Demonstrations, Trajectory
 from lfd.motion.values import Values
 from lfd.primitives import MovementPrimitive, check_skill
 from lfd.progress import track
-from lfd.reproduction.conditioning import condition_modes
+from lfd.reproduction.conditioning import condition_modes, ease_detours
 from lfd.reproduction.cycles import with_cycles
 from lfd.reproduction.planning import plan, plans, sample_plan
 from lfd.reproduction.request import Request, resolve_without_robot
@@ -60,7 +60,7 @@ def condition(
             skill, request.via_points, request.duration, request.limits
         )
     else:
-        results = condition_modes(skill, request.via_points, request.duration, may_slow=True)
+        results = condition_modes(skill, request.via_points, request.duration)
     evidence = [result.log_evidence for result in results]
     return MovementPrimitive.weighted([result.mode for result in results], evidence)
 
@@ -146,7 +146,7 @@ def sample(
     n, generator = count(n, "n", 1, 100_000), checks.generator(rng)
     if _is_free(limits, obstacles, robot, current):
         posterior = condition(skill, via, start=start, goal=goal, duration=duration)
-        motions = _free_samples(posterior, n, generator, rate)
+        motions = _free_samples(posterior, n, generator, rate, may_slow=duration is None)
     else:
         request = Request.parse(
             skill,
@@ -182,13 +182,15 @@ def _is_free(
 
 
 def _free_samples(
-    skill: MovementPrimitive, n: int, generator: np.random.Generator, rate: float
+    skill: MovementPrimitive, n: int, generator: np.random.Generator, rate: float, may_slow: bool
 ) -> list[Trajectory]:
     motions = []
     for mode, share in zip(skill.modes, generator.multinomial(n, skill.mode_weights), strict=True):
         if share:
             z = mode.draw(share, generator)
-            motions += render(mode.paths(z), mode.timing, rate)
+            motions += render(
+                mode.paths(z), (ease_detours(mode) if may_slow else mode).timing, rate
+            )
     return motions
 
 

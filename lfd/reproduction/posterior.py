@@ -143,9 +143,10 @@ def _gentler(prior: Mode, met: Mode, rows: Observations, offset: Array) -> Mode:
         return met
     base = posterior(prior, rows.select(at_anchor))[0] if at_anchor.any() else prior
     wanted = rows._replace(value=np.where(rows.std > 0, met.expected(rows), rows.value))
-    plain = deform(base, Observations.joined([base.as_met(prior.observed), wanted]))
+    wanted = Observations.joined([base.as_met(prior.observed), wanted])
+    plain = deform(base, wanted)
     cost, least = (travel(each) * roughness(each).max() for each in (met, plain))
-    gentler = cost > _WILD * least and not _unmet(plain, rows).any()
+    gentler = cost > _WILD * least and not _unmet(plain, wanted).any()
     return replace(met, mean=plain.mean) if gentler else met
 
 

@@ -66,7 +66,9 @@ def test_a_velocity_in_a_long_motion_changes_it_only_nearby():
 def test_a_far_via_point_beside_a_grasp_takes_more_time_unless_the_duration_is_given():
     skill = pick_and_place("promp")
     usual, grasp = lfd.reproduce(skill), next(k for k in skill.keypoints if k.holds)
-    vias = [ViaPoint(phase=grasp.until + gap, position={"y": -0.2}) for gap in (0.02, 0.025, 0.03)]
+    vias = [
+        ViaPoint(phase=grasp.until + gap, position={"y": -0.3}) for gap in np.arange(2, 8) / 100
+    ]
 
     motions = {lfd.reproduce(skill, via).duration: via for via in vias}
     aside = motions[max(motions)]
@@ -76,6 +78,9 @@ def test_a_far_via_point_beside_a_grasp_takes_more_time_unless_the_duration_is_g
     assert usual.duration < motion.duration == limited.duration < 1.1 * usual.duration
     assert_allclose(acts(motion), [PICK, PLACE], atol=0.005)
     assert lfd.reproduce(skill, aside, duration=usual.duration).duration == usual.duration
+    conditioned = lfd.condition(skill, aside)
+    assert lfd.reproduce(conditioned).duration == motion.duration
+    assert lfd.chain([conditioned, skill]).duration == pytest.approx(2 * usual.duration)
 
 
 def test_a_far_request_in_one_channel_excuses_no_swing_in_another():
