@@ -26,7 +26,7 @@ _ANY_CHANNEL = 0.04  # for a route in a channel that is tiny, as it may have ano
 _GOALS, _OFFSET = 0.05, 0.1  # for a gap between ends, and the least size of a channel that has one
 _NARROW, _WIDE = 0.12, 0.65  # gaps, as shares of a channel's range: never split; at the full risk
 _DETOUR = 0.12  # of the motion's size: so far to the other side, even one demo is a route
-_EVEN = 0.28  # of the gap between the sides: the least that lies on either side of the line
+_EVEN = 0.28  # of the gap between the sides: the least on either side of the line, for three demos
 _TIGHT = 0.14  # of that lesser part: the spread of two demos on one side; more may spread more
 _RESTLESS = 5.0  # times its range that a channel travels, if it is noise or vibration
 _WOBBLE = 0.5  # the least range of a quaternion's parts, since a wrist wobbles by a few degrees
@@ -109,12 +109,11 @@ def _side_cuts(curves: _Curves) -> Iterator[list[Indices]]:
     This takes no test of chance, which few demos cannot pass: the mean would go where none went.
     """
     paths = curves.values * curves.sizes[:, None, None]
-    if not len(paths):
-        return
     swings = _between_ends(paths)
-    apart = (swings - swings.mean(axis=1, keepdims=True)).reshape(len(paths), -1)
-    if np.vdot(apart, apart) < _DETOUR**2:
+    apart = swings - swings[:, :1]
+    if np.square(apart).sum(axis=0).max() < (2 * _DETOUR) ** 2:
         return
+    apart = (apart - apart.mean(axis=1, keepdims=True)).reshape(len(paths), -1)
     across = np.linalg.eigh(apart @ apart.T)[1][:, -1]  # the direction in which they differ most
     swings = np.tensordot(across, swings, 1)
     left = swings.sum(axis=1) > 0
@@ -126,8 +125,9 @@ def _side_cuts(curves: _Curves) -> Iterator[list[Indices]]:
         spread = max(np.ptp(side.max(axis=1)) for side in (ours, theirs))
         wide = gap > _WIDE * np.ptp(np.tensordot(across, paths, 1))
         clearance = clearances.min(axis=0).max()
-        tight = spread <= _TIGHT * (len(left) - 2) ** 2 * clearance
-        if wide and tight and clearance > max(_DETOUR, _EVEN * gap):
+        evidence = max(len(left) - 2, 1)
+        even = clearance > max(_DETOUR, _EVEN * gap / evidence)
+        if wide and even and spread <= _TIGHT * evidence**2 * clearance:
             yield [np.flatnonzero(left), np.flatnonzero(~left)]
 
 

@@ -15,7 +15,7 @@ from lfd.stats.kernels import matern32, matern52
 
 _MOST_SPANS = 3000
 _STROKE = 2.0  # times the RMS speed over the RMS acceleration: a stroke's length, as a kernel's
-_RISE = 2.5  # spans
+_RISE = 2.5  # spans: a spline that had to leave its rest for a row within fewer would ring
 _LONGEST = 0.3  # of phase, for a channel that hardly accelerates
 
 
@@ -59,23 +59,17 @@ def deform(mode: Mode, exact: Observations) -> Mode:
         within = rows & (first <= exact.phase) & (exact.phase <= last)
         return named.compress((named != coordinate[within, None]).all(axis=0))
 
-    # A spline that had to leave its rest for a row within fewer spans would ring.
-    spans = np.interp(
-        exact.phase[placed & (miss > 1e-9 * mode.scale[coordinate])],
-        basis.breaks,
-        np.arange(len(basis.breaks)),
-    )
-    still = basis.breaks[
-        (np.abs(np.arange(len(basis.breaks))[:, None] - spans) > _RISE).all(axis=1)
-    ]
+    index = np.arange(len(basis.breaks))
+    moved = np.interp(exact.phase[miss > 1e-9 * mode.scale[coordinate]], basis.breaks, index)
+    still = basis.breaks[(np.abs(index[:, None] - moved) > _RISE).all(axis=1)]
     for each in mode.keypoints:
         if each.holds or each.kind == "dwell":
             during = still[(each.phase < still) & (still < each.until)]
             kept.append((each.middle, unnamed(placed, each.phase, each.until), 0))
             kept.append((during[:, None], unnamed(~placed, each.phase, each.until), 1))
     kept += [(end, unnamed(placed, end - length / 2, end + length / 2), 0) for end in (0.0, 1.0)]
-    for index in unnamed(~placed, 0.0, 1.0):
-        kept.append((exact.phase[(miss * (coordinate == index)).argmax()], index, 1))
+    for own in unnamed(~placed, 0.0, 1.0):
+        kept.append((exact.phase[(miss * (coordinate == own)).argmax()], own, 1))
     rows = Observations.joined(Observations.of_coordinates(len(mode.scale), *each) for each in kept)
     place = basis.greville / length
     mean, _ = _correct(mode, Observations.joined([exact, mode.as_met(rows)]), place, matern32)

@@ -93,7 +93,9 @@ def test_few_demos_may_pass_a_post_closer_on_one_side(bulges):
     assert list(map(len, members(round_a_post(bulges)))) == [len(bulges) - 1, 1]
 
 
-@pytest.mark.parametrize("bulges", [(1, -1), (1, 1.05, -1), (1, 1.1, 0.95, -1)])
+@pytest.mark.parametrize(
+    "bulges", [(1, -1), (1, 1.05, -1), (1, 1.1, 0.95, -1), (1, 1.1, 0.9, 1, -3.5)]
+)
 @pytest.mark.parametrize("heading", [0.0, 0.8])
 def test_a_thin_post_is_found_whichever_way_the_path_heads(bulges, heading):
     turn = np.array([[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]])
