@@ -28,6 +28,7 @@ _SLACK = 0.05  # of a coordinate's range: a smaller offset says little about the
 _SLACK_LENGTH = 0.25  # of phase, which turns that into a slope
 _FARTHEST = 6.0  # standard deviations that any one value may count against a route
 _HARDEST = 3.0  # times the prior's peak acceleration: a via-point that needs more takes more time
+_SLIGHT = 0.02  # of a coordinate's range: a smaller detour is not worth the time to check it
 _MINIMUM_JERK = 5.77  # the peak acceleration of such a move of unit length and duration
 
 
@@ -111,6 +112,8 @@ def ease_detours(mode: Mode) -> Mode:
     if not inner or mode.timed or mode.cycle or mode.textbook:
         return mode
     prior, layout = mode.unconditioned, mode.space.layout
+    if (np.abs(mode.mean - prior.mean) <= _SLIGHT * mode.scale).all():
+        return mode
     arm = prior.space.spatial[: len(layout.plain)].nonzero()[0]
     curvatures = (each.path.coordinates(each.basis.breaks, 2) for each in (prior, mode))
     usual, peak = (np.abs(each.take(arm, axis=1)).max(initial=0.0) for each in curvatures)
