@@ -104,19 +104,22 @@ def _decompose(design: Array) -> tuple[Array, Array, Array, float]:
 
 
 def _compress(rows: Array, residual: Array, std: Array) -> tuple[Array, Array, Array, float]:
-    """The same evidence in no more noisy rows than ``z`` has entries, by a QR decomposition.
+    """The same evidence in no more noisy rows than the entries of ``z`` that they concern, by QR.
 
     Also the log-density of the rest, on which ``z`` has no bearing.
     """
-    soft, n_latent = std > _NEGLIGIBLE, rows.shape[1]
-    if (n_spare := int(soft.sum()) - n_latent) <= 0:
+    soft = std > _NEGLIGIBLE
+    used = np.flatnonzero(rows[soft].any(axis=0))
+    if (n_spare := int(soft.sum()) - len(used)) <= 0:
         return rows, residual, std, 0.0
-    white = np.column_stack([rows[soft], residual[soft]]) / std[soft, None]
+    white = np.column_stack([rows[np.ix_(soft, used)], residual[soft]]) / std[soft, None]
     white = np.asarray(np.linalg.qr(white, "r"))
     log_rest = -0.5 * (white[-1, -1] ** 2 + n_spare * _LOG_2PI) - np.log(std[soft]).sum()
+    few = np.zeros((len(used), rows.shape[1]))
+    few[:, used] = white[:-1, :-1]
     return (
-        np.vstack([rows[~soft], white[:-1, :-1]]),
+        np.vstack([rows[~soft], few]),
         np.append(residual[~soft], white[:-1, -1]),
-        np.append(std[~soft], np.ones(n_latent)),
+        np.append(std[~soft], np.ones(len(used))),
         float(log_rest),
     )
