@@ -116,7 +116,7 @@ def render(paths: Sequence[SplinePath], timing: TimeLaw, rate: float) -> list[Tr
     names, kinds = space.layout.names, space.layout.kinds
     time = sample_times(timing.duration, rate, len(paths) * len(names))
     phase = timing.at(time)[0]
-    coefficients = np.array([path.coefficients for path in paths]).swapaxes(0, 1)
+    coefficients = np.stack([path.coefficients for path in paths], axis=1)
     coordinates = space.basis.evaluate(coefficients - coefficients[0], phase)
     coordinates += coefficients[0]
     return [
