@@ -65,7 +65,7 @@ def evaluate(demos: Demos, method: str = "promp", *, folds: int = FOLDS, **optio
     """
     preparation, options = Preparation.split(options)
     backend(method).check_options(options)
-    return CrossValidation(demos, preparation, folds).score(method, options)
+    return CrossValidation(demos, preparation, folds, keep=False).score(method, options)
 
 
 class _Fold(NamedTuple):
@@ -74,9 +74,15 @@ class _Fold(NamedTuple):
 
 
 class CrossValidation:
-    """Folds, each prepared as ``fit`` prepares it, on which any backend can be scored."""
+    """Folds, each prepared as ``fit`` prepares it, on which any backend can be scored.
 
-    def __init__(self, demos: Demos, preparation: Preparation, folds: int = FOLDS) -> None:
+    Args:
+        keep: Whether to keep the folds for the next backend. Each holds a copy of the demos.
+    """
+
+    def __init__(
+        self, demos: Demos, preparation: Preparation, folds: int = FOLDS, *, keep: bool = True
+    ) -> None:
         folds = count(folds, "folds", 2)
         demos, layout = preprocessing.repair_demos(demos)
         # With declared kinds, a fold without the one demo that shows a kind still has it.
@@ -92,13 +98,15 @@ class CrossValidation:
         scored = [members[round(i)] for i in np.linspace(0, len(members) - 1, n_scored)]
         shown = Demonstrations(route.demos[row] for route, row in (self._places[i] for i in scored))
         self._metrics = Metrics(shown, self._routes[0].layout)
-        self._folds = [self._fold(scored[first::folds]) for first in range(min(folds, n_scored))]
+        self._held_out = [scored[first::folds] for first in range(min(folds, n_scored))]
+        self._kept = [*map(self._fold, self._held_out)] if keep else []
 
     @one_thread
     def score(self, method: str, options: Mapping[str, Any]) -> Scores:
         """Fit and score every fold."""
         seconds, scores = [], []
-        for fold in track(self._folds, f"Evaluating {method}"):
+        for index in track(range(len(self._held_out)), f"Evaluating {method}"):
+            fold = self._kept[index] if self._kept else self._fold(self._held_out[index])
             began = time.perf_counter()
             with warnings.catch_warnings(action="ignore", category=LfdWarning):
                 skill = learn(fold.routes, method, options)
@@ -113,7 +121,7 @@ class CrossValidation:
             return Scores._make([method.lower(), *[None] * rows.shape[1], *timed, 0, {}])
         by_channel = dict(zip(self._metrics.names, misses.mean(axis=0).tolist(), strict=True))
         averages = rows.mean(axis=0).tolist()
-        return Scores._make([method.lower(), *averages, *timed, len(self._folds), by_channel])
+        return Scores._make([method.lower(), *averages, *timed, len(seconds), by_channel])
 
     def _fold(self, held_out: list[int]) -> _Fold:
         kept = [index for index in sorted(self._places) if index not in held_out] or held_out
