@@ -52,6 +52,8 @@ def fit_gaussians(
         PRECISE * aligned.size,
         by_axis=not is_rotated,
     )
+    if measured:
+        weights = at_phases(weights, _ahead_of_lag(aligned, selection, commanded, coarse))
     shares = weights.mean(axis=1)
     if channels.oriented:
         shares = regress_weights(_sample(actual.twists, coarse), shares, PARALLEL)[:, 0]
@@ -116,6 +118,30 @@ class _Deviations(NamedTuple):
             return cls(np.array(points), none, np.array(residuals), np.zeros(0))
         means, twists = zip(*(each.orientations(tool, base) for each, base in pairs), strict=True)
         return cls(*map(np.array, (points, means, residuals, twists)))
+
+
+def _ahead_of_lag(
+    aligned: AlignedScenes, selection: FrameSelection, commanded: Array, phase: Array
+) -> Array:
+    """For a command at each phase, the phase at which the robot will have followed it.
+
+    A command has to hand over between frames that much earlier than the robot did, or the robot
+    is still on its way over when it meets the object. The delay is fitted as lead = delay *
+    velocity. It fades out at each anchor, and does not count while an object is being moved.
+    """
+    is_free = np.ones(len(aligned.phase))
+    for each in aligned.manipulations:
+        is_free[each.begin : each.end + 1] = 0.0
+    lead = transforms.origin(commanded - aligned.tool).mean(axis=0)
+    velocity = np.gradient(transforms.origin(aligned.tool).mean(axis=0), aligned.phase, axis=0)
+    velocity *= is_free[:, None]
+    delay = (lead * velocity).sum() / (np.square(velocity).sum() or 1.0)
+    if delay <= 0:
+        return phase
+    anchors = np.unique(aligned.phase[[step for step, _ in selection.anchors]])
+    after = anchors[:-1].searchsorted(phase, side="right")
+    fade = np.tanh(np.abs(phase - anchors[[after - 1, after]]) / delay).prod(axis=0)
+    return np.asarray(phase + delay * fade * np.interp(phase, aligned.phase, is_free))
 
 
 def _precision(weights: Array) -> Array:

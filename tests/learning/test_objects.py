@@ -10,6 +10,7 @@ import lfd
 from lfd import Frame, LfdError, Trajectory
 from lfd.reproduction.scene_tracking import SceneTracker
 from lfd.runs.example import synthetic_demos
+from tests.synthetic import minimum_jerk
 from tests.tasks import HOME, PICK, PLACE, UP, XYZ, acts, presses, strokes
 
 FLAT = np.array([1.0, 1.0, 0.0])
@@ -267,6 +268,22 @@ def test_with_commands_the_motion_presses_as_shown(commands, frames, tmp_path):
     assert mode.basis.evaluate(mode.lead, np.array([0.05, 0.5]))[:, 2] == pytest.approx(
         [0, -0.02], abs=0.002
     )
+
+
+def test_a_command_follows_a_moved_goal_as_far_ahead_of_the_robot_as_in_the_demos():
+    time, shift = np.linspace(0, 1.2, 61), np.array([0, 0.2, 0])
+    sent, hand = (minimum_jerk((time - delay).clip(0, 1))[:, None] for delay in (0, 0.15))
+    goals = np.random.default_rng(0).normal(PICK, 0.06, (5, 3))
+    demos = [recording(time, HOME + hand * way, sent=HOME + sent * way) for way in goals - HOME]
+    skill = lfd.fit(demos, frames="ends", commands="sent_*")
+    here, there = (
+        lfd.place(skill, {"goal": Frame(goal)}).predict(np.linspace(0, 1, 101)).mean
+        for goal in (PICK, PICK + shift)
+    )
+    halfway = np.abs(here[:, 0] - (HOME + PICK)[0] / 2).argmin()
+
+    assert (there - here)[[0, -1]] == pytest.approx(np.outer([0, 1], shift), abs=0.002)
+    assert (there - here)[halfway] == pytest.approx(shift / 2, abs=0.015)
 
 
 @pytest.mark.parametrize(
