@@ -160,7 +160,8 @@ class SceneFollower:
         moved = [framing.names[m.frame] for m in framing.manipulations if m.begin <= phase <= m.end]
         scene = self._filter.update(seen, tool, moved)
         yield False
-        self._required = self._tracker.update(phase, scene, measured, self._filter.in_world)
+        sent = self._initial.as_taught(playing.last.position)
+        self._required = self._tracker.update(phase, scene, measured, self._filter.in_world, sent)
         self.lost = self._tracker.lost
         if self._unknown:
             self._sought |= framing.mentioned(given)

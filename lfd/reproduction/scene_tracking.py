@@ -17,11 +17,12 @@ from lfd.reproduction.placing import Placer
 
 # Shares of the tolerance on where an object is left:
 _STEADY = 0.05  # one that gains less than this in _N_STEADY updates has stopped
-_SHORT = 0.3  # one that stops further off at the very end is pushed on
+_SHORT = 0.15  # one that stops further off at the very end is pushed on
 _FURTHEST = 2.0  # by at most so much
 _N_STEADY = 4
-_MOST_PUSHES = 2
+_MOST_PUSHES = 4
 _AT_THE_END = 0.9  # of phase: a manipulation that lasts until then lasts until the end
+_TOOL_TOLERANCE = 0.02  # of the motion's size: likewise for the tool, if no object is moved
 
 
 @dataclass
@@ -37,10 +38,14 @@ class _Progress:
     pushed: Array = field(default_factory=lambda: np.zeros(3))
     n_pushes: int = 0
 
+    def has_stopped(self, distance: float) -> bool:
+        """Take note of a distance. Returns whether it has ceased to shrink."""
+        self.distances.append(distance)
+        return len(self.distances) == _N_STEADY and self.distances[0] - distance < _STEADY
+
     def push_on(self, miss: Array, furthest: float) -> None:
         """Shift the end by what the object fell short, and watch it anew."""
-        pushed = self.pushed + miss
-        self.pushed = pushed / max(float(np.linalg.norm(pushed)) / furthest, 1.0)
+        self.pushed = _clip(self.pushed + miss, furthest)
         self.n_pushes += 1
         self.distances.clear()
         self.distances.append(np.inf)
@@ -64,6 +69,8 @@ class SceneTracker:
         # The spin of a round object is of no account, and if it rocks the tool is not to tilt.
         self._round = {a.frame for a in self._framing.attachments if a.symmetry.free is not None}
         self._round &= {each.frame for each in self._framing.manipulations}
+        self._end, self._corrections = _Progress(), np.zeros((len(self._bases.poses), 3))
+        self._misses: dict[int, Array] = {}  # the tool's, by the source that it was approaching
         self._origin = self._coefficients()  # what projection alone changes is no offset
         self._offset, self._state = read_only(np.zeros_like(mode.mean)), self._snapshot()
         self.lost: float | None = None
@@ -75,6 +82,7 @@ class SceneTracker:
         frames: Mapping[str, Frame | Array],
         measured: Array | None = None,
         late: Mapping[str, Array] | None = None,
+        sent: Array | None = None,
     ) -> Array:
         """What to add to the mode's mean; the same array as before if nothing has changed.
 
@@ -84,12 +92,15 @@ class SceneTracker:
             measured: All channels of the robot.
             late: The frames with no allowance for a camera's latency, if ``frames`` have one. An
                 object counts as lost only if it is so in both.
+            sent: The set-point of all channels.
         """
         framing, latest, tool = self._framing, self._advance(phase), None
         if measured is not None and latest:
             (point,), (rotation,) = self.channels.read(measured[None])
             tool = transforms.from_pose(point, rotation if self.channels.oriented else None)
         self.lost, self.is_settling = None, False
+        if measured is not None and sent is not None:
+            self._watch_tool(phase, sent - measured)
         for name, seen in frames.items():
             frame = framing.names.index(name)
             pose = seen.transform if isinstance(seen, Frame) else seen
@@ -114,6 +125,9 @@ class SceneTracker:
         latest = {}
         for index, each in enumerate(self._framing.manipulations):
             if phase < each.begin:
+                if index in self._progress:  # the next try makes up for the tool's error in this
+                    miss = self._misses.pop(each.source, np.zeros(3))
+                    self._corrections[each.source] = _clip(miss, _FURTHEST * each.tolerance)
                 for known in (self._observed.left, self._observed.held, self._progress):
                     known.pop(index, None)
                 continue
@@ -127,7 +141,41 @@ class SceneTracker:
     def _snapshot(self) -> bytes:
         seen = [pose for known in self._observed for pose in known.values()]
         pushes = [each.pushed for each in self._progress.values() if each.n_pushes]
-        return b"".join(each.tobytes() for each in (self._scene, *seen, *pushes))
+        shifts = self._end.pushed, self._corrections
+        return b"".join(each.tobytes() for each in (self._scene, *seen, *pushes, *shifts))
+
+    def _watch_tool(self, phase: float, behind: Array) -> None:
+        """Measure how far the tool is from where the same command took it in the demos.
+
+        A compliant arm sags and lags differently in another place. As in hybrid force/position
+        control, only the error across its approach or its pressing is made up for.
+        """
+        mode, position, manipulations = (
+            self._mode,
+            self._placer.position,
+            self._framing.manipulations,
+        )
+        if mode.lead is None:
+            return
+        lead = mode.basis.evaluate(mode.lead, np.array([phase]))[0, position]
+        error = behind[list(self.channels.position)] - lead
+        for each in manipulations:
+            if each.retry <= phase <= (contact := self._contact(each)):
+                last_stretch = np.array([(each.retry + contact) / 2, contact])
+                points = mode.basis.evaluate(mode.mean + self._offset - mode.lead, last_stretch)
+                self._misses[each.source] = _across(error, (points[1] - points[0])[position])
+        if phase == 1 and not manipulations and not self._end.n_pushes:
+            tolerance = _TOOL_TOLERANCE * (float(np.linalg.norm(mode.scale[position])) or 1.0)
+            miss = _across(error, lead)
+            distance = float(np.linalg.norm(miss)) / tolerance
+            self.is_settling = distance > _SHORT
+            if self._end.has_stopped(distance) and self.is_settling:
+                self._end.push_on(miss, _FURTHEST * tolerance)
+
+    def _contact(self, each: Manipulation) -> float:
+        """The phase at which the gripper closes on an object, or else at which that sets off."""
+        grasps = (k.phase for k in self._mode.keypoints if k.kind == "grasp")
+        return min([each.begin, *(phase for phase in grasps if phase >= each.retry)])
 
     def _watch(self, index: int, phase: float, pose: Array, tool: Array, late: Array) -> None:
         """Measure how the object of a manipulation is held, and whether it gets to its place."""
@@ -141,9 +189,8 @@ class SceneTracker:
         apart = min(np.linalg.norm(transforms.origin(seen - tool)) for seen in (pose, late))
         away = apart > _at(each.reach, share)
         miss = transforms.origin(self._bases.poses[each.target] @ each.placed - pose)
-        distance, recent = float(np.linalg.norm(miss)) / each.tolerance, progress.distances
-        recent.append(distance)
-        stopped = len(recent) == _N_STEADY and recent[0] - distance < _STEADY
+        distance = float(np.linalg.norm(miss)) / each.tolerance
+        stopped = progress.has_stopped(distance)
         if away and (each.is_carried or (stopped and distance > 1)):
             self.lost = each.retry
         elif each.is_carried and share < 1:
@@ -175,6 +222,7 @@ class SceneTracker:
     def _coefficients(self) -> Array:
         """The mean on the present bases, in the mode's own tangent space."""
         poses = self._bases.poses.copy()
+        poses[:, :3, 3] += self._corrections + self._end.pushed
         for index, progress in self._progress.items():
             poses[self._framing.manipulations[index].target, :3, 3] += progress.pushed
         mean, rotations = self._placer.mean(self._bases._replace(poses=poses))
@@ -187,6 +235,16 @@ class SceneTracker:
             angle = np.minimum(2 * np.arctan2(sine, apart[:, 3:]), 0.9 * TURN)
             mean[:, space.tangent(rotation)] = space.basis.project(apart[:, :3] * (angle / sine))
         return mean
+
+
+def _across(vector: Array, direction: Array) -> Array:
+    """The part of a vector at right angles to a direction, in three dimensions."""
+    along = direction * (direction @ vector) / (direction @ direction or 1.0)
+    return np.append(vector - along, np.zeros(3 - len(vector)))
+
+
+def _clip(vector: Array, length: float) -> Array:
+    return vector / max(float(np.linalg.norm(vector)) / length, 1.0)
 
 
 def _at(values: Array, share: float) -> Array:

@@ -55,13 +55,13 @@ class Run(NamedTuple):
         return np.flatnonzero(np.diff(self.sent[:, -1])) + 1
 
 
-def run(player, names="xyz", lag=0.0, disturb=None, world=None, seconds=40):
+def run(player, names="xyz", lag=0.0, disturb=None, world=None, seconds=40, sag=0.0):
     """Play on an arm with a first-order lag, which ``disturb(time, arm)`` may put elsewhere."""
     sent, arms, status, arm = [], [], [], None
     while not player.done:
         measured = None if arm is None else dict(zip(names, arm, strict=True))
         point = player.step(measured, frames=world and world.see(len(sent) / player.rate))
-        wanted = np.array([point[name] for name in names])
+        wanted = np.array([point[name] for name in names]) + sag
         before = wanted if arm is None else arm
         arm = wanted + (before - wanted) * (np.exp(-1 / player.rate / lag) if lag else 0.0)
         if disturb and (forced := disturb(point.time, before)) is not None:

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import lfd
-from lfd import Frame, LfdError, Limits, Player, Sphere, ViaPoint
+from lfd import Frame, LfdError, Limits, Player, Sphere, Trajectory, ViaPoint
 from lfd.control.time_slicing import TimeSliced
-from tests.control.plants import HOME, UntidyCamera, World, held, picks_among_objects, run
+from tests.control.plants import CUBE, HOME, UntidyCamera, World, held, picks_among_objects, run
 
 RATES = np.array([0.8, 4.0, 80.0])
 LIMITS = Limits(lower=-1, upper=1, velocity=RATES[0], acceleration=RATES[1], jerk=RATES[2])
@@ -216,3 +216,38 @@ def test_a_tray_that_is_never_seen_is_named_and_the_cube_is_kept(skill):
 
     assert (player.status, played.sent[-1, -1]) == ("failed", 1)
     assert "'tray' was not seen" in player.reason
+
+
+def commanded(demo, lead=0.0):
+    """With the set-points that a robot was sent, which ran ahead of it by a constant lead."""
+    values = np.c_[demo.position, demo.position[:, :3] + lead]
+    return Trajectory(demo.time, values, [*demo.channels, "sent_x", "sent_y", "sent_z"])
+
+
+def test_a_second_try_makes_up_for_how_far_the_arm_was_off_in_the_first():
+    skill = lfd.fit([*map(commanded, picks_among_objects())], frames=FRAMES, commands="sent_*")
+    world = World()
+    player = Player(skill, frames=world.see(0.0), current=CURRENT, rate=50)
+
+    run(player, lag=0.02, world=world, sag=np.array([0.016, 0.016, 0]))
+
+    assert (player.status, world.n_grasps) == ("done", 2)
+
+
+def test_an_arm_that_ends_off_its_place_is_corrected_but_presses_no_harder():
+    time, pressing = np.linspace(0, 1, 50), np.array([0, 0, -0.01])
+    way = (time**2 * (3 - 2 * time))[:, None]
+    cubes = np.random.default_rng(0).normal(CUBE, 0.05, (5, 3))
+    demos = [
+        commanded(Trajectory(time, HOME + way * (cube - HOME), [*"xyz"]), way * pressing)
+        for cube in cubes
+    ]
+    skill = lfd.fit(demos, frames="ends", commands="sent_*")
+    scene = {"start": Frame(HOME), "goal": Frame(CUBE)}
+    player, off = Player(skill, frames=scene, current=HOME, rate=50), np.array([0.01, 0, 0.015])
+    sent = HOME
+
+    while not player.done:
+        sent = player.step(sent + off, frames=scene).position
+
+    assert sent == pytest.approx(CUBE + pressing - [0.01, 0, 0], abs=0.002)
