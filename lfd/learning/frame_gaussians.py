@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from lfd.preprocessing.gaps import with_samples
 
 FEWEST_STEPS = 65  # of the grid on which the frames are weighed
 _STEPS_AN_ANCHOR = 16
+_STEPS_A_HANDOVER, _FINEST = 24, 257
 
 
 def fit_gaussians(
@@ -44,7 +46,7 @@ def fit_gaussians(
         sent = _Deviations.of(commanded, selection.chosen, bases, channels)
     homeward = home.poses[:, None] @ transforms.inverse(np.array([base[:, 0] for base in bases]))
     is_rotated = transforms.is_rotated(homeward)
-    coarse = np.linspace(0.0, 1.0, max(FEWEST_STEPS, _STEPS_AN_ANCHOR * len(selection.anchors)))
+    coarse = _weighing_grid(aligned.phase, selection.anchors)
     # Weights by axis turn with their frames, so only frames that kept their axes can show them.
     weights = regress_weights(
         _sample(actual.residuals[..., :n_dims], coarse),
@@ -118,6 +120,18 @@ class _Deviations(NamedTuple):
             return cls(np.array(points), none, np.array(residuals), np.zeros(0))
         means, twists = zip(*(each.orientations(tool, base) for each, base in pairs), strict=True)
         return cls(*map(np.array, (points, means, residuals, twists)))
+
+
+def _weighing_grid(phase: Array, anchors: Sequence[tuple[int, int]]) -> Array:
+    """Even steps, enough of them that smoothing the weights prolongs no hand-over by much.
+
+    A quick approach would otherwise still be moving sideways as it comes down on the object.
+    """
+    pairs = pairwise(sorted(anchors))
+    lengths = [phase[end] - phase[start] for (start, old), (end, new) in pairs if old != new]
+    needed = _STEPS_A_HANDOVER / min(filter(None, lengths), default=1.0)
+    n_steps = max(FEWEST_STEPS, _STEPS_AN_ANCHOR * len(anchors), min(int(needed), _FINEST))
+    return np.linspace(0.0, 1.0, n_steps)
 
 
 def _ahead_of_lag(

@@ -305,3 +305,20 @@ def test_a_force_turns_with_the_frame():
     turned = lfd.place(skill, {"part": Frame([0, 0, 0], Rotation.from_euler("z", np.pi / 2))})
 
     assert turned.predict(0.5).mean[0, 3:] == pytest.approx([0, 4, 10], abs=0.5)
+
+
+def test_a_quick_approach_in_a_long_task_comes_straight_down_on_the_object():
+    rng, demos, scenes = np.random.default_rng(0), [], []
+    home, up, tray = np.array([[0.0, 0.0, 0.15], [0.0, 0.0, 0.1], [0.3, 0.5, 0.0]])
+    for cube in rng.uniform([0.1, -0.2, 0], [0.3, 0.1, 0], (5, 3)):
+        points = np.array([home, cube + up, cube, cube, cube + up, tray + up, tray, tray])
+        time, position = strokes(points, np.array([0.6, 0.5, 0.5, 2, 6, 2, 0.5]), rng)
+        closed = (time > 1.35) & (time < 11.85)
+        demos.append(lfd.Trajectory(time, np.c_[position, closed], ["x", "y", "z", "gripper"]))
+        scenes.append({"home": lfd.Frame(home), "cube": lfd.Frame(cube), "tray": lfd.Frame(tray)})
+    cube = np.array([0.4, -0.4, 0.0])
+
+    placed = lfd.place(lfd.fit(demos, frames=scenes), scenes[0] | {"cube": lfd.Frame(cube)})
+
+    path = lfd.reproduce(placed).position
+    assert np.linalg.norm(path[np.argmax(path[:, 2] < 0.08), :2] - cube[:2]) < 0.005
