@@ -55,32 +55,27 @@ def latencies(skill: lfd.MovementPrimitive, n_ticks: int) -> np.ndarray:
     return np.diff(stamps)
 
 
-def replans(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarray:
-    """Seconds for each of many new goals, a few percent of the range off, all along the motion."""
-    rng, goal, times = np.random.default_rng(0), skill.predict(1.0).mean[0], []
-    for _ in range(30):
+def replans(
+    skill: lfd.MovementPrimitive,
+    limits: lfd.Limits | None,
+    phase: float,
+    n_runs: int,
+    n_replans: int,
+) -> np.ndarray:
+    """Seconds for a replan at every hundredth tick, to a point a few percent of the range off.
+
+    At phase 1 that point is the goal, and before it a via-point.
+    """
+    rng, point, times = np.random.default_rng(0), skill.predict(phase).mean[0], []
+    for _ in range(n_runs):
         player = lfd.Player(skill, limits=limits)
-        for _ in range(100):
+        for _ in range(n_replans):
             for _ in range(100):
                 player.step()
-            moved = goal + rng.normal(0, 0.02, 7)
+            moved = point + rng.normal(0, 0.02, 7)
+            via = None if phase == 1 else lfd.ViaPoint(phase=phase, position=moved)
             start = time.process_time()
-            player.replan(goal=moved)
-            times.append(time.process_time() - start)
-    return np.array(times)
-
-
-def new_via_points(skill: lfd.MovementPrimitive, limits: lfd.Limits | None) -> np.ndarray:
-    """Likewise for a via-point at phase 0.7, during the first 40% of the motion."""
-    rng, point, times = np.random.default_rng(0), skill.predict(0.7).mean[0], []
-    for _ in range(25):
-        player = lfd.Player(skill, limits=limits)
-        for _ in range(40):
-            for _ in range(100):
-                player.step()
-            via = lfd.ViaPoint(phase=0.7, position=point + rng.normal(0, 0.02, 7))
-            start = time.process_time()
-            player.replan(via)
+            player.replan(via, goal=None if via else moved)
             times.append(time.process_time() - start)
     return np.array(times)
 
@@ -162,10 +157,10 @@ def run() -> Iterator[Row]:
     note = f"{tail}; memory grows by {growth(skill)} bytes in 100,000 ticks"
     yield Row("`step`, mean of a million", "7 joints", ticks.mean(), PEER, theirs, 4, note)
     for name, limits in LIMITS.items():
-        median, worst = np.percentile(replans(skill, limits), [50, 99.9])
+        median, worst = np.percentile(replans(skill, limits, 1.0, 30, 100), [50, 99.9])
         yield Row(f"`replan`, median, {name}", "7 joints", median, f"20 × {PEER}", 20 * theirs, 1)
         yield Row(f"`replan`, 99.9%, {name}", "7 joints", worst, f"40 × {PEER}", 40 * theirs, 1)
-        tail = np.percentile(new_via_points(skill, limits), 99.9)
+        tail = np.percentile(replans(skill, limits, 0.7, 25, 40), 99.9)
         yield Row(f"`replan` via, 99.9%, {name}", "7 joints", tail, f"40 × {PEER}", 40 * theirs, 1)
         tail = np.percentile(pauses(skill, limits), 99.9)
         yield Row(f"braking, 99.9%, {name}", "7 joints", tail, f"40 × {PEER}", 40 * theirs, 1)
