@@ -11,6 +11,7 @@ from lfd.errors import LfdError, listed
 from lfd.model import Mode, SplinePath
 from lfd.motion.pose_channels import full_turn, named_pose
 from lfd.motion.rotations import TURN, wrapped
+from lfd.motion.timing import fit_delay
 from lfd.motion.values import Values, column
 
 LATENCY = 0.1
@@ -66,8 +67,7 @@ def shows_pressing(mode: Mode) -> bool:
     phase, tolerances = mode.timing.at(time)[0], _find_tolerances(mode.path, None)
     lead = mode.basis.evaluate(mode.lead, phase) / tolerances
     velocity = np.gradient(mode.path.coordinates(phase) / tolerances - lead, time, axis=0)
-    delay = max((lead * velocity).sum(), 0.0) / (np.square(velocity).sum() or 1.0)
-    return bool(np.abs(lead - delay * velocity).max() > _PRESSING)
+    return bool(np.abs(lead - fit_delay(lead, velocity) * velocity).max() > _PRESSING)
 
 
 class TrackingError:

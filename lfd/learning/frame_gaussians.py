@@ -19,11 +19,13 @@ from lfd.model.task_parameters import FrameGaussians
 from lfd.motion import Demonstrations, quaternions, transforms, unwrap
 from lfd.motion.pose_channels import PoseChannels
 from lfd.motion.resampling import linear
+from lfd.motion.timing import fit_delay
 from lfd.preprocessing.gaps import with_samples
 
 FEWEST_STEPS = 65  # of the grid on which the frames are weighed
 _STEPS_AN_ANCHOR = 16
-_STEPS_A_HANDOVER, _FINEST = 24, 257
+_STEPS_A_HANDOVER = 24  # without it, a quick approach comes down 7 cm beside a far object
+_FINEST = 257  # steps that a hand-over may ask for; this bounds the cost
 
 
 def fit_gaussians(
@@ -148,9 +150,7 @@ def _ahead_of_lag(
         is_free[each.begin : each.end + 1] = 0.0
     lead = transforms.origin(commanded - aligned.tool).mean(axis=0)
     velocity = np.gradient(transforms.origin(aligned.tool).mean(axis=0), aligned.phase, axis=0)
-    velocity *= is_free[:, None]
-    delay = (lead * velocity).sum() / (np.square(velocity).sum() or 1.0)
-    if delay <= 0:
+    if not (delay := fit_delay(lead, velocity * is_free[:, None])):
         return phase
     anchors = np.unique(aligned.phase[[step for step, _ in selection.anchors]])
     after = anchors[:-1].searchsorted(phase, side="right")

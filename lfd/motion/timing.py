@@ -286,3 +286,8 @@ def chain_rule(outer: Array, inner: Array) -> Array:
         np.multiply(outer[2], squared * inner[0], out=composed[2])
         composed[2] += outer[1] * (3 * inner[0] * inner[1]) + outer[0] * inner[2]
     return composed
+
+
+def fit_delay(lead: Array, velocity: Array) -> float:
+    """A servo's delay, by least squares on ``lead = delay * velocity``; never negative."""
+    return float(max((lead * velocity).sum(), 0.0) / (np.square(velocity).sum() or 1.0))
