@@ -10,7 +10,7 @@ from lfd.primitives.examples import Examples
 from lfd.stats import GaussianMixture
 
 _MOST_DEMOS = 8  # in the regularised fit; this bounds its cost
-_MOST_DIMS = 4
+_MOST_DIMS = 4  # principal components; with all of 50 channels, a fit takes 20 times as long
 _FLOOR_SPREADS = 2.0  # its floor: the demos' standard deviation times this, so none is split off
 _FLOOR_RANGE = 0.04  # and this share of the range, so that neighbouring components overlap
 _TOLERANCE = 1e-3  # of the log-likelihood a sample, at which EM has converged
